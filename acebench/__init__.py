@@ -1,0 +1,63 @@
+"""Evaluate LLM systems that rewrite their own context. These names are the whole public API."""
+
+from typing import TYPE_CHECKING, Any
+
+from acebench.contracts import (
+    Agent,
+    Attempt,
+    Context,
+    Dataset,
+    Environment,
+    Episode,
+    Example,
+    Message,
+    Method,
+    Model,
+    Observation,
+    Sample,
+    Score,
+    Task,
+    Trainer,
+)
+from acebench.errors import Error, Failure, MissingSplit, Stopped, UsageError
+from acebench.hookspecs import hookimpl
+from acebench.rules import Violation
+
+if TYPE_CHECKING:
+    from acebench.api import run
+
+__all__ = [
+    "Agent",
+    "Attempt",
+    "Context",
+    "Dataset",
+    "Environment",
+    "Episode",
+    "Error",
+    "Example",
+    "Failure",
+    "Message",
+    "Method",
+    "MissingSplit",
+    "Model",
+    "Observation",
+    "Sample",
+    "Score",
+    "Stopped",
+    "Task",
+    "Trainer",
+    "UsageError",
+    "Violation",
+    "hookimpl",
+    "run",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Import the harness on first use, so that importing a plugin stays cheap."""
+        if name not in __all__:
+            raise AttributeError(f"module 'acebench' has no attribute {name!r}")
+        from acebench import api
+
+        return getattr(api, name)

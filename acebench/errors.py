@@ -1,0 +1,63 @@
+"""What can go wrong, and the exit code of each kind."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
+
+
+class Error(Exception):
+    """Shown to the user as a message. `summary` holds the results so far, if a run had begun."""
+
+    exit_code = 1
+    summary: Any = None
+
+
+class UsageError(Error):
+    """Bad usage or input. The message names the cause and the remedy."""
+
+    exit_code = 2
+
+
+class MissingSplit(UsageError):
+    """A dataset has no such split. It reaches the user only if the run needs that split."""
+
+
+class PluginError(Error):
+    """A plugin has a bug. The message holds its traceback."""
+
+
+class Stopped(Error):
+    """The run ended early, and the same command resumes it."""
+
+    exit_code = 3
+
+
+class Failure(Exception):
+    """One call or attempt failed, and repeating it would not help. The run goes on.
+
+    Left uncaught, it makes a prediction score zero or skips an update; both are counted by `kind`:
+    `overflow`, `empty`, `refused`, `unusable`, `retry_limit` or `environment`.
+    """
+
+    def __init__(self, kind: str, message: str = "") -> None:
+        super().__init__(kind, message)
+        self.kind, self.message = kind, message
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}" if self.message else self.kind
+
+
+class Halt(BaseException):
+    """Carries an error out through plugin code, which may swallow any ordinary exception."""
+
+    def __init__(self, error: Error) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    names = sorted(known)
+    close = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return UsageError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")

@@ -1,0 +1,1 @@
+"""From options to cells, and from cells to threads."""

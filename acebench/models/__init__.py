@@ -1,0 +1,1 @@
+"""The metered model handle and the backends behind it."""

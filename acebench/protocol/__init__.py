@@ -1,0 +1,1 @@
+"""The order, the feedback levels and the loops: what `specs/protocol.md` lays down."""

@@ -1,0 +1,1 @@
+"""Statistics, tables and pages: functions of the log alone."""

@@ -1,0 +1,50 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from loopback import Server
+
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    os.environ.pop(name, None)
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def serve():
+    """`serve(reply)` starts a loopback model server."""
+    servers = []
+
+    def start(reply):
+        servers.append(Server(reply))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def cli():
+    """`cli("run", "--method", ...)` runs a command in process."""
+    from acebench.cli import main
+
+    return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def public_data():
+    """The folder of public datasets, which are not part of the repository."""
+    folder = Path(os.environ.get("ACEBENCH_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("set ACEBENCH_DATA to a folder of the public datasets")
+    return folder

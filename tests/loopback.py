@@ -1,0 +1,85 @@
+"""An OpenAI-compatible server on loopback that keeps what it was sent and what it billed."""
+
+import json
+import sys
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Raw:
+    """A response sent as it is. A status of 0 drops the connection."""
+
+    status: int
+    body: object = None
+    headers: dict = field(default_factory=dict)
+
+
+def text_of(request):
+    return "\n".join(message["content"] for message in request["messages"])
+
+
+class Server(ThreadingHTTPServer):
+    """`reply(request)` gives the text of a completion, a list of vectors, or a `Raw`."""
+
+    daemon_threads = True
+    request_queue_size = 512
+
+    def __init__(self, reply):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.reply = reply
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests, self.headers = [], []
+        self.input_tokens = self.output_tokens = 0
+        self.lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def respond(self, request, headers):
+        with self.lock:
+            self.requests.append(request)
+            self.headers.append(headers)
+        reply = self.reply(request)
+        if isinstance(reply, Raw):
+            return reply
+        if isinstance(reply, str):
+            sent, made = len(text_of(request).split()), len(reply.split())
+            message = {"role": "assistant", "content": reply}
+            body = {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+        else:
+            sent, made = len(" ".join(request["input"]).split()), 0
+            body = {"data": [{"index": i, "embedding": v} for i, v in enumerate(reply)]}
+        with self.lock:
+            self.input_tokens += sent
+            self.output_tokens += made
+        usage = {"prompt_tokens": sent, "completion_tokens": made, "total_tokens": sent + made}
+        return Raw(200, {**body, "model": request["model"], "usage": usage})
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # clients get killed on purpose
+            super().handle_error(request, client_address)
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        length = int(self.headers["Content-Length"])
+        sent = self.rfile.read(length)
+        raw = Raw(0)
+        if len(sent) == length:
+            raw = self.server.respond(json.loads(sent), dict(self.headers))
+        if not raw.status:
+            self.close_connection = True
+            return
+        body = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
+        self.send_response(raw.status)
+        for name, value in {"Content-Type": "application/json", **raw.headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass
