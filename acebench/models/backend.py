@@ -3,7 +3,7 @@
 import base64
 import struct
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import attrs
 from attrs.validators import ge, gt, optional
@@ -19,6 +19,7 @@ class ModelOptions:
     max_tokens: int | None = attrs.field(default=None, validator=optional(gt(0)))
     timeout: float = attrs.field(default=600.0, validator=gt(0))
     patience: float = attrs.field(default=600.0, validator=ge(0))
+    json_mode: Literal["auto", "schema", "object", "off"] = "auto"
     extra: dict[str, Any] = attrs.Factory(dict)
     input_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
     cached_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
@@ -81,6 +82,9 @@ class Backend(Protocol):
     @property
     def serial(self) -> bool:
         """Whether it must be given one request at a time."""
+
+    def prepare(self) -> None:
+        """Do the slow set-up, such as loading weights. Called once, before the first `send`."""
 
     def send(self, request: Request) -> Reply:
         """Raise `Transient` to be tried again, or an `acebench.Error` to end the run."""

@@ -1,0 +1,43 @@
+"""From a model's name to its backend."""
+
+import importlib.util
+import os
+
+from acebench.errors import UsageError
+from acebench.models.backend import Backend, ModelOptions
+from acebench.models.local import Local
+from acebench.models.mock import Mock
+from acebench.models.remote import Remote
+
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_WAYS = """Ways to get {a}:
+  in this process   pip install 'acebench[{extra}]', then {flag} local:ID
+  from OpenAI       set OPENAI_API_KEY, then {flag} NAME
+  from any server   {flag} NAME --base-url URL
+  to test wiring    {flag} mock"""
+
+
+def connect(
+    name: str, options: ModelOptions, *, base_url: str | None = None, embedding: bool = False
+) -> Backend:
+    """Check what can be checked without a request or any weights."""
+    a, flag, extra, engine = (
+        ("an embedder", "--embedder", "embeddings", "onnxruntime")
+        if embedding
+        else ("a model", "--model", "local", "mistralrs")
+    )
+    ways = _WAYS.format(a=a, flag=flag, extra=extra)
+    if name == "mock":
+        return Mock()
+    if not name.removeprefix("local:").strip():
+        raise UsageError(f"{flag} {name!r} names no model. {ways}")
+    if name.startswith("local:"):
+        if importlib.util.find_spec(engine) is None:
+            raise UsageError(f"{name} needs the '{extra}' extra, which is not installed. {ways}")
+        return Local(name.removeprefix("local:"), options)
+    url = base_url or os.environ.get("OPENAI_BASE_URL")
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not url and not key:
+        raise UsageError(f"{flag} {name} needs OPENAI_API_KEY or --base-url. {ways}")
+    return Remote(name, options, url=url or "https://api.openai.com/v1", key=key)

@@ -1,0 +1,150 @@
+"""From what a model wrote to its answer: text without thinking, and JSON that fits a schema."""
+
+import functools
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from acebench.errors import Failure
+from acebench.models.backend import Reply
+
+_THINKING = re.compile(
+    r"\s*(?:<(think|thinking)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.DOTALL
+)
+_OPENING = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|//)|\[\s*(?:["'{\[\]\d-]|true|false|null)""")
+_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|["{}\[\],:]', re.DOTALL)
+_FENCE = re.compile(r"\A```\w*\s*|```\Z")
+_MOST_SPANS = 100
+
+
+def answer_of(reply: Reply) -> Reply:
+    """The reply without its thinking. If nothing else is there, it has failed as `empty`."""
+    text = reply.text.encode(errors="replace").decode()  # a lone surrogate could not be saved
+    while thought := _THINKING.match(text):
+        text = text[thought.end() :]
+    # Some chat templates put the opening tag in the prompt, so only the closing one comes back.
+    before, closing, after = text.partition("</think>")
+    if closing and "<think>" not in before:
+        text = after
+    if text != reply.text:
+        text = text.lstrip()
+    if not text.strip():
+        return attrs.evolve(reply, text="", failure=reply.failure or "empty")
+    return attrs.evolve(reply, text=text)
+
+
+def parse_json(reply: Reply, schema: Mapping[str, Any]) -> Any:
+    """The one value in the reply that fits the schema, less any list items that do not."""
+    validator = _validator(json.dumps(schema))
+    found: dict[str, tuple[bool, Any]] = {}
+    problem = "it was cut off at the token limit" if reply.cut_off else "it holds no JSON"
+    try:
+        for value in _values(reply.text):
+            for at, shape in enumerate(_shapes(value, schema)):
+                # Lone surrogates could not be saved. This also copies, as `_prune` works in place.
+                whole = json.dumps(shape, ensure_ascii=False).encode(errors="replace")
+                pruned = json.loads(whole)
+                if (misfit := _prune(pruned, validator)) is None:
+                    found[json.dumps(pruned, sort_keys=True)] = bool(pruned), pruned
+                    break
+                if at == 0 and not reply.cut_off:
+                    problem = misfit
+    except RecursionError:
+        raise Failure("unusable", "The reply is nested too deeply.") from None
+    # A stray `[1]` or `{}` in the prose does not rival a value with something in it.
+    values = [value for full, value in found.values() if full] or [v for _, v in found.values()]
+    if len(values) == 1:
+        return values[0]
+    if values:
+        problem = f"it holds {len(values)} different values"
+    raise Failure("unusable", f"The reply does not fit the schema: {problem[:200]}.")
+
+
+@functools.lru_cache(maxsize=64)
+def _validator(schema: str) -> Any:
+    import jsonschema
+
+    return jsonschema.Draft202012Validator(json.loads(schema))
+
+
+def _loads(text: str) -> Any:
+    return json.loads(text, strict=False, parse_constant=lambda _: None)
+
+
+def _values(text: str) -> Iterator[Any]:
+    """The whole text if it is JSON, or else each bracketed span of it."""
+    try:
+        yield _loads(_FENCE.sub("", text.strip()))
+    except ValueError:
+        import json_repair
+
+        for span in itertools.islice(_spans(text), _MOST_SPANS):
+            try:
+                yield _loads(span)
+            except ValueError:
+                try:
+                    yield _loads(json_repair.repair_json(span, strict=True))
+                except ValueError:
+                    continue
+
+
+def _spans(text: str) -> Iterator[str]:
+    """Outermost bracketed spans. An unclosed one ends at its last whole member or list item."""
+    end = 0
+    while opening := _OPENING.search(text, end):
+        start = opening.start()
+        closers, previous, whole = "", "", None
+        for token in _TOKEN.finditer(text, start):
+            mark = token.group()
+            if mark == '"':  # a string that never ends
+                break
+            if mark in "{[":
+                closers = ("}" if mark == "{" else "]") + closers
+            elif mark in "}]":
+                closers = closers[1:]
+            if not closers:
+                end = token.end()
+                break
+            is_value = mark[0] == '"' and (previous == ":" or closers[0] == "]")
+            if (is_value or mark in "}],") and "]" not in closers[1:]:
+                whole = token.start() if mark == "," else token.end(), closers
+            previous = mark
+        if closers:
+            if whole:
+                yield text[start : whole[0]] + whole[1]
+            return
+        yield text[start:end]
+
+
+def _shapes(value: Any, schema: Mapping[str, Any]) -> Iterator[Any]:
+    """The value, then without a wrapper that was not asked for, then with one that was."""
+    yield value
+    if isinstance(value, dict | list) and len(value) == 1:
+        yield next(iter(value.values() if isinstance(value, dict) else value))
+    parts = schema.get("properties", {})
+    if isinstance(value, list) and len(parts) == 1:
+        yield dict.fromkeys(parts, value)
+
+
+def _prune(value: Any, validator: Any) -> str | None:
+    """Leave out list items that do not fit. Returns what is still wrong, if anything."""
+    while errors := list(validator.iter_errors(value)):
+        doomed = set()
+        for error in errors:
+            path = list(error.absolute_path)
+            if error.validator == "maxItems":
+                doomed |= {(*path, at) for at in range(error.validator_value, len(error.instance))}
+                continue
+            while path and not isinstance(path[-1], int):
+                path.pop()
+            if not path:
+                return str(error.message)
+            doomed.add(tuple(path))
+        # Deepest and last first, so that no deletion moves an item that is still to go.
+        for *parents, at in sorted(doomed, key=lambda path: (len(path), path[-1]), reverse=True):
+            del functools.reduce(lambda part, key: part[key], parents, value)[at]
+    return None
