@@ -32,7 +32,7 @@ class Local:
             folder = snapshot_download(
                 folder, allow_patterns=["*.json", "*.safetensors", "*.jinja"], ignore_patterns="*/*"
             )
-        self.runner = mistralrs.Runner(which=mistralrs.Which.Plain(model_id=folder), seed=0)
+        self.runner = mistralrs.Runner(which=mistralrs.Which.Plain(model_id=folder))
 
     def send(self, request: Request) -> Reply:
         import mistralrs
