@@ -1,0 +1,80 @@
+"""Generated support tickets, routed by house rules that the instructions do not state."""
+
+import hashlib
+import random
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from importlib import resources
+
+import attrs
+
+import acebench
+
+_SPLITS = ("train", "dev", "test", "shifted")
+_DESKS = {"billing": "maple", "delivery": "cedar", "login": "willow", "fault": "oak"}
+_EXCEPTION_RATE = 0.15
+_LARGE_AMOUNT = 500
+_MAX_SIZE = 20_000
+
+
+@attrs.frozen
+class Helpdesk:
+    """Support tickets to route by unstated house rules, generated from a seed."""
+
+    size: int = attrs.field(
+        default=48, validator=[attrs.validators.ge(1), attrs.validators.le(_MAX_SIZE)]
+    )
+    seed: int = 0
+
+    def load(self, split: str) -> list[acebench.Sample]:
+        if split not in _SPLITS:
+            raise acebench.MissingSplit(
+                f"helpdesk has no split {split!r}. It has: {', '.join(_SPLITS)}."
+            )
+        wording = tomllib.loads(_read("shifted.toml" if split == "shifted" else "wording.toml"))
+        instructions = _read("instructions.txt").strip()
+        rng = random.Random(f"helpdesk {self.seed} {split}")
+        topics = list(_DESKS)
+        samples: dict[str, acebench.Sample] = {}
+        while len(samples) < self.size:
+            topic = topics[len(samples) % len(topics)]
+            text, desk = _ticket(topic, wording, rng)
+            digest = hashlib.sha256(text.encode()).hexdigest()
+            # A text's hash decides its split, so splits are disjoint across all seeds and sizes.
+            if split in ("shifted", _SPLITS[int(digest, 16) % 3]):
+                task = acebench.Task(id=digest[:16], input=text, instructions=instructions)
+                samples[text] = acebench.Sample(task=task, label=desk)
+        return list(samples.values())
+
+    def score(self, sample: acebench.Sample, answer: str) -> float:
+        """Right if the answer names the label's desk and no other."""
+        named = set(re.findall(r"[a-z]+", answer.lower())) & set(_DESKS.values())
+        return float(named == {sample.label})
+
+
+def _read(name: str) -> str:
+    return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _ticket(
+    topic: str, wording: Mapping[str, Sequence[str]], rng: random.Random
+) -> tuple[str, str]:
+    """A ticket and its desk. Each topic has one exception, which borrows another topic's desk."""
+    exception = rng.random() < _EXCEPTION_RATE
+    amounts = range(_LARGE_AMOUNT, 2000) if exception else range(5, _LARGE_AMOUNT)
+    problem = rng.choice(wording[topic]).format(
+        amount=rng.choice(amounts),
+        city=rng.choice(wording["foreign_cities" if exception else "cities"]),
+        account=rng.choice(wording["business_accounts" if exception else "accounts"]),
+        product=rng.choice(wording["battery_products" if exception else "products"]),
+    )
+    parts = [rng.choice(wording["openings"]), problem, rng.choice(wording["closings"])]
+    desks = list(_DESKS.values())
+    desk = desks[(desks.index(_DESKS[topic]) + exception) % len(desks)]
+    return " ".join(filter(None, parts)), desk
+
+
+@acebench.hookimpl
+def acebench_datasets() -> dict[str, type]:
+    return {"helpdesk": Helpdesk}

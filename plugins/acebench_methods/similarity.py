@@ -1,0 +1,99 @@
+"""How alike texts are: by embeddings where the run has an embedder, and by spelling otherwise.
+
+A caller keeps `embed`'s string beside each text and passes both. Spelling decides unless every text
+has a vector of the query's length.
+"""
+
+import base64
+import functools
+import unicodedata
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import acebench
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_BITS = 16
+
+
+def embed(texts: Sequence[str], model: acebench.Model) -> list[str]:
+    """One compact vector a text, to keep in a state. Without an embedder, "" and no call."""
+    if not (texts and model.can_embed):
+        return [""] * len(texts)
+    return [_pack(vector) for vector in model.embed(texts, role="embedder")]
+
+
+def similarities(
+    text: str, others: Sequence[str], vector: str = "", vectors: Sequence[str] = ()
+) -> list[float]:
+    """The cosine of `text` with each of `others`. Each depends on that pair alone."""
+    return _cosines(text, others, vector, vectors, favour_rare=False)
+
+
+def nearest(
+    text: str, others: Sequence[str], k: int, vector: str = "", vectors: Sequence[str] = ()
+) -> list[int]:
+    """The places of the `k` most similar of `others`, best first. Later ones win ties.
+
+    Spelling that most of `others` share, such as a common preamble, counts for little.
+    """
+    scores = _cosines(text, others, vector, vectors, favour_rare=True)
+    return sorted(range(len(scores)), key=scores.__getitem__)[::-1][:k]
+
+
+def _cosines(
+    text: str, others: Sequence[str], vector: str, vectors: Sequence[str], *, favour_rare: bool
+) -> list[float]:
+    if not others:
+        return []
+    if vector and vectors and all(len(each) == len(vector) for each in vectors):
+        found = _by_embedding(vector, vectors)
+    else:
+        found = _by_spelling(text, others, favour_rare)
+    # Rounded, so that a processor's last digit does not reorder ties when a run is replayed.
+    return found.round(9).tolist()  # type: ignore[no-any-return]
+
+
+def _by_embedding(vector: str, vectors: Sequence[str]) -> "NDArray[Any]":
+    import numpy as np
+
+    packed = b"".join(map(base64.b64decode, [vector, *vectors]))
+    rows = np.frombuffer(packed, np.int8).reshape(len(vectors) + 1, -1).astype(float)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)).clip(min=1)
+    return np.asarray(np.einsum("ij,j->i", rows[1:], rows[0]) / (lengths[1:] * lengths[0]))
+
+
+def _by_spelling(text: str, others: Sequence[str], favour_rare: bool) -> "NDArray[Any]":
+    import numpy as np
+
+    query, each = _grams(text), [_grams(other) for other in others]
+    grams = np.concatenate(each, dtype=np.intp)
+    starts = np.cumsum([0, *map(len, each[:-1])])
+    if favour_rare:
+        by_count = np.log((len(others) + 1) / (np.arange(len(others) + 1) + 0.5)) ** 2
+        weights = by_count[np.bincount(grams, minlength=1 << _BITS)]
+    else:
+        weights = np.ones(1 << _BITS)
+    shared = np.zeros(1 << _BITS)
+    shared[query] = weights[query]
+    lengths = np.sqrt(np.add.reduceat(weights[grams], starts) * weights[query].sum())
+    return np.asarray(np.add.reduceat(shared[grams], starts) / lengths)
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _grams(text: str) -> "NDArray[Any]":
+    """Hashes of each run of four UTF-8 bytes, which suits scripts with and without spaces."""
+    import numpy as np
+
+    words = unicodedata.normalize("NFKC", text).casefold().split()
+    data = f" {' '.join(words)} ".encode(errors="replace").ljust(4)
+    runs = np.ndarray(len(data) - 3, "<u4", data, strides=(1,))
+    return np.unique((runs * np.uint32(0x9E3779B1) >> (32 - _BITS)).astype(np.uint16))
+
+
+def _pack(vector: Sequence[float]) -> str:
+    """A byte a dimension: a cosine needs only the direction."""
+    largest = max(map(abs, vector), default=0) or 1
+    return base64.b64encode(bytes(round(127 * x / largest) & 0xFF for x in vector)).decode()
