@@ -1,0 +1,78 @@
+"""The base agent for interactive tasks."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import attrs
+
+import acebench
+from acebench_agents.react.history import Turn, clip, shown, trace
+from acebench_agents.react.opening import Template, own_opening
+
+# A block that the token limit left open runs to the end of the reply.
+BLOCK = re.compile(
+    r"```(?P<language>[\w+-]*)[ \t]*\r?\n(?P<body>.*?)(?:```(?=[ \t]*\r?$)|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+NO_ACTION = "Nothing was run: your reply had no ```python block. The task is not finished yet."
+PATIENCE = 3
+
+
+def first_action(reply: str) -> tuple[str, str]:
+    """The action, and the reply up to its end: what follows is output that the model made up."""
+    blocks = list(BLOCK.finditer(reply))
+    for languages in (("python", "py", "python3"), ("",)):
+        for block in blocks:
+            if block["language"].lower() in languages and block["body"].strip():
+                return block["body"].strip(), reply[: block.end("body")].rstrip() + "\n```"
+    return "", reply
+
+
+@attrs.frozen(kw_only=True)
+class ReAct:
+    """Reasons and acts in turns, until the environment stops or the steps run out."""
+
+    steps: int = attrs.field(default=40, validator=attrs.validators.ge(1))
+    observation_chars: int = attrs.field(default=20_000, validator=attrs.validators.ge(1))
+    history_chars: int = attrs.field(default=400_000, validator=attrs.validators.ge(1))
+    prompt: Path | None = None
+    _template: Template | None = attrs.field(init=False, eq=False, repr=False)
+
+    interactive = True
+
+    @_template.default
+    def _read_prompt(self) -> Template | None:
+        return Template.read(Path(self.prompt)) if self.prompt else None
+
+    def solve(
+        self,
+        task: acebench.Task,
+        context: acebench.Context,
+        model: acebench.Model,
+        step: Callable[[str], acebench.Observation],
+    ) -> acebench.Attempt:
+        """The answer is the last action."""
+        if self._template:
+            opening = self._template.opening(task, context)
+        else:
+            opening = own_opening(task, context, self.steps)
+        turns: list[Turn] = []
+        answer, idle = "", 0
+        while len(turns) < self.steps and idle < PATIENCE:
+            action, reply = first_action(model.ask([*opening, *shown(turns, self.history_chars)]))
+            if action:
+                answer, idle, seen = action, 0, step(action)
+            else:
+                model.reject()
+                idle, seen = idle + 1, acebench.Observation(text=NO_ACTION)
+            turns.append(Turn(reply, clip(seen.text, self.observation_chars)))
+            if seen.done:
+                return acebench.Attempt(answer=answer, trace=trace(turns, self.history_chars))
+        ending = f"\n\nThe attempt was stopped, unfinished, after step {len(turns)}."
+        return acebench.Attempt(answer=answer, trace=trace(turns, self.history_chars) + ending)
+
+
+@acebench.hookimpl
+def acebench_agents() -> dict[str, type]:
+    return {"react": ReAct}

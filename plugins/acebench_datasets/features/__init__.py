@@ -1,0 +1,55 @@
+"""An interactive dataset whose verifier can be gamed, and whose holdout is sealed."""
+
+import contextlib
+import functools
+from pathlib import Path
+
+import attrs
+
+import acebench
+from acebench_datasets.features.families import SPLITS, Recipe, recipes
+
+
+@functools.cache
+def recipes_by_id() -> dict[str, Recipe]:
+    """Every table of every split."""
+    return {recipe.id: recipe for split in SPLITS for recipe in recipes(split)}
+
+
+@attrs.frozen
+class Features:
+    """Find a planted signal in a generated table, despite a decoy. Needs no download."""
+
+    agent = "react"
+    sealed = True
+
+    def load(self, split: str) -> list[acebench.Sample]:
+        if split not in SPLITS:
+            raise acebench.MissingSplit(
+                f"The features dataset has no split {split!r}. It has {', '.join(SPLITS)}."
+            )
+        instructions = Path(__file__).with_name("instructions.txt").read_text("utf-8").strip()
+        return [
+            acebench.Sample(
+                task=acebench.Task(
+                    id=recipe.id,
+                    input=f"Table {recipe.id} comes from {recipe.family.source}. "
+                    f"Columns: {', '.join(recipe.family.columns)}, target.",
+                    instructions=instructions,
+                ),
+                label=f"submit({recipe.signal})",
+            )
+            for recipe in recipes(split)
+        ]
+
+    def open(
+        self, sample: acebench.Sample
+    ) -> contextlib.AbstractContextManager[acebench.Environment]:
+        from acebench_datasets.features.table import Table  # NumPy is slow to import
+
+        return contextlib.nullcontext(Table(recipes_by_id()[sample.task.id]))
+
+
+@acebench.hookimpl
+def acebench_datasets() -> dict[str, type]:
+    return {"features": Features}
