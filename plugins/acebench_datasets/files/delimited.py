@@ -1,0 +1,88 @@
+"""Read CSV and TSV as text, cell for cell. The header row settles the delimiter."""
+
+import contextlib
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import acebench
+from acebench_datasets.files.columns import Columns, key
+from acebench_datasets.files.table import MAX_FILE_BYTES, Table, check_rows
+
+_DELIMITERS = ",;\t|"
+_HEADER_LINES = 50
+
+
+def read(path: Path, text: str, columns: Columns, quotes: bool) -> Table:
+    """The table below the first line that names an input and a label."""
+    csv.field_size_limit(MAX_FILE_BYTES)
+    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    start, delimiter = _find_header(text, columns, quoting)
+    body = _parse(path, text, start, delimiter, quoting)
+    line, header = next(body, (1, []))
+    if not header:
+        raise acebench.UsageError(f"{path} is empty.")
+    keys = [key(name) for name in header]
+    named = max(index + 1 for index, name in enumerate(keys) if name)
+
+    def rows(wanted: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+        places = [keys.index(name) for name in wanted]
+        records = [(line, cells) for line, cells in body if cells != header]
+        # A delimiter at the end of every row is a habit. On one row, it is a shifted cell.
+        widths = Counter(len(cells) for _, cells in records if not "".join(cells[named:]).strip())
+        usual = max(widths, key=lambda width: (widths[width], width == len(header)), default=0)
+        width = usual if usual >= named else len(header)
+        for line, cells in records:
+            if len(cells) != width or "".join(cells[len(header) :]).strip():
+                raise acebench.UsageError(
+                    f"{path}, line {line}: this row has {len(cells)} cells, but the header has "
+                    f"{len(header)}. Give it one cell a column, with double quotes around any "
+                    f"that holds {delimiter!r} or a line break."
+                )
+            yield f"{path}, line {line}", [cells[place] for place in places]
+
+    return Table(where=f"{path}, line {line}", names=header, rows=rows)
+
+
+def _find_header(text: str, columns: Columns, quoting: int) -> tuple[int, str]:
+    """The lines to skip and the delimiter. With no header, the likeliest, to report on."""
+    likeliest, most = (0, ","), 0
+    for start, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
+        for delimiter in _DELIMITERS:
+            with contextlib.suppress(csv.Error):
+                cells = next(
+                    csv.reader([line], delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+                )
+                if columns.is_header(cells):
+                    return start, delimiter
+                filled = sum(bool(cell.strip()) for cell in cells)
+                if most < 2 and filled > most:
+                    likeliest, most = (start, delimiter), filled
+    return likeliest
+
+
+def _parse(
+    path: Path, text: str, start: int, delimiter: str, quoting: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not empty, with the line on which it starts."""
+    lines = itertools.islice(io.StringIO(text), start, None)
+    reader = csv.reader(
+        lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+    )
+    line, count = start + 1, 0
+    try:
+        for cells in reader:
+            if "".join(cells).strip():
+                check_rows(count, path)
+                count += 1
+                yield line, cells
+            line = start + reader.line_num + 1
+    except csv.Error:
+        raise acebench.UsageError(
+            f"{path}, line {line}: a cell opens with a double quote but does not end with one. "
+            'Write a quote inside a quoted cell as "". If quotes are ordinary text in this file, '
+            "use --set dataset.quotes=false."
+        ) from None

@@ -1,0 +1,92 @@
+"""Read JSON and JSON Lines, keeping numbers as they were typed."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import acebench
+from acebench_datasets.files.columns import key
+from acebench_datasets.files.table import Table, check_rows
+
+_NEXT = re.compile(r"\S")
+
+
+def read(path: Path, text: str) -> Table:
+    """Objects one after another, a list of them, or an object that holds one such list."""
+    records = list(_values(path, text))
+    if len(records) == 1 and (listed := _listed(path, records[0][1])) is not None:
+        check_rows(len(listed), path)
+        records = [(f"{path}, record {n}", record) for n, record in enumerate(listed, 1)]
+    if not records:
+        raise acebench.UsageError(f"{path} is empty.")
+    flat = []
+    for where, record in records:
+        if not isinstance(record, dict):
+            raise acebench.UsageError(
+                f'{where}: a row must be an object, such as {{"input": "...", "label": "..."}}.'
+            )
+        flat.append((where, dict(_fields(record, ""))))
+
+    def rows(wanted: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
+        return ((where, [fields.get(name) for name in wanted]) for where, fields in flat)
+
+    names = list({name: None for _, fields in flat for name in fields})
+    return Table(where=records[0][0], names=names, rows=rows)
+
+
+def _values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    decoder = json.JSONDecoder(
+        parse_float=str,
+        parse_int=str,
+        parse_constant=lambda name: None if name == "NaN" else name,
+        object_pairs_hook=_without_repeats,
+    )
+    line, start, end, count = 1, 0, 0, 0
+    while found := _NEXT.search(text, end):
+        line += text.count("\n", start, found.start())
+        start, count = found.start(), count + 1
+        check_rows(count, path)
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            begun = f", in the value that starts on line {line}" if error.lineno > line else ""
+            raise acebench.UsageError(
+                f"{path}, line {error.lineno}: this is not valid JSON "
+                f"({error.msg.removesuffix(' at')} at column {error.colno}{begun})."
+            ) from None
+        except RecursionError:
+            raise acebench.UsageError(f"{path}, line {line}: nested too deeply.") from None
+        except ValueError as error:
+            raise acebench.UsageError(f"{path}, line {line}: {error}") from None
+        yield f"{path}, line {line}", value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record: dict[str, Any] = {}
+    for name, value in pairs:
+        if record.setdefault(name, value) != value:
+            raise ValueError(f"an object gives {name!r} two values. Remove one.")
+    return record
+
+
+def _listed(path: Path, value: Any) -> list[Any] | None:
+    """The rows inside the file's only value, or None if that value is itself a row."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else None
+    lists = [k for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(lists) > 1:
+        raise acebench.UsageError(
+            f"{path} holds several lists of rows ({', '.join(lists)}). Save each as a file of its "
+            "own, in one folder, named after its split."
+        )
+    return value[lists[0]] if lists else None
+
+
+def _fields(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    """Each field, and each nested one under a dotted name."""
+    for name, value in record.items():
+        yield prefix + key(name), value
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{key(name)}.")

@@ -1,0 +1,107 @@
+"""Find a split in a file, a folder or a Hub dataset, and hand it to the right reader."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+import attrs
+
+import acebench
+from acebench_datasets.files import arrow, delimited, records
+from acebench_datasets.files.columns import Columns
+from acebench_datasets.files.table import Table, read_text
+
+_DELIMITED = (".csv", ".tsv", ".tab", ".txt")
+_JSON = (".json", ".jsonl", ".ndjson")
+_SUFFIXES = (*_DELIMITED, *_JSON, ".parquet")
+_ALIASES = {"dev": ("dev", "validation", "valid", "val"), "train": ("train", "training")}
+_SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")
+
+
+@attrs.frozen(kw_only=True)
+class Reader:
+    """Opens tables with the user's options."""
+
+    columns: Columns
+    encoding: str = "utf-8"
+    quotes: bool = True
+    config: str | None = None
+
+    def split(self, source: str, split: str, *, single: str) -> list[Table]:
+        """The tables of a split. A source that is one table is the split named `single`."""
+        if source.startswith("hf:"):
+            splits = arrow.hub_splits(source, self.config)
+            for name in _ALIASES.get(split, (split,)):
+                if name in splits:
+                    return [arrow.read_split(f"{source} ({name})", splits[name])]
+            raise _missing(source, split, f"It has {_listing(splits)}.")
+        try:
+            path = Path(source).expanduser()
+            if not path.exists():
+                raise acebench.UsageError(f"There is no file or folder {path}.")
+            if path.is_dir() and not _is_saved(path):
+                return [self.table(part) for part in _find(path, split)]
+            if split != single:
+                raise _missing(source, split, f"A single table is the {single} split.")
+            return [self.table(path)]
+        except (OSError, RuntimeError) as error:  # the latter for an unknown ~user
+            raise acebench.UsageError(f"Cannot read {source}: {error}.") from None
+
+    def table(self, path: Path) -> Table:
+        """One file, or one `save_to_disk` split."""
+        suffix = path.suffix.lower()
+        if path.is_dir():
+            return arrow.read_saved(path)
+        if suffix == ".parquet":
+            return arrow.read_parquet(path)
+        if suffix in _JSON:
+            return records.read(path, read_text(path, self.encoding))
+        if suffix in _DELIMITED:
+            return delimited.read(path, read_text(path, self.encoding), self.columns, self.quotes)
+        raise acebench.UsageError(
+            f"{path}: this file type is not supported. Unpack it, or save it as CSV in UTF-8. "
+            f"The supported types are {', '.join(_SUFFIXES)}."
+        )
+
+
+def _is_saved(folder: Path) -> bool:
+    return (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file()
+
+
+def _find(folder: Path, split: str) -> list[Path]:
+    """The file named after the split, else the one with that word in its name, or its shards."""
+    names = set(_ALIASES.get(split, (split.lower(),)))
+    entries = sorted(
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith((".", "~$")) and (path.is_file() or _is_saved(path))
+    )
+    named = [path for path in entries if names & {path.stem.lower(), *_words(path)}]
+    # With only test.xlsx, reading it gives the right message.
+    readable = [path for path in named if path.is_dir() or path.suffix.lower() in _SUFFIXES]
+    found = [path for path in readable if path.stem.lower() in names] or readable or named[:1]
+    if not found:
+        raise _missing(folder, split, f"It holds {_listing(path.name for path in entries)}.")
+    if len({_SHARD.sub("", path.name) for path in found}) > 1:
+        option = f"--set dataset.{split}=FILE" if split in _ALIASES else "--dataset FILE"
+        raise acebench.UsageError(
+            f"{folder} has several files for the {split} split: "
+            f"{_listing(path.name for path in found)}. Name one with {option}."
+        )
+    return found
+
+
+def _words(path: Path) -> list[str]:
+    return re.split(r"[\W_]+", path.stem.lower())
+
+
+def _listing(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:12] + ["..."] * (len(listed) > 12)) or "no files"
+
+
+def _missing(source: object, split: str, has: str) -> acebench.MissingSplit:
+    fix = f"Name one with --set dataset.{split}=FILE."
+    if split not in _ALIASES:
+        fix = "Name a file with --dataset FILE, or score another split with --split NAME."
+    return acebench.MissingSplit(f"{source} has no {split} split. {has} {fix}")

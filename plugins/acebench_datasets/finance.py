@@ -1,0 +1,98 @@
+"""The ACE paper's finance datasets, read from its authors' files and scored as they score them."""
+
+import re
+from importlib import resources
+from pathlib import Path
+
+import attrs
+
+import acebench
+from acebench_datasets.files.columns import Columns
+from acebench_datasets.files.rows import Row, as_samples, read_rows
+from acebench_datasets.files.sources import Reader
+
+_SOURCE = "eval/finance/data in https://github.com/ace-agent/ace"
+_FINER = {
+    "train": "finer_train_batched_1000_samples.jsonl",
+    "dev": "finer_val_batched_500_samples.jsonl",
+    "test": "finer_test_subset_006_seed42.jsonl",
+}
+_FORMULA = {
+    "train": "formula_train_subset_500.jsonl",
+    "dev": "formula_val_subset_300.jsonl",
+    "test": "formula_test.jsonl",
+}
+_FINER_ROW = re.compile(r"(.*?)\n(1\. .*)", re.S)
+_FORMULA_ROW = re.compile(r".*?Question: (.*)\. Answer:", re.S)
+
+
+@attrs.frozen(kw_only=True)
+class Finer:
+    """FiNER: name four XBRL tags a sample, scored per tag. Needs the ACE authors' files."""
+
+    path: Path | None = None
+
+    def load(self, split: str) -> list[acebench.Sample]:
+        # The 139 tags open every row. As instructions, they are not repeated in each example.
+        rows = [(row, _FINER_ROW.fullmatch(row.input)) for row in _read(self.path, _FINER, split)]
+        return as_samples(
+            (parts[1].strip(), attrs.evolve(row, input=parts[2])) if parts else ("", row)
+            for row, parts in rows
+        )
+
+    def score(self, sample: acebench.Sample, answer: str) -> float:
+        wanted, given = (
+            [tag.strip().lower() for tag in text.split(",")] for text in (sample.label, answer)
+        )
+        return sum(a == b for a, b in zip(wanted, given, strict=False)) / len(wanted)
+
+
+@attrs.frozen(kw_only=True)
+class Formula:
+    """Formula: numerical finance questions. Needs the ACE authors' files."""
+
+    path: Path | None = None
+
+    def load(self, split: str) -> list[acebench.Sample]:
+        asked = resources.files(__package__).joinpath("formula.txt").read_text("utf-8").strip()
+        return as_samples((asked, _question(row)) for row in _read(self.path, _FORMULA, split))
+
+    def score(self, sample: acebench.Sample, answer: str) -> float:
+        try:
+            return float(float(answer.replace(",", "")) == float(sample.label.replace(",", "")))
+        except ValueError:
+            return 0.0
+
+
+def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
+    if folder is None or not folder.expanduser().is_dir():
+        cause = f"{folder} is not a folder" if folder else "This dataset needs its authors' files"
+        raise acebench.UsageError(
+            f"{cause}. Get {_SOURCE}, and name that folder with --set dataset.path=FOLDER."
+        )
+    if split not in names:
+        raise acebench.MissingSplit(f"There is no {split} split, only {', '.join(names)}.")
+    file = folder.expanduser() / names[split]
+    if not file.is_file():
+        raise acebench.MissingSplit(
+            f"The {split} split is {names[split]}, which is not in {folder}. Get it from {_SOURCE}."
+        )
+    columns = Columns(input="context", label="target")
+    [table] = Reader(columns=columns).split(str(file), split, single=split)
+    return read_rows(table, columns)
+
+
+def _question(row: Row) -> Row:
+    """The question without the formula that precedes it, which the authors withhold."""
+    parts = _FORMULA_ROW.fullmatch(row.input)
+    if not parts:
+        raise acebench.UsageError(
+            f"{row.where}: a Formula row ends in 'Question: ... . Answer:', and this one does not. "
+            f"Get the file again from {_SOURCE}."
+        )
+    return attrs.evolve(row, input=parts[1].strip().strip('"“”').strip())
+
+
+@acebench.hookimpl
+def acebench_datasets() -> dict[str, type]:
+    return {"finer": Finer, "formula": Formula}
