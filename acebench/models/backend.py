@@ -9,6 +9,8 @@ import attrs
 from attrs.validators import ge, gt, optional
 
 from acebench.contracts import Message
+from acebench.runlog.records import Reply as Reply
+from acebench.runlog.records import Usage as Usage
 
 
 @attrs.frozen(kw_only=True)
@@ -40,28 +42,6 @@ class Request:
     max_tokens: int | None = None
     schema: dict[str, Any] | None = None
     texts: tuple[str, ...] = ()
-
-
-@attrs.frozen(kw_only=True)
-class Usage:
-    """Cached tokens are part of the input, and reasoning tokens are part of the output."""
-
-    input_tokens: int
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    reasoning_tokens: int = 0
-
-
-@attrs.frozen(kw_only=True)
-class Reply:
-    """The text (or packed vectors), or else the kind of `failure`. Unknown figures are None."""
-
-    text: str = ""
-    failure: str | None = None
-    cut_off: bool = False
-    served: str | None = None
-    usage: Usage | None = None
-    dollars: float | None = None
 
 
 class Transient(Exception):

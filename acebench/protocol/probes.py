@@ -1,0 +1,50 @@
+"""Deliberate damage to one cell's reflections or context. None of it reads a label."""
+
+import itertools
+from pathlib import Path
+from typing import TypeVar
+
+import attrs
+
+from acebench.contracts import Context, Message
+from acebench.models.backend import Request
+from acebench.protocol.order import rank
+from acebench.runlog.config import Probe
+from acebench.runlog.records import Via, Where
+
+ROLE = "reflector"
+T = TypeVar("T")
+
+
+class Prober:
+    def __init__(self, probe: Probe, seed: int) -> None:
+        self._probe, self._seed = probe, seed
+        self._offset = int(rank("harmful", seed)[:8], 16) / 16**8
+        self._reflections = itertools.count()
+
+    def route(self, where: Where, request: Request) -> tuple[Via, Request]:
+        """Send reflections to the probe's model, and spoil an evenly spaced share of them."""
+        if request.role != ROLE:
+            return "model", request
+        # Recalls run side by side, so counting them would make the schedule a race.
+        if where.stage != "recall" and self._is_harmful(next(self._reflections)):
+            *earlier, last = request.messages
+            order = Path(__file__).with_name("harmful.txt").read_text(encoding="utf-8").strip()
+            spoilt = Message(role=last["role"], content=f"{last['content']}\n\n{order}")
+            request = attrs.evolve(request, messages=(*earlier, spoilt))
+        return "probe" if self._probe.reflector else "model", request
+
+    def cover(self, context: Context) -> Context:
+        """The share of the context's lines, and of its examples, that the agent may see."""
+        if self._probe.coverage == 1:
+            return context
+        lines = self._share([line for line in context.text.splitlines() if line.strip()])
+        return Context(text="\n".join(lines), examples=self._share(list(context.examples)))
+
+    def _is_harmful(self, count: int) -> bool:
+        rate = self._probe.harmful
+        return int((count + 1) * rate + self._offset) > int(count * rate + self._offset)
+
+    def _share(self, parts: list[T]) -> list[T]:
+        by_rank = sorted(range(len(parts)), key=lambda i: rank("coverage", self._seed, parts[i]))
+        return [parts[i] for i in sorted(by_rank[: round(len(parts) * self._probe.coverage)])]

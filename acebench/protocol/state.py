@@ -1,0 +1,38 @@
+"""A method's state as JSON, and back."""
+
+import json
+import typing
+from typing import Any
+
+import attrs
+
+from acebench.canonical import converter, dumps
+from acebench.contracts import Method
+from acebench.errors import Halt, Stopped
+from acebench.rules import Violation
+
+MAX_BYTES = 256 * 2**20
+
+
+def freeze(state: Any) -> str:
+    try:
+        text = dumps(state)
+    except (TypeError, ValueError) as error:
+        message = f"the state cannot be saved: {error}.\n  Keep JSON values or attrs records in it."
+        raise Halt(Violation("REPLAY-1", message)) from None
+    if len(text) > MAX_BYTES:
+        limit = f"{MAX_BYTES // 2**20} MiB"
+        raise Halt(Stopped(f"The method's state has outgrown {limit} of JSON. Bound its size."))
+    return text
+
+
+def thaw(method: Method[Any], text: str) -> Any:
+    """Rebuild a state as the type that `start` is annotated to return, or does return."""
+    try:
+        kind = typing.get_type_hints(method.start).get("return")
+    except NameError:  # the annotation names a class that is local to a function
+        kind = None
+    if kind is None:
+        first = type(method.start())
+        kind = first if attrs.has(first) else Any
+    return converter.structure(json.loads(text), kind)

@@ -1,0 +1,153 @@
+"""Finding plugins: installed ones by entry point, and files named with `--plugin`."""
+
+import functools
+import importlib.metadata
+import inspect
+import logging
+import re
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import pluggy
+
+from acebench import hookspecs
+from acebench.baseline import Baseline
+from acebench.canonical import digest
+from acebench.errors import UsageError, unknown
+from acebench.hookspecs import Factory
+
+Kind = Literal["method", "agent", "dataset"]
+KINDS: tuple[Kind, ...] = ("method", "agent", "dataset")
+
+logger = logging.getLogger("acebench")
+
+
+@attrs.frozen(kw_only=True)
+class Plugin:
+    """`origin` is the distribution's name, or the file's path."""
+
+    kind: Kind
+    name: str
+    factory: Factory
+    origin: str
+
+    @property
+    def first_party(self) -> bool:
+        return self.origin == "acebench"
+
+    @property
+    def summary(self) -> str:
+        return inspect.cleandoc(self.factory.__doc__ or "").partition("\n")[0]
+
+    def code_digest(self) -> str:
+        """A digest of the package (with its prompts) or lone module that defines the plugin."""
+        module = inspect.getmodule(self.factory)
+        if self.factory is Baseline:
+            return ""
+        if module is None or module.__name__ == "__main__" or not module.__file__:
+            # A script or a notebook also holds the call that runs it, which must be free to change.
+            members = vars(self.factory).values()
+            codes = [each.__code__ for each in (self.factory, *members) if inspect.isfunction(each)]
+            return digest(repr([_essence(code) for code in codes]))
+        path = Path(module.__file__)
+        files = sorted(path.parent.rglob("*")) if module.__package__ else [path]
+        sources = [f.read_bytes() for f in files if f.suffix in (".py", ".txt", ".md", ".jinja")]
+        return digest(repr(sources))
+
+
+def _essence(value: Any) -> Any:
+    """What a piece of code does, apart from where it was compiled."""
+    if isinstance(value, types.CodeType):
+        return value.co_code, value.co_names, [_essence(each) for each in value.co_consts]
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+
+
+class Registry:
+    """`broken` maps each plugin that failed to load to the reason."""
+
+    def __init__(self, files: Iterable[str | Path] = ()) -> None:
+        self._plugins: dict[tuple[Kind, str], Plugin] = {}
+        self.broken: dict[str, str] = {}
+        self.add(Plugin(kind="method", name="baseline", factory=Baseline, origin="acebench"))
+        for point in importlib.metadata.entry_points(group="acebench"):
+            self._load(point.value, point.dist.name if point.dist else point.value, point.load)
+        for file in dict.fromkeys(Path(each).resolve() for each in files):
+            if not file.is_file():
+                raise UsageError(f"There is no plugin file {file}.")
+            self._load(str(file), str(file), functools.partial(_import, file))
+
+    def add(self, plugin: Plugin) -> None:
+        first = self._plugins.setdefault((plugin.kind, plugin.name), plugin)
+        if first.factory is not plugin.factory:
+            raise UsageError(
+                f"Two plugins provide the {plugin.kind} {plugin.name!r}: {first.origin} and "
+                f"{plugin.origin}. Rename or remove one."
+            )
+
+    def all(self, kind: Kind) -> list[Plugin]:
+        return [plugin for key, plugin in sorted(self._plugins.items()) if key[0] == kind]
+
+    def get(self, kind: Kind, name: str) -> Plugin:
+        if (kind, name) not in self._plugins:
+            error = unknown(kind, name, (plugin.name for plugin in self.all(kind)))
+            failed = f" Failed to load: {', '.join(self.broken)}." if self.broken else ""
+            raise UsageError(f"{error}{failed}")
+        return self._plugins[kind, name]
+
+    def _load(self, name: str, origin: str, load: Callable[[], Any]) -> None:
+        manager = pluggy.PluginManager("acebench")
+        manager.add_hookspecs(hookspecs)
+        try:
+            manager.register(load(), name)
+            manager.check_pending()
+            offers: dict[Kind, list[Mapping[str, Factory]]] = {
+                kind: getattr(manager.hook, f"acebench_{kind}s")() for kind in KINDS
+            }
+            plugins = [
+                Plugin(kind=kind, name=key, factory=factory, origin=origin)
+                for kind, mappings in offers.items()
+                for mapping in mappings
+                for key, factory in mapping.items()
+            ]
+        except pluggy.PluginValidationError as error:
+            raise UsageError(f"Plugin {name} has a bad hook ({error}). {_HOOKS}") from None
+        except Exception as error:
+            self.broken[name] = _reason(error)
+            logger.warning("Plugin %s failed to load: %s", name, self.broken[name])
+            return
+        if not plugins:
+            raise UsageError(f"Plugin {name} registers nothing. {_HOOKS}")
+        for plugin in plugins:
+            if not re.fullmatch(r"\w[\w-]*", str(plugin.name)) or plugin.name in _RESERVED:
+                raise UsageError(f"Plugin {name} cannot name a {plugin.kind} {plugin.name!r}.")
+            self.add(plugin)
+
+
+_RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
+_HOOKS = (
+    "The hooks are acebench_methods, acebench_agents and acebench_datasets, "
+    "each marked with @acebench.hookimpl."
+)
+
+
+def _import(path: Path) -> types.ModuleType:
+    """Always from source: cached bytecode can miss an edit made within the same second."""
+    module = types.ModuleType(f"{path.stem}_{digest(str(path))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # like a script, it may import its neighbours
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _reason(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    ours = isinstance(error, SyntaxError) or frame.filename.startswith("<")
+    place = "" if ours else f" ({frame.filename}, line {frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"

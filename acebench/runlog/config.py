@@ -1,0 +1,158 @@
+"""What `run.json` holds: the experiment, and its cells."""
+
+from typing import Any, Literal
+
+import attrs
+from attrs.validators import ge, le
+
+from acebench.contracts import Feedback, Setting
+
+FORMAT = 1
+BASELINE = "baseline"
+
+
+@attrs.frozen(kw_only=True)
+class Probe:
+    """The `probe.*` options: deliberate damage, to see how much a method can take."""
+
+    harmful: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
+    reflector: str | None = None
+    coverage: float = attrs.field(default=1.0, validator=[ge(0), le(1)])
+
+
+@attrs.frozen(kw_only=True)
+class Source:
+    """Data that a state has learned from. `inputs` are digests of the tasks' inputs."""
+
+    dataset: str
+    split: str
+    feedback: Feedback
+    inputs: tuple[str, ...]
+
+
+@attrs.frozen(kw_only=True)
+class WarmStart:
+    """The saved state that a cell began from."""
+
+    path: str
+    learned_from: tuple[Source, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Cell:
+    """One method with its options, feedback level and seed.
+
+    `options` are those that differ from `defaults`. `code` and `start` are digests of the method's
+    source and first state. A `control` has its updates switched off.
+    """
+
+    id: str
+    method: str
+    options: dict[str, Any] = attrs.Factory(dict)
+    defaults: dict[str, Any] = attrs.Factory(dict)
+    code: str = ""
+    start: str = ""
+    setting: Setting = "online"
+    feedback: Feedback | None = None
+    seed: int | None = None
+    epochs: int = 1
+    warmup: bool = False
+    window: int = 1
+    learns: bool = True
+    control: bool = False
+    probe: Probe | None = None
+    warm_start: WarmStart | None = None
+    not_applicable: str | None = None
+    caveats: tuple[str, ...] = ()
+    check: Literal["passed", "inconclusive", "skipped", "first party"] = "skipped"
+
+    @property
+    def trains(self) -> bool:
+        """Whether it learns from the train split."""
+        return self.learns and (self.setting == "offline" or self.warmup)
+
+    @property
+    def label(self) -> str:
+        """The method's name, and all that sets this cell apart but its feedback and seed."""
+        probed = attrs.asdict(self.probe, filter=lambda f, v: v != f.default) if self.probe else {}
+        parts = [
+            self.method,
+            *(f"{key}={value}" for key, value in self.options.items()),
+            "control" if self.control else "",
+            "warm-up" if self.warmup else "",
+            f"epochs={self.epochs}" if self.epochs > 1 else "",
+            f"window={self.window}" if self.window > 1 else "",
+            "warm-started" if self.warm_start else "",
+            *(f"probe.{key}={value}" for key, value in probed.items()),
+        ]
+        return " ".join(filter(None, parts))
+
+
+@attrs.frozen(kw_only=True)
+class Study:
+    """Cells to read together, as arm -> cell id.
+
+    An ablation or a control has the arms `without` and `with`; a sweep has an arm a value.
+    """
+
+    kind: Literal["ablation", "control", "sweep"]
+    name: str
+    arms: dict[str, str]
+
+
+@attrs.frozen(kw_only=True)
+class Component:
+    """A dataset, agent or model, with all its options."""
+
+    name: str
+    options: dict[str, Any] = attrs.Factory(dict)
+
+
+@attrs.frozen(kw_only=True)
+class SplitInfo:
+    """`n` and `digest` describe the samples that were used; `whole` is the digest before limits."""
+
+    name: str
+    n: int
+    digest: str
+    whole: str
+
+
+@attrs.frozen(kw_only=True)
+class Experiment:
+    """What all cells of a run folder share. A resume may change none of it."""
+
+    spec: str
+    dataset: Component
+    agent: Component
+    model: Component
+    base_url: str | None = None
+    embedder: str | None = None
+    setting: Setting = "online"
+    epochs: int = 1
+    warmup: bool = False
+    window: int = 1
+    split: str = "test"
+    transfer: str | None = None
+    limit: int | None = None
+    train_limit: int | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    """`splits` is keyed by use: test, train, dev or transfer.
+
+    `cells` holds every cell ever planned here, and `current` the ids that the last command asked
+    for. `test_uses` counts, by method, the variants scored on this split in this and sibling runs.
+    """
+
+    format: int = FORMAT
+    experiment: Experiment
+    packages: dict[str, str]
+    splits: dict[str, SplitInfo]
+    metrics: dict[str, Literal["samples", "groups"]] = attrs.Factory(dict)
+    cells: tuple[Cell, ...]
+    current: tuple[str, ...]
+    studies: tuple[Study, ...] = ()
+    test_uses: dict[str, int] = attrs.Factory(dict)
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,107 @@
+"""The one place where cost is added up (COST-1)."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+from acebench.runlog.journal import place
+from acebench.runlog.records import (
+    Answered,
+    Bounced,
+    Prediction,
+    Record,
+    Rollout,
+    Sent,
+    Update,
+    Where,
+)
+
+AGENT_ROLE = "generator"
+CODE_ROLE = "code"  # time spent in the method, agent and environment, outside model calls
+
+
+@attrs.frozen(kw_only=True)
+class Tally:
+    """Tokens and dollars leave out `calls_without_usage`. Dollars are None without a price."""
+
+    calls: int = 0
+    calls_without_usage: int = 0
+    retries: int = 0
+    cut_off: int = 0
+    rollouts: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    reasoning_tokens: int = 0
+    seconds: float = 0.0
+    dollars: float | None = 0.0
+
+
+@attrs.frozen(kw_only=True)
+class StageCost(Tally):
+    phase: str
+    stage: str
+    role: str
+
+
+@attrs.frozen(kw_only=True)
+class Cost(Tally):
+    """`adaptation_seconds` is all the time but that of solving scored samples."""
+
+    adaptation_seconds: float = 0.0
+    stages: tuple[StageCost, ...] = ()
+
+
+def cost_of(records: Iterable[Record]) -> Cost:
+    sums: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    total: Counter[str] = Counter()
+    for record in records:
+        for where, role, amounts in _amounts(record):
+            sums[where.phase, where.stage, role].update(amounts)
+            total.update(amounts)
+    stages = tuple(
+        StageCost(phase=phase, stage=stage, role=role, **_figures(amounts))
+        for (phase, stage, role), amounts in sorted(sums.items())
+        if any(amounts.values())
+    )
+    adapting = [
+        each.seconds
+        for each in stages
+        if each.phase == "train" or (each.phase == "test" and each.stage != "solve")
+    ]
+    return Cost(adaptation_seconds=round(sum(adapting), 6), stages=stages, **_figures(total))
+
+
+def _amounts(record: Record) -> Iterable[tuple[Where, str, dict[str, Any]]]:
+    match record:
+        case Sent(call=call):  # unknown until its answer says otherwise
+            yield call.where, call.role, {"calls": 1, "calls_without_usage": 1}
+        case Bounced(call=call):
+            yield call.where, call.role, {"calls": -1, "calls_without_usage": -1, "retries": 1}
+        case Answered(call=call, reply=reply):
+            amounts = {"seconds": record.seconds, "cut_off": int(reply.cut_off)}
+            if reply.usage is not None:
+                amounts |= attrs.asdict(reply.usage, recurse=False) | {"calls_without_usage": -1}
+            if reply.dollars is not None:
+                amounts |= {"dollars": reply.dollars, "priced": 1}
+            elif reply.usage is not None:
+                amounts["unpriced"] = 1
+            yield call.where, call.role, amounts
+        case Rollout(where=where):
+            yield where, AGENT_ROLE, {"rollouts": 1}
+            yield where, CODE_ROLE, {"seconds": record.seconds}
+        case Prediction():
+            yield attrs.evolve(place(record), stage="recall"), CODE_ROLE, {"seconds": record.seconds}
+        case Update():
+            yield place(record), CODE_ROLE, {"seconds": record.seconds}
+
+
+def _figures(amounts: Counter[str]) -> dict[str, Any]:
+    figures: dict[str, Any] = {field.name: amounts[field.name] for field in attrs.fields(Tally)}
+    unknown = amounts["unpriced"] or (amounts["calls"] and not amounts["priced"])
+    return figures | {
+        "seconds": round(float(amounts["seconds"]), 6),
+        "dollars": None if unknown else round(float(amounts["dollars"]), 9),
+    }

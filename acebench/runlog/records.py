@@ -1,0 +1,189 @@
+"""The records of a cell's journal, and their form as JSON lines."""
+
+import json
+from typing import Literal
+
+import attrs
+
+from acebench.canonical import converter, dumps
+from acebench.runlog.config import Source
+
+Phase = Literal["train", "test", "transfer"]
+Stage = Literal["recall", "solve", "update", "fit"]
+Via = Literal["model", "embedder", "probe"]
+
+
+@attrs.frozen(kw_only=True)
+class Where:
+    """A place in a cell. `attempt` numbers the rollouts that an update or a fit asks for."""
+
+    phase: Phase
+    epoch: int
+    task: str
+    stage: Stage
+    attempt: int = 0
+
+    def __str__(self) -> str:
+        task = f", task {self.task}" if self.task else ""
+        return f"{self.phase} phase, epoch {self.epoch}{task}, stage {self.stage}"
+
+
+@attrs.frozen(kw_only=True)
+class Call:
+    """The key of a model call. `request` is a digest; `occurrence` tells repeats apart."""
+
+    where: Where
+    role: str
+    via: Via
+    request: str
+    occurrence: int
+
+
+@attrs.frozen(kw_only=True)
+class Usage:
+    """Cached tokens are part of the input, and reasoning tokens are part of the output."""
+
+    input_tokens: int
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
+
+
+@attrs.frozen(kw_only=True)
+class Reply:
+    """The text (or packed vectors), or else the kind of `failure`. Unknown figures are None."""
+
+    text: str = ""
+    failure: str | None = None
+    cut_off: bool = False
+    served: str | None = None
+    usage: Usage | None = None
+    dollars: float | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Text:
+    """A request, a context or a first state, as JSON. Other records name it by its digest."""
+
+    digest: str
+    body: str
+
+
+@attrs.frozen(kw_only=True)
+class Sent:
+    """Noted before a request leaves, so that a call lost in a crash is still counted."""
+
+    call: Call
+
+
+@attrs.frozen(kw_only=True)
+class Bounced:
+    """A try that the server turned away unbilled. It is not a call."""
+
+    call: Call
+
+
+@attrs.frozen(kw_only=True)
+class Answered:
+    call: Call
+    reply: Reply
+    seconds: float
+
+
+@attrs.frozen(kw_only=True)
+class Rollout:
+    """One attempt by the agent. `context` is what the agent saw; a sealed retry has no score.
+
+    Here and in steps, `requests` is a digest of the calls made, and `seconds` is the time spent
+    outside them.
+    """
+
+    where: Where
+    context: str
+    answer: str
+    trace: str
+    score: float | None
+    explanation: str
+    error: str | None
+    requests: str
+    seconds: float = attrs.field(eq=False)
+
+
+@attrs.frozen(kw_only=True)
+class Prediction:
+    """The scored attempt at a sample. `index` is its place in the order; `answer` is clipped."""
+
+    phase: Phase
+    epoch: int
+    index: int
+    task: str
+    context: str
+    context_chars: int
+    answer: str
+    score: float
+    error: str | None
+    unusable: int
+    requests: str
+    seconds: float = attrs.field(eq=False)
+
+
+@attrs.frozen(kw_only=True)
+class Update:
+    """An update from a sample, or a whole `fit` if `task` is empty. `state` is a digest."""
+
+    phase: Phase
+    epoch: int
+    index: int
+    task: str
+    state: str
+    changed: bool
+    error: str | None
+    unusable: int
+    requests: str
+    seconds: float = attrs.field(eq=False)
+
+
+@attrs.frozen(kw_only=True)
+class Ended:
+    """How one go at a cell ended. A journal that does not close with one was cut short."""
+
+    status: Literal["done", "failed", "stopped"]
+    message: str = ""
+
+
+@attrs.frozen(kw_only=True)
+class Saved:
+    """A state as JSON, with the files that show it. It goes beside the journal, not in it."""
+
+    state: str
+    learned_from: tuple[Source, ...]
+    files: dict[str, str]
+    context: str | None
+
+
+Step = Prediction | Update
+Record = Text | Sent | Bounced | Answered | Rollout | Prediction | Update | Ended
+
+_TYPES: dict[str, type[Record]] = {
+    kind.__name__.lower(): kind
+    for kind in (Sent, Bounced, Answered, Rollout, Prediction, Update, Ended)
+}
+# Texts are nearly all of a journal's bytes, so they are spliced in and sliced out unparsed.
+TEXT_PREFIX = b'{"type":"text","digest":"'
+
+
+def encode(record: Record) -> bytes:
+    if isinstance(record, Text):
+        return TEXT_PREFIX + f'{record.digest}","body":{record.body}}}\n'.encode()
+    fields = {"type": type(record).__name__.lower(), **converter.unstructure(record)}
+    return f"{dumps(fields)}\n".encode()
+
+
+def decode(line: bytes) -> Record:
+    if line.startswith(TEXT_PREFIX):
+        name, _, body = line.removeprefix(TEXT_PREFIX).partition(b'","body":')
+        return Text(digest=name.decode(), body=body.rstrip()[:-1].decode())
+    fields = json.loads(line)
+    if fields["type"] == "text":
+        return Text(digest=fields["digest"], body=dumps(fields["body"]))
+    return converter.structure(fields, _TYPES[fields["type"]])
