@@ -1,0 +1,169 @@
+"""The playbook, and the changes that code makes to it. Each change returns a new playbook."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import attrs
+
+import acebench
+from acebench_methods import prompting, similarity
+
+ID = re.compile(r"\b[A-Za-z][\w&]{0,30}-\d{1,9}\b")
+OTHERS = "OTHERS"
+SECTIONS = ("STRATEGIES", "RULES AND FACTS", "FORMULAS", "CODE AND TOOLS", "MISTAKES", OTHERS)
+INDENT = "    "
+# Removing a bullet spoils a provider's cache from there on, so prune seldom and leave room.
+_PRUNE_TO = 0.9
+
+
+@attrs.frozen(kw_only=True)
+class Bullet:
+    id: str
+    section: str
+    text: str
+    helpful: int = 0
+    harmful: int = 0
+    vector: str = ""
+
+    @property
+    def worth(self) -> int:
+        return self.helpful - self.harmful
+
+    def line(self, *, counters: bool) -> str:
+        """Further lines are indented, so that none can pass for a heading or another bullet."""
+        counts = f"helpful={self.helpful} harmful={self.harmful} :: " if counters else ""
+        return f"[{self.id}] {counts}{self.text}".replace("\n", "\n" + INDENT)
+
+
+@attrs.frozen(kw_only=True)
+class Playbook:
+    """Bullets, oldest first. `issued` is the highest id number so far: none is used twice."""
+
+    sections: tuple[str, ...] = SECTIONS
+    bullets: tuple[Bullet, ...] = ()
+    issued: int = 0
+
+    def __str__(self) -> str:
+        """The view for prompts, which a new bullet only extends: no counters, oldest first."""
+        lines, section = [], None
+        for bullet in self.bullets:
+            if bullet.section != section:
+                section = bullet.section
+                lines.append(f"## {section}")
+            lines.append(bullet.line(counters=False))
+        return "\n".join(lines) or "(empty so far)"
+
+    @property
+    def tokens(self) -> int:
+        return prompting.tokens(str(self))
+
+    def holding(self, bullets: Iterable[Bullet]) -> "Playbook":
+        return attrs.evolve(self, bullets=tuple(bullets))
+
+    def named_in(self, text: str) -> list[Bullet]:
+        """The bullets whose ids are in the text, in any case, with or without brackets."""
+        named = set(ID.findall(text.lower()))
+        return [bullet for bullet in self.bullets if bullet.id.lower() in named]
+
+    def add(self, bullet: Bullet) -> "Playbook":
+        """Append the bullet under a fresh id, which starts as the others in its section do."""
+        siblings = [each.id for each in self.bullets if each.section == bullet.section]
+        letters = re.sub("[^a-z]", "", bullet.section.lower())[:3] or "sec"
+        prefix = siblings[-1].rpartition("-")[0] if siblings else letters
+        fresh = attrs.evolve(bullet, id=f"{prefix}-{self.issued + 1:05}")
+        return attrs.evolve(self, bullets=(*self.bullets, fresh), issued=self.issued + 1)
+
+    def tag(self, tags: Iterable[Mapping[str, str]]) -> "Playbook":
+        """Count the last tag given to each bullet."""
+        last = {bullet.id: tag["tag"] for tag in tags for bullet in self.named_in(tag["id"])}
+        return self.holding(
+            attrs.evolve(
+                bullet,
+                helpful=bullet.helpful + (last[bullet.id] == "helpful"),
+                harmful=bullet.harmful + (last[bullet.id] == "harmful"),
+            )
+            if bullet.id in last
+            else bullet
+            for bullet in self.bullets
+        )
+
+    def apply(self, operation: Mapping[str, str]) -> "Playbook | None":
+        """The playbook after one add, update or remove, or None if that makes no sense."""
+        text = tidy(operation.get("text", ""))
+        if operation["op"] == "add":
+            added = Bullet(id="", section=operation["section"], text=text)
+            return self.add(added) if text else None
+        named = self.named_in(operation["id"])
+        if len(named) != 1:
+            return None
+        [old] = named
+        if operation["op"] == "remove":
+            return self.holding(bullet for bullet in self.bullets if bullet is not old)
+        if not text:
+            return None
+        return self.holding(reword(old, text) if each is old else each for each in self.bullets)
+
+    def rewrite(self, items: Iterable[Mapping[str, str]]) -> "Playbook":
+        """Only these bullets. One that names an old id keeps that id and its counters."""
+        book = self.holding([])
+        for item in items:
+            if not (text := tidy(item["text"])):
+                continue
+            named = self.named_in(item["id"])
+            if named and not book.named_in(named[0].id):
+                kept = attrs.evolve(reword(named[0], text), section=item["section"])
+                book = book.holding([*book.bullets, kept])
+            else:
+                book = book.add(Bullet(id="", section=item["section"], text=text))
+        return book
+
+    def embed(self, model: acebench.Model) -> "Playbook":
+        """Give a vector to each bullet that lacks one, if the run has an embedder."""
+        bare = [bullet.text for bullet in self.bullets if not bullet.vector]
+        made = iter(similarity.embed(bare, model))
+        return self.holding(
+            bullet if bullet.vector else attrs.evolve(bullet, vector=next(made))
+            for bullet in self.bullets
+        )
+
+    def merge(self, changed: Sequence[str], threshold: float) -> "Playbook":
+        """Merge each of these ids with its near-duplicate: the older text stays, counters add."""
+        bullets = {bullet.id: bullet for bullet in self.bullets}
+        for name in changed:
+            others = [bullet for bullet in bullets.values() if bullet.id != name]
+            if name not in bullets or not others:
+                continue
+            texts, vectors = [each.text for each in others], [each.vector for each in others]
+            alike = similarity.similarities(
+                bullets[name].text, texts, bullets[name].vector, vectors
+            )
+            if max(alike) >= threshold:
+                pair = name, others[alike.index(max(alike))].id
+                older, newer = (bullet for bullet in bullets.values() if bullet.id in pair)
+                bullets[older.id] = attrs.evolve(
+                    older,
+                    helpful=older.helpful + newer.helpful,
+                    harmful=older.harmful + newer.harmful,
+                )
+                del bullets[newer.id]
+        return self.holding(bullets.values())
+
+    def prune(self, max_tokens: int) -> "Playbook":
+        """Past the size, drop the bullets of least worth, and the oldest among equals."""
+        if self.tokens <= max_tokens:
+            return self
+        book = self
+        for doomed in sorted(self.bullets, key=lambda bullet: bullet.worth):
+            book = book.holding(bullet for bullet in book.bullets if bullet is not doomed)
+            if book.tokens <= max_tokens * _PRUNE_TO:
+                break
+        return book
+
+
+def reword(bullet: Bullet, text: str) -> Bullet:
+    """Harm done by the old wording is forgotten, or a mended bullet would be pruned first."""
+    return bullet if text == bullet.text else attrs.evolve(bullet, text=text, harmful=0, vector="")
+
+
+def tidy(text: str) -> str:
+    return "\n".join(line.rstrip() for line in text.strip().splitlines())

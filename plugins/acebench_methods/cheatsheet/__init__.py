@@ -1,0 +1,95 @@
+"""Dynamic Cheatsheet (Suzgun et al., arXiv 2504.07952)."""
+
+from typing import Literal
+
+import attrs
+from attrs.validators import ge
+
+import acebench
+from acebench_methods import prompting, similarity
+
+_EMPTY = "(empty so far)"
+_KEPT_CHARS = 4000
+
+
+@attrs.frozen(kw_only=True)
+class Past:
+    """An earlier task, and what came of it as far as the feedback told."""
+
+    input: str
+    outcome: str
+    vector: str
+
+
+@attrs.frozen(kw_only=True)
+class Memory:
+    sheet: str = ""
+    past: tuple[Past, ...] = ()
+
+
+@attrs.frozen
+class Cheatsheet:
+    """One sheet that a curator rewrites: after each answer, or before it from similar tasks."""
+
+    mode: Literal["cumulative", "synthesis"] = "cumulative"
+    max_tokens: int = attrs.field(default=7500, validator=ge(20))
+    k: int = attrs.field(default=3, validator=ge(1))
+    memory: int = attrs.field(default=1000, validator=ge(1))
+
+    def start(self) -> Memory:
+        return Memory()
+
+    def recall(self, state: Memory, task: acebench.Task, model: acebench.Model) -> str:
+        sheet = state.sheet
+        if self.mode == "synthesis":
+            try:
+                similar = self._similar(state.past, task, model)
+                sheet = self._write(sheet, model, similar=similar, task=task)
+            except acebench.Failure:
+                pass  # the old sheet serves better than a zero; the harness has counted the reply
+        return f"{_header()}{sheet or _EMPTY}"
+
+    def update(self, state: Memory, episode: acebench.Episode, model: acebench.Model) -> Memory:
+        if self.mode == "cumulative":
+            return attrs.evolve(state, sheet=self._write(state.sheet, model, episode=episode))
+        text = prompting.clip(episode.task.input, _KEPT_CHARS)
+        outcome = attrs.evolve(episode, task=acebench.Task(id=episode.task.id, input=""))
+        [vector] = similarity.embed([text], model)
+        new = Past(input=text, outcome=prompting.clip(str(outcome), _KEPT_CHARS), vector=vector)
+        past = (*(each for each in state.past if each.input != text), new)
+        # `recall` may not change the state, so the sheet that it wrote comes back in the episode.
+        sheet = episode.context.text.removeprefix(_header())
+        return Memory(sheet=sheet.removesuffix(_EMPTY) or state.sheet, past=past[-self.memory :])
+
+    def files(self, state: Memory) -> dict[str, str]:
+        return {"cheatsheet.md": f"{state.sheet}\n"}
+
+    def _similar(self, past: tuple[Past, ...], task: acebench.Task, model: acebench.Model) -> str:
+        if not past:
+            return "(none yet)"
+        text = prompting.clip(task.input, _KEPT_CHARS)
+        [vector] = similarity.embed([text], model)
+        inputs, vectors = [each.input for each in past], [each.vector for each in past]
+        best = similarity.nearest(text, inputs, self.k, vector, vectors)
+        return "\n\n---\n\n".join(f"Input:\n{past[at].input}\n\n{past[at].outcome}" for at in best)
+
+    def _write(self, old: str, model: acebench.Model, **material: object) -> str:
+        """The next sheet. One that is missing, cut off or too long raises `Failure`."""
+        chars = self.max_tokens * prompting.CHARS_A_TOKEN
+        asked = prompting.prompt(
+            __name__, self.mode, sheet=old or _EMPTY, words=prompting.words(chars), **material
+        )
+        schema = prompting.record(cheatsheet={**prompting.string(chars), "minLength": 1})
+        sheet: str = model.ask_json(asked, schema, role="curator")["cheatsheet"].strip()
+        if not sheet:
+            model.reject()
+        return sheet or old
+
+
+def _header() -> str:
+    return prompting.prompt(__name__, "generator") + "\n\n"
+
+
+@acebench.hookimpl
+def acebench_methods() -> dict[str, type]:
+    return {"cheatsheet": Cheatsheet}
