@@ -60,7 +60,8 @@ class ReAct:
         turns: list[Turn] = []
         answer, idle = "", 0
         while len(turns) < self.steps and idle < PATIENCE:
-            action, reply = first_action(model.ask([*opening, *shown(turns, self.history_chars)]))
+            messages = [*opening, *shown(turns, self.history_chars)]
+            action, reply = first_action(model.ask(messages, role="generator"))
             if action:
                 answer, idle, seen = action, 0, step(action)
             else:

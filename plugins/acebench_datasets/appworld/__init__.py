@@ -1,0 +1,160 @@
+"""AppWorld's tasks, on its own engine in its own virtual environment."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shlex
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+
+import acebench
+from acebench_datasets.appworld.engine import Engine, Lost, Worker
+from acebench_datasets.appworld.world import World
+
+SPLITS = ("train", "dev", "test_normal", "test_challenge")
+REQUIREMENT = "appworld==0.1.3.post1"
+LICENCE = (
+    "This run holds AppWorld's tasks, API documentation and text derived from them. Its licence "
+    "forbids publishing those unencrypted: share scores, not the run folder, report or contexts."
+)
+OUTSIDE_RULES = (
+    "Outside AppWorld's rules, which allow only aggregate scores on a test split: this method was "
+    "given each test task's result. Do not compare it with the leaderboard."
+)
+
+
+@attrs.define
+class Session:
+    """What exists only between `load` and `close`."""
+
+    lock: threading.Lock = attrs.Factory(threading.Lock)
+    engine: Engine | None = None
+    task_ids: dict[str, str] = attrs.Factory(dict)
+
+
+@attrs.frozen(kw_only=True)
+class AppWorld:
+    """Everyday tasks done by writing code against simulated apps. Needs AppWorld installed."""
+
+    python: Path = Path("appworld-venv/bin/python")
+    root: Path = Path("appworld-root")
+    test: Literal["test_normal", "test_challenge"] = "test_normal"
+    timeout: int = attrs.field(
+        default=100, validator=[attrs.validators.ge(1), attrs.validators.le(86_400)]
+    )
+    _session: Session = attrs.field(init=False, factory=Session, eq=False, repr=False)
+
+    agent = "react"
+    metrics = {"TGC": "samples", "SGC": "groups"}
+
+    def load(self, split: str) -> list[acebench.Sample]:
+        """Also opens one task, so that a broken set-up shows before any paid call."""
+        split = self.test if split == "test" else split
+        if split not in SPLITS:
+            raise acebench.MissingSplit(
+                f"AppWorld has no split {split!r}. It has {', '.join(SPLITS)}."
+            )
+        engine = self._engine()
+        listing = self._data / "datasets" / f"{split}.txt"
+        if not listing.is_file():
+            raise acebench.MissingSplit(f"There is no {listing}. {self._how_to_download()}")
+        try:
+            with contextlib.closing(Worker(engine)) as worker:
+                tasks = worker.ask("tasks", split)
+                for task in tasks[:1]:
+                    worker.ask("start", task["id"], worker.name, self.timeout)
+        except Lost as lost:
+            cause = engine.last_words() if type(lost) is Lost else ""
+            self.close()
+            raise acebench.UsageError(
+                f"AppWorld did not start under {self.python}: {cause or lost}\n"
+                f"{self._how_to_install()}\n{self._how_to_download()}"
+            ) from None
+        return [self._sample(task) for task in tasks]
+
+    def open(self, sample: acebench.Sample) -> contextlib.closing[World]:
+        task_id = self._session.task_ids[sample.task.id]
+        return contextlib.closing(World(self._engine(), task_id, self.timeout))
+
+    def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
+        graded = split.startswith("test") and setting == "online" and feedback not in (None, "none")
+        return [OUTSIDE_RULES, LICENCE] if graded else [LICENCE]
+
+    def close(self) -> None:
+        with self._session.lock:
+            engine, self._session.engine = self._session.engine, None
+        if engine:
+            engine.close()
+
+    @property
+    def _data(self) -> Path:
+        return Path(self.root).expanduser().absolute() / "data"
+
+    def _engine(self) -> Engine:
+        with self._session.lock:
+            self._session.engine = self._session.engine or self._new_engine()
+            return self._session.engine
+
+    def _new_engine(self) -> Engine:
+        # Not resolved: a virtual environment's Python is a link to the one outside it.
+        python = Path(self.python).expanduser().absolute()
+        if not hasattr(os, "fork"):
+            raise acebench.UsageError("AppWorld needs a Unix system. On Windows, use WSL.")
+        if "memory" in tempfile.gettempdir():
+            raise acebench.UsageError(
+                "AppWorld takes any path with 'memory' in it for an in-memory database. Set TMPDIR "
+                f"to a folder other than {tempfile.gettempdir()}."
+            )
+        problems = []
+        if not python.is_file():
+            problems.append(f"There is no Python at {python}. {self._how_to_install()}")
+        if not (self._data / "tasks").is_dir():
+            problems.append(f"There is no AppWorld data in {self._data}. {self._how_to_download()}")
+        if problems:
+            raise acebench.UsageError("\n".join(problems))
+        return Engine(python, self._data)
+
+    def _sample(self, task: dict[str, Any]) -> acebench.Sample:
+        """The last lines of the input and instructions fill in AppWorld's own prompt files."""
+        opaque = hashlib.sha256(task["id"].encode()).hexdigest()[:16]
+        self._session.task_ids[opaque] = task["id"]
+        instructions = Path(__file__).with_name("instructions.txt").read_text("utf-8").strip()
+        apps = [{"name": name, "description": text} for name, text in task["apps"].items()]
+        return acebench.Sample(
+            task=acebench.Task(
+                id=opaque,
+                input=f"{task['instruction']}\n\nSupervisor: {json.dumps(task['supervisor'])}",
+                instructions=f"{instructions}\n\nApps: {json.dumps(apps)}",
+            ),
+            label=task["solution"],
+            group=task["scenario"],
+        )
+
+    def _how_to_install(self) -> str:
+        return (
+            "To install AppWorld, with Python 3.11:\n"
+            "    python3.11 -m venv appworld-venv\n"
+            f"    appworld-venv/bin/pip install {REQUIREMENT}\n"
+            "    appworld-venv/bin/appworld install\n"
+            "For an environment elsewhere, add --set dataset.python=VENV/bin/python."
+        )
+
+    def _how_to_download(self) -> str:
+        python = Path(self.python).expanduser()
+        program = python.with_name("appworld") if python.is_file() else "appworld-venv/bin/appworld"
+        command = shlex.join([str(program), "download", "data", "--root", str(self._data.parent)])
+        return (
+            f"To download the data, which first deletes {self._data}:\n"
+            f"    {command}\n"
+            "For data elsewhere, add --set dataset.root=FOLDER, where FOLDER holds `data`."
+        )
+
+
+@acebench.hookimpl
+def acebench_datasets() -> dict[str, type]:
+    return {"appworld": AppWorld}
