@@ -1,7 +1,6 @@
 """The ACE paper's finance datasets, read from its authors' files and scored as they score them."""
 
 import re
-from importlib import resources
 from pathlib import Path
 
 import attrs
@@ -33,12 +32,13 @@ class Finer:
     path: Path | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        # The 139 tags open every row. As instructions, they are not repeated in each example.
-        rows = [(row, _FINER_ROW.fullmatch(row.input)) for row in _read(self.path, _FINER, split)]
-        return as_samples(
-            (parts[1].strip(), attrs.evolve(row, input=parts[2])) if parts else ("", row)
-            for row, parts in rows
-        )
+        asked = _prompt("finer")
+        pairs = []
+        for row in _read(self.path, _FINER, split):
+            # The 139 tags open every row. As instructions, they are not repeated in each example.
+            tags, questions = _parts(row, _FINER_ROW, "numbered questions")
+            pairs.append((f"{tags.strip()}\n{asked}", attrs.evolve(row, input=questions)))
+        return as_samples(pairs)
 
     def score(self, sample: acebench.Sample, answer: str) -> float:
         wanted, given = (
@@ -54,8 +54,13 @@ class Formula:
     path: Path | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        asked = resources.files(__package__).joinpath("formula.txt").read_text("utf-8").strip()
-        return as_samples((asked, _question(row)) for row in _read(self.path, _FORMULA, split))
+        asked = _prompt("formula")
+        pairs = []
+        for row in _read(self.path, _FORMULA, split):
+            # The authors withhold the formula, which comes before the question.
+            [question] = _parts(row, _FORMULA_ROW, "'Question: ... Answer:'")
+            pairs.append((asked, attrs.evolve(row, input=question.strip(' \n"“”'))))
+        return as_samples(pairs)
 
     def score(self, sample: acebench.Sample, answer: str) -> float:
         try:
@@ -82,15 +87,16 @@ def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
     return read_rows(table, columns)
 
 
-def _question(row: Row) -> Row:
-    """The question without the formula that precedes it, which the authors withhold."""
-    parts = _FORMULA_ROW.fullmatch(row.input)
-    if not parts:
-        raise acebench.UsageError(
-            f"{row.where}: a Formula row ends in 'Question: ... . Answer:', and this one does not. "
-            f"Get the file again from {_SOURCE}."
-        )
-    return attrs.evolve(row, input=parts[1].strip().strip('"“”').strip())
+def _parts(row: Row, pattern: re.Pattern[str], ending: str) -> tuple[str, ...]:
+    if parts := pattern.fullmatch(row.input):
+        return parts.groups()
+    raise acebench.UsageError(
+        f"{row.where}: this row does not end in {ending}. Get the file again from {_SOURCE}."
+    )
+
+
+def _prompt(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.txt").read_text("utf-8").strip()
 
 
 @acebench.hookimpl

@@ -5,15 +5,17 @@ import unicodedata
 from decimal import Decimal
 from fractions import Fraction
 
-_WRAPPED = re.compile(r"""(\*{1,2}|`+|["'])(.+)\1|[“‘](.+)[”’]""")
+# Full-width forms, the minus sign and the en dash.
+_TO_ASCII = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | str.maketrans("−–", "--")
+_WRAPPED = re.compile(r"""(\*{1,2}|`{1,3}|["'])(.+)\1|[“‘](.+)[”’]""")
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 _ANNOUNCED = re.compile(r"\banswer(?: is\b:?|\**:)[\s*]*|^#### (?=\S+\s*\Z)", re.I | re.M)
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
-_NUMBER = re.compile(rf"(?<![\w.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!\d)")
+_NUMBER = re.compile(rf"(?<![\w.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)")
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
 _GROUPING = re.compile(r"(?<=\d)(?:[ '’]|\\,)(?=\d{3}(?!\d))")
-_NOT_PLAIN = re.compile(r"sqrt|√|π|\\(?:pi|log|ln|sin|cos|tan)\b|\d\)?\^[{(]?-?\d")
+_NOT_PLAIN = re.compile(r"sqrt|√|π|\\(?:pi|log|ln|sin|cos|tan)\b|\d\)?(?:\^[{(]?-?\d|[²³])")
 
 _LETTER = re.compile(r"(?:option |choice )?[(\[]?([a-z])[)\]]?[.:]?", re.I)
 _LEADING_LETTER = re.compile(r"(?:[Oo]ption |[Cc]hoice )?\(?([A-Z])(?:\)|[.:,] | - )")
@@ -31,7 +33,7 @@ def number(answer: str, label: str) -> bool:
     wanted = as_number(label)
     if wanted is None:
         return exact(answer, label)
-    stated = _numerals(_conclusion(answer).rpartition("=")[2])
+    stated = _numerals(re.split("[=≈]", _conclusion(answer))[-1])
     found = {_value(match) for match in _NUMBER.finditer(stated)}
     return found == {wanted} and not _NOT_PLAIN.search(stated)
 
@@ -59,7 +61,7 @@ def as_letter(label: str) -> str | None:
 
 
 def _bare(text: str) -> str:
-    text = " ".join(unicodedata.normalize("NFC", text).split())
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_TO_ASCII).split())
     text = text.removesuffix(".") or text
     if match := _WRAPPED.fullmatch(text):
         text = (match[2] or match[3]).strip()
@@ -78,7 +80,7 @@ def _conclusion(answer: str) -> str:
 
 def _numerals(text: str) -> str:
     """The text with its numbers in plain notation."""
-    text = re.sub(r"\\?[$€£¥₹]", "", text.replace("−", "-").replace("{,}", ","))
+    text = re.sub(r"\\?[$€£¥₹]", "", text.translate(_TO_ASCII).replace("{,}", ","))
     return _GROUPING.sub("", " ".join(_FRACTION.sub(r"\1/\2", text).split()))
 
 

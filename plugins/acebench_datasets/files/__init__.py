@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
+from importlib import resources
 from typing import Literal
 
 import attrs
@@ -17,11 +18,6 @@ from acebench_datasets.files.sources import Reader
 MAX_CLASSES = 2_000
 
 _SCORERS = {"exact": scorers.exact, "number": scorers.number, "choice": scorers.choice}
-_ASKS = {
-    "exact": "",
-    "number": "The answer is a single number.",
-    "choice": "The answer is the letter of one option.",
-}
 
 
 @attrs.frozen(kw_only=True)
@@ -39,7 +35,7 @@ class Files:
     scorer: Literal["exact", "number", "choice"] = "exact"
     decimal: Literal["point", "comma"] | None = None
     encoding: str = attrs.field(default="utf-8")
-    quotes: bool = True
+    quotes: bool | None = None
     config: str | None = None
 
     @encoding.validator
@@ -53,7 +49,7 @@ class Files:
 
     def load(self, split: str) -> list[acebench.Sample]:
         rows = self._rows(split)
-        asked = _ASKS[self.scorer] if self.instructions is None else self.instructions
+        asked = _prompt(self.scorer) if self.instructions is None else self.instructions
         if self.classes:
             asked = f"{asked}\n\n{self._class_list(split)}".strip()
         return as_samples((asked, row) for row in rows)
@@ -116,7 +112,11 @@ class Files:
                 f"{self.path} has {len(classes):,} different labels; dataset.classes lists at most "
                 f"{MAX_CLASSES:,}. Leave it off, or use --set dataset.label=COLUMN."
             )
-        return "\n".join(["The answer is exactly one of these classes:", *sorted(classes)])
+        return "\n".join([_prompt("classes"), *sorted(classes)])
+
+
+def _prompt(name: str) -> str:
+    return (resources.files(__name__) / "prompts" / f"{name}.txt").read_text("utf-8").strip()
 
 
 @acebench.hookimpl

@@ -5,8 +5,9 @@ import csv
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import acebench
 from acebench_datasets.files.columns import Columns, key
@@ -16,12 +17,11 @@ _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
 
 
-def read(path: Path, text: str, columns: Columns, quotes: bool) -> Table:
+def read(path: Path, text: str, columns: Columns, quotes: bool | None) -> Table:
     """The table below the first line that names an input and a label."""
     csv.field_size_limit(MAX_FILE_BYTES)
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    start, delimiter = _find_header(text, columns, quoting)
-    body = _parse(path, text, start, delimiter, quoting)
+    start, delimiter = _find_header(text, columns, quotes)
+    body = _parse(path, text, start, delimiter, quotes)
     line, header = next(body, (1, []))
     if not header:
         raise acebench.UsageError(f"{path} is empty.")
@@ -38,24 +38,34 @@ def read(path: Path, text: str, columns: Columns, quotes: bool) -> Table:
         for line, cells in records:
             if len(cells) != width or "".join(cells[len(header) :]).strip():
                 raise acebench.UsageError(
-                    f"{path}, line {line}: this row has {len(cells)} cells, but the header has "
-                    f"{len(header)}. Give it one cell a column, with double quotes around any "
+                    f"{path}, line {line}: the header has {len(header)} cells, but this row has "
+                    f"{len(cells)}. Give it one cell a column, with double quotes around any "
                     f"that holds {delimiter!r} or a line break."
+                )
+            if quotes is None and delimiter == "\t" and _could_be_several_rows(cells):
+                raise acebench.UsageError(
+                    f"{path}, line {line}: a double quote here joins lines that look like whole "
+                    "rows. Use --set dataset.quotes=false if quotes are ordinary text in this "
+                    "file, or --set dataset.quotes=true if they enclose cells."
                 )
             yield f"{path}, line {line}", [cells[place] for place in places]
 
     return Table(where=f"{path}, line {line}", names=header, rows=rows)
 
 
-def _find_header(text: str, columns: Columns, quoting: int) -> tuple[int, str]:
+def _could_be_several_rows(cells: list[str]) -> bool:
+    """Many TSV writers never quote, so two stray quotes could swallow the rows between them."""
+    lines = "\t".join(cells).split("\n")
+    return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
+
+
+def _find_header(text: str, columns: Columns, quotes: bool | None) -> tuple[int, str]:
     """The lines to skip and the delimiter. With no header, the likeliest, to report on."""
     likeliest, most = (0, ","), 0
     for start, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
         for delimiter in _DELIMITERS:
             with contextlib.suppress(csv.Error):
-                cells = next(
-                    csv.reader([line], delimiter=delimiter, quoting=quoting, skipinitialspace=True)
-                )
+                cells = next(_reader([line], delimiter, quotes))
                 if columns.is_header(cells):
                     return start, delimiter
                 filled = sum(bool(cell.strip()) for cell in cells)
@@ -64,14 +74,22 @@ def _find_header(text: str, columns: Columns, quoting: int) -> tuple[int, str]:
     return likeliest
 
 
+def _reader(lines: Iterable[str], delimiter: str, quotes: bool | None) -> Any:
+    return csv.reader(
+        lines,
+        delimiter=delimiter,
+        quoting=csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+
+
 def _parse(
-    path: Path, text: str, start: int, delimiter: str, quoting: int
+    path: Path, text: str, start: int, delimiter: str, quotes: bool | None
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not empty, with the line on which it starts."""
     lines = itertools.islice(io.StringIO(text), start, None)
-    reader = csv.reader(
-        lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
-    )
+    reader = _reader(lines, delimiter, quotes)
     line, count = start + 1, 0
     try:
         for cells in reader:

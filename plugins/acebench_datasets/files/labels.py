@@ -13,6 +13,7 @@ Mark = Literal["point", "comma"]
 
 _WITH_COMMA = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:\.\d{3})+|\d*),\d+(?![.,]?\d)")
 _POINT_GROUPS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?![.,]?\d)")
+_ACCOUNTING = re.compile(r"\W?\(\W?\d+(,\d{3})*(\.\d+)?\)|\W?\d[\d.,]*-")
 
 
 def with_points(text: str) -> str:
@@ -24,6 +25,12 @@ def numbers(rows: list[Row], decimal: Mark | None) -> list[Row]:
     """The rows, with labels that use a decimal point. A few may be prose."""
     rows = [_with_point(row, decimal) for row in rows]
     prose = [row for row in rows if scorers.as_number(row.label) is None]
+    for row in prose:
+        if _ACCOUNTING.fullmatch(row.label):
+            raise acebench.UsageError(
+                f"{row.where}: the label {row.label!r} may be an accountant's negative number. "
+                "Write it with a minus sign in front, or use --set dataset.scorer=exact."
+            )
     if len(prose) > len(rows) / 2:
         raise acebench.UsageError(
             f"{prose[0].where}: the label {prose[0].label[:60]!r} is not a number, nor are most "

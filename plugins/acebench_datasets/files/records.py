@@ -10,13 +10,18 @@ import acebench
 from acebench_datasets.files.columns import key
 from acebench_datasets.files.table import Table, check_rows
 
-_NEXT = re.compile(r"\S")
+_NEXT_VALUE = re.compile(r"\S")
+_NEXT_ITEM = re.compile(r"[^\s,\]]")
 
 
 def read(path: Path, text: str) -> Table:
     """Objects one after another, a list of them, or an object that holds one such list."""
-    records = list(_values(path, text))
-    if len(records) == 1 and (listed := _listed(path, records[0][1])) is not None:
+    records = list(_values(path, text, 0, _NEXT_VALUE))
+    if len(records) == 1 and isinstance(records[0][1], list):
+        # The list is valid JSON. A second pass, item by item, finds the line of each.
+        items = _values(path, text, text.index("[") + 1, _NEXT_ITEM)
+        records = [(f"{where}, record {n}", item) for n, (where, item) in enumerate(items, 1)]
+    elif len(records) == 1 and (listed := _wrapped(path, records[0][1])):
         check_rows(len(listed), path)
         records = [(f"{path}, record {n}", record) for n, record in enumerate(listed, 1)]
     if not records:
@@ -36,15 +41,15 @@ def read(path: Path, text: str) -> Table:
     return Table(where=records[0][0], names=names, rows=rows)
 
 
-def _values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+def _values(path: Path, text: str, end: int, opening: re.Pattern[str]) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder(
         parse_float=str,
         parse_int=str,
         parse_constant=lambda name: None if name == "NaN" else name,
         object_pairs_hook=_without_repeats,
     )
-    line, start, end, count = 1, 0, 0, 0
-    while found := _NEXT.search(text, end):
+    line, start, count = 1, 0, 0
+    while found := opening.search(text, end):
         line += text.count("\n", start, found.start())
         start, count = found.start(), count + 1
         check_rows(count, path)
@@ -71,17 +76,17 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _listed(path: Path, value: Any) -> list[Any] | None:
-    """The rows inside the file's only value, or None if that value is itself a row."""
+def _wrapped(path: Path, value: Any) -> list[Any]:
+    """The rows inside the file's only value: none if that value is itself a row."""
     if not isinstance(value, dict):
-        return value if isinstance(value, list) else None
+        return []
     lists = [k for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) > 1:
         raise acebench.UsageError(
             f"{path} holds several lists of rows ({', '.join(lists)}). Save each as a file of its "
             "own, in one folder, named after its split."
         )
-    return value[lists[0]] if lists else None
+    return list(value[lists[0]]) if lists else []
 
 
 def _fields(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import string
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -107,4 +108,4 @@ def _text(value: Any, where: str, lettered: bool = False) -> str:
         raise acebench.UsageError(
             f"{where}: a cell has {len(text):,} characters; the limit is {MAX_CELL_CHARACTERS:,}."
         )
-    return text
+    return unicodedata.normalize("NFC", text)

@@ -24,7 +24,7 @@ class Reader:
 
     columns: Columns
     encoding: str = "utf-8"
-    quotes: bool = True
+    quotes: bool | None = None
     config: str | None = None
 
     def split(self, source: str, split: str, *, single: str) -> list[Table]:

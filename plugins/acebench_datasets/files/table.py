@@ -15,7 +15,7 @@ MAX_CELL_CHARACTERS = 10_000_000
 
 @attrs.frozen(kw_only=True)
 class Table:
-    """Column names as written, and `rows(keys)`: each row's place and its cells in those columns."""
+    """Column names as written. `rows(keys)` gives each row's place and its cells in those."""
 
     where: str
     names: Sequence[str]

@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import acebench
+from acebench_datasets.finance import Finer, Formula
+
+
+def save(name, context, target):
+    Path(name).write_text(json.dumps({"context": context, "target": target}))
+
+
+def labelled(label):
+    return acebench.Sample(task=acebench.Task(id="0", input="?"), label=label)
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"),
+    [("A,B,C,D", 1), (" a , b,c ,d,e", 1), ("A,C,B,D", 0.5), ("A", 0.25), (",B", 0.25), ("", 0)],
+)
+def test_finer_is_scored_per_tag_by_position(answer, score):
+    assert Finer().score(labelled("A,B,C,D"), answer) == score
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"), [("1500", 1), ("1,500.00", 1), ("1500.01", 0), ("$1500", 0), ("", 0)]
+)
+def test_formula_is_scored_by_float_equality_without_commas(answer, score):
+    assert Formula().score(labelled("1500.0"), answer) == score
+
+
+@pytest.mark.parametrize("quoted", [' "Find it."', '"Find it.”', "Find it.", '"Find it."\n'])
+def test_formula_withholds_the_formula_and_drops_the_quotes(quoted):
+    save("formula_test.jsonl", f"Use formula Secret. Question: {quoted}. Answer:", "1.0")
+    [sample] = Formula(path=Path()).load("test")
+    assert sample.task.input == "Find it."
+    assert "Secret" not in sample.task.instructions
+
+
+def test_finer_keeps_its_tag_list_in_the_instructions():
+    save("finer_val_batched_500_samples.jsonl", "Tags: A,B. \n1. First?\n2. Second?", "A,B")
+    [sample] = Finer(path=Path()).load("dev")
+    assert sample.task.instructions.startswith("Tags: A,B.\n")
+    assert sample.task.input == "1. First?\n2. Second?"
+
+
+def test_a_row_of_another_shape_is_refused():
+    save("formula_test.jsonl", "Find it.", "1.0")
+    with pytest.raises(acebench.UsageError, match=r"formula_test\.jsonl, line 1: .*Question:"):
+        Formula(path=Path()).load("test")
+
+
+def test_missing_files_say_where_to_get_them():
+    with pytest.raises(acebench.UsageError, match=r"ace-agent/ace.*dataset\.path=FOLDER"):
+        Finer().load("test")
+    with pytest.raises(acebench.MissingSplit, match=r"finer_train_batched_1000.*ace-agent/ace"):
+        Finer(path=Path()).load("train")
+
+
+def test_the_authors_files_load_whole(public_data):
+    formula, finer = Formula(path=public_data / "finance"), Finer(path=public_data / "finance")
+    assert [len(formula.load(split)) for split in ("train", "dev", "test")] == [500, 300, 200]
+    samples = finer.load("test")
+    assert len(samples) == 441
+    assert len({sample.task.instructions for sample in samples}) == 1
+    assert all(sample.task.input.count("What is best tag") == 4 for sample in samples)
