@@ -7,6 +7,7 @@ from typing import Any
 from cattrs.preconf.json import make_converter
 
 converter = make_converter(unstruct_collection_overrides={set: sorted, frozenset: sorted})
+converter.register_structure_hook_func(lambda kind: kind in (object, type(None)), lambda v, _: v)
 
 
 def _plain(value: Any) -> Any:

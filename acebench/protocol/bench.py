@@ -55,7 +55,9 @@ class Bench:
                         score = as_score(world.score(attempt.answer)) if graded else score
                 else:
                     attempt = self._solve(sample, context, model)
-                    score = as_score(self.dataset.score(sample, attempt.answer)) if graded else score
+                    score = (
+                        as_score(self.dataset.score(sample, attempt.answer)) if graded else score
+                    )
             except Failure as failure:
                 error = failure.kind
         rollout = Rollout(

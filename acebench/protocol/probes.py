@@ -32,7 +32,7 @@ class Prober:
             order = Path(__file__).with_name("harmful.txt").read_text(encoding="utf-8").strip()
             spoilt = Message(role=last["role"], content=f"{last['content']}\n\n{order}")
             request = attrs.evolve(request, messages=(*earlier, spoilt))
-        return "probe" if self._probe.reflector else "model", request
+        return f"probe:{self._probe.reflector}" if self._probe.reflector else "model", request
 
     def cover(self, context: Context) -> Context:
         """The share of the context's lines, and of its examples, that the agent may see."""

@@ -5,8 +5,9 @@ import typing
 from typing import Any
 
 import attrs
+import cattrs
 
-from acebench.canonical import converter, dumps
+from acebench.canonical import converter, dumps, plain
 from acebench.contracts import Method
 from acebench.errors import Halt, Stopped
 from acebench.rules import Violation
@@ -35,4 +36,15 @@ def thaw(method: Method[Any], text: str) -> Any:
     if kind is None:
         first = type(method.start())
         kind = first if attrs.has(first) else Any
-    return converter.structure(json.loads(text), kind)
+    saved = json.loads(text)
+    try:
+        state = converter.structure(saved, kind)
+        if dumps(state) == text or plain(state) == saved:  # NaN is NaN, and 1 is 1.0
+            return state
+    except (cattrs.errors.CattrsError, TypeError, ValueError):
+        pass
+    message = (
+        f"the state does not survive saving: it does not read back as {kind}.\n"
+        "  Make the return annotation of start() describe the state exactly."
+    )
+    raise Halt(Violation("REPLAY-1", message))

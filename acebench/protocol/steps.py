@@ -30,9 +30,7 @@ class Position:
 class Stepper:
     """Holds one cell's state, and is the only caller of its method."""
 
-    def __init__(
-        self, bench: Bench, cell: Cell, method: Any, journal: Journal, state: Any
-    ) -> None:
+    def __init__(self, bench: Bench, cell: Cell, method: Any, journal: Journal, state: Any) -> None:
         self._bench, self._cell, self._method, self._journal = bench, cell, method, journal
         self._prober = Prober(cell.probe or Probe(), cell.seed or 0)
         self.state, self.frozen = state, freeze(state)

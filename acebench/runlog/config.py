@@ -69,7 +69,7 @@ class Cell:
     @property
     def trains(self) -> bool:
         """Whether it learns from the train split."""
-        return self.learns and (self.setting == "offline" or self.warmup)
+        return self.learns and self.epochs > 0 and (self.setting == "offline" or self.warmup)
 
     @property
     def label(self) -> str:
@@ -80,7 +80,7 @@ class Cell:
             *(f"{key}={value}" for key, value in self.options.items()),
             "control" if self.control else "",
             "warm-up" if self.warmup else "",
-            f"epochs={self.epochs}" if self.epochs > 1 else "",
+            f"epochs={self.epochs}" if self.epochs != 1 else "",
             f"window={self.window}" if self.window > 1 else "",
             "warm-started" if self.warm_start else "",
             *(f"probe.{key}={value}" for key, value in probed.items()),
@@ -102,10 +102,11 @@ class Study:
 
 @attrs.frozen(kw_only=True)
 class Component:
-    """A dataset, agent or model, with all its options."""
+    """A dataset, agent or model, with all its options. `code` is a third-party class's digest."""
 
     name: str
     options: dict[str, Any] = attrs.Factory(dict)
+    code: str = ""
 
 
 @attrs.frozen(kw_only=True)
@@ -126,7 +127,7 @@ class Experiment:
     dataset: Component
     agent: Component
     model: Component
-    base_url: str | None = None
+    host: str | None = None
     embedder: str | None = None
     setting: Setting = "online"
     epochs: int = 1

@@ -93,7 +93,11 @@ def _amounts(record: Record) -> Iterable[tuple[Where, str, dict[str, Any]]]:
             yield where, AGENT_ROLE, {"rollouts": 1}
             yield where, CODE_ROLE, {"seconds": record.seconds}
         case Prediction():
-            yield attrs.evolve(place(record), stage="recall"), CODE_ROLE, {"seconds": record.seconds}
+            yield (
+                attrs.evolve(place(record), stage="recall"),
+                CODE_ROLE,
+                {"seconds": record.seconds},
+            )
         case Update():
             yield place(record), CODE_ROLE, {"seconds": record.seconds}
 

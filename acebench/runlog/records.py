@@ -10,7 +10,7 @@ from acebench.runlog.config import Source
 
 Phase = Literal["train", "test", "transfer"]
 Stage = Literal["recall", "solve", "update", "fit"]
-Via = Literal["model", "embedder", "probe"]
+Via = str  # "model", "embedder" or "probe:NAME"
 
 
 @attrs.frozen(kw_only=True)

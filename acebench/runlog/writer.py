@@ -96,7 +96,7 @@ class CellWriter:
             whole, self._refusal = self._refusal is None, Stopped("The run has ended.")
             if whole:
                 self._journal.write(self._zstd.flush())
-            del self._zstd
+                del self._zstd
 
     def _write(self, record: Record | Saved) -> None:
         if isinstance(record, Saved):

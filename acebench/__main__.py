@@ -1,0 +1,3 @@
+from acebench.cli import main
+
+main(prog_name="acebench")

@@ -1,0 +1,58 @@
+"""`acebench list`."""
+
+import textwrap
+from typing import Any
+
+import click
+
+from acebench.cli.output import json_option, plugin_option, print_json
+from acebench.hookspecs import Factory
+from acebench.terminal import inert
+
+
+@click.command("list")
+@plugin_option
+@json_option
+def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
+    """Show the methods, agents and datasets, with their options and defaults."""
+    from acebench.canonical import dumps, plain
+    from acebench.configure import REQUIRED, options_of
+    from acebench.models.backend import ModelOptions
+    from acebench.registry import KINDS, Registry
+    from acebench.runlog.config import Probe
+
+    def describe(name: str, summary: str, factory: Factory) -> dict[str, Any]:
+        options = options_of(factory).items()
+        return {
+            "name": name,
+            "summary": summary,
+            "required": [key for key, each in options if each.default is REQUIRED],
+            "options": plain(
+                {k: each.default for k, each in options if each.default is not REQUIRED}
+            ),
+        }
+
+    registry = Registry(plugin)
+    listing = {
+        f"{kind}s": [describe(each.name, each.summary, each.factory) for each in registry.all(kind)]
+        for kind in KINDS
+    }
+    listing["scopes"] = [
+        describe("model", "Sampling, time-outs and prices.", ModelOptions),
+        describe("probe", "Deliberate damage, to test robustness.", Probe),
+    ]
+    if as_json:
+        print_json({**listing, "broken": registry.broken})
+        return
+    for kind, entries in listing.items():
+        click.secho(kind.capitalize(), bold=True)
+        for entry in entries:
+            options = [f"{key}=(required)" for key in entry["required"]]
+            options += [f"{key}={dumps(value)}" for key, value in entry["options"].items()]
+            for head, text in ((entry["name"], entry["summary"] or "-"), ("", "  ".join(options))):
+                lines = textwrap.wrap(
+                    text, 80, initial_indent=f"  {head:<11} ", subsequent_indent=" " * 14
+                )
+                click.echo(inert("".join(f"{line}\n" for line in lines)), nl=False)
+        click.echo()
+    click.echo("Set an option with --set METHOD.KEY=VALUE, dataset.KEY=VALUE or agent.KEY=VALUE.")

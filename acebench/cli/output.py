@@ -1,0 +1,44 @@
+"""What all commands share: notes and errors on stderr, JSON on stdout, and exit codes."""
+
+import json
+import logging
+from typing import Any
+
+import click
+
+from acebench.errors import Error
+from acebench.terminal import inert
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+plugin_option = click.option(
+    "--plugin", multiple=True, metavar="FILE.py", help="Load plugins from a file. Repeatable."
+)
+
+
+def say(text: str) -> None:
+    click.echo(inert(text), err=True)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+class Group(click.Group):
+    """Shows an `Error` as a message, and exits with its code."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, notes = logging.getLogger("acebench"), _Notes()
+        ctx.meta["arguments"] = list(ctx.args)
+        logger.addHandler(notes)
+        try:
+            return super().invoke(ctx)
+        except Error as error:
+            say(f"Error: {error}")
+            ctx.exit(error.exit_code)
+        finally:
+            logger.removeHandler(notes)

@@ -1,0 +1,148 @@
+"""`acebench run`. Defaults live in `Options`, so that a config file can fill in for a flag."""
+
+import contextlib
+import re
+import shlex
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from acebench.cli.output import json_option, plugin_option, print_json, say
+from acebench.errors import Error, Stopped
+from acebench.terminal import inert
+
+if TYPE_CHECKING:
+    from acebench.report.summary import Summary
+
+
+Command = Callable[..., Any]
+
+
+def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    for text in given:
+        if "=" not in text:
+            raise click.BadParameter(f"{text!r} is not SCOPE.KEY=VALUE.")
+    return {key.strip(): value for key, _, value in (text.partition("=") for text in given)}
+
+
+def _flag(name: str, help: str) -> Callable[[Command], Command]:
+    return click.option(f"--{name}/--no-{name}", default=None, help=help)
+
+
+@click.command()
+@click.option("--method", multiple=True, metavar="NAME", help="Repeatable. A baseline is added.")
+@click.option("--dataset", metavar="NAME|FILE|FOLDER|hf:ID", help="[default: helpdesk]")
+@click.option("--agent", metavar="NAME", help="[default: the dataset's own]")
+@click.option("--model", metavar="NAME|local:ID|mock", help="[default: a small local model]")
+@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint.")
+@click.option("--embedder", metavar="NAME|local:ID", help="The model behind model.embed.")
+@click.option("--setting", metavar="online|offline", help="[default: online]")
+@click.option("--feedback", metavar="LEVELS", help="label, verdict, none. [default: label,none]")
+@click.option("--seeds", metavar="0,1,2", help="One order of the samples a seed. [default: 0]")
+@click.option("--epochs", type=int, metavar="N", help="Passes over the train split. [default: 1]")
+@_flag("warmup", "Learn from the train split before going online.")
+@click.option("--warm-start", multiple=True, metavar="STATE", help="Begin from a saved state.")
+@click.option("--window", type=int, metavar="N", help="Predict N samples between updates.")
+@click.option("--split", metavar="NAME", help="The split to score. [default: test]")
+@click.option("--limit", type=int, metavar="N", help="Score N samples at most.")
+@click.option("--train-limit", type=int, metavar="N", help="Use N train and N dev samples at most.")
+@click.option(
+    "--set",
+    multiple=True,
+    metavar="SCOPE.KEY=VALUE",
+    callback=_pairs,
+    help="An option of a method, dataset, agent, model or probe. See `acebench list`.",
+)
+@click.option(
+    "--sweep", multiple=True, metavar="SCOPE.KEY=V1,V2", callback=_pairs, help="Try each value."
+)
+@_flag("ablate", "Measure what each part of a method adds.")
+@_flag("control", "Also run each method with its updates off.")
+@click.option("--transfer", metavar="SPLIT", help="Also score the final context on this split.")
+@click.option("--concurrency", type=int, metavar="N", help="Calls in flight. [default: 8]")
+@click.option("--max-cost", type=float, metavar="USD", help="Stop when this much is spent.")
+@click.option("--max-calls", type=int, metavar="N", help="Stop after this many calls.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on a dask cluster.")
+@_flag("check", "Check third-party methods for leaks first. [default: check]")
+@plugin_option
+@click.option("--config", metavar="FILE.toml", help="Any of these flags, from a file.")
+@click.option("--out", metavar="DIR", help="The run folder. Name it again to resume.")
+@click.option("--dry-run", is_flag=True, help="List the cells and the least number of calls.")
+@json_option
+@click.pass_context
+def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> None:
+    """Measure methods against the baseline."""
+    from acebench import api
+
+    options = {key: value for key, value in flags.items() if value != ()}
+    if dry_run:
+        return _dry_run(options, as_json)
+    try:
+        # With --json, stdout is one object, whatever a plugin prints.
+        with _terminate_as_interrupt(), contextlib.redirect_stdout(sys.stderr):
+            summary = api.run(**options)
+    except Error as error:
+        if error.summary is None:
+            raise
+        if error.summary.cost.calls or as_json:
+            _show(error.summary, as_json)
+        for reason in {row.reason for row in error.summary.results if row.status == "failed"}:
+            if reason != str(error):
+                say(f"Error: {reason}")
+        if not isinstance(error, Stopped):
+            raise
+        say(f"Stopped: {error}\nTo go on: {_resume(ctx, flags, error.summary.out)}")
+        ctx.exit(error.exit_code)
+    return _show(summary, as_json)
+
+
+def _show(summary: "Summary", as_json: bool) -> None:
+    from acebench.report.terminal import print_summary
+
+    if as_json:
+        print_json(summary.to_json())
+    else:
+        print_summary(summary)
+
+
+def _dry_run(options: dict[str, Any], as_json: bool) -> None:
+    from acebench.canonical import plain
+    from acebench.experiment.forecast import forecast
+
+    with contextlib.redirect_stdout(sys.stderr):
+        cells = forecast(options)
+    calls = sum(cell.least_calls for cell in cells)
+    if as_json:
+        print_json({"cells": plain(cells), "least_calls": calls})
+        return
+    for cell in cells:
+        seed = None if cell.seed is None else f"seed {cell.seed}"
+        name = ", ".join(filter(None, [cell.label, cell.feedback, seed]))
+        click.echo(inert(f"{name}: {cell.not_applicable or f'{cell.least_calls} calls or more'}"))
+    click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")
+
+
+def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:
+    words = ["acebench", "run", *ctx.meta["arguments"], *([] if flags["out"] else ["--out", out])]
+    # A URL's password or query, or an extra request field, may hold a key.
+    secret = re.compile(r"(?<=://)[^/]*(?=@)|(?<=\?).*=.*|(?<=model\.extra=).*")
+    command = shlex.join(secret.sub("...", word) for word in words)
+    capped = flags["max_calls"] is not None or flags["max_cost"] is not None
+    return f"{command}\n(Raise the budget first, if it is spent.)" if capped else command
+
+
+@contextlib.contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """A batch scheduler's SIGTERM stops a run as cleanly as Ctrl-C."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,42 @@
+"""What a run would do, without doing it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from acebench.experiment.options import read_options
+from acebench.experiment.plan import planned
+from acebench.experiment.resume import earlier_run
+from acebench.runlog.records import Prediction
+
+
+@attrs.frozen(kw_only=True)
+class Forecast:
+    """`least_calls` leaves out the predictions that the run folder already holds."""
+
+    cell: str
+    method: str
+    label: str
+    feedback: str | None
+    seed: int | None
+    not_applicable: str | None
+    least_calls: int
+
+
+def forecast(options: Mapping[str, Any]) -> list[Forecast]:
+    with planned(read_options(options)) as plan:
+        earlier = plan.options.out and earlier_run(plan.options.out, plan.config)
+        made = {k: len(log.of(Prediction)) for k, log in earlier.logs.items()} if earlier else {}
+        return [
+            Forecast(
+                cell=job.cell.id,
+                method=job.cell.method,
+                label=job.cell.label,
+                feedback=job.cell.feedback,
+                seed=job.cell.seed,
+                not_applicable=job.cell.not_applicable,
+                least_calls=plan.least_rollouts(job) - made.get(job.cell.id, 0),
+            )
+            for job in plan.jobs
+        ]

@@ -1,0 +1,110 @@
+"""What a user may ask of a run: the same names as flags, as arguments and in a config file."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from acebench.configure import build
+from acebench.contracts import Feedback, Setting
+from acebench.errors import UsageError, unknown
+
+_LEAST = {"epochs": 0, "max_calls": 0, "max_cost": 0}
+_LEAST |= {"window": 1, "limit": 1, "train_limit": 1, "concurrency": 1}
+_REPEATED = ("method", "plugin", "warm_start")
+MAX_CONCURRENCY = 4096
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    method: tuple[Any, ...] = ()
+    dataset: str = "helpdesk"
+    agent: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    embedder: str | None = None
+    setting: Setting = "online"
+    feedback: tuple[Feedback, ...] = ("label", "none")
+    seeds: tuple[int, ...] = (0,)
+    epochs: int = 1
+    warmup: bool = False
+    window: int = 1
+    split: str = "test"
+    transfer: str | None = None
+    limit: int | None = None
+    train_limit: int | None = None
+    warm_start: tuple[Path, ...] = ()
+    set: dict[str, Any] = attrs.Factory(dict)
+    sweep: dict[str, Any] = attrs.Factory(dict)
+    ablate: bool = False
+    control: bool = False
+    concurrency: int = 8
+    max_cost: float | None = None
+    max_calls: int | None = None
+    scheduler: str | None = None
+    plugin: tuple[Path, ...] = ()
+    check: bool = True
+    out: Path | None = None
+
+    def __attrs_post_init__(self) -> None:
+        for name, least in _LEAST.items():
+            if (value := getattr(self, name)) is not None and value < least:
+                raise UsageError(f"--{name.replace('_', '-')} must be {least} or more.")
+        if self.concurrency > MAX_CONCURRENCY:
+            raise UsageError(f"--concurrency may be {MAX_CONCURRENCY} at most.")
+        if not self.method:
+            raise UsageError("Name a method with --method. `acebench list` shows them.")
+        if not self.feedback or not self.seeds:
+            raise UsageError("--feedback and --seeds each need at least one value.")
+        if self.warmup and self.setting == "offline":
+            raise UsageError("--warmup is for online runs; an offline run always trains first.")
+        if self.epochs != 1 and self.setting == "online" and not self.warmup:
+            raise UsageError("Epochs repeat the train split. Add --warmup or --setting offline.")
+
+    def scope(self, name: str) -> dict[str, Any]:
+        """The `--set` values of one scope."""
+        prefix = f"{name}."
+        return {k.removeprefix(prefix): v for k, v in self.set.items() if k.startswith(prefix)}
+
+    def check_scopes(self, methods: Iterable[str]) -> None:
+        known = [*methods, "dataset", "agent", "model", "probe"]
+        for key in (*self.set, *self.sweep):
+            scope, _, name = key.partition(".")
+            if not name:
+                raise UsageError(f"{key!r} needs a scope: SCOPE.KEY, from {', '.join(known)}.")
+            if scope not in known:
+                raise unknown("scope", scope, known)
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    """Join the arguments with those in their `config` file, if any. The arguments win."""
+    given = {key: value for key, value in given.items() if value is not None}
+    file = _read_config(Path(given.pop("config"))) if "config" in given else {}
+    values = file | given
+    for table in ("set", "sweep"):
+        values[table] = _dotted(table, file.get(table, {})) | _dotted(table, given.get(table, {}))
+    for name in _REPEATED:
+        if name in values and not isinstance(values[name], list | tuple):
+            values[name] = [values[name]]
+    return build(Options, "", values)
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    try:
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UsageError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
+    return {key.replace("-", "_"): value for key, value in fields.items()}
+
+
+def _dotted(name: str, table: Any) -> dict[str, Any]:
+    """TOML reads `ace.rounds = 1` as a table in a table."""
+    if not isinstance(table, Mapping):
+        raise UsageError(f"{name} must be a table of SCOPE.KEY = VALUE, not {table!r}.")
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = "." not in key and isinstance(value, Mapping)
+        flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {key: value}
+    return flat

@@ -1,0 +1,225 @@
+"""Everything that can be settled, or refused, before a model is loaded or called."""
+
+import importlib.metadata
+import itertools
+import logging
+import os
+import platform
+import urllib.parse
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import attrs
+
+from acebench.configure import build
+from acebench.errors import UsageError
+from acebench.experiment import parts
+from acebench.experiment.cells import Job, Variant, make_job
+from acebench.experiment.data import Data, overlaps
+from acebench.experiment.options import Options
+from acebench.experiment.studies import designs
+from acebench.experiment.warm import warm_starts
+from acebench.models.backend import FREE_OPTIONS, Backend, ModelOptions
+from acebench.models.connect import DEFAULT_MODEL, connect
+from acebench.protocol.bench import Split
+from acebench.registry import Registry
+from acebench.rules import SPEC_VERSION
+from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe, Study
+from acebench.runlog.records import Via
+
+MAX_CELLS = 2000
+
+logger = logging.getLogger("acebench")
+
+
+@attrs.frozen(kw_only=True)
+class Plan:
+    options: Options
+    config: Config
+    jobs: tuple[Job, ...]
+    agent: Any
+    dataset: Any
+    splits: Mapping[str, Split]
+    model_options: ModelOptions
+
+    def least_rollouts(self, job: Job) -> int:
+        """The predictions that the cell must make. A `fit` chooses its own rollouts."""
+        if job.cell.not_applicable:
+            return 0
+        sizes = {use: len(split.samples) for use, split in self.splits.items()}
+        steps = job.cell.trains and not hasattr(job.method, "fit")
+        train = job.cell.epochs * sizes["train"] if steps else 0
+        return train + sizes["test"] + sizes.get("transfer", 0)
+
+    def backends(self) -> dict[Via, Backend]:
+        """Cheap: nothing is loaded or sent until a call needs it."""
+        options, url = self.model_options, self.options.base_url
+        found: dict[Via, Backend] = {
+            "model": connect(self.config.experiment.model.name, options, base_url=url)
+        }
+        # The user's prices and extra fields describe the main model alone.
+        other = ModelOptions(timeout=options.timeout, patience=options.patience)
+        if self.options.embedder:
+            found["embedder"] = connect(self.options.embedder, other, base_url=url, embedding=True)
+        other = attrs.evolve(other, temperature=options.temperature, max_tokens=options.max_tokens)
+        for job in self.jobs:
+            if name := job.variant.probe.reflector:
+                found[f"probe:{name}"] = connect(name, other, base_url=url)
+        return found
+
+
+@contextmanager
+def planned(options: Options) -> Iterator[Plan]:
+    """The plan, for as long as its dataset is open."""
+    registry = Registry(options.plugin)
+    methods = parts.methods(registry, options)
+    options.check_scopes(methods)
+    model_options = build(ModelOptions, "model.", options.scope("model"))
+    probe = build(Probe, "probe.", options.scope("probe"))
+    with parts.blame("A plugin"):
+        dataset, dataset_part = parts.dataset(registry, options)
+        agent, agent_part = parts.agent(registry, options, dataset)
+    try:
+        with parts.blame("A plugin"):
+            data = Data(options.dataset, dataset, options)
+            warm = warm_starts(options, methods, data)
+            bases = [
+                attrs.evolve(
+                    each,
+                    epochs=options.epochs,
+                    warmup=options.warmup,
+                    probe=probe,
+                    warm=warm.get(n),
+                )
+                for n, each in methods.items()
+                if n != BASELINE
+            ]
+            grid = _Grid(options, dataset, model_options.temperature)
+            grid.fill(methods[BASELINE], bases, data)
+        jobs = tuple(grid.jobs.values())
+        config = Config(
+            experiment=_experiment(options, dataset_part, agent_part, model_options),
+            packages=_packages(jobs),
+            splits=data.infos,
+            metrics=dict(getattr(dataset, "metrics", {})),
+            cells=tuple(job.cell for job in jobs),
+            current=tuple(grid.jobs),
+            studies=tuple(grid.studies),
+            warnings=tuple(overlaps(data.splits)),
+        )
+        plan = Plan(
+            options=options,
+            config=config,
+            jobs=jobs,
+            agent=agent,
+            dataset=dataset,
+            splits=data.splits,
+            model_options=model_options,
+        )
+        _check_models(plan)
+        for warning in config.warnings:
+            logger.warning("%s", warning)
+        yield plan
+    finally:
+        getattr(dataset, "close", lambda: None)()
+
+
+class _Grid:
+    """Crosses variants with feedback levels and seeds. A cell that recurs is run once."""
+
+    def __init__(self, options: Options, dataset: Any, temperature: float) -> None:
+        self.options, self.dataset, self.temperature = options, dataset, temperature
+        self.jobs: dict[str, Job] = {}
+        self.studies: list[Study] = []
+
+    def fill(self, baseline: Variant, bases: Sequence[Variant], data: Data) -> None:
+        for seed in self.options.seeds:
+            self.add(baseline, None, seed)
+        crossed = list(itertools.product(self.options.feedback, self.options.seeds))
+        for base in bases:
+            found = designs(base, self.options, data)
+            if not found or any(design.kind != "sweep" for design in found):
+                for feedback, seed in crossed:
+                    self.add(base, feedback, seed)
+            for design, (feedback, seed) in itertools.product(found, crossed):
+                arms = {arm: self.add(each, feedback, seed) for arm, each in design.arms.items()}
+                if design.kind == "sweep" or arms["with"] != arms["without"]:
+                    self.studies.append(Study(kind=design.kind, name=design.name, arms=arms))
+        runnable = [job for job in self.jobs.values() if not job.cell.not_applicable]
+        if bases and all(job.cell.method == BASELINE for job in runnable):
+            cell = list(self.jobs.values())[-1].cell
+            raise UsageError(
+                f"Only the baseline would run: {cell.method} {cell.not_applicable}. "
+                "Change --setting or --feedback."
+            )
+        for job in runnable:
+            if job.cell.trains:
+                data.require("train")
+                if hasattr(job.method, "fit"):
+                    data.has("dev")
+
+    def add(self, variant: Variant, feedback: Any, seed: int | None) -> str:
+        if variant.control or variant.plugin.name == BASELINE:
+            feedback, seed = None, seed if self.temperature else None
+        job = make_job(variant, self.options, feedback, seed, self.dataset)
+        self.jobs.setdefault(job.cell.id, job)
+        if len(self.jobs) > MAX_CELLS:
+            raise UsageError(f"A run may have {MAX_CELLS} cells. Use fewer seeds or values.")
+        return job.cell.id
+
+
+def _experiment(
+    options: Options, dataset: Component, agent: Component, model_options: ModelOptions
+) -> Experiment:
+    model = options.model or DEFAULT_MODEL
+    kept = attrs.asdict(model_options, filter=lambda field, _: field.name not in FREE_OPTIONS)
+    remote = model != "mock" and not model.startswith("local:")
+    url = options.base_url or os.environ.get("OPENAI_BASE_URL")
+    return Experiment(
+        spec=SPEC_VERSION,
+        dataset=dataset,
+        agent=agent,
+        model=Component(name=model, options=kept),
+        host=_host(url) if remote and url else None,
+        embedder=options.embedder,
+        setting=options.setting,
+        epochs=options.epochs,
+        warmup=options.warmup,
+        window=options.window,
+        split=options.split,
+        transfer=options.transfer,
+        limit=options.limit,
+        train_limit=options.train_limit,
+    )
+
+
+def _host(url: str) -> str | None:
+    """The rest of a URL may hold a key, and a local server's port changes between starts."""
+    try:
+        return urllib.parse.urlsplit(url).hostname
+    except ValueError:
+        return None
+
+
+def _check_models(plan: Plan) -> None:
+    backends = plan.backends()
+    if plan.options.model is None:
+        logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
+    unpriced = [via for via, backend in backends.items() if not backend.priced]
+    if plan.options.max_cost is not None and unpriced:
+        prices = ", or give --set model.input_price=USD --set model.output_price=USD"
+        remedy = f"{prices} (a million tokens)" if unpriced == ["model"] else ""
+        raise UsageError(
+            f"--max-cost cannot be held: the {unpriced[0]} has no known price. "
+            f"Use --max-calls{remedy}."
+        )
+
+
+def _packages(jobs: Sequence[Job]) -> dict[str, str]:
+    names = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs", "gepa", "dspy"}
+    versions = {"python": platform.python_version()}
+    for name in sorted(names | {job.variant.plugin.origin for job in jobs}):
+        with suppress(importlib.metadata.PackageNotFoundError, ValueError):
+            versions[name] = importlib.metadata.version(name)
+    return versions

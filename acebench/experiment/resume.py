@@ -1,0 +1,97 @@
+"""Joining a new command to what its run folder already holds."""
+
+import contextlib
+import itertools
+import time
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from acebench.canonical import dumps, plain
+from acebench.errors import UsageError
+from acebench.runlog.config import BASELINE, Config
+from acebench.runlog.cost import cost_of
+from acebench.runlog.reader import Run, cell_folder
+
+
+def new_folder() -> Path:
+    stamp = time.strftime("%Y%m%d-%H%M%S")
+    paths = (Path("runs", f"{stamp}-{n}" if n > 1 else stamp) for n in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def earlier_run(folder: Path, new: Config) -> Run | None:
+    """The run to go on with. One that never got a call through is simply replaced."""
+    if not (folder / "run.json").exists():
+        return None
+    run = Run(folder)
+    old = run.config
+    changes = list(_differences("", plain(old.experiment), plain(new.experiment)))
+    changes = changes or [
+        f"the {info.name} split has other samples or labels"
+        for use, info in new.splits.items()
+        if old.splits.get(use, info) != info
+    ]
+    if not changes:
+        return run
+    if not any(cost_of(log.records).calls for log in run.logs.values()):
+        return None
+    listed = "".join(f"\n  {change}" for change in changes)
+    raise UsageError(
+        f"{folder} holds another experiment:{listed}\nUndo that to resume, or use another --out."
+    )
+
+
+def joined(old: Config, new: Config) -> Config:
+    """Old cells are kept. One that is asked for again keeps the record of how it began."""
+    cells = {cell.id: cell for cell in new.cells} | {cell.id: cell for cell in old.cells}
+    order = dict.fromkeys(cell.id for cell in (*old.cells, *new.cells))
+    return attrs.evolve(
+        new,
+        splits=old.splits | new.splits,
+        cells=tuple(cells[name] for name in order),
+        studies=(*old.studies, *(each for each in new.studies if each not in old.studies)),
+        warnings=tuple(dict.fromkeys((*old.warnings, *new.warnings))),
+    )
+
+
+def test_uses(folder: Path, config: Config) -> dict[str, int]:
+    """By method, the versions scored on this split here and in the run folders beside this one."""
+    if config.experiment.split in ("train", "dev"):
+        return {}
+    runs = {folder.resolve(): config}
+    for path in folder.resolve().parent.glob("*/run.json"):
+        with contextlib.suppress(UsageError, OSError):
+            runs.setdefault(path.parent, Run(path.parent).config)
+    uses = {
+        (cell.method, path, cell.code, cell.start, dumps(cell.options), cell.epochs, cell.warmup)
+        for path, each in runs.items()
+        if _target(each) == _target(config)
+        for cell in each.cells
+        if not cell.not_applicable and (each is config or cell_folder(path, cell).exists())
+    }
+    counts = Counter(use[0] for use in uses)
+    return {cell.method: counts[cell.method] for cell in config.cells if cell.method != BASELINE}
+
+
+def _target(config: Config) -> tuple[str, bool]:
+    """Trying out the wiring on the mock is no look at the test split."""
+    scored = config.splits.get("test")
+    return scored.whole if scored else "", config.experiment.model.name == "mock"
+
+
+def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        renamed = old.get("name") != new.get("name")
+        # An option that one release has and another lacks is not the user's change.
+        for key in ["name"] if renamed else [key for key in new if key in old]:
+            inner = name if key in ("options", "name") else f"{name}.{key}".lstrip(".")
+            if key == "extra" and old[key] != new[key]:
+                yield f"{inner} differs"
+            else:
+                yield from _differences(inner, old[key], new[key])
+    elif old != new:
+        yield f"{name} was {dumps(old)}, and is now {dumps(new)}"

@@ -1,0 +1,77 @@
+"""Which variants of a method a run asks for: itself, its ablations, its control and its sweeps."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import attrs
+
+from acebench.configure import build
+from acebench.errors import UsageError
+from acebench.experiment.cells import Variant
+from acebench.experiment.data import Data
+from acebench.experiment.options import Options
+from acebench.runlog.config import Probe
+
+SEVERAL_EPOCHS = 2
+
+logger = logging.getLogger("acebench")
+
+
+@attrs.frozen
+class Design:
+    """A study before it is given feedback levels and seeds."""
+
+    kind: Literal["ablation", "control", "sweep"]
+    name: str
+    arms: dict[str, Variant]
+
+
+def designs(base: Variant, options: Options, data: Data) -> list[Design]:
+    found = list(_sweeps(base, options))
+    if (options.ablate or options.control) and getattr(base.build(), "learns", True):
+        if options.ablate:
+            found += _ablations(base, options, data)
+        if options.control:
+            control = Variant(plugin=base.plugin, values=base.values, control=True)
+            found.append(Design("control", "updates", {"without": control, "with": base}))
+    return found
+
+
+def _sweeps(base: Variant, options: Options) -> Iterator[Design]:
+    """Each option is swept alone, with the others as they are set."""
+    for key, given in options.sweep.items():
+        scope, _, name = key.partition(".")
+        values = given.split(",") if isinstance(given, str) else given
+        if not isinstance(values, list | tuple | range) or not values:
+            raise UsageError(f"--sweep {key} needs a list of values, such as {key}=1,3,5.")
+        if scope in ("dataset", "agent", "model"):
+            raise UsageError(
+                f"All cells of a run share one {scope}, so {key} cannot be swept. "
+                "Run each value with --set and an --out of its own."
+            )
+        if scope in ("probe", base.plugin.name):
+            arms = {str(each).strip(): _with(base, scope, {name: each}) for each in values}
+            yield Design("sweep", key, arms)
+
+
+def _with(base: Variant, scope: str, values: dict[str, Any]) -> Variant:
+    if scope != "probe":
+        return attrs.evolve(base, values={**base.values, **values})
+    return attrs.evolve(base, probe=build(Probe, "probe.", attrs.asdict(base.probe) | values))
+
+
+def _ablations(base: Variant, options: Options, data: Data) -> Iterator[Design]:
+    for part, values in getattr(base.build(), "ablations", {}).items():
+        without = _with(base, base.plugin.name, values)
+        yield Design("ablation", part, {"without": without, "with": base})
+    if not data.has("train"):
+        logger.warning("With no train split, --ablate leaves out warm-up and multi-epoch.")
+        return
+    trained = base
+    if options.setting == "online":
+        cold, trained = attrs.evolve(base, warmup=False, epochs=1), attrs.evolve(base, warmup=True)
+        yield Design("ablation", "warm-up", {"without": cold, "with": trained})
+    once = attrs.evolve(trained, epochs=1)
+    several = attrs.evolve(trained, epochs=max(base.epochs, SEVERAL_EPOCHS))
+    yield Design("ablation", "multi-epoch", {"without": once, "with": several})

@@ -1,0 +1,60 @@
+"""Progress on stderr: bars in a terminal, and a line now and then in a log file."""
+
+import time
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+from acebench.runlog.config import Cell
+
+MAX_BARS = 20
+LINE_SECONDS = 30
+
+
+class Bars:
+    def __init__(self, *, shown: bool) -> None:
+        self._shown, self._console = shown, Console(stderr=True, markup=False, highlight=False)
+        self._bars = Progress(
+            TextColumn("{task.description:.36}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            disable=not (shown and self._console.is_terminal),
+        )
+        self._tasks: dict[str, TaskID] = {}
+        self._counts: dict[str, tuple[int, int]] = {}
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> "Bars":
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bars.disable:
+            self._bars.stop()
+
+    def watch(self, cell: Cell, done: int, total: int) -> None:
+        self._counts[cell.id] = done, total
+        if not self._bars.disable:
+            if cell.id not in self._tasks:
+                seed = f"seed {cell.seed}" if cell.seed else None
+                name = " ".join(filter(None, [cell.label, cell.feedback, seed]))
+                self._tasks[cell.id] = self._bars.add_task(name, total=total, completed=done)
+            crowded = len(self._tasks) > MAX_BARS
+            visible = not crowded or 0 < done < total
+            self._bars.update(self._tasks[cell.id], completed=done, visible=visible)
+        elif self._shown and time.monotonic() - self._last_line > LINE_SECONDS:
+            self._last_line = time.monotonic()
+            done, total = map(sum, zip(*list(self._counts.values()), strict=True))
+            self._console.print(f"{done} of {total} predictions made")
