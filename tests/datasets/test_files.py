@@ -137,3 +137,14 @@ def test_banking77_loads_as_published(public_data):
     assert (len(train), len(test)) == (10003, 3080)
     assert (test[0].task.input, test[0].label) == ("How do I locate my card?", "card_arrival")
     assert test[0].task.instructions.splitlines()[-77:] == sorted({s.label for s in train})
+
+
+def test_a_bad_train_file_costs_no_call(serve, cli):
+    server = serve(lambda request: "x")
+    save("data/test.csv", "a,x")
+    save("data/train.csv", "b,x", "c,d,y")
+    common = ["--dataset", "data", "--model", "m", "--base-url", server.url]
+    result = cli("run", "--method", "retrieval", "--setting", "offline", *common)
+    assert result.exit_code == 2
+    assert "train.csv, line 3" in result.stderr
+    assert server.requests == []
