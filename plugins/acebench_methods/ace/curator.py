@@ -55,13 +55,18 @@ def curate(
     return changed or book
 
 
+def _id_schema(book: Playbook) -> dict[str, Any]:
+    """Room for an id in brackets. A list of ids would change the schema, and spoil caches."""
+    return prompting.string(max((len(bullet.id) for bullet in book.bullets), default=9) + 2)
+
+
 def _delta_schema(book: Playbook, chars: int) -> dict[str, Any]:
     section, text = prompting.choice(*book.sections), prompting.string(chars)
     kinds = [prompting.record(op=prompting.choice("add"), section=section, text=text)]
     if book.bullets:
         kinds += [
-            prompting.record(op=prompting.choice("update"), id=reflector.ID_SCHEMA, text=text),
-            prompting.record(op=prompting.choice("remove"), id=reflector.ID_SCHEMA),
+            prompting.record(op=prompting.choice("update"), id=_id_schema(book), text=text),
+            prompting.record(op=prompting.choice("remove"), id=_id_schema(book)),
         ]
     return {"operations": prompting.array({"anyOf": kinds}, _MOST_CHANGES)}
 
@@ -69,7 +74,7 @@ def _delta_schema(book: Playbook, chars: int) -> dict[str, Any]:
 def _rewrite_schema(book: Playbook, chars: int) -> dict[str, Any]:
     longest = max([chars, *(len(bullet.text) for bullet in book.bullets)])
     item = prompting.record(
-        id=reflector.ID_SCHEMA,
+        id=_id_schema(book),
         section=prompting.choice(*book.sections),
         text=prompting.string(longest),
     )

@@ -9,7 +9,6 @@ import acebench
 from acebench_methods import prompting, similarity
 from acebench_methods.ace.playbook import Playbook
 
-ID_SCHEMA = prompting.string(41)
 _MOST_TAGS = 20
 _NEAREST = 3
 
@@ -61,13 +60,16 @@ def evidence(book: Playbook, episode: acebench.Episode) -> tuple[str, dict[str, 
         texts = [bullet.text for bullet in book.bullets]
         near = similarity.nearest(f"{episode.task.input}\n{episode.trace}", texts, _NEAREST)
         bullets = [book.bullets[at] for at in near]
-        title = "The agent cited no bullet. The closest ones that it was shown"
+        title = "Bullets that the agent may have used"
     lines = "\n".join(bullet.line(counters=True) for bullet in bullets)
     parts = [f"{title}:\n{lines}" if bullets else "", str(episode)]
     if episode.score is None:
         parts.append(prompting.prompt(__package__, "ungraded"))
-    tag = prompting.record(id=ID_SCHEMA, tag=prompting.choice("helpful", "harmful", "neutral"))
-    return "\n\n".join(filter(None, parts)), prompting.array(tag, len(bullets) or 1)
+    ids = [bullet.id for bullet in bullets] or ["none"]  # servers refuse an empty enum
+    tag = prompting.record(
+        id=prompting.choice(*ids), tag=prompting.choice("helpful", "harmful", "neutral")
+    )
+    return "\n\n".join(filter(None, parts)), prompting.array(tag, len(ids))
 
 
 def _ask(

@@ -1,0 +1,69 @@
+"""Runs one method against a loopback model that has a script for each role."""
+
+import json
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from types import SimpleNamespace
+
+import acebench
+from loopback import Raw, text_of
+
+RIGHT, WRONG = "4242", "17"
+OPENINGS = {
+    "reflector": ("You study", "You take notes"),
+    "curator": ("You keep",),
+}
+
+
+def cut_off(text):
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "length"}
+    return Raw(200, {"model": "scripted", "choices": [choice]})
+
+
+def role_of(request):
+    if "messages" not in request:
+        return "embedder"
+    text = text_of(request)
+    for role, openings in OPENINGS.items():
+        if text.startswith(openings):
+            return role
+    return "generator" if "Below " in text else "baseline"
+
+
+def play(serve, method, scripts, *, tasks=1, options=None, **arguments):
+    """A script is a function of the prompt, or a list of replies whose last one repeats."""
+    scripts = {"baseline": [WRONG], "generator": [WRONG], **scripts}
+    asked = defaultdict(list)
+
+    def reply(request):
+        role = role_of(request)
+        prompt = request["input"] if role == "embedder" else text_of(request)
+        asked[role].append(prompt)
+        script = scripts[role]
+        said = script(prompt) if callable(script) else script[: len(asked[role])][-1]
+        return json.dumps(said) if isinstance(said, dict) else said
+
+    folder = Path(tempfile.mkdtemp(dir="."))
+    inputs = [f"Question {n}?" for n in range(tasks)] if isinstance(tasks, int) else tasks
+    rows = [json.dumps({"input": text, "label": RIGHT}) for text in inputs]
+    (folder / "data.jsonl").write_text("\n".join(rows))
+    settings = {f"{method}.{name}": value for name, value in (options or {}).items()}
+    summary = acebench.run(
+        **{
+            "method": method,
+            "dataset": str(folder / "data.jsonl"),
+            "model": "scripted",
+            "base_url": serve(reply).url,
+            "embedder": "scripted-embedder" if "embedder" in scripts else None,
+            "feedback": ["label"],
+            "progress": False,
+            "out": str(folder / "run"),
+            **arguments,
+            "set": {**settings, **arguments.get("set", {})},
+        }
+    )
+    [row] = [row for row in summary.results if row.method == method]
+    saved = folder / "run" / "cells" / row.cell / "files"
+    files = {path.name: path.read_text(encoding="utf-8") for path in saved.iterdir()}
+    return SimpleNamespace(row=row, asked=asked, folder=saved, files=files)
