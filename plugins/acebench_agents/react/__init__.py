@@ -1,6 +1,7 @@
 """The base agent for interactive tasks."""
 
 import re
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,9 +11,9 @@ import acebench
 from acebench_agents.react.history import Turn, clip, shown, trace
 from acebench_agents.react.opening import Template, own_opening
 
-# A block that the token limit left open runs to the end of the reply.
+# A closing fence starts or ends a line. A block that the token limit left open runs to the end.
 BLOCK = re.compile(
-    r"```(?P<language>[\w+-]*)[ \t]*\r?\n(?P<body>.*?)(?:```(?=[ \t]*\r?$)|\Z)",
+    r"```(?P<language>[\w+-]*)[ \t]*\r?\n(?P<body>.*?)(?:^[ \t]*```|```[ \t\r]*$|\Z)",
     re.DOTALL | re.MULTILINE,
 )
 NO_ACTION = "Nothing was run: your reply had no ```python block. The task is not finished yet."
@@ -25,7 +26,8 @@ def first_action(reply: str) -> tuple[str, str]:
     for languages in (("python", "py", "python3"), ("",)):
         for block in blocks:
             if block["language"].lower() in languages and block["body"].strip():
-                return block["body"].strip(), reply[: block.end("body")].rstrip() + "\n```"
+                kept = reply[: block.end("body")].rstrip()
+                return textwrap.dedent(block["body"]).strip(), f"{kept}\n```"
     return "", reply
 
 

@@ -149,7 +149,7 @@ class AppWorld:
         program = python.with_name("appworld") if python.is_file() else "appworld-venv/bin/appworld"
         command = shlex.join([str(program), "download", "data", "--root", str(self._data.parent)])
         return (
-            f"To download the data, which first deletes {self._data}:\n"
+            "To download the data, which deletes any that is there already:\n"
             f"    {command}\n"
             "For data elsewhere, add --set dataset.root=FOLDER, where FOLDER holds `data`."
         )

@@ -39,21 +39,21 @@ class Engine:
         self.closed = False
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._control: socket.socket
 
     def fork(self, name: str, channel: socket.socket) -> None:
         """Ask for a worker on the channel. If none starts, the other end sees it close."""
         with self._lock:
             self.check_open()
-            if not self._process or self._process.poll() is not None:
+            if not self._send(name, channel.fileno()):
                 self._stop()
                 self._start()
-            with contextlib.suppress(OSError):
-                socket.send_fds(self._control, [name.encode()], [channel.fileno()])
+                self._send(name, channel.fileno())
 
     def end(self, name: str) -> None:
         """Kill a worker and delete what it saved."""
-        with self._lock, contextlib.suppress(OSError):
-            self._control.sendall(name.encode())
+        with self._lock:
+            self._send(name)
 
     def check_open(self) -> None:
         """Raise `Stopped` in an attempt that outlived the run."""
@@ -73,6 +73,12 @@ class Engine:
             self._stop()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
+    def _send(self, name: str, *channels: int) -> bool:
+        """Whether there was a process to take the message."""
+        with contextlib.suppress(OSError):
+            return bool(self._process and socket.send_fds(self._control, [name.encode()], channels))
+        return False
+
     def _start(self) -> None:
         self._control, theirs = socket.socketpair()
         environment = {
@@ -84,8 +90,8 @@ class Engine:
         try:
             with theirs, (self.scratch / "log").open("wb") as log:
                 self._process = subprocess.Popen(
-                    [self.python, "-P", Path(__file__).with_name("worker.py")],
-                    stdin=theirs,
+                    [str(self.python), "-P", str(Path(__file__).with_name("worker.py"))],
+                    stdin=theirs.fileno(),
                     stdout=log,
                     stderr=log,
                     cwd=self.scratch,

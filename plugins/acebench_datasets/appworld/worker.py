@@ -5,6 +5,7 @@ answers JSON lines on it; the name alone ends that worker. This process runs no 
 is always free to end them all when its input closes, however the harness died.
 """
 
+import importlib
 import json
 import os
 import shutil
@@ -65,8 +66,7 @@ class Jobs:
 
 def load_engine() -> None:
     """Do the slow part of opening a world, short of starting threads, which a fork would lose."""
-    import dotenv
-
+    dotenv: Any = importlib.import_module("dotenv")
     dotenv.load_dotenv = lambda *args, **kwargs: False  # it would find keys above the install
 
     from appworld.apps import build_main_app, get_all_apps
