@@ -3,7 +3,7 @@
 import attrs
 
 import acebench
-from acebench_methods import similarity
+from acebench_methods import prompting, similarity
 
 _TURN_TOKENS = 10  # what a chat template adds around an example's two turns
 
@@ -80,7 +80,7 @@ class InContext:
         if not answer or any(row[0] == text for row in state):
             return state
         rows = [*state, [text, answer]]
-        tokens = sum(len("".join(row).encode(errors="replace")) / 4 + _TURN_TOKENS for row in rows)
+        tokens = sum(prompting.tokens("".join(row)) + _TURN_TOKENS for row in rows)
         return rows if tokens <= self.max_tokens else state
 
 

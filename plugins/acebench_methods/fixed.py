@@ -5,8 +5,7 @@ from pathlib import Path
 import attrs
 
 import acebench
-
-_MAX_BYTES = 16 << 20
+from acebench_methods import startfile
 
 
 @attrs.frozen
@@ -20,20 +19,7 @@ class Fixed:
     def start(self) -> str:
         if self.path is None:
             raise acebench.UsageError("The method 'fixed' needs a file: --set fixed.path=FILE.")
-        try:
-            if self.path.stat().st_size > _MAX_BYTES:
-                raise acebench.UsageError(
-                    f"fixed.path: {self.path} is over {_MAX_BYTES >> 20} MiB."
-                )
-            return self.path.read_text(encoding="utf-8-sig").strip()
-        except OSError as error:
-            raise acebench.UsageError(
-                f"fixed.path: cannot read {self.path}: {error.strerror}."
-            ) from error
-        except UnicodeDecodeError as error:
-            raise acebench.UsageError(
-                f"fixed.path: {self.path} is not UTF-8 text. Save it as UTF-8."
-            ) from error
+        return startfile.read(self.path, "fixed.path").strip()
 
     def recall(self, state: str, task: acebench.Task, model: acebench.Model) -> str:
         return state

@@ -6,7 +6,6 @@ from typing import Any
 
 import attrs
 import dspy
-import optuna
 from dspy import lm15
 from dspy.propose import dataset_summary_generator, grounded_proposer
 from dspy.teleprompt import bootstrap, utils

@@ -80,9 +80,10 @@ class _Adapter:
             try:
                 text = InstructionProposalSignature.run(self._ask, fields)["new_instruction"]
                 if not text:
-                    self.model.reject()
                     raise acebench.Failure("unusable", "the proposed text is empty")
             except acebench.Failure as failure:
+                if failure.kind in ("overflow", "unusable"):  # the harness counts the others
+                    self.model.reject()
                 self.failures.append(failure)
                 return {}
         self.failures.clear()
