@@ -16,6 +16,16 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+def error(status, message, **fields):
+    """An error in OpenAI's shape. A transient one may be retried at once."""
+    return Raw(status, {"error": {"message": message, **fields}}, {"Retry-After": "0"})
+
+
+def completion(message, finish="stop", **fields):
+    """A completion with this message, and only the other fields that are given."""
+    return Raw(200, {"choices": [{"message": message, "finish_reason": finish}], **fields})
+
+
 def text_of(request):
     return "\n".join(message["content"] for message in request["messages"])
 
@@ -30,7 +40,7 @@ class Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.reply = reply
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.headers = [], []
+        self.requests, self.headers, self.paths = [], [], []
         self.input_tokens = self.output_tokens = 0
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -67,6 +77,7 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         length = int(self.headers["Content-Length"])
         sent = self.rfile.read(length)
+        self.server.paths.append(self.path)
         raw = Raw(0)
         if len(sent) == length:
             raw = self.server.respond(json.loads(sent), dict(self.headers))

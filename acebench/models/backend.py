@@ -1,6 +1,7 @@
 """What the meter asks of a backend."""
 
 import base64
+import json
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol
@@ -9,8 +10,16 @@ import attrs
 from attrs.validators import ge, gt, optional
 
 from acebench.contracts import Message
-from acebench.runlog.records import Reply as Reply
-from acebench.runlog.records import Usage as Usage
+from acebench.errors import UsageError
+from acebench.runlog.records import Reply
+
+
+def _no_reserved_fields(_: object, __: object, extra: dict[str, Any]) -> None:
+    for name in ("model", "models", "messages", "stream", "n"):
+        if name in extra:
+            raise UsageError(f"model.extra cannot set {name!r}: the harness decides that field.")
+    if extra.get("temperature") is not None:
+        raise UsageError("Set the temperature with model.temperature, not in model.extra.")
 
 
 @attrs.frozen(kw_only=True)
@@ -21,11 +30,23 @@ class ModelOptions:
     max_tokens: int | None = attrs.field(default=None, validator=optional(gt(0)))
     timeout: float = attrs.field(default=600.0, validator=gt(0))
     patience: float = attrs.field(default=600.0, validator=ge(0))
-    json_mode: Literal["auto", "schema", "object", "off"] = "auto"
-    extra: dict[str, Any] = attrs.Factory(dict)
+    json_mode: Literal["schema", "object", "prompt"] = "schema"
+    extra: dict[str, Any] = attrs.field(factory=dict, validator=_no_reserved_fields)
     input_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
     cached_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
     output_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
+    embedder_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
+
+    def __attrs_post_init__(self) -> None:
+        given = (self.input_price, self.output_price, self.cached_price)
+        if None in given[:2] and given != (None, None, None):
+            raise UsageError("Set both model.input_price and model.output_price, or no price.")
+
+    def temperature_for(self, request: "Request") -> float:
+        return self.temperature if request.temperature is None else request.temperature
+
+    def max_tokens_for(self, request: "Request") -> int | None:
+        return request.max_tokens or self.max_tokens
 
 
 # Options that cannot change a reply, so a resumed run may change them.
@@ -43,13 +64,35 @@ class Request:
     schema: dict[str, Any] | None = None
     texts: tuple[str, ...] = ()
 
+    def spelt_out(self) -> tuple[Message, ...]:
+        """The messages with the schema in words, for a model that cannot be held to it."""
+        if self.schema is None:
+            return self.messages
+        *earlier, last = self.messages
+        ask = f"Reply with JSON alone. It must fit this JSON Schema:\n{json.dumps(self.schema)}"
+        return (*earlier, Message(role=last["role"], content=f"{last['content']}\n\n{ask}"))
+
 
 class Transient(Exception):
-    """Worth another try, after `wait` seconds if the server said so. `billed`: it may have cost."""
+    """Worth another try, after `wait` seconds if the server said so.
 
-    def __init__(self, message: str, *, wait: float | None = None, billed: bool = False) -> None:
+    `billed`: it may have cost something. `suspect`: the request's own content may be the cause.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        wait: float | None = None,
+        billed: bool = False,
+        suspect: bool = False,
+    ) -> None:
         super().__init__(message)
-        self.wait, self.billed = wait, billed
+        self.wait, self.billed, self.suspect = wait, billed, suspect
+
+
+class Rejected(UsageError):
+    """A bad request, by the server's account. It ends the run unless its content is the cause."""
 
 
 class Backend(Protocol):

@@ -1,6 +1,7 @@
 """The limits that all cells share: spending, one served model, and the order to stop."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterable
 
 from acebench.errors import Error, Halt, Stopped
@@ -8,9 +9,15 @@ from acebench.rules import Violation
 from acebench.runlog.cost import cost_of
 from acebench.runlog.records import Answered, Record, Reply, Via
 
+# Under a cost cap, how many replies may come without usage before any has come with it.
+_BLIND_REPLIES = 3
+
 
 class Budget:
-    """`past` is all that the run folder holds: a resume remembers what was spent."""
+    """`past` is all that the run folder holds: a resume remembers what was spent.
+
+    Unknown is not zero: against the cost cap, a call without usage counts as the dearest one seen.
+    """
 
     def __init__(
         self,
@@ -22,8 +29,12 @@ class Budget:
         past = list(past)
         answers = [each for each in past if isinstance(each, Answered)]
         self._max_calls, self._max_cost = max_calls, max_cost
-        self._calls = cost_of(past).calls
-        self._dollars = sum(each.reply.dollars or 0 for each in answers)
+        self._calls, self._dollars = cost_of(past).calls, 0.0
+        self._unknown = self._calls
+        self._dearest: dict[Via, float] = {}
+        self._blind: Counter[Via] = Counter()
+        for each in answers:
+            self._count(each.call.via, each.reply)
         self._served = {a.call.via: a.reply.served for a in reversed(answers) if a.reply.served}
         self._lock = threading.Lock()
         self._stopped = threading.Event()
@@ -34,8 +45,8 @@ class Budget:
         with self._lock:
             if self._max_calls is not None and self._calls >= self._max_calls:
                 self.stop(Stopped(f"The budget of {self._max_calls} calls is spent (--max-calls)."))
-            if self._max_cost is not None and self._dollars >= self._max_cost:
-                self.stop(Stopped(f"The budget of ${self._max_cost:g} is spent (--max-cost)."))
+            if self._max_cost is not None:
+                self._check_cost(self._max_cost)
             if self.error is not None:
                 raise Halt(self.error)
             self._calls += 1
@@ -48,7 +59,9 @@ class Budget:
     def settle(self, via: Via, reply: Reply) -> Violation | None:
         """Count a reply's dollars. Return the violation if another model served it."""
         with self._lock:
-            self._dollars += reply.dollars or 0
+            self._unknown += 1
+            self._count(via, reply)
+            self._blind[via] += reply.dollars is None and reply.failure != "lost"
             if not reply.served or self._served.setdefault(via, reply.served) == reply.served:
                 return None
         message = f"the served model changed from {self._served[via]!r} to {reply.served!r}."
@@ -62,3 +75,20 @@ class Budget:
     def sleep(self, seconds: float) -> None:
         """Wait, but wake if the run is stopped."""
         self._stopped.wait(seconds)
+
+    def _count(self, via: Via, reply: Reply) -> None:
+        """Move a call from the unknown ones to the known, if it has a price."""
+        if reply.dollars is not None:
+            self._unknown -= 1
+            self._dollars += reply.dollars
+            if reply.usage is None or reply.usage.input_tokens:
+                self._dearest[via] = max(self._dearest.get(via, 0.0), reply.dollars)
+
+    def _check_cost(self, cap: float) -> None:
+        if self._dollars + self._unknown * max(self._dearest.values(), default=0.0) >= cap:
+            guessed = f", if each call without usage ({self._unknown}) cost as much as the dearest"
+            note = guessed if self._dollars < cap else ""
+            self.stop(Stopped(f"The budget of ${cap:g} is spent{note} (--max-cost)."))
+        if any(n >= _BLIND_REPLIES and via not in self._dearest for via, n in self._blind.items()):
+            reason = "--max-cost cannot be held: the server reports no usage. Use --max-calls."
+            self.stop(Stopped(reason))

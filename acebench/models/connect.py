@@ -1,10 +1,10 @@
 """From a model's name to its backend."""
 
 import importlib.util
-import os
 
 from acebench.errors import UsageError
 from acebench.models.backend import Backend, ModelOptions
+from acebench.models.endpoint import OPENAI, Endpoint
 from acebench.models.local import Local
 from acebench.models.mock import Mock
 from acebench.models.remote import Remote
@@ -23,7 +23,7 @@ def connect(
 ) -> Backend:
     """Check what can be checked without a request or any weights."""
     a, flag, extra, engine = (
-        ("an embedder", "--embedder", "embeddings", "onnxruntime")
+        ("an embedder", "--embedder", "embeddings", "tokenizers")
         if embedding
         else ("a model", "--model", "local", "mistralrs")
     )
@@ -35,9 +35,12 @@ def connect(
     if name.startswith("local:"):
         if importlib.util.find_spec(engine) is None:
             raise UsageError(f"{name} needs the '{extra}' extra, which is not installed. {ways}")
+        if embedding:
+            from acebench.models.encoder import Encoder  # it imports numpy
+
+            return Encoder(name.removeprefix("local:"))
         return Local(name.removeprefix("local:"), options)
-    url = base_url or os.environ.get("OPENAI_BASE_URL")
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    if not url and not key:
+    endpoint = Endpoint(base_url, options.extra)
+    if endpoint.url == OPENAI and not endpoint.key:
         raise UsageError(f"{flag} {name} needs OPENAI_API_KEY or --base-url. {ways}")
-    return Remote(name, options, url=url or "https://api.openai.com/v1", key=key)
+    return Remote(name, options, endpoint, embedding=embedding)

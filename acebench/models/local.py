@@ -2,14 +2,38 @@
 
 import json
 import os
-from pathlib import Path
+from typing import Any
 
-from acebench.errors import UsageError
-from acebench.models.backend import ModelOptions, Reply, Request, Usage
+from acebench.errors import UsageError, unknown
+from acebench.models.backend import ModelOptions, Request
 from acebench.models.replies import answer_of
+from acebench.models.weights import Weights, reason
+from acebench.runlog.records import Reply, Usage
 
 # Small models often never stop by themselves, and a CPU makes only a few tokens a second.
 MAX_TOKENS = 512
+
+_FILES = ("*.json", "*.jinja", "model*.safetensors")
+_EXTRA_FIELDS = (
+    "enable_thinking",
+    "frequency_penalty",
+    "min_p",
+    "presence_penalty",
+    "reasoning_effort",
+    "repetition_penalty",
+    "stop_seqs",
+    "top_k",
+    "top_p",
+)
+_GRAMMAR_OPTIONS = {
+    # Left free, whitespace takes many of the tokens, and a small model can loop on it.
+    "whitespace_flexible": False,
+    "item_separator": ", ",
+    "key_separator": ": ",
+    # Keywords that a grammar cannot hold are checked when the reply is parsed.
+    "lenient": True,
+    "coerce_one_of": True,
+}
 
 
 class Local:
@@ -19,46 +43,72 @@ class Local:
     serial = True
 
     def __init__(self, name: str, options: ModelOptions) -> None:
-        self.name, self.options = name, options
+        for field in options.extra:
+            if field not in _EXTRA_FIELDS:
+                raise unknown("model.extra field for a local model", field, _EXTRA_FIELDS)
+        self._weights, self._options = Weights(name), options
 
     def prepare(self) -> None:
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        folder, self._served = self._weights.fetch(_FILES)
         os.environ.setdefault("RUST_LOG", "off")
+        # Idle workers otherwise spin, which halves the speed as soon as the cores are shared.
+        os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "100")
         import mistralrs
-        from huggingface_hub import snapshot_download
 
-        folder = self.name
-        if not Path(folder).is_dir():
-            folder = snapshot_download(
-                folder, allow_patterns=["*.json", "*.safetensors", "*.jinja"], ignore_patterns="*/*"
-            )
-        self.runner = mistralrs.Runner(which=mistralrs.Which.Plain(model_id=folder))
+        try:
+            which = mistralrs.Which.Plain(model_id=str(folder))
+            self._runner = mistralrs.Runner(which=which, token_source="none")
+        except ValueError as error:
+            raise UsageError(
+                f"local:{self._weights.name} could not be loaded as a chat model: {reason(error)}"
+            ) from None
 
     def send(self, request: Request) -> Reply:
         import mistralrs
 
-        heat = self.options.temperature if request.temperature is None else request.temperature
-        chat = mistralrs.ChatCompletionRequest(
-            model="default",
-            messages=[dict(message) for message in request.messages],
-            temperature=heat,
-            max_tokens=request.max_tokens or self.options.max_tokens or MAX_TOKENS,
-            grammar=None if request.schema is None else json.dumps(request.schema),
-            grammar_type=None if request.schema is None else "json_schema",
-        )
+        options = self._options
+        held = request.schema is not None and options.json_mode == "schema"
+        fields: dict[str, Any] = {
+            "messages": list(request.messages if held else request.spelt_out()),
+            "temperature": options.temperature_for(request),
+            "max_tokens": options.max_tokens_for(request) or MAX_TOKENS,
+        }
+        if held:
+            grammar = json.dumps({"x-guidance": _GRAMMAR_OPTIONS, **_closed(request.schema)})
+            fields |= {"grammar": grammar, "grammar_type": "json_schema"}
         try:
-            response = self.runner.send_chat_completion_request(chat)
-        except ValueError as error:
-            if "length" in str(error):
-                return Reply(failure="overflow", usage=Usage(input_tokens=0), dollars=0.0)
-            raise UsageError(f"local:{self.name} failed: {error}") from None
+            chat = mistralrs.ChatCompletionRequest(model="default", **fields, **options.extra)
+            response = self._runner.send_chat_completion_request(chat)
+        except (TypeError, ValueError) as error:
+            said = reason(error)
+            if "sequence length is greater" in said:
+                return Reply(
+                    text=said, failure="overflow", usage=Usage(input_tokens=0), dollars=0.0
+                )
+            remedy = " (Try --set model.json_mode=prompt.)" if "grammar" in said else ""
+            raise UsageError(f"local:{self._weights.name} failed: {said}{remedy}") from None
         choice, used = response.choices[0], response.usage
-        return answer_of(
-            Reply(
-                text=choice.message.content or "",
-                cut_off=choice.finish_reason == "length",
-                served=self.name,
-                usage=Usage(input_tokens=used.prompt_tokens, output_tokens=used.completion_tokens),
-                dollars=0.0,
-            )
+        reply = Reply(
+            text=choice.message.content or "",
+            cut_off=choice.finish_reason == "length",
+            served=self._served,
+            usage=Usage(input_tokens=used.prompt_tokens, output_tokens=used.completion_tokens),
+            dollars=0.0,
         )
+        return answer_of(reply)
+
+
+def _closed(schema: Any) -> Any:
+    """Forbid keys that the schema does not name, or a small model invents them without end."""
+    if isinstance(schema, list):
+        return [_closed(each) for each in schema]
+    if not isinstance(schema, dict) or "allOf" in schema:
+        return schema
+    closed = dict(schema)
+    for key in schema.keys() & {"items", "prefixItems", "anyOf", "oneOf"}:
+        closed[key] = _closed(schema[key])
+    for key in schema.keys() & {"properties", "$defs"}:
+        closed[key] = {name: _closed(part) for name, part in schema[key].items()}
+    if "properties" in schema and set(schema.get("required", ())) <= set(schema["properties"]):
+        closed.setdefault("additionalProperties", False)
+    return closed

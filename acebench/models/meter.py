@@ -1,17 +1,26 @@
 """Every live call passes here, to be limited, budgeted, retried, timed and logged."""
 
-import itertools
+import contextlib
+import random
 import threading
 import time
 from collections.abc import Mapping
 
 import attrs
 
-from acebench.errors import Error, Halt, Stopped
-from acebench.models.backend import Backend, Request, Transient
+from acebench.canonical import digest, dumps
+from acebench.contracts import Message
+from acebench.errors import Error, Halt, Stopped, UsageError
+from acebench.models.backend import Backend, Rejected, Request, Transient
 from acebench.models.budget import Budget
 from acebench.runlog.journal import Sink
-from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Via
+from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, Usage, Via
+
+# Server errors in a row before a request is suspected, and rounds to convict it. When a fifth of
+# all requests fail at random, about one call in twenty million is convicted wrongly.
+_STRIKES, _ROUNDS = 7, 3
+_TWIN_ROLE, _TWIN_TEXT = "health_check", "Say OK."
+_TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believed for ever
 
 
 class Meter:
@@ -28,22 +37,14 @@ class Meter:
         self._slots = {via: alone if each.serial else shared for via, each in backends.items()}
         self._prepared: set[Via] = set()
         self._preparing = threading.Lock()
+        self._answers = 0
+        self._jitter = random.Random()
 
     def send(self, call: Call, request: Request, write: Sink) -> Reply:
         """Try until there is a reply. Whatever ends the run ends it for every cell."""
         try:
             self._prepare(call.via)
-            deadline = None
-            for tries in itertools.count():
-                try:
-                    return self._try(call, request, write)
-                except Transient as trouble:
-                    deadline = deadline or time.monotonic() + self._patience
-                    wait = min(0.25 * 2**tries, 30) if trouble.wait is None else trouble.wait
-                    if time.monotonic() + wait > deadline:
-                        raise Stopped(f"The model stayed out of reach: {trouble}") from None
-                    self.budget.sleep(wait)
-            raise AssertionError("unreachable")
+            return self._persist(call, request, write)
         except Error as error:
             self.budget.stop(error)
             raise Halt(error) from None
@@ -51,23 +52,98 @@ class Meter:
     def _prepare(self, via: Via) -> None:
         with self._preparing:
             if via not in self._prepared and self.budget.error is None:
-                self.backends[via].prepare()
+                try:
+                    self.backends[via].prepare()
+                except Error as error:  # before the next thread tries the same
+                    self.budget.stop(error)
+                    raise
                 self._prepared.add(via)
 
-    def _try(self, call: Call, request: Request, write: Sink) -> Reply:
+    def _persist(self, call: Call, request: Request, write: Sink) -> Reply:
+        deadline, answers, tries, strikes = None, self._answers, 0, 0
+        while True:
+            try:
+                return self._try(call, request, write)
+            except Rejected as rejection:
+                if reply := self._isolate(call, request, write, rounds=1):
+                    return reply
+                raise UsageError(str(rejection)) from None
+            except Transient as trouble:
+                now = time.monotonic()
+                # While other calls get through, there is no outage to run out of patience with.
+                if deadline is None or (answers != self._answers and not trouble.billed):
+                    deadline, answers = now + self._patience, self._answers
+                wait = self._wait(tries, trouble.wait)
+                tries, strikes = tries + 1, strikes + trouble.suspect
+                spent = now + wait > deadline
+                due = trouble.suspect and (strikes % _STRIKES == 0 or spent)
+                if due and (reply := self._isolate(call, request, write, rounds=_ROUNDS)):
+                    return reply
+                if spent:
+                    raise Stopped(
+                        f"{trouble} The next try, in {wait:.1f} s, would be past "
+                        f"model.patience ({self._patience:g} s)."
+                    ) from None
+                self.budget.sleep(wait)
+
+    def _wait(self, tries: int, told: float | None) -> float:
+        """As the server says, or else doubling, with jitter to spread the threads out."""
+        own: float = min(0.25 * 2 ** min(tries, 7), 30) * self._jitter.uniform(0.75, 1)
+        return own if told is None else told if tries < _TRUSTED_WAITS else max(told, own)
+
+    def _isolate(self, call: Call, request: Request, write: Sink, *, rounds: int) -> Reply | None:
+        """Tell a request that the server cannot take from an outage or a bad parameter.
+
+        A twin with harmless words is sent in turn with it. If the twin passes each time and the
+        request never does, the request is `refused`. If the twin fails too, this returns None.
+        """
+        twin = attrs.evolve(
+            request,
+            role=_TWIN_ROLE,
+            messages=tuple(Message(role=m["role"], content=_TWIN_TEXT) for m in request.messages),
+            texts=(_TWIN_TEXT,) * len(request.texts),
+        )
+        body = dumps(twin)
+        twin_call = attrs.evolve(call, role=_TWIN_ROLE, request=digest(body))
+        write(Text(digest=twin_call.request, body=body))
+        for left in reversed(range(rounds)):
+            try:
+                self._try(twin_call, twin, write)
+            except (Rejected, Transient):
+                return None
+            with contextlib.suppress(Rejected, Transient):
+                return self._try(call, request, write, last=not left)
+        return None
+
+    def _try(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
+        backend = self.backends[call.via]
         with self._slots[call.via]:
             self.budget.admit()
             write(Sent(call=call))
             began = time.perf_counter()
             try:
-                reply = self.backends[call.via].send(request)
+                reply = backend.send(request)
             except (Transient, Error) as trouble:
-                if not (isinstance(trouble, Transient) and trouble.billed):
-                    self.budget.refund()
-                    write(Bounced(call=call))
-                raise
+                billed = isinstance(trouble, Transient) and trouble.billed
+                own = (
+                    trouble.suspect
+                    if isinstance(trouble, Transient)
+                    else isinstance(trouble, Rejected)
+                )
+                if not (last and own):
+                    self._drop(call, write, billed=billed)
+                    raise
+                reply = Reply(
+                    text=str(trouble),
+                    failure="refused",
+                    usage=None if billed else Usage(input_tokens=0),
+                    dollars=0.0 if backend.priced and not billed else None,
+                )
             seconds = round(time.perf_counter() - began, 6)
             violation = self.budget.settle(call.via, reply)
+            if violation is not None:
+                self.budget.stop(violation)
+            self._answers += 1
         if violation is not None:
             # It is paid for, so it is logged, but a resume must not use it.
             reply = attrs.evolve(reply, text="", failure="wrong_model")
@@ -75,3 +151,11 @@ class Meter:
         if violation is not None:
             raise violation
         return reply
+
+    def _drop(self, call: Call, write: Sink, *, billed: bool) -> None:
+        """A try with no reply stays a call without usage, unless it is known to be free."""
+        if billed:
+            self.budget.settle(call.via, Reply(failure="lost"))
+        else:
+            self.budget.refund()
+            write(Bounced(call=call))

@@ -8,7 +8,8 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from acebench.models.backend import Reply, Request, Usage, pack
+from acebench.models.backend import Request, pack
+from acebench.runlog.records import Reply, Usage
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _DIMENSIONS = 64

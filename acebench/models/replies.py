@@ -3,14 +3,16 @@
 import functools
 import itertools
 import json
+import operator
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 
 from acebench.errors import Failure
-from acebench.models.backend import Reply
+from acebench.runlog.records import Reply
 
 _THINKING = re.compile(
     r"\s*(?:<(think|thinking)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.DOTALL
@@ -49,13 +51,13 @@ def parse_json(reply: Reply, schema: Mapping[str, Any]) -> Any:
                 whole = json.dumps(shape, ensure_ascii=False).encode(errors="replace")
                 pruned = json.loads(whole)
                 if (misfit := _prune(pruned, validator)) is None:
-                    found[json.dumps(pruned, sort_keys=True)] = bool(pruned), pruned
+                    found[json.dumps(pruned, sort_keys=True)] = not _hollow(pruned), pruned
                     break
                 if at == 0 and not reply.cut_off:
                     problem = misfit
     except RecursionError:
         raise Failure("unusable", "The reply is nested too deeply.") from None
-    # A stray `[1]` or `{}` in the prose does not rival a value with something in it.
+    # A stray `[]` or `{}` in the prose does not rival a value with something in it.
     values = [value for full, value in found.values() if full] or [v for _, v in found.values()]
     if len(values) == 1:
         return values[0]
@@ -131,20 +133,55 @@ def _shapes(value: Any, schema: Mapping[str, Any]) -> Iterator[Any]:
 
 
 def _prune(value: Any, validator: Any) -> str | None:
-    """Leave out list items that do not fit. Returns what is still wrong, if anything."""
+    """Leave out keys and list items that do not fit. Returns what is still wrong, if anything."""
+    emptied = None
     while errors := list(validator.iter_errors(value)):
-        doomed = set()
+        if any([_drop_unknown_keys(error) for error in errors]):  # noqa: C419 (each must run)
+            continue
+        doomed: dict[tuple[Any, ...], str] = {}
         for error in errors:
             path = list(error.absolute_path)
             if error.validator == "maxItems":
-                doomed |= {(*path, at) for at in range(error.validator_value, len(error.instance))}
+                surplus = range(error.validator_value, len(error.instance))
+                doomed |= {(*path, at): error.message for at in surplus}
                 continue
             while path and not isinstance(path[-1], int):
                 path.pop()
             if not path:
                 return str(error.message)
-            doomed.add(tuple(path))
+            doomed[tuple(path)] = error.message
         # Deepest and last first, so that no deletion moves an item that is still to go.
-        for *parents, at in sorted(doomed, key=lambda path: (len(path), path[-1]), reverse=True):
-            del functools.reduce(lambda part, key: part[key], parents, value)[at]
-    return None
+        for place in sorted(doomed, key=lambda place: (len(place), place[-1]), reverse=True):
+            items = functools.reduce(operator.getitem, place[:-1], value)
+            del items[place[-1]]
+            emptied = emptied if items else doomed[place]
+    # What is left must not pass for a choice to say nothing.
+    return emptied if _hollow(value) else None
+
+
+def _drop_unknown_keys(error: Any) -> bool:
+    """Mend an object whose only fault is keys that its schema, or one branch of it, forbids."""
+    if error.validator in ("anyOf", "oneOf"):
+        branches = defaultdict(list)
+        for each in error.context:
+            branches[each.relative_schema_path[0]].append(each)
+        near = [
+            faults
+            for faults in branches.values()
+            if all(each.validator == "additionalProperties" for each in faults)
+        ]
+        return len(near) == 1 and _drop_unknown_keys(near[0][0])
+    if error.validator != "additionalProperties" or "patternProperties" in error.schema:
+        return False
+    unknown = error.instance.keys() - error.schema.get("properties", {}).keys()
+    if len(unknown) == len(error.instance):  # it is some other object, or a wrapper
+        return False
+    for key in unknown:
+        del error.instance[key]
+    return bool(unknown)
+
+
+def _hollow(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_hollow, value.values()))
+    return isinstance(value, list) and not value

@@ -1,0 +1,79 @@
+"""A server's address and key, and keeping the secret parts of them out of logs and messages."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from acebench.errors import UsageError
+
+OPENAI = "https://api.openai.com/v1"
+HIDDEN = "[hidden]"
+
+_SECRET_NAME = re.compile(
+    r"(key|token|secret|password|authorization|auth|credentials?|sig|signature)$", re.IGNORECASE
+)
+_TOKEN_IN_PATH = re.compile(r"(?=.*\d)(sk-[\w-]+|[\w-]*[^\W_]{20}[\w-]*)")
+
+
+class Endpoint:
+    """`shown` is the URL without credentials or query: the only form to print or save."""
+
+    def __init__(self, base_url: str | None, extra: dict[str, Any]) -> None:
+        url = (base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip()
+        self.key = os.environ.get("OPENAI_API_KEY", "").strip()
+        if not re.fullmatch(r"[!-~]*", self.key):
+            raise UsageError("OPENAI_API_KEY holds a space or a character that no key has.")
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid or not url.isprintable() or " " in url:
+            raise UsageError(
+                "--base-url (or OPENAI_BASE_URL) must be a URL such as http://localhost:8000/v1."
+            )
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        self.host = parts.hostname
+        self.url = f"{parts.scheme}://{parts.netloc}{path}"
+        self.query = dict(parse_qsl(parts.query))
+        password = parts.password or parts.username or ""
+        secrets = {self.key, password, unquote(password), *_secrets([self.query, extra])}
+        secrets |= set(filter(_TOKEN_IN_PATH.fullmatch, path.split("/")))
+        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+        self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self.hide(path)}"
+
+    def hide(self, text: str) -> str:
+        """The text without secrets. A placeholder key such as `EMPTY` is also a word, and stays."""
+        for secret in self._secrets:
+            if len(secret) >= 16 or (len(secret) >= 6 and not secret.isalpha()):
+                text = text.replace(secret, HIDDEN)
+        return text
+
+    def quote(self, said: str) -> str:
+        """A server's complaint as one short, printable line."""
+        for secret in self._secrets:
+            if len(secret) >= 4:
+                said = said.replace(secret, HIDDEN)
+        return "".join(filter(str.isprintable, " ".join(said.split())))[:400]
+
+
+def without_secrets(value: Any) -> Any:
+    """A JSON value, such as `model.extra`, with each field that is named like a key hidden."""
+    if isinstance(value, dict):
+        return {k: HIDDEN if _is_secret(k, v) else without_secrets(v) for k, v in value.items()}
+    return [without_secrets(each) for each in value] if isinstance(value, list) else value
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    return isinstance(value, str) and bool(_SECRET_NAME.search(name))
+
+
+def _secrets(value: Any) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _secrets(each)
+    elif isinstance(value, dict):
+        for name, each in value.items():
+            yield from [each.removeprefix("Bearer ")] if _is_secret(name, each) else _secrets(each)
