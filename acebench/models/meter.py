@@ -19,7 +19,7 @@ from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, 
 # Server errors in a row before a request is suspected, and rounds to convict it. When a fifth of
 # all requests fail at random, about one call in twenty million is convicted wrongly.
 _STRIKES, _ROUNDS = 7, 3
-_TWIN_ROLE, _TWIN_TEXT = "health_check", "Say OK."
+TWIN_ROLE, _TWIN_TEXT = "health_check", "Say OK."
 _TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believed for ever
 
 
@@ -99,12 +99,12 @@ class Meter:
         """
         twin = attrs.evolve(
             request,
-            role=_TWIN_ROLE,
+            role=TWIN_ROLE,
             messages=tuple(Message(role=m["role"], content=_TWIN_TEXT) for m in request.messages),
             texts=(_TWIN_TEXT,) * len(request.texts),
         )
         body = dumps(twin)
-        twin_call = attrs.evolve(call, role=_TWIN_ROLE, request=digest(body))
+        twin_call = attrs.evolve(call, role=TWIN_ROLE, request=digest(body))
         write(Text(digest=twin_call.request, body=body))
         for left in reversed(range(rounds)):
             try:
