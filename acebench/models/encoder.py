@@ -5,6 +5,7 @@ The reference library needs torch, which is several gigabytes on Linux, for a 90
 
 import json
 import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ Array = NDArray[Any]
 
 _FILES = ("*.json", "model.safetensors")
 _FAMILIES = ("bert", "mpnet", "roberta", "xlm-roberta")
-_POOLINGS = {
+_POOLINGS: dict[str, Callable[[Array], Array]] = {
     "mean_tokens": lambda states: states.mean(axis=0),
     "cls_token": lambda states: states[0],
     "max_tokens": lambda states: states.max(axis=0),
@@ -48,7 +49,8 @@ class Encoder:
         folder, self._served = self._weights.fetch(_FILES)
         try:
             self._read_settings(folder)
-            self._load(folder)
+            self._load_arrays(folder)
+            self._load_tokenizer(folder)
             self._embed("")
         except Exception as error:  # the tokenizer and the weight reader raise their own kinds
             raise UsageError(
@@ -86,9 +88,8 @@ class Encoder:
         # Outside BERT, positions are counted from just after the padding token's.
         self._first = 0 if config["model_type"] == "bert" else config.get("pad_token_id", 1) + 1
 
-    def _load(self, folder: Path) -> None:
+    def _load_arrays(self, folder: Path) -> None:
         from safetensors.numpy import load_file
-        from tokenizers import Tokenizer
 
         self._arrays: dict[str, Array] = {}
         for name, array in load_file(folder / "model.safetensors").items():
@@ -97,15 +98,25 @@ class Encoder:
             name = name.replace(".gamma", ".weight").replace(".beta", ".bias")
             prefix = self._config["model_type"].removeprefix("xlm-") + "."
             self._arrays[name.removeprefix(prefix)] = array.astype(np.float32, copy=False)
+
+    def _load_tokenizer(self, folder: Path) -> None:
+        from tokenizers import Tokenizer
+
         settings = _read(folder / "sentence_bert_config.json")
         self._lower = settings.get("do_lower_case", False)
-        limit = settings.get("max_seq_length") or _read(folder / "tokenizer_config.json").get(
-            "model_max_length", math.inf
-        )
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        positions = self._config["max_position_embeddings"] - self._first
-        self._tokenizer.enable_truncation(int(min(limit, positions)))
+        longest = _read(folder / "tokenizer_config.json").get("model_max_length", math.inf)
+        limit = settings.get("max_seq_length") or longest
+        limit = min(limit, self._config["max_position_embeddings"] - self._first)
+        # tokenizers 0.x, which transformers needs, and 1.x share the file format but no setters.
+        cut = {
+            "max_length": int(limit),
+            "strategy": "LongestFirst",
+            "direction": "Right",
+            "stride": 0,
+        }
+        description = _read(folder / "tokenizer.json") | {"padding": None, "truncation": cut}
+        tokenizer: Any = Tokenizer.from_str(json.dumps(description))
+        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def _embed(self, text: str) -> tuple[list[float], int]:
         ids = self._tokenizer.encode(text.strip().lower() if self._lower else text.strip()).ids
@@ -143,7 +154,8 @@ class Encoder:
         return states
 
     def _dense(self, states: Array, name: str) -> Array:
-        return states @ self._arrays[f"{name}.weight"].T + self._arrays[f"{name}.bias"]
+        weight, bias = self._arrays[f"{name}.weight"], self._arrays[f"{name}.bias"]
+        return np.asarray(states @ weight.T + bias)
 
     def _norm(self, states: Array, name: str) -> Array:
         spread = np.sqrt(states.var(axis=-1, keepdims=True) + self._config["layer_norm_eps"])

@@ -27,7 +27,8 @@ class Endpoint:
             raise UsageError("OPENAI_API_KEY holds a space or a character that no key has.")
         try:
             parts = urlsplit(url)
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            host = (parts.hostname or "").encode("idna")
+            valid = parts.scheme in ("http", "https") and host and parts.port != 0
         except ValueError:
             valid = False
         if not valid or not url.isprintable() or " " in url:
@@ -45,9 +46,11 @@ class Endpoint:
         self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self.hide(path)}"
 
     def hide(self, text: str) -> str:
-        """The text without secrets. A placeholder key such as `EMPTY` is also a word, and stays."""
+        """The text without secrets. A key such as `EMPTY` could also be an answer, so it stays."""
         for secret in self._secrets:
-            if len(secret) >= 16 or (len(secret) >= 6 and not secret.isalpha()):
+            if len(secret) >= 16 or (
+                len(secret) >= 6 and not (secret.isalpha() or secret.isdigit())
+            ):
                 text = text.replace(secret, HIDDEN)
         return text
 

@@ -19,7 +19,7 @@ _OVERFLOW_CODES = {
     "string_above_max_length",
 }
 _REFUSAL_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
-_QUOTA_CODES = {"insufficient_quota", "billing_hard_limit_reached"}
+_QUOTA_CODE = re.compile(r"insufficient_quota|balance_exhausted|(spend|usage)_limit")
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|maximum (model|prompt) length|max_model_len"
     r"|(prompt|input) (is )?too (long|large)|input token count|too many (input )?tokens"
@@ -45,7 +45,7 @@ class Fault:
             error = error.get("error") or error
         if not isinstance(error, dict):
             error = {"message": error}
-        details = error.get("metadata") if isinstance(error.get("metadata"), dict) else {}
+        details = metadata if isinstance(metadata := error.get("metadata"), dict) else {}
         said = error.get("message") or error.get("detail") or ""
         parts = (said, error.get("param"), details.get("raw"))
         codes = (error.get("code"), error.get("type"), details.get("error_type"))
@@ -72,7 +72,7 @@ class Fault:
             return "refused"
         # One request that is over a whole minute's allowance of tokens would wait for ever.
         over_allowance = "rate_limit_exceeded" in self.codes and "request too large" in said
-        if status == 402 or self.codes & _QUOTA_CODES or over_allowance:
+        if status == 402 or any(map(_QUOTA_CODE.search, self.codes)) or over_allowance:
             return "quota"
         if status in (401, 403):
             return "key"

@@ -56,7 +56,7 @@ class Local:
         import mistralrs
 
         try:
-            which = mistralrs.Which.Plain(model_id=str(folder))
+            which: Any = mistralrs.Which.Plain(model_id=str(folder))
             self._runner = mistralrs.Runner(which=which, token_source="none")
         except ValueError as error:
             raise UsageError(
@@ -78,7 +78,7 @@ class Local:
             fields |= {"grammar": grammar, "grammar_type": "json_schema"}
         try:
             chat = mistralrs.ChatCompletionRequest(model="default", **fields, **options.extra)
-            response = self._runner.send_chat_completion_request(chat)
+            response: Any = self._runner.send_chat_completion_request(chat)
         except (TypeError, ValueError) as error:
             said = reason(error)
             if "sequence length is greater" in said:

@@ -1,6 +1,7 @@
 """Every live call passes here, to be limited, budgeted, retried, timed and logged."""
 
 import contextlib
+import logging
 import random
 import threading
 import time
@@ -22,6 +23,8 @@ _STRIKES, _ROUNDS = 7, 3
 TWIN_ROLE, _TWIN_TEXT = "health_check", "Say OK."
 _TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believed for ever
 
+logger = logging.getLogger("acebench")
+
 
 class Meter:
     def __init__(
@@ -37,7 +40,7 @@ class Meter:
         self._slots = {via: alone if each.serial else shared for via, each in backends.items()}
         self._prepared: set[Via] = set()
         self._preparing = threading.Lock()
-        self._answers = 0
+        self._answers, self._quiet_until = 0, 0.0
         self._jitter = random.Random()
 
     def send(self, call: Call, request: Request, write: Sink) -> Reply:
@@ -84,6 +87,9 @@ class Meter:
                         f"{trouble} The next try, in {wait:.1f} s, would be past "
                         f"model.patience ({self._patience:g} s)."
                     ) from None
+                if wait > 2 and now >= self._quiet_until:  # or a long wait looks like a hang
+                    self._quiet_until = now + 60
+                    logger.warning("%s Trying again in %.0f s.", trouble, wait)
                 self.budget.sleep(wait)
 
     def _wait(self, tries: int, told: float | None) -> float:

@@ -3,21 +3,24 @@
 import contextlib
 import functools
 import json
-import struct
+import logging
 import weakref
 from typing import Any
 
 import attrs
 
 from acebench.errors import Stopped, UsageError
-from acebench.models.backend import ModelOptions, Rejected, Request, Transient, pack
+from acebench.models.backend import ModelOptions, Rejected, Request, Transient
 from acebench.models.endpoint import Endpoint
 from acebench.models.faults import Fault
 from acebench.models.prices import Price, given_price, listed_price
-from acebench.models.replies import answer_of
+from acebench.models.responses import MALFORMED, figure, read_completion, read_usage, read_vectors
 from acebench.runlog.records import Reply, Usage
 
 _JSON_MODES = ("schema", "object", "prompt")
+_MOST_CHARS_A_TOKEN = 8  # twice what English takes
+
+logger = logging.getLogger("acebench")
 
 
 class Remote:
@@ -34,7 +37,7 @@ class Remote:
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
         self._limit = "max_completion_tokens" if endpoint.host == "api.openai.com" else "max_tokens"
         self._modes: dict[str, str] = {}
-        self._reached = self._answered = False
+        self._reached = self._answered = self._warned = False
         self._idle: list[Any] = []
         weakref.finalize(self, _close, self._idle)
 
@@ -62,15 +65,21 @@ class Remote:
         if isinstance(result, Fault):
             return self._fail(result)
         try:
-            reply = _vectors(result, len(request.texts)) if self._embedding else _completion(result)
-        except (AttributeError, LookupError, TypeError, ValueError, OverflowError, struct.error):
+            reply = (
+                read_vectors(result, len(request.texts))
+                if self._embedding
+                else read_completion(result)
+            )
+        except MALFORMED:
             said = self._endpoint.quote(result if isinstance(result, str) else json.dumps(result))
             problem = f"{self._endpoint.shown} sent something other than a reply ({said[:100]})."
             if not self._answered and "<html" in said.lower():
                 raise UsageError(f"{problem} Check --base-url: most end in /v1.") from None
             raise Transient(problem, billed=True, suspect=True) from None
         self._answered = True
-        usage, served = _usage(result.get("usage"), chat=not self._embedding), result.get("model")
+        usage = read_usage(result.get("usage"), chat=not self._embedding)
+        served = result.get("model")
+        self._warn_if_shortened(request, usage)
         return attrs.evolve(
             reply,
             text=reply.text if self._embedding else self._endpoint.hide(reply.text),
@@ -182,9 +191,8 @@ class Remote:
             case "quota":
                 raise Stopped(f"{problem} Add credit or raise the account's limit.")
             case "key":
-                raise UsageError(
-                    f"{problem} {'Check' if self._endpoint.key else 'Set'} OPENAI_API_KEY."
-                )
+                verb = "Check" if self._endpoint.key else "Set"
+                raise UsageError(f"{problem} {verb} OPENAI_API_KEY.")
             case "missing" if not self._answered:
                 raise UsageError(
                     f"{problem} Check {flag} {self._name}, and --base-url: most end in /v1."
@@ -205,14 +213,26 @@ class Remote:
             return "Change model.max_tokens, or give the server's own field in model.extra."
         return f"Check {flag}{', and the fields in model.extra' if self._options.extra else ''}."
 
+    def _warn_if_shortened(self, request: Request, usage: Usage | None) -> None:
+        """Ollama silently drops what does not fit its window, but its count gives that away."""
+        chars = sum(len(message["content"]) for message in request.messages)
+        if usage and not self._warned and 8000 <= usage.input_tokens * _MOST_CHARS_A_TOKEN < chars:
+            self._warned = True
+            logger.warning(
+                "The server counted only %d tokens in a prompt of %d characters. If it cuts long "
+                "prompts short, as Ollama does, raise its context length and start again.",
+                usage.input_tokens,
+                chars,
+            )
+
     def _dollars(self, usage: Usage | None, reported: Any) -> float | None:
         """The user's price, or else what the server says that it charged, or else the list's."""
-        if self._given is None and isinstance(reported, dict) and _number(reported, "cost"):
-            upstream = _number(reported, "cost_details", "upstream_inference_cost")
-            return _number(reported, "cost") + (upstream if reported.get("is_byok") else 0)
+        if self._given is None and isinstance(reported, dict) and figure(reported, "cost"):
+            upstream = figure(reported, "cost_details", "upstream_inference_cost")
+            return figure(reported, "cost") + (upstream if reported.get("is_byok") else 0)
         if usage is None or self._price is None:
             return None
-        written = _number(reported, "prompt_tokens_details", "cache_write_tokens")
+        written = figure(reported, "prompt_tokens_details", "cache_write_tokens")
         return self._price(usage, int(written))
 
 
@@ -225,48 +245,3 @@ def _json(text: str) -> Any:
     with contextlib.suppress(ValueError):
         return json.loads(text)
     return text
-
-
-def _completion(data: Any) -> Reply:
-    choice = data["choices"][0]
-    message, finish = choice["message"], choice.get("finish_reason")
-    if finish in ("error", "abort", "insufficient_system_resource"):
-        raise ValueError(finish)
-    # Thinking comes in `reasoning`, `reasoning_content` or a typed part: none of them is read.
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "".join(
-            part["text"] for part in content if part["type"] in ("text", "output_text")
-        )
-    if message.get("refusal") or finish == "content_filter":
-        return Reply(failure="refused")
-    return answer_of(Reply(text=content, cut_off=finish == "length"))
-
-
-def _vectors(data: Any, count: int) -> Reply:
-    rows = [row["embedding"] for row in sorted(data["data"], key=lambda row: row.get("index", 0))]
-    if len(rows) != count or len(set(map(len, rows))) != 1 or not rows[0]:
-        raise ValueError("not one vector a text")
-    return Reply(text=pack(rows))
-
-
-def _number(value: Any, *path: str) -> float:
-    """The figure at this path, or 0 if there is no sensible one."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, int | float) and 0 < value < 1e12 else 0
-
-
-def _usage(usage: Any, *, chat: bool) -> Usage | None:
-    sent = _number(usage, "prompt_tokens") or (0 if chat else _number(usage, "total_tokens"))
-    if not sent or (chat and usage.get("completion_tokens", usage.get("total_tokens")) is None):
-        return None
-    # Some providers bill reasoning, but count it in the total alone.
-    made = max(_number(usage, "completion_tokens"), _number(usage, "total_tokens") - sent)
-    cached = _number(usage, "prompt_tokens_details", "cached_tokens")
-    return Usage(
-        input_tokens=int(sent),
-        output_tokens=int(made),
-        cached_tokens=int(min(sent, cached or _number(usage, "prompt_cache_hit_tokens"))),
-        reasoning_tokens=int(_number(usage, "completion_tokens_details", "reasoning_tokens")),
-    )

@@ -178,6 +178,14 @@ def test_a_known_host_is_priced_from_its_own_list_alone():
     assert not priced("gpt-4o-mini", "https://api.deepseek.com")
 
 
+def test_a_server_that_shortens_prompts_in_silence_is_warned_of_once(serve, caplog):
+    usage = {"prompt_tokens": 4096, "completion_tokens": 1}
+    model = backend(serve(lambda _: completion({"content": "4"}, usage=usage)).url)
+    for words in (4000, 20_000, 30_000):
+        model.send(Request(role="r", messages=({"role": "user", "content": "word " * words},)))
+    assert [record.args for record in caplog.records] == [(4096, 100_000)]
+
+
 def test_half_a_price_is_refused():
     with pytest.raises(UsageError, match="output_price"):
         ModelOptions(input_price=1)
@@ -263,6 +271,7 @@ def test_the_wait_is_read_in_each_form_of_the_header(answer):
         (error(400, "max_tokens is too large: 99999."), UsageError, "model.max_tokens"),
         (error(429, "Over quota.", code="insufficient_quota"), Stopped, "credit"),
         (error(429, "Request too large for m", code="rate_limit_exceeded"), Stopped, "limit"),
+        (error(429, "Over the limit.", code="project_spend_limit_exceeded"), Stopped, "limit"),
         (error(402, "Insufficient credits.", code=402), Stopped, "credit"),
     ],
 )
@@ -289,7 +298,7 @@ def test_a_closed_port_is_a_wrong_url_at_first_and_an_outage_later(serve):
 
 
 @pytest.mark.parametrize(
-    "url", ["localhost:8000/v1", "http://", "http://a:b:c/", "http://[", "a b"]
+    "url", ["localhost:8000/v1", "http://", "http://a:b:c/", "http://[", "http://a..b", "a b"]
 )
 def test_a_malformed_url_is_refused_before_any_request(url):
     with pytest.raises(UsageError, match="must be a URL"):
