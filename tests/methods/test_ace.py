@@ -35,6 +35,10 @@ def delta(*operations):
     return {"operations": list(operations)}
 
 
+def ids_in(prompt):
+    return re.findall(r"^- .*\((\w+-\d+)\)$", prompt, re.M)
+
+
 def prose(seed, words=40):
     rng = random.Random(seed)
     return " ".join("".join(rng.choices("abcdefghiklmnoprstu", k=5)) for _ in range(words))
@@ -60,14 +64,14 @@ def test_an_insight_goes_to_the_curator_and_its_bullet_to_the_next_prompt(ace):
     assert "Carry the one." in played.asked["curator"][0]
     first, second = played.asked["generator"]
     assert "Always carry." not in first
-    assert "## STRATEGIES\n[str-00001] Always carry." in second
+    assert "## STRATEGIES\n- Always carry. (str-00001)" in second
     assert (played.row.updates, played.row.changed) == (2, 1)
 
 
 def test_deltas_add_update_and_remove(ace):
     operations = delta(
         {"op": "remove", "id": "str-00001"},
-        {"op": "update", "id": "[STR-00002]", "text": "Never guess."},
+        {"op": "update", "id": "[STR-00002]", "text": "- Never guess. (str-00002)"},
         add("Yield is dividend over price.", "FORMULAS"),
     )
     assert ace(curator=[operations]).bullets == [
@@ -117,7 +121,7 @@ def test_the_reflector_sees_the_cited_bullets_and_its_tags_are_counted(ace):
         reflector=[reflection(str_00001="helpful", str_00002="harmful", cal_00007="neutral")],
     )
     [prompt] = played.asked["reflector"]
-    assert [line in prompt for line in ORIGINAL] == [True, True, False]
+    assert ids_in(prompt) == ["str-00001", "str-00002"]
     assert re.findall(r"=(\d)", "".join(played.bullets)) == list("300200")
     assert played.row.score == 1
 
@@ -125,14 +129,14 @@ def test_the_reflector_sees_the_cited_bullets_and_its_tags_are_counted(ace):
 def test_without_citations_the_reflector_sees_the_closest_bullets(ace):
     start = START + "".join(f"[cal-0001{n}] {prose(n)}\n" for n in range(9))
     [prompt] = ace(start=start, tasks=["What margin does this revenue give?"]).asked["reflector"]
-    shown = re.findall(r"^\[(.*?)\]", prompt, re.M)
+    shown = ids_in(prompt)
     assert (shown[0], len(shown)) == ("cal-00007", 3)
 
 
 def test_the_generator_is_told_which_bullets_helped_after_the_playbook(ace):
     [prompt] = ace().asked["generator"]
     assert "helpful=" not in prompt
-    assert re.search(r"revenue\.\s+Most often helpful: str-00001\n.*harmful.*: str-00002", prompt)
+    assert re.search(r"cal-00007\)\s+Most often helpful: str-00001\n.*harmful.*: str-00002", prompt)
 
 
 def insights():
@@ -257,7 +261,7 @@ def test_an_embedder_merges_paraphrases_and_embeds_each_bullet_once(ace):
     assert played.asked["embedder"][-1] == ["Check units."]
 
 
-@pytest.mark.parametrize(("max_tokens", "kept"), [(48, "1278"), (46, "178"), (40, "18")])
+@pytest.mark.parametrize(("max_tokens", "kept"), [(50, "1278"), (48, "178"), (42, "18")])
 def test_pruning_drops_harmful_bullets_and_then_old_ones(ace, max_tokens, kept):
     played = ace(options={"max_tokens": max_tokens}, curator=[delta(add("Check all the units."))])
     assert sorted(line[9] for line in played.bullets) == list(kept)
@@ -282,7 +286,7 @@ def test_generator_prompts_repeat_nine_tenths_of_the_one_before(ace, public_data
     sections, steps = itertools.cycle(Ace().start().sections), itertools.count()
 
     def tag_one(prompt):
-        shown = re.findall(r"^\[(.*?)\]", prompt, re.M)[:1]
+        shown = ids_in(prompt)[:1]
         return reflection(**dict.fromkeys(shown, "harmful" if next(steps) % 3 else "helpful"))
 
     played = ace(

@@ -11,7 +11,7 @@ from acebench_methods import prompting, similarity
 ID = re.compile(r"\b[A-Za-z][\w&]{0,30}-\d{1,9}\b")
 OTHERS = "OTHERS"
 SECTIONS = ("STRATEGIES", "RULES AND FACTS", "FORMULAS", "CODE AND TOOLS", "MISTAKES", OTHERS)
-INDENT = "    "
+INDENT = "    "  # of a bullet's further lines, so that none can pass for a heading or a bullet
 # Removing a bullet spoils a provider's cache from there on, so prune seldom and leave room.
 _PRUNE_TO = 0.9
 
@@ -29,10 +29,9 @@ class Bullet:
     def worth(self) -> int:
         return self.helpful - self.harmful
 
-    def line(self, *, counters: bool) -> str:
-        """Further lines are indented, so that none can pass for a heading or another bullet."""
-        counts = f"helpful={self.helpful} harmful={self.harmful} :: " if counters else ""
-        return f"[{self.id}] {counts}{self.text}".replace("\n", "\n" + INDENT)
+    def __str__(self) -> str:
+        """The id comes last: where lines begin with one, a small model begins its answer so."""
+        return f"- {self.text} ({self.id})".replace("\n", "\n" + INDENT)
 
 
 @attrs.frozen(kw_only=True)
@@ -50,7 +49,7 @@ class Playbook:
             if bullet.section != section:
                 section = bullet.section
                 lines.append(f"## {section}")
-            lines.append(bullet.line(counters=False))
+            lines.append(str(bullet))
         return "\n".join(lines) or "(empty so far)"
 
     @property
@@ -89,7 +88,7 @@ class Playbook:
 
     def apply(self, operation: Mapping[str, str]) -> "Playbook | None":
         """The playbook after one add, update or remove, or None if that makes no sense."""
-        text = tidy(operation.get("text", ""))
+        text = self._wording(operation.get("text", ""))
         if operation["op"] == "add":
             added = Bullet(id="", section=operation["section"], text=text)
             return self.add(added) if text else None
@@ -101,17 +100,17 @@ class Playbook:
             return self.holding(bullet for bullet in self.bullets if bullet is not old)
         if not text:
             return None
-        return self.holding(reword(old, text) if each is old else each for each in self.bullets)
+        return self.holding(_reworded(old, text) if each is old else each for each in self.bullets)
 
     def rewrite(self, items: Iterable[Mapping[str, str]]) -> "Playbook":
         """Only these bullets. One that names an old id keeps that id and its counters."""
         book = self.holding([])
         for item in items:
-            if not (text := tidy(item["text"])):
+            if not (text := self._wording(item["text"])):
                 continue
             named = self.named_in(item["id"])
             if named and not book.named_in(named[0].id):
-                kept = attrs.evolve(reword(named[0], text), section=item["section"])
+                kept = attrs.evolve(_reworded(named[0], text), section=item["section"])
                 book = book.holding([*book.bullets, kept])
             else:
                 book = book.add(Bullet(id="", section=item["section"], text=text))
@@ -159,8 +158,15 @@ class Playbook:
                 break
         return book
 
+    def _wording(self, text: str) -> str:
+        """A model's text for a bullet, less the dash and id that it may copy from the prompt."""
+        text = tidy(text)
+        for bullet in self.named_in(text):
+            text = text.removeprefix("- ").removesuffix(f"({bullet.id})").strip()
+        return text
 
-def reword(bullet: Bullet, text: str) -> Bullet:
+
+def _reworded(bullet: Bullet, text: str) -> Bullet:
     """Harm done by the old wording is forgotten, or a mended bullet would be pruned first."""
     return bullet if text == bullet.text else attrs.evolve(bullet, text=text, harmful=0, vector="")
 

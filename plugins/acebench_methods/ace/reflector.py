@@ -61,7 +61,7 @@ def evidence(book: Playbook, episode: acebench.Episode) -> tuple[str, dict[str, 
         near = similarity.nearest(f"{episode.task.input}\n{episode.trace}", texts, _NEAREST)
         bullets = [book.bullets[at] for at in near]
         title = "Bullets that the agent may have used"
-    lines = "\n".join(bullet.line(counters=True) for bullet in bullets)
+    lines = "\n".join(map(str, bullets))
     parts = [f"{title}:\n{lines}" if bullets else "", str(episode)]
     if episode.score is None:
         parts.append(prompting.prompt(__package__, "ungraded"))

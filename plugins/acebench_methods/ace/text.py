@@ -18,9 +18,14 @@ _FORM = "Write each bullet as '[str-00001] helpful=0 harmful=0 :: text' or '[str
 def write(book: Playbook, *, counters: bool) -> str:
     blocks = []
     for section in book.sections:
-        lines = [each.line(counters=counters) for each in book.bullets if each.section == section]
+        lines = [_line(each, counters) for each in book.bullets if each.section == section]
         blocks.append("\n".join([f"## {section}", *lines]))
     return "\n\n".join(blocks) + "\n"
+
+
+def _line(bullet: Bullet, counters: bool) -> str:
+    counts = f"helpful={bullet.helpful} harmful={bullet.harmful} :: " if counters else ""
+    return f"[{bullet.id}] {counts}{bullet.text}".replace("\n", "\n" + INDENT)
 
 
 def read(text: str, where: str) -> Playbook:
