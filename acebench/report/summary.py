@@ -1,39 +1,18 @@
 """The results of a run, worked out from its log alone."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
 from acebench.canonical import plain
-from acebench.report.stats import paired_gain
-from acebench.runlog.config import BASELINE
-from acebench.runlog.cost import Cost, cost_of
-from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction, Update
-
-
-@attrs.frozen(kw_only=True)
-class Result:
-    """One cell. Only a cell whose status is `done` has a score."""
-
-    cell: str
-    method: str
-    options: dict[str, Any]
-    label: str
-    setting: str
-    feedback: str | None
-    seed: int | None
-    status: str
-    reason: str | None
-    n: int
-    score: float | None
-    errors: int
-    gain: float | None
-    gain_interval: tuple[float, float] | None
-    updates: int
-    changed: int
-    unusable: int
-    cost: Cost
+from acebench.report.notes import Note, notes
+from acebench.report.result import Ledger
+from acebench.report.result import Result as Result
+from acebench.report.studies import Finding, Spread, finding, spreads
+from acebench.runlog.cost import Cost, StageCost, Tally
+from acebench.runlog.reader import Run
 
 
 @attrs.frozen(kw_only=True)
@@ -43,7 +22,16 @@ class Summary:
     out: str
     model: str
     mock: bool
+    dataset: str
+    split: str
+    agent: str
+    finished: bool
+    partial: bool
     results: tuple[Result, ...]
+    spreads: tuple[Spread, ...]
+    studies: tuple[Finding, ...]
+    test_uses: dict[str, int]
+    notes: tuple[Note, ...]
     cost: Cost
 
     def to_json(self) -> dict[str, Any]:
@@ -52,52 +40,58 @@ class Summary:
 
 def summarise(run: Run, *, current_only: bool = False) -> Summary:
     """Every cell in the folder, or only those that the last command asked for."""
-    groups = {each.task.id: each.group or each.task.id for each in run.samples()}
-    logs = [
-        log for log in run.logs.values() if log.cell.id in run.config.current or not current_only
-    ]
-    baselines = {log.cell.seed: log for log in run.logs.values() if log.cell.method == BASELINE}
-    model = run.config.experiment.model.name
+    return summary_of(Ledger(run), current_only=current_only)
+
+
+def summary_of(ledger: Ledger, *, current_only: bool = False) -> Summary:
+    config, experiment = ledger.run.config, ledger.run.config.experiment
+    shown = set(config.current if current_only else ledger.results)
+    rows = tuple(row for row in ledger.results.values() if row.cell in shown)
+    live = [row for row in rows if "superseded" not in row.marks]
+    finished = all(row.status in ("done", "not applicable") for row in live)
+    cells = {row.cell for row in live}
+    dataset = experiment.dataset
     return Summary(
-        out=str(run.folder),
-        model=model,
-        mock=model == "mock",
-        results=tuple(
-            _result(log, baselines.get(log.cell.seed, baselines.get(None)), groups) for log in logs
+        out=str(ledger.run.folder),
+        model=experiment.model.name,
+        mock=experiment.model.name == "mock",
+        dataset=str(dataset.options.get("path")) if dataset.name == "files" else dataset.name,
+        split=experiment.split,
+        agent=experiment.agent.name,
+        finished=finished,
+        partial=not finished or any("partial" in row.marks for row in live),
+        results=rows,
+        spreads=spreads(ledger, rows),
+        studies=tuple(
+            finding(ledger, each) for each in config.studies if cells >= set(each.arms.values())
         ),
-        cost=cost_of(record for log in run.logs.values() for record in log.records),
+        test_uses=config.test_uses,
+        notes=notes(ledger, rows),
+        cost=_total([row.cost for row in ledger.results.values()]),
     )
 
 
-def _scores(log: CellLog | None) -> dict[str, float]:
-    if log is None or log.ended.status != "done":
-        return {}
-    return {each.task: each.score for each in log.of(Prediction) if each.phase == "test"}
-
-
-def _result(log: CellLog, baseline: CellLog | None, groups: dict[str, str]) -> Result:
-    cell, scores, reference = log.cell, _scores(log), _scores(baseline)
-    gain, interval = None, None
-    if scores and reference and cell.method != BASELINE:
-        gain, interval = paired_gain(scores, reference, groups)
-    predictions, updates = log.of(Prediction), log.of(Update)
-    return Result(
-        cell=cell.id,
-        method=cell.method,
-        options=cell.options,
-        label=cell.label,
-        setting=cell.setting,
-        feedback=cell.feedback,
-        seed=cell.seed,
-        status="not applicable" if cell.not_applicable else log.ended.status,
-        reason=cell.not_applicable or log.ended.message or None,
-        n=len(groups),
-        score=sum(scores.values()) / len(groups) if scores else None,
-        errors=sum(each.error is not None for each in predictions if each.phase == "test"),
-        gain=gain,
-        gain_interval=interval,
-        updates=len(updates),
-        changed=sum(each.changed for each in updates),
-        unusable=sum(each.unusable for each in predictions) + sum(u.unusable for u in updates),
-        cost=cost_of(log.records),
+def _total(costs: Sequence[Cost]) -> Cost:
+    stages: defaultdict[tuple[str, str, str], list[StageCost]] = defaultdict(list)
+    for each in (stage for cost in costs for stage in cost.stages):
+        stages[each.phase, each.stage, each.role].append(each)
+    return Cost(
+        adaptation_seconds=round(sum(cost.adaptation_seconds for cost in costs), 6),
+        stages=tuple(
+            StageCost(phase=phase, stage=stage, role=role, **_added(parts))
+            for (phase, stage, role), parts in sorted(stages.items())
+        ),
+        **_added(costs),
     )
+
+
+def _added(parts: Sequence[Tally]) -> dict[str, Any]:
+    """As in each part, dollars leave out calls without usage, and are None without a price."""
+    sums: dict[str, Any] = {
+        field.name: round(sum(getattr(part, field.name) or 0 for part in parts), 9)
+        for field in attrs.fields(Tally)
+    }
+    priced = any(part.calls and part.dollars is not None for part in parts)
+    unpriced = any(part.dollars is None and part.calls > part.calls_without_usage for part in parts)
+    unknown = unpriced or (sums["calls"] and not priced)
+    return sums | {"dollars": None if unknown else float(sums["dollars"])}

@@ -1,18 +1,62 @@
-"""The results table."""
+"""Tables for a terminal of 80 columns. A long name gets its own line; a number is never cut."""
 
-from rich.console import Console
-from rich.table import Table
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+from rich.cells import cell_len
 
 from acebench.report.summary import Summary
+from acebench.report.tables import BAD, GOOD, Table, heading, standing, tables
+from acebench.terminal import inert
+
+WIDTH = 80
+NAME_ROOM = 9  # columns close up to keep a name this short on its row
 
 
-def print_summary(summary: Summary) -> None:
-    table = Table("method", "feedback", "seed", "score", "gain", "errors", "calls", box=None)
-    for row in summary.results:
-        gain = ""
-        if row.gain_interval:
-            gain = f"{row.gain:+.1%} ({row.gain_interval[0]:+.1%}, {row.gain_interval[1]:+.1%})"
-        score = row.status if row.score is None else f"{row.score:.1%}"
-        cells = row.label, row.feedback, row.seed, score, gain, row.errors, row.cost.calls
-        table.add_row(*("" if each is None else str(each) for each in cells))
-    Console(markup=False).print(table, f"Model: {summary.model}. Saved in {summary.out}")
+def print_summary(summary: Summary, *, detailed: bool = False) -> None:
+    lines = wrapped(heading(summary))
+    for table in tables(summary, detailed=detailed):
+        marks = ", ".join(standing(summary)).upper() if table.name == "results" else ""
+        title = wrapped(f"{table.title} ({marks})" if marks else table.title)
+        lines += ["", *(click.style(line, bold=True) for line in title), *layout(table)]
+    lines.append("")
+    for note in summary.notes:
+        lines += wrapped(note.text, "- ")
+    page = Path(summary.out, "report.html")
+    lines.append(inert(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
+    click.echo("\n".join(lines))
+
+
+def wrapped(text: str, bullet: str = "") -> list[str]:
+    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
+    return textwrap.TextWrapper(WIDTH, break_on_hyphens=False, **indents).wrap(inert(text))
+
+
+def layout(table: Table) -> Iterator[str]:
+    rows = [[" ".join(inert(text).split()) for text in row] for row in (table.header, *table.rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    figures, gaps = sum(widths[1:]), len(widths) - 1
+    gap = 2 if min(widths[0], NAME_ROOM) + figures + 2 * gaps <= WIDTH else 1
+    room = max(0, WIDTH - figures - gap * gaps)
+    widths[0] = max((cell_len(row[0]) for row in rows if cell_len(row[0]) <= room), default=0)
+    above = None
+    for number, row in enumerate(rows):
+        name = row[0]
+        if cell_len(name) > widths[0]:
+            yield from wrapped(name) if number and name != above else ()
+            row[0] = ""
+        above = name
+        line = (" " * gap).join(_padded(row, widths, table.numeric)).rstrip()
+        yield line if number else click.style(line, dim=True)
+    for remark in table.remarks:
+        yield from wrapped(remark)
+
+
+def _padded(row: Sequence[str], widths: Sequence[int], numeric: Sequence[bool]) -> Iterator[str]:
+    for text, width, right in zip(row, widths, numeric, strict=True):
+        padding = " " * (width - cell_len(text))
+        if text in (*GOOD, *BAD):
+            text = click.style(text, fg="red" if text in BAD else "green", bold=text in BAD)
+        yield padding + text if right else text + padding

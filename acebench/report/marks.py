@@ -1,0 +1,53 @@
+"""The marks that keep a result from being read as more than it is."""
+
+from acebench.runlog.config import BASELINE, Cell, Config
+from acebench.runlog.reader import Run
+
+
+def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
+    """By cell id: any of mock, partial, superseded, probe, window and warm-started."""
+    stale = _superseded(run.config)
+    done = [log.cell for log in run.logs.values() if log.ended.status == "done"]
+    baselines = {cell.seed for cell in done if cell.method == BASELINE}
+    settled = {
+        (variant(cell), cell.id in stale, cell.seed, cell.feedback)
+        for cell in (*done, *(cell for cell in run.config.cells if cell.not_applicable))
+    }
+
+    def partial(cell: Cell) -> bool:
+        """BASE-1. The baseline and controls get no feedback, so they need no second level."""
+        if cell.method == BASELINE or run.logs[cell.id].ended.status != "done":
+            return False
+        levels = () if cell.feedback is None else ("label", "none")
+        wanted = {(variant(cell), cell.id in stale, cell.seed, level) for level in levels}
+        return not (baselines & {cell.seed, None} and wanted <= settled)
+
+    def marks(cell: Cell) -> tuple[str, ...]:
+        applies = {
+            "mock": run.config.experiment.model.name == "mock",
+            "partial": partial(cell),
+            "superseded": cell.id in stale,
+            "probe": cell.probe is not None,
+            "window": cell.window > 1,
+            "warm-started": cell.warm_start is not None,
+        }
+        return tuple(mark for mark, applied in applies.items() if applied)
+
+    return {cell.id: marks(cell) for cell in run.config.cells}
+
+
+def variant(cell: Cell) -> tuple[str, str, str]:
+    """What cells share if they differ only in feedback and seed."""
+    return cell.label, cell.code, cell.warm_start.path if cell.warm_start else ""
+
+
+def _superseded(config: Config) -> set[str]:
+    """The cells whose method's code, or first state, has been edited since they ran."""
+    oldest_first = sorted(config.cells, key=lambda cell: cell.id in config.current)
+    code = {cell.method: cell.code for cell in oldest_first}
+    start = {(variant(cell), cell.seed): cell.start for cell in oldest_first}
+    return {
+        cell.id
+        for cell in config.cells
+        if cell.code != code[cell.method] or cell.start != start[variant(cell), cell.seed]
+    }
