@@ -119,7 +119,7 @@ class Encoder:
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def _embed(self, text: str) -> tuple[list[float], int]:
-        ids = self._tokenizer.encode(text.strip().lower() if self._lower else text.strip()).ids
+        ids = self._tokenizer.encode(text.lower() if self._lower else text).ids
         vector = self._pool(self._states(ids))
         if self._normalise:
             vector = vector / max(np.linalg.norm(vector), 1e-12)
