@@ -272,11 +272,11 @@ def test_slow_code_is_interrupted_and_the_attempt_goes_on(dataset, sample):
 
 
 @slow
-@pytest.mark.parametrize("code", [SPIN, "import os\nos.abort()"], ids=["hang", "crash"])
-def test_code_that_brings_down_its_worker_fails_only_its_own_attempt(run, serve, code):
-    server = serve(scripted(lambda task: [code] if "Lima" in task["solution"] else right(task)))
+def test_code_that_hangs_or_crashes_its_worker_fails_only_its_own_attempt(run, serve):
+    faults = {"pintestnormal_1": [SPIN], "pintestnormal_2": ["import os\nos.abort()"]}
+    server = serve(scripted(lambda task: faults.get(task["id"], right(task))))
     (row,) = run(server, method="baseline", set={"dataset.timeout": 3}).results
-    assert (row.n, row.errors, figures(row)) == (6, 1, [83.3, 50])
+    assert (row.n, row.errors, figures(row)) == (6, 2, [66.7, 50])
 
 
 @slow
