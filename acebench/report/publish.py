@@ -1,13 +1,39 @@
-"""What every run leaves in its folder besides the log."""
+"""The files that show a run: those that every run leaves, and those of `acebench report`."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
+from acebench.report.exports import table_files
+from acebench.report.page import page
+from acebench.report.plots import plots
 from acebench.report.result import Ledger
+from acebench.report.rows import row_charts
 from acebench.report.summary import Summary, summary_of
+from acebench.report.tables import standing
 from acebench.runlog.reader import Run
-from acebench.runlog.writer import write_json
+from acebench.runlog.writer import write_file, write_json
 
 
 def publish(run: Run) -> Summary:
-    """Write `results.json` for every cell; return the cells that the last command asked for."""
+    """Write the results and page of every cell; return those that the last command asked for."""
     ledger = Ledger(run)
-    write_json(run.folder / "results.json", summary_of(ledger))
+    summary = summary_of(ledger)
+    write_json(run.folder / "results.json", summary)
+    write_file(run.folder / "report.html", page(ledger, summary))
     return summary_of(ledger, current_only=True)
+
+
+def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary, Path]:
+    """Write the page, tables and figures of every cell. Return the tables' folder."""
+    ledger = Ledger(run)
+    summary, folder = summary_of(ledger), out or run.folder / "report"
+    write_file((out or run.folder) / "report.html", page(ledger, summary))
+    for name, text in table_files(summary).items():
+        write_file(folder / name, text)
+    if figures:
+        from acebench.report.figures import figure_files
+
+        charts = row_charts(summary) + plots(ledger)
+        for name, content in figure_files(charts, standing(summary), figures):
+            write_file(folder / "figures" / name, content)
+    return summary, folder

@@ -14,7 +14,17 @@ from acebench.runlog.cost import CODE_ROLE, Tally
 
 WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
 GOOD, BAD = ("better", HOLDS), (WORSE, LOST, "failed", "stopped")
-_WORDS = ("feedback", "verdict", "carries over", "phase", "stage", "role")
+_WORDS = (
+    "feedback",
+    "verdict",
+    "carries over",
+    "phase",
+    "stage",
+    "role",
+    "cell",
+    "failure",
+    "update",
+)
 _NAME = ("method", "feedback", "seed")
 _GAIN = ("gain", "95% interval", "verdict")
 

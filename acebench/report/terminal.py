@@ -30,8 +30,10 @@ def print_summary(summary: Summary, *, detailed: bool = False) -> None:
 
 
 def wrapped(text: str, bullet: str = "") -> list[str]:
-    indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
-    return textwrap.TextWrapper(WIDTH, break_on_hyphens=False, **indents).wrap(inert(text))
+    indent = " " * len(bullet)
+    return textwrap.wrap(
+        inert(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
+    )
 
 
 def layout(table: Table) -> Iterator[str]:

@@ -1,0 +1,115 @@
+"""The data of the page's step browser. Each string is stored once, and a context as a diff."""
+
+import base64
+import gzip
+import re
+from typing import Any
+
+from acebench.canonical import dumps
+from acebench.report.result import Ledger, Result
+from acebench.report.steps import contexts, steps_of, told
+from acebench.report.tables import grouped, row_names
+
+MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
+MAX_FIELD = 20_000
+LONG_LINE = 120
+_CLAUSES = re.compile(r"(?<=[.,:;] )")
+_LEFT_OUT = "[Left out to keep this page small. acebench show has it.]"
+
+
+def packed_steps(ledger: Ledger) -> str:
+    """JSON, gzipped and in base64, as `page.js` reads it."""
+    store, run = _Store(), ledger.run
+    samples: list[list[int]] = []
+    places: dict[tuple[str, str], int] = {}
+    for use, some in (ledger.samples | {"train": run.samples("train")}).items():
+        for each in some:
+            places[use, each.task.id] = len(samples)
+            texts = each.task.instructions, each.task.input, each.label
+            samples.append([store.field(text) for text in texts])
+    rows = grouped(list(ledger.results.values()))
+    names = row_names(rows)
+    cells = [_cell(ledger, row, names[row.cell], store, places) for row in rows]
+    data = {
+        "samples": samples,
+        "cells": [cell for cell in cells if cell["steps"]],
+        "strings": list(store.strings),
+    }
+    return base64.b64encode(gzip.compress(dumps(data).encode(), 3, mtime=0)).decode()
+
+
+class _Store:
+    def __init__(self) -> None:
+        self.strings = {"": 0, _LEFT_OUT: 1}
+        self._chars = 0
+
+    @property
+    def full(self) -> bool:
+        return self._chars > MAX_CHARS
+
+    def number(self, text: str) -> int:
+        if (number := self.strings.get(text)) is None:
+            number = self.strings[text] = len(self.strings)
+            self._chars += len(text)
+        return number
+
+    def field(self, text: str) -> int:
+        if len(text) > MAX_FIELD:
+            text = f"{text[: MAX_FIELD // 2]}\n{_LEFT_OUT}\n{text[-MAX_FIELD // 2 :]}"
+        return self.number(_LEFT_OUT if self.full and text not in self.strings else text)
+
+    def diff(self, old: list[str], new: list[str]) -> list[Any]:
+        """For each new line, its string's number or its clauses'; for old lines, a run to copy.
+
+        Storing a long line by clause keeps it cheap when only a counter in it has changed.
+        """
+        where = dict(zip(old, range(len(old)), strict=True))
+        edits: list[Any] = []
+        following = None
+        for line in new:
+            if following is not None and following < len(old) and old[following] == line:
+                edits[-1]["count"] += 1
+                following += 1
+            elif len(line) < LONG_LINE and line not in where:
+                edits.append(self.number(line))
+                following = None
+            elif line in where:
+                edits.append({"from": where[line], "count": 1})
+                following = where[line] + 1
+            else:
+                edits.append([self.number(clause) for clause in _CLAUSES.split(line)])
+                following = None
+        self._chars += len(edits)
+        return edits
+
+
+def _cell(
+    ledger: Ledger, row: Result, name: str, store: _Store, places: dict[tuple[str, str], int]
+) -> dict[str, Any]:
+    log = ledger.run.logs[row.cell]
+    steps = steps_of(log)
+    versions: dict[str, int] = {}
+    diffs: list[list[Any]] = []
+    lines: list[str] = []
+    for digest, text in contexts(ledger.run, log.cell, (each.prediction.context for each in steps)):
+        if store.full and text:
+            break
+        old, lines = lines, text.split("\n") if text else []
+        versions[digest] = len(diffs)
+        diffs.append(store.diff(old, lines))
+    seed = None if row.seed is None else f"seed {row.seed}"
+    return {
+        "id": row.cell,
+        "name": ", ".join(filter(None, [name, row.feedback, seed])),
+        "told": told(log.cell),
+        "contexts": diffs,
+        "steps": [
+            [
+                *(made.phase, made.epoch, places[made.phase, made.task], made.score, made.error),
+                *(store.field(text) for text in (step.answer, step.trace, step.explanation)),
+                *(versions.get(made.context), made.context_chars, step.outcome, step.unusable),
+            ]
+            for step in steps
+            for made in [step.prediction]
+        ],
+    }

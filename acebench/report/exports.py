@@ -1,0 +1,147 @@
+"""A summary as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from acebench.report.summary import Summary
+from acebench.report.tables import WORSE, Table, heading, standing, tables
+from acebench.terminal import inert
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.I)
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {character: f"{{{character}}}" for character in "[]*`"}  # special after \\, ! or ?
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+_FORMULA = re.compile(r"\s*[-=+@]")
+
+
+def table_files(summary: Summary) -> dict[str, str]:
+    """By file name. Each table, and each row of a CSV file, carries the run's marks."""
+    marks = f" ({', '.join(standing(summary))})" if standing(summary) else ""
+    made = [attrs.evolve(t, title=t.title + marks) for t in tables(summary, detailed=True)]
+    notes = [note.text for note in summary.notes]
+    return {
+        "results.md": _markdown(heading(summary), made, notes),
+        "results.tex": _latex(heading(summary), made, notes),
+        "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
+    } | {name: _csv(rows) for name, rows in _records(summary).items() if rows}
+
+
+def markdown_table(table: Table) -> str:
+    def line(cells: Iterable[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    def cell(text: str, numeric: bool) -> str:
+        plain = numeric and re.fullmatch(r"[-+\d.,%/\[\] ]*", text)
+        return f"**{text}**" if text == WORSE else text if plain else _markdown_text(text)
+
+    lines = [
+        line(map(_markdown_text, table.header)),
+        line("--:" if numeric else ":--" for numeric in table.numeric),
+        *(line(map(cell, row, table.numeric)) for row in table.rows),
+    ]
+    parts = [f"## {_markdown_text(table.title)}", "\n".join(lines)]
+    return "\n\n".join([*parts, *map(_markdown_text, table.remarks)])
+
+
+def latex_table(table: Table) -> str:
+    """A float that needs the booktabs package."""
+
+    def line(row: Sequence[str]) -> str:
+        cells = (
+            _latex_text(text).replace("-", "$-$") if numeric else _latex_text(text)
+            for text, numeric in zip(row, table.numeric, strict=True)
+        )
+        return " & ".join(rf"\textbf{{{c}}}" if c == WORSE else c for c in cells) + r" \\"
+
+    caption = " ".join([f"{table.title}.", *table.remarks])
+    sides = "".join("r" if numeric else "l" for numeric in table.numeric)
+    lines = [
+        r"\begin{table}[htbp]\centering\small",
+        rf"\caption{{{_latex_text(caption)}}}\label{{tab:{table.name}}}",
+        rf"\begin{{tabular}}{{{sides}}}",
+        *(r"\toprule", " & ".join(map(_latex_text, table.header)) + r" \\", r"\midrule"),
+        *map(line, table.rows),
+        *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
+    ]
+    return "\n".join(lines)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(inert(text).split())
+
+
+def _markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(lambda match: f"\\{match[0]}", _one_line(text))
+
+
+def _latex_text(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX))
+
+
+def _markdown(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
+    parts = [f"# {_markdown_text(title)}", *map(markdown_table, made)]
+    if notes:
+        parts += ["## Notes", "\n".join(f"- {_markdown_text(note)}" for note in notes)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _latex(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
+    items = "".join(f"\\item {_latex_text(text)}\n" for text in (f"{title}.", *notes))
+    listed = f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
+    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *map(latex_table, made), listed]) + "\n"
+
+
+def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
+    data = summary.to_json()
+    run = {key: data[key] for key in ("model", "dataset", "split")}
+    results, stages = [], []
+    for row in data["results"]:
+        name = {key: row[key] for key in ("cell", "label", "feedback", "seed", "marks")}
+        stages += [name | each for each in row["cost"].pop("stages")]
+        results.append(run | row | {"options": json.dumps(row["options"], ensure_ascii=False)})
+    marks = {"marks": standing(summary)}
+    return {
+        "results.csv": results,
+        "stages.csv": stages,
+        "studies.csv": [each | marks for each in data["studies"]],
+        "seeds.csv": [each | marks for each in data["spreads"]],
+    }
+
+
+def _flat(name: str, value: Any) -> Iterable[tuple[str, Any]]:
+    """Nested keys are joined by dots, and an interval is two columns."""
+    if name.endswith("_interval") and name.startswith(("gain", "effect", "transfer.")):
+        value = dict(zip(("low", "high"), value or (None, None), strict=True))
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flat(f"{name}.{key}".removeprefix("."), inner)
+    else:
+        yield name, "; ".join(value) if isinstance(value, list) else value
+
+
+def _csv(records: Sequence[Mapping[str, Any]]) -> str:
+    rows = [dict(_flat("", record)) for record in records]
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    nested = {name.partition(".")[0] for name in columns if "." in name}
+    columns = [name for name in columns if name not in nested]
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(map(_csv_value, columns))
+    writer.writerows([_csv_value(row.get(name)) for name in columns] for row in rows)
+    return file.getvalue()
+
+
+def _csv_value(value: Any) -> Any:
+    """A leading quote keeps a spreadsheet from running text as a formula."""
+    if not isinstance(value, str):
+        return value
+    return f"'{inert(value)}" if _FORMULA.match(value) else inert(value)

@@ -1,0 +1,100 @@
+"""The page's charts as files for a paper."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+
+import matplotlib
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from acebench.report.axis import Axis
+from acebench.report.plots import Plot
+from acebench.report.rows import RowChart
+from acebench.terminal import inert
+
+
+def figure_files(
+    charts: Iterable[Plot | RowChart], marks: Sequence[str], formats: Sequence[str]
+) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content."""
+    for chart in charts:
+        with matplotlib.rc_context(), warnings.catch_warnings():
+            matplotlib.rcdefaults()
+            matplotlib.rc("text", parse_math=False)  # a label with dollar signs is not a formula
+            matplotlib.rc("font", size=9)
+            matplotlib.rc("pdf", fonttype=42)  # many publishers refuse Type 3 fonts
+            matplotlib.rc("axes.spines", top=False, right=False)
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            figure = _figure(chart, marks)
+            files = {kind: io.BytesIO() for kind in formats}
+            for kind, file in files.items():
+                figure.savefig(file, format=kind, dpi=200, bbox_inches="tight")
+        yield from ((f"{chart.name}.{kind}", file.getvalue()) for kind, file in files.items())
+
+
+def _figure(chart: Plot | RowChart, marks: Sequence[str]) -> Figure:
+    height = 2.6 if isinstance(chart, Plot) else 0.2 + 0.27 * len(chart.rows)
+    figure = Figure(figsize=(4.4, height))
+    axes = figure.add_axes((0, 0, 1, 1), axisbelow=True)
+    keys = _plot(axes, chart) if isinstance(chart, Plot) else _rows(axes, chart)
+    axes.set_xscale("log" if chart.x.log else "linear")
+    axes.minorticks_off()
+    axes.set(**_scale("x", chart.x))
+    title = f"{chart.title} ({', '.join(marks)})" if marks else chart.title
+    axes.set_title(title, loc="left", fontsize=10, pad=9)
+    labels = [_text(label) for label in keys]
+    axes.legend(keys.values(), labels, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
+    return figure
+
+
+def _plot(axes: Axes, plot: Plot) -> dict[str, Artist]:
+    keys: dict[str, Artist] = {}
+    for series in plot.series:
+        for line in series.lines:
+            dot = len(line) == 1
+            (keys[series.name],) = axes.plot(
+                *zip(*line, strict=True),
+                color=series.colour,
+                linestyle="none" if dot else "-" if series.plain else "--",
+                marker="o" if dot else "",
+                markerfacecolor=series.colour if series.plain else "white",
+                clip_on=False,
+            )
+    axes.set(**_scale("y", plot.y))
+    axes.grid(axis="y", color="0.9")
+    return keys
+
+
+def _rows(axes: Axes, chart: RowChart) -> dict[str, Artist]:
+    for at, (_, spans) in enumerate(chart.rows):
+        for span in spans:
+            colour = chart.legend[span.key]
+            if span.dot is None:
+                axes.barh(at, span.high - span.low, left=span.low, height=0.64, color=colour)
+            else:
+                axes.plot([span.low, span.high], [at, at], color=colour)
+                axes.plot(span.dot, at, "o", color=colour, markersize=5, clip_on=False)
+    axes.set_yticks(range(len(chart.rows)), [_text(name) for name, _ in chart.rows])
+    axes.set_ylim(len(chart.rows) - 0.4, -0.6)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.axvline(0, color="0.3", linewidth=0.8, clip_on=False, zorder=1)
+    axes.grid(axis="x", color="0.9")
+    return {key: Patch(color=colour) for key, colour in chart.legend.items()}
+
+
+def _scale(side: str, axis: Axis) -> dict[str, object]:
+    return {
+        f"{side}ticks": list(axis.ticks),
+        f"{side}ticklabels": list(axis.ticks.values()),
+        f"{side}lim": axis.ends,
+        f"{side}label": _text(axis.title),
+    }
+
+
+def _text(text: str) -> str:
+    return textwrap.fill(inert(text), 60, max_lines=2, placeholder=" ...")

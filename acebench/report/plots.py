@@ -1,0 +1,186 @@
+"""Learning curves, context size and score against cost: a plot for each feedback level."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+
+import attrs
+
+from acebench.report import axis
+from acebench.report.result import Ledger, Result, stream
+from acebench.report.tables import grouped, row_names
+from acebench.runlog.config import BASELINE
+from acebench.runlog.records import Prediction
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers, with one more.
+COLOURS = ("#0f7fc0", "#e0690b", "#009e73", "#cc79a7", "#d9a400", "#56b4e9", "#8f6fdc")
+GREY = "#8a8f98"
+MAX_SERIES = 2 * len(COLOURS)
+MAX_POINTS = 160
+
+Line = tuple[tuple[float, float], ...]
+
+
+@attrs.frozen(kw_only=True)
+class Series:
+    """A line of one point is a dot. `plain` is False for dashes and hollow dots."""
+
+    name: str
+    colour: str
+    plain: bool
+    lines: tuple[Line, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Plot:
+    """Plots of one `topic` differ in their feedback level."""
+
+    topic: str
+    name: str
+    title: str
+    x: axis.Axis
+    y: axis.Axis
+    series: tuple[Series, ...]
+
+
+def plots(ledger: Ledger) -> list[Plot]:
+    """Only finished cells are drawn."""
+    plotter = _Plotter(ledger)
+    made = (plotter.learning, plotter.training, plotter.sizes, plotter.costs)
+    return [plot for make in made for plot in make()] if plotter.rows else []
+
+
+class _Plotter:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        done = [row for row in ledger.results.values() if row.score is not None]
+        self.rows = grouped([row for row in done if "superseded" not in row.marks])
+        self.names = row_names(self.rows)
+        self.streams = {row.cell: stream(ledger.run.logs[row.cell]) for row in self.rows}
+        methods = dict.fromkeys(self.names[r.cell] for r in self.rows if r.method != BASELINE)
+        self.styles = {
+            name: (COLOURS[at % len(COLOURS)], at < len(COLOURS))
+            for at, name in enumerate(list(methods)[:MAX_SERIES])
+        } | {BASELINE: (GREY, False)}
+        self.clipped = f" (the first {MAX_SERIES} variants)" if len(methods) > MAX_SERIES else ""
+
+    def learning(self) -> Iterator[Plot]:
+        """The baseline and controls are put in the order that each seed gave the methods."""
+        online = [row for row in self.rows if row.setting == "online" and row.feedback]
+        orders = {row.seed: [p.task for p in self.phase(row, "test")] for row in online}
+        if not orders:
+            return
+        width = _window(self.rows[0].n)
+
+        def curve(rows: Sequence[Result]) -> list[Line]:
+            passes = [
+                [scores[task] for task in order]
+                for row in rows
+                for scores in [self.ledger.scores(row.cell)]
+                for seed, order in orders.items()
+                if row.seed in (seed, None)
+            ]
+            return _smoothed(passes, width)
+
+        y = axis.scores(f"score over the last {width} samples")
+        yield from self.facets("learning", "Learning curve", curve, "samples seen", y)
+
+    def training(self) -> Iterator[Plot]:
+        steps = max(len(self.phase(row, "train")) for row in self.rows)
+        if not steps:
+            return
+        width = _window(self.ledger.run.config.splits["train"].n)
+
+        def curve(rows: Sequence[Result]) -> list[Line]:
+            if rows[0].method == BASELINE:
+                level = statistics.fmean(row.score or 0 for row in rows)
+                return [((0, level), (steps, level))]
+            return _smoothed([[p.score for p in self.phase(row, "train")] for row in rows], width)
+
+        x = "train samples seen (baseline: on the scored split)"
+        y = axis.scores(f"score over the last {width} samples")
+        yield from self.facets("training", "Learning curve on train", curve, x, y)
+
+    def sizes(self) -> Iterator[Plot]:
+        def line(row: Result) -> Line:
+            steps = [each for each in self.streams[row.cell] if each.phase != "transfer"]
+            fall = (row.shrink.step - 1, row.shrink.step) if row.shrink else ()
+            kept = sorted({*_thinned(1, len(steps)), *(n for n in fall if n <= len(steps))})
+            return tuple((n, steps[n - 1].context_chars) for n in kept)
+
+        lines = {row.cell: line(row) for row in self.rows if row.method != BASELINE}
+        sizes = [size for each in lines.values() for _, size in each]
+        if any(sizes):
+            yield from self.facets(
+                "context",
+                "Context size",
+                lambda rows: [lines[row.cell] for row in rows if row.cell in lines],
+                "step",
+                axis.linear("characters", sizes),
+            )
+
+    def costs(self) -> Iterator[Plot]:
+        priced = all(row.cost.dollars for row in self.rows)
+        spent = {
+            row.cell: (row.cost.dollars or 0)
+            if priced
+            else row.cost.input_tokens + row.cost.output_tokens
+            for row in self.rows
+        }
+        if any(spent.values()):
+            bound = ", at least" if any(row.cost.calls_without_usage for row in self.rows) else ""
+            yield from self.facets(
+                "score-cost",
+                "Score against cost",
+                lambda rows: [((spent[row.cell], row.score or 0),) for row in rows],
+                axis.amounts(("dollars" if priced else "tokens") + bound, list(spent.values())),
+                axis.scores("score"),
+            )
+
+    def facets(
+        self,
+        topic: str,
+        title: str,
+        draw: Callable[[Sequence[Result]], list[Line]],
+        x: axis.Axis | str,
+        y: axis.Axis,
+    ) -> Iterator[Plot]:
+        """Cells that get no feedback are on every plot, and all plots share their axes."""
+        together: defaultdict[tuple[str, str | None], list[Result]] = defaultdict(list)
+        for row in self.rows:
+            if self.names[row.cell] in self.styles:
+                together[self.names[row.cell], row.feedback].append(row)
+        drawn = {key: lines for key, rows in together.items() if (lines := tuple(draw(rows)))}
+        if isinstance(x, str):
+            x = axis.linear(x, (line[-1][0] for lines in drawn.values() for line in lines))
+        for level in dict.fromkeys(level for _, level in drawn if level):
+            series = tuple(
+                Series(name=name, colour=colour, plain=plain, lines=lines)
+                for (name, feedback), lines in drawn.items()
+                for colour, plain in [self.styles[name]]
+                if feedback in (level, None)
+            )
+            full = f"{title}, feedback {level}{self.clipped}"
+            yield Plot(topic=topic, name=f"{topic}-{level}", title=full, x=x, y=y, series=series)
+
+    def phase(self, row: Result, phase: str) -> list[Prediction]:
+        return [each for each in self.streams[row.cell] if each.phase == phase]
+
+
+def _window(samples: int) -> int:
+    return min(max(samples // 5, 10), 250, samples)
+
+
+def _thinned(first: int, last: int) -> list[int]:
+    return [*range(first, last, 1 + (last - first) // MAX_POINTS), last]
+
+
+def _smoothed(passes: list[list[float]], width: int) -> list[Line]:
+    """A moving average of the mean over seeds. The first few steps alone are mere noise."""
+    sums = [0.0, *accumulate(sum(step) / len(step) for step in zip(*passes, strict=False))]
+    last = len(sums) - 1
+    if not last:
+        return []
+    steps = _thinned(min(max(1, width // 4), last), last)
+    return [tuple((n, (sums[n] - sums[max(0, n - width)]) / min(n, width)) for n in steps)]

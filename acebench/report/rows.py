@@ -1,0 +1,129 @@
+"""Charts with a row for each cell or study: gains with their intervals, and where tokens went."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from acebench.report import axis
+from acebench.report.plots import COLOURS, GREY
+from acebench.report.stats import Interval, verdict
+from acebench.report.summary import Summary
+from acebench.report.tables import grouped, row_names, study_name
+
+MAX_ROWS = 60
+VERDICT_COLOURS = {"better": "#009e73", "worse": "#e0412f", "no clear difference": GREY}
+
+
+@attrs.frozen(kw_only=True)
+class Span:
+    """A bar, or an interval if it has a `dot`. `key` is its entry in the legend."""
+
+    key: str
+    low: float
+    high: float
+    dot: float | None = None
+
+
+@attrs.frozen(kw_only=True)
+class RowChart:
+    name: str
+    title: str
+    x: axis.Axis
+    rows: tuple[tuple[str, tuple[Span, ...]], ...]
+    legend: dict[str, str]
+
+
+Estimate = tuple[str, float | None, Interval | None]
+
+
+def row_charts(summary: Summary) -> list[RowChart]:
+    charts = [
+        _intervals(name, title, estimates) for name, title, estimates in _estimates(summary)
+    ] + [_tokens(summary)]
+    return [chart for chart in charts if chart.rows]
+
+
+def _name(summary: Summary, name: str, feedback: str | None, seed: int | None) -> str:
+    seeded = seed is not None and any(row.seed not in (seed, None) for row in summary.results)
+    return ", ".join(filter(None, [name, feedback, f"seed {seed}" if seeded else ""]))
+
+
+def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:
+    names, by_cell = row_names(summary.results), {row.cell: row for row in summary.results}
+    rows = [
+        (_name(summary, names[r.cell], r.feedback, r.seed), r) for r in grouped(summary.results)
+    ]
+    yield "gains", "Gain over the baseline", [(n, r.gain, r.gain_interval) for n, r in rows]
+    found: dict[str, list[Estimate]] = {"ablation": [], "control": [], "sweep": []}
+    for study in summary.studies:
+        part, place = study_name(study, summary), (study.feedback, study.seed)
+        if study.kind == "sweep":
+            for value, cell in study.arms.items():
+                name, row = _name(summary, f"{part}={value}", *place), by_cell[cell]
+                found["sweep"].append((name, row.gain, row.gain_interval))
+        else:
+            name = _name(summary, part, *place)
+            found[study.kind].append((name, study.effect, study.effect_interval))
+    yield "ablation", "What each part adds", found["ablation"]
+    yield "control", "What learning adds to the method's wording", found["control"]
+    yield "sweep", "Gain over the baseline at each value", found["sweep"]
+    moved: list[Estimate] = [
+        (f"{name}, on {split}", each.gain, each.gain_interval)
+        for name, row in rows
+        if row.transfer
+        for split, each in ((summary.split, row), (row.transfer.split, row.transfer))
+    ]
+    yield "transfer", "Gain over the baseline on each split", moved
+
+
+def _intervals(name: str, title: str, estimates: Sequence[Estimate]) -> RowChart:
+    rows = [
+        (label, (Span(key=verdict(interval), low=interval[0], high=interval[1], dot=value),))
+        for label, value, interval in estimates
+        if interval is not None
+    ]
+    ends = [end for _, (span,) in rows[:MAX_ROWS] for end in (span.low, span.high)]
+    x = axis.gains("points, with the paired 95% interval", ends)
+    return _chart(name, title, x, rows, VERDICT_COLOURS)
+
+
+def _tokens(summary: Summary) -> RowChart:
+    names, rows = row_names(summary.results), []
+    totals: Counter[str] = Counter()
+    for row in grouped(summary.results):
+        spans, reached = [], 0
+        for each in sorted(row.cost.stages, key=lambda each: each.phase != "train"):
+            if tokens := each.input_tokens + each.output_tokens:
+                key = f"{each.phase} {each.stage}: {each.role}"
+                spans.append(Span(key=key, low=reached, high=reached + tokens))
+                totals[key] += tokens
+                reached += tokens
+        if spans:
+            rows.append((_name(summary, names[row.cell], row.feedback, row.seed), tuple(spans)))
+    largest = dict(totals.most_common(len(COLOURS)))
+    legend = dict(zip((key for key in totals if key in largest), COLOURS, strict=False))
+    rows = [
+        (name, tuple(s if s.key in legend else attrs.evolve(s, key="other") for s in spans))
+        for name, spans in rows
+    ]
+    bound = ", at least" if summary.cost.calls_without_usage else ""
+    x = axis.linear(f"tokens, in and out{bound}", (spans[-1].high for _, spans in rows))
+    return _chart("stages", "Tokens per stage and role", x, rows, legend | {"other": GREY})
+
+
+def _chart(
+    name: str,
+    title: str,
+    x: axis.Axis,
+    rows: Sequence[tuple[str, tuple[Span, ...]]],
+    legend: dict[str, str],
+) -> RowChart:
+    used = {span.key for _, spans in rows[:MAX_ROWS] for span in spans}
+    return RowChart(
+        name=name,
+        title=f"{title} (the first {MAX_ROWS} rows)" if len(rows) > MAX_ROWS else title,
+        x=x,
+        rows=tuple(rows[:MAX_ROWS]),
+        legend={key: colour for key, colour in legend.items() if key in used},
+    )

@@ -1,0 +1,148 @@
+"""One step in the terminal, with its exact prompts and replies."""
+
+import difflib
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+
+import click
+
+from acebench.errors import UsageError, unknown
+from acebench.report.steps import StepLog, contexts, outcome, steps_of, told
+from acebench.report.tables import Table
+from acebench.report.terminal import WIDTH, layout, wrapped
+from acebench.runlog.config import BASELINE
+from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.records import Answered, Call, Prediction, Reply, Sent, Update
+from acebench.terminal import inert
+
+FIT = 0  # the step number of `fit`, which comes before any prediction
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def shown(run: Run, name: str | None, number: int | None, *, listed: bool) -> Iterator[str]:
+    """The lines of `acebench show`."""
+    log = _chosen(run, name)
+    steps, fitted = steps_of(log), any(call.where.stage == "fit" for call in _calls(log))
+    first = FIT if fitted else 1
+    if number is not None and not first <= number <= len(steps):
+        span = f"steps {first} to {len(steps)}" if first <= len(steps) else "no steps"
+        raise UsageError(f"Cell {log.cell.id} has {span}.")
+    if name is None:
+        yield from (*layout(_cells(run)), "")
+    mock = " (mock model)" if run.config.experiment.model.name == "mock" else ""
+    yield from wrapped(f"Cell {log.cell.id}: {log.cell.label}{mock}")
+    if listed:
+        yield from layout(_overview(steps))
+    elif number == FIT or (fitted and not steps):
+        yield from _exchanges(run, log, [c for c in _calls(log) if c.where.stage == "fit"])
+        for update in (each for each in log.of(Update) if not each.task):
+            yield _rule(f"Fit, epoch {update.epoch + 1}: {outcome(update)}")
+    elif steps:
+        yield from _step(run, log, steps, number or 1)
+    else:
+        yield "No step has been logged yet."
+    if number is None and steps:
+        command = shlex.join(["acebench", "show", str(run.folder), "--cell", log.cell.id])
+        yield inert(f"\nFor another step, from {first} to {len(steps)}: {command} --step N")
+
+
+def _chosen(run: Run, name: str | None) -> CellLog:
+    """The cell that a part of an id names, or else the last command's first method."""
+    if name is None:
+        current = run.config.current
+        return min(
+            run.logs.values(),
+            key=lambda g: (not g.records, g.cell.id not in current, g.cell.method == BASELINE),
+        )
+    found = [cell for cell in run.logs if name in cell]
+    if not found:
+        raise unknown("cell", name, run.logs)
+    if len(found) > 1:
+        raise UsageError(f"--cell {name} could be any of: {', '.join(found)}.")
+    return run.logs[found[0]]
+
+
+def _cells(run: Run) -> Table:
+    rows = tuple(
+        (log.cell.label, name, f"{len(log.of(Prediction)):,}")
+        for name, log in run.logs.items()
+        if not log.cell.not_applicable
+    )
+    return Table(name="cells", title="Cells", header=("method", "cell", "steps"), rows=rows)
+
+
+def _overview(steps: Sequence[StepLog]) -> Table:
+    rows = tuple(
+        (
+            *(str(number), made.phase, f"{made.score:.3g}", made.error or ""),
+            *(f"{made.context_chars:,}", step.outcome, str(step.unusable or "")),
+        )
+        for number, step in enumerate(steps, 1)
+        for made in [step.prediction]
+    )
+    header = "step", "phase", "score", "failure", "context", "update", "unusable"
+    return Table(name="steps", title="Steps", header=header, rows=rows)
+
+
+def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iterator[str]:
+    step = steps[number - 1]
+    made = step.prediction
+    sample = next(each for each in run.samples(made.phase) if each.task.id == made.task)
+    place = f"train, epoch {made.epoch + 1}" if made.phase == "train" else made.phase
+    failure = f" (failed: {made.error})" if made.error else ""
+    yield from wrapped(f"Step {number} of {len(steps)} ({place}): score {made.score:.3g}{failure}")
+    feedback = f"{told(log.cell)} Update: {step.outcome}." if step.update else "No update followed."
+    fields = {
+        "Input": sample.task.input,
+        "Answer": step.answer or "(none)",
+        "Gold answer": sample.label,
+        "Grader's report": step.explanation,
+        "Feedback": "\n".join(wrapped(feedback)),
+    }
+    for title, text in fields.items():
+        yield from (_rule(title), inert(text)) if text else ()
+    yield _rule(f"Context: {made.context_chars:,} characters. Changes since the last step")
+    earlier = steps[number - 2].prediction.context if number > 1 else ""
+    texts = dict(contexts(run, log.cell, [earlier, made.context]))
+    old, new = (inert(texts.get(name, "")).splitlines() for name in (earlier, made.context))
+    changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
+    for line in changes or ["(none)"]:
+        yield click.style(line, fg=_DIFF_COLOURS.get(line[0]))
+    here = made.phase, made.epoch, made.task
+    calls = [
+        call
+        for call in _calls(log)
+        if (call.where.phase, call.where.epoch, call.where.task) == here
+        and call.where.stage != "fit"
+    ]
+    yield from _exchanges(run, log, calls)
+
+
+def _calls(log: CellLog) -> list[Call]:
+    return list(dict.fromkeys(each.call for each in log.of(Sent)))
+
+
+def _exchanges(run: Run, log: CellLog, calls: Sequence[Call]) -> Iterator[str]:
+    wanted = {call.request for call in calls}
+    bodies = {text.digest: text.body for text in run.texts(log.cell) if text.digest in wanted}
+    replies = {each.call: each.reply for each in log.of(Answered)}
+    for number, call in enumerate(calls, 1):
+        via = "" if call.via == "model" else f", by {call.via}"
+        yield _rule(f"Call {number} of {len(calls)}: {call.where.stage}, {call.role}{via}", "=")
+        request = json.loads(bodies.get(call.request, "{}"))
+        for message in request.get("messages", ()):
+            yield from (_rule(message["role"]), inert(message["content"]))
+        for text in request.get("texts", ()):
+            yield from (_rule("text to embed"), inert(text))
+        if request.get("schema"):
+            yield from (_rule("schema"), json.dumps(request["schema"]))
+        reply = replies.get(call, Reply(failure="none was logged"))
+        flaws = [reply.failure, "cut off" if reply.cut_off else None]
+        yield _rule(", ".join(filter(None, ["reply", *flaws])))
+        yield "(vectors)" if request.get("texts") and not reply.failure else inert(reply.text)
+
+
+def _rule(title: str, stroke: str = "-") -> str:
+    line = f"{stroke * 2} {' '.join(inert(title).split())} ".ljust(WIDTH, stroke)
+    return "\n" * (stroke == "=") + click.style(line, bold=True)

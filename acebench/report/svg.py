@@ -1,0 +1,117 @@
+"""Charts as inline SVG. Every run draws them, and matplotlib would take longer than many runs."""
+
+import html
+from collections.abc import Iterable
+
+from acebench.report.plots import Plot, Series
+from acebench.report.rows import RowChart
+from acebench.report.tables import points
+from acebench.terminal import inert
+
+_WIDTH, _HEIGHT = 500, 280
+_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 484, 10, 236
+
+
+def escaped(text: str) -> str:
+    return html.escape(inert(text))
+
+
+def draw_plot(plot: Plot, marks: str) -> str:
+    along, up = plot.x.scale(), plot.y.scale()
+
+    def x(value: float) -> str:
+        return f"{_LEFT + along(value) * (_RIGHT - _LEFT):.1f}"
+
+    def y(value: float) -> str:
+        return f"{_BOTTOM - up(value) * (_BOTTOM - _TOP):.1f}"
+
+    parts = [
+        f'<path class="grid" d="M{_LEFT} {y(at)}H{_RIGHT}"/>'
+        f'<text class="end" x="{_LEFT - 8}" y="{y(at)}" dy="4">{text}</text>'
+        for at, text in plot.y.ticks.items()
+    ]
+    parts += [
+        f'<path class="rule" d="M{x(at)} {_BOTTOM}v4"/>'
+        f'<text x="{x(at)}" y="{_BOTTOM + 18}">{text}</text>'
+        for at, text in plot.x.ticks.items()
+    ]
+    parts.append(
+        f'<path class="rule" d="M{_LEFT} {_BOTTOM}H{_RIGHT}"/>'
+        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}">{escaped(plot.x.title)}</text>'
+        f'<text transform="translate(12 {(_TOP + _BOTTOM) / 2}) rotate(-90)">'
+        f"{escaped(plot.y.title)}</text>"
+    )
+    for series in plot.series:
+        parts.append(f"<g {_style(series)}><title>{escaped(series.name)}</title>")
+        for line in series.lines:
+            if len(line) == 1:
+                parts.append(f'<circle cx="{x(line[0][0])}" cy="{y(line[0][1])}" r="4.5"/>')
+            else:
+                path = " ".join(f"{x(a)},{y(b)}" for a, b in line)
+                parts.append(f'<polyline points="{path}"/>')
+        parts.append("</g>")
+    drawing = (
+        f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'aria-label="{escaped(plot.title)}">{"".join(parts)}</svg>'
+    )
+    keys = ((series.name, f"<g {_style(series)}>{_swatch(series)}</g>") for series in plot.series)
+    return _figure(plot.name, plot.title, marks, drawing + _legend(keys))
+
+
+def draw_rows(chart: RowChart, marks: str) -> str:
+    """Names are HTML beside a strip of SVG, so that a long one wraps."""
+    along = chart.x.scale()
+
+    def x(value: float) -> str:
+        return f"{along(value):.2%}"
+
+    grid = "".join(
+        f'<line class="{"grid" if at else "rule"}" x1="{x(at)}" x2="{x(at)}" y2="100%"/>'
+        for at in chart.x.ticks
+    )
+    parts = []
+    for name, spans in chart.rows:
+        parts.append(f"<span>{escaped(name)}</span><svg>{grid}")
+        for span in spans:
+            parts.append(f'<g class="series" color="{chart.legend[span.key]}">')
+            if span.dot is None:
+                parts.append(
+                    f"<title>{escaped(span.key)}: {span.high - span.low:,.0f}</title>"
+                    f'<rect x="{x(span.low)}" y="18%" height="64%" '
+                    f'width="{along(span.high) - along(span.low):.2%}"/></g>'
+                )
+            else:
+                parts.append(
+                    f"<title>{points(span.dot)} [{points(span.low)}, {points(span.high)}]</title>"
+                    f'<line x1="{x(span.low)}" x2="{x(span.high)}" y1="50%" y2="50%"/>'
+                    f'<circle cx="{x(span.dot)}" cy="50%" r="3.5"/></g>'
+                )
+        parts.append("</svg>")
+    ticks = "".join(f'<text x="{x(at)}" y="16">{text}</text>' for at, text in chart.x.ticks.items())
+    parts.append(
+        f'<span></span><svg class="scale">{ticks}'
+        f'<text x="50%" y="36">{escaped(chart.x.title)}</text></svg>'
+    )
+    box = '<g class="series" color="{}"><rect x="10" y="1" width="10" height="10" rx="2"/></g>'
+    legend = _legend((key, box.format(colour)) for key, colour in chart.legend.items())
+    body = f'<div class="rows">{"".join(parts)}</div>{legend}'
+    return _figure(chart.name, chart.title, marks, body)
+
+
+def _style(series: Series) -> str:
+    return f'class="series{"" if series.plain else " open"}" color="{series.colour}"'
+
+
+def _swatch(series: Series) -> str:
+    dots = len(series.lines[0]) == 1
+    return '<circle cx="14" cy="6" r="4"/>' if dots else '<polyline points="0,6 20,6"/>'
+
+
+def _legend(keys: Iterable[tuple[str, str]]) -> str:
+    items = (f"<li><svg>{swatch}</svg>{escaped(name)}</li>" for name, swatch in keys)
+    return f'<ul class="legend">{"".join(items)}</ul>'
+
+
+def _figure(name: str, title: str, marks: str, body: str) -> str:
+    caption = f"<figcaption>{escaped(title)}{marks}</figcaption>"
+    return f'<figure id="figure-{name}">{caption}{body}</figure>\n'
