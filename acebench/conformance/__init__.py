@@ -1,0 +1,1 @@
+"""Checking plugins and finished runs against the protocol."""

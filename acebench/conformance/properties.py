@@ -1,0 +1,195 @@
+"""Which properties hold a method or an agent to each rule, and the order they are tried in."""
+
+import contextlib
+import functools
+import itertools
+import time
+from collections.abc import Callable, Collection, Sequence
+
+import attrs
+
+from acebench.conformance import conduct, leaks
+from acebench.conformance.elsewhere import Elsewhere, Unavailable
+from acebench.conformance.findings import Tally
+from acebench.conformance.subject import Subject
+from acebench.conformance.transcript import Moment, Transcript
+from acebench.conformance.world import ANSWERS, SECRET, Case, Mode, World
+from acebench.contracts import Feedback
+from acebench.errors import PluginError, UsageError
+from acebench.protocol.feedback import LEVELS
+
+SIZES = (6, 26, 110)  # streams lengthen until the method has learned something
+_LABELS = (SECRET, *ANSWERS, *ANSWERS[::-1])
+_SEARCH_SECONDS = 5.0  # for all the drawn cases of one plugin; the fixed ones always run
+_QUICK_SECONDS = 10.0
+
+_UNMOVED = (
+    f"Its state never moved, even over {SIZES[-1]} samples, so a leak would not have shown.\n"
+    "If it parses replies, add mock_reply(messages, role) to give the mock model its format.\n"
+    "If it never learns, set learns = False."
+)
+
+
+@attrs.frozen
+class Property:
+    """One that `compares` two plays means nothing unless a play repeats.
+
+    A `wide` one is tried in every pairing of mode and level; others, in each of them once.
+    """
+
+    rule: str
+    holds: Callable[[Subject, Case], None]
+    compares: bool = True
+    wide: bool = False
+    modes: Collection[Mode] = ("online", "offline", "warm-up")
+    levels: Collection[Feedback] = LEVELS
+
+
+_WITHHELD: tuple[Feedback, ...] = ("none", "verdict")
+_REPEATS = Property("REPLAY-1", conduct.repeats, wide=True)
+_IN_COMPANY = Property("REPLAY-1", conduct.repeats_in_company)
+
+PROPERTIES = {
+    "method": (
+        Property("ORDER-1", conduct.predicts_first, compares=False),
+        Property("ORDER-2", conduct.keeps_the_order),
+        Property("ORDER-3", leaks.no_look_ahead),
+        Property("FREEZE-1", conduct.recall_changes_nothing, compares=False, modes=["online"]),
+        Property("FREEZE-1", leaks.scored_split_unseen, modes=["offline"]),
+        Property("MODEL-1", conduct.runs, compares=False),
+        Property("AGENT-1", conduct.gives_context_only, compares=False),
+        Property("LABEL-1", leaks.own_label_unseen),
+        Property("LABEL-2", leaks.no_label_carried, compares=False, levels=_WITHHELD),
+        Property("LABEL-2", leaks.withheld_labels_unseen, wide=True, levels=_WITHHELD),
+        Property("LABEL-2", leaks.no_feedback_carried, levels=_WITHHELD),
+        Property("SCORE-1", conduct.is_scored_fairly, compares=False),
+        Property("COST-1", conduct.runs, compares=False),
+        Property("REPLAY-1", conduct.survives_a_failed_call, compares=False),
+        Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"]),
+    ),
+    "agent": (
+        Property("AGENT-1", conduct.shows_the_context, compares=False, levels=["none"]),
+        Property("AGENT-1", conduct.forgets, compares=False, levels=["none"]),
+        Property("AGENT-1", conduct.forgets_wholly, levels=["none"]),
+        Property("LABEL-1", leaks.own_label_unseen, levels=["none"]),
+        Property("COST-1", conduct.runs, compares=False, levels=["none"]),
+    ),
+}
+
+
+class Trial:
+    """Tries properties on fixed cases and, given a `seed`, on cases that hypothesis draws."""
+
+    def __init__(
+        self, subject: Subject, elsewhere: Elsewhere, tally: Tally, seed: int | None
+    ) -> None:
+        self._subject, self._elsewhere, self._tally, self._seed = subject, elsewhere, tally, seed
+        self._size, self._embedders = SIZES[0], [False, True]
+        self._began, self._seconds = time.monotonic(), 0.0
+        self._pristine: tuple[World, Transcript] | None = None
+
+    def run(self, rules: Collection[str]) -> None:
+        subject, tally = self._subject, self._tally
+        chosen = [each for each in PROPERTIES[subject.plugin.kind] if each.rule in rules]
+        self._seconds = _SEARCH_SECONDS / (len(chosen) + 2)
+        repeats = (
+            tally.attempt("REPLAY-1", self._calibrate)
+            and self._try(_REPEATS)
+            and self._try(_IN_COMPANY)
+            and tally.attempt("REPLAY-1", self._repeats_elsewhere)
+        )
+        for each in chosen:
+            if repeats or not each.compares:
+                self._try(each)
+            else:
+                tally.mark(each.rule, "skipped" if tally.failed else "inconclusive")
+        if self._pristine and "LABEL-2" in rules:
+            tally.attempt("LABEL-2", functools.partial(leaks.unswayed, subject, *self._pristine))
+        if subject.learns and not subject.moved and not tally.failed and not tally.crashed:
+            tally.note(_UNMOVED)
+            for rule in rules:
+                if rule == "REPLAY-1" or any(p.rule == rule and p.compares for p in chosen):
+                    tally.mark(rule, "inconclusive")
+
+    def _try(self, prop: Property) -> bool:
+        modes = [mode for mode in self._subject.modes if mode in prop.modes]
+        levels = [level for level in self._subject.levels if level in prop.levels]
+        if not modes or not levels:
+            return True
+        return self._tally.attempt(prop.rule, lambda: self._hold(prop, modes, levels))
+
+    def _hold(self, prop: Property, modes: list[Mode], levels: list[Feedback]) -> None:
+        holds = functools.partial(prop.holds, self._subject)
+        every = self._cases(list(itertools.product(modes, levels)))
+        if self._seed is None:
+            if time.monotonic() - self._began > _QUICK_SECONDS:
+                raise PluginError("It is too slow for the quick check to finish.")
+            pairs = list(zip(modes[:2], itertools.cycle(levels[::-1] if prop.wide else levels)))
+            fixed = self._cases([*pairs, (modes[0], levels[-1])] if not prop.wide else pairs)
+            for case in dict.fromkeys(fixed):
+                holds(case)
+            return
+        from acebench.conformance.search import search  # hypothesis is slow to import
+
+        turns = zip(itertools.cycle(modes), itertools.cycle(levels))
+        once = self._cases(list(itertools.islice(turns, max(len(modes), len(levels)))))
+        # A long stream too, for work that is done only every so many samples.
+        long = self._cases([(modes[0], levels[-1])], SIZES[1]) if not self._subject.fits else []
+        fixed = [*(every if prop.wide else once), *long]
+        search(holds, fixed, every, self._embedders, self._seed, self._seconds)
+
+    def _cases(self, pairs: Sequence[tuple[Mode, Feedback]], size: int = 0) -> list[Case]:
+        size = max(size, self._size)
+        labels = tuple(itertools.islice(itertools.cycle(_LABELS), size))
+        return [
+            Case(mode=mode, feedback=level, labels=labels, at=size - 2, embedder=embedder)
+            for (mode, level), embedder in zip(pairs, itertools.cycle(self._embedders))
+        ]
+
+    def _calibrate(self) -> None:
+        """Find a stream long enough to change the context, and whether it needs an embedder."""
+        subject, ran, crash = self._subject, [], None
+        for size in SIZES:
+            (case,) = self._cases([(subject.modes[0], subject.levels[0])], size)
+            case = attrs.evolve(case, embedder=True)
+            try:
+                conduct.repeats(subject, case)  # first of all, while any cache is still empty
+                world = case.world()
+                learned, unlearned = subject.play(world), subject.play(world, frozen=True)
+            except (PluginError, UsageError) as error:
+                crash = crash or error
+                continue
+            ran.append((not subject.moved, size, case))
+            if not subject.learns or learned.contexts("test") != unlearned.contexts("test"):
+                ran = ran[-1:]
+                break
+        if crash and not ran:
+            raise crash
+        _, self._size, case = min(ran)
+        try:
+            conduct.runs(subject, attrs.evolve(case, embedder=False))
+        except UsageError:
+            self._embedders = [True]
+
+    def _repeats_elsewhere(self) -> None:
+        subject = self._subject
+        least, most = subject.levels[-1], subject.levels[0]
+        pairs = [(subject.modes[0], least), *((mode, most) for mode in subject.modes[:2])]
+        cases = self._cases([pairs[0], *pairs])
+        untouched, *worlds = (case.world() for case in cases)
+        with contextlib.closing(self._elsewhere):
+            try:
+                answers = self._elsewhere.ask([untouched, *worlds])
+            except Unavailable as reason:
+                self._tally.note(f"It was not run in a second process: {reason}.")
+                return
+        pristine, *others = (
+            Transcript(events={Moment(*moment): text for moment, text in events})
+            for events in answers
+        )
+        for world, other in zip(worlds, others, strict=True):
+            change = "Running it in a new process, with another hash seed and clock,"
+            what = "does not repeat itself"
+            leaks.same(subject.play(world), other, "REPLAY-1", what, change, conduct.PURE)
+        if least != "label" and subject.plugin.kind == "method":
+            self._pristine = untouched, pristine

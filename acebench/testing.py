@@ -1,0 +1,45 @@
+"""The checks of `acebench check` as pytest cases, for a plugin's own tests.
+
+from acebench.testing import conformance
+
+test_conformance = conformance("mine")
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pytest
+
+from acebench.conformance.checks import Files, check_each, rules_for, select
+from acebench.conformance.findings import Checked
+
+__all__ = ["conformance"]
+
+
+def conformance(
+    name: str, *, plugin: Files = (), set: Mapping[str, Any] | None = None
+) -> Callable[..., None]:
+    """A test with a case for each rule. The arguments are those of `acebench.check`."""
+    chosen, _ = select(name, plugin)
+
+    @functools.cache
+    def findings() -> dict[str, Checked]:
+        found = check_each(chosen, plugin, set or {}, None, 0, strict=True)
+        return {each.kind: each for each in found}
+
+    cases = [(each.kind, rule) for each in chosen for rule in rules_for(each.kind)]
+
+    @pytest.mark.parametrize(("kind", "rule"), cases)
+    def test(kind: str, rule: str) -> None:
+        checked = findings()[kind]
+        (outcome,) = (each for each in checked.rules if each.rule == rule)
+        if outcome.status == "failed":
+            message = f"{rule}: {outcome.message}\n  Reproduce: {outcome.reproduce}"
+            pytest.fail(message, pytrace=False)
+        if outcome.status == "inconclusive":
+            pytest.fail("\n".join([f"{rule} is inconclusive.", *checked.notes]), pytrace=False)
+        if outcome.status == "skipped":
+            pytest.skip("another rule must be mended first")
+
+    return test
