@@ -4,8 +4,9 @@ import hashlib
 import random
 import re
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib import resources
+from typing import Any
 
 import attrs
 
@@ -13,9 +14,10 @@ import acebench
 
 _SPLITS = ("train", "dev", "test", "shifted")
 _DESKS = {"billing": "maple", "delivery": "cedar", "login": "willow", "fault": "oak"}
-_EXCEPTION_RATE = 0.15
+_EXCEPTION_RATE = 0.1
 _LARGE_AMOUNT = 500
-_MAX_SIZE = 20_000
+_PLAIN_TICKETS = 500  # later ones quote a reference, or the wording would run out
+_MAX_SIZE = 100_000
 
 
 @attrs.frozen
@@ -39,7 +41,7 @@ class Helpdesk:
         samples: dict[str, acebench.Sample] = {}
         while len(samples) < self.size:
             topic = topics[len(samples) % len(topics)]
-            text, desk = _ticket(topic, wording, rng)
+            text, desk = _ticket(topic, wording, rng, reference=len(samples) >= _PLAIN_TICKETS)
             digest = hashlib.sha256(text.encode()).hexdigest()
             # A text's hash decides its split, so splits are disjoint across all seeds and sizes.
             if split in ("shifted", _SPLITS[int(digest, 16) % 3]):
@@ -58,21 +60,24 @@ def _read(name: str) -> str:
 
 
 def _ticket(
-    topic: str, wording: Mapping[str, Sequence[str]], rng: random.Random
+    topic: str, wording: Mapping[str, Any], rng: random.Random, *, reference: bool
 ) -> tuple[str, str]:
     """A ticket and its desk. Each topic has one exception, which borrows another topic's desk."""
     exception = rng.random() < _EXCEPTION_RATE
     amounts = range(_LARGE_AMOUNT, 2000) if exception else range(5, _LARGE_AMOUNT)
-    problem = rng.choice(wording[topic]).format(
+    problem = rng.choice(wording[topic]["problems"]).format(
         amount=rng.choice(amounts),
         city=rng.choice(wording["foreign_cities" if exception else "cities"]),
         account=rng.choice(wording["business_accounts" if exception else "accounts"]),
         product=rng.choice(wording["battery_products" if exception else "products"]),
     )
-    parts = [rng.choice(wording["openings"]), problem, rng.choice(wording["closings"])]
+    body = f"{problem} {rng.choice(wording['closings'])}".strip()
+    if reference:
+        body += f" Ref {rng.randrange(10**6):06}."
     desks = list(_DESKS.values())
     desk = desks[(desks.index(_DESKS[topic]) + exception) % len(desks)]
-    return " ".join(filter(None, parts)), desk
+    # Unless the turn ends with the question, a small model consoles the customer at length.
+    return f"{body}\nTopic: {wording[topic]['topic']}\nWhich desk? One word.", desk
 
 
 @acebench.hookimpl
