@@ -1,0 +1,104 @@
+"""Re-checking a run folder with no model. Its journals are the authority; the rest are claims."""
+
+import importlib.metadata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from acebench.conformance.verify import calls, claims, plan
+from acebench.conformance.verify.findings import (
+    Finding,
+    Verification,
+    failed,
+    skipped,
+    to_first_failure,
+    verdict,
+)
+from acebench.conformance.verify.order import Samples, check_order
+from acebench.conformance.verify.worker import check_with_plugins
+from acebench.errors import UsageError
+from acebench.rules import RULES, SPEC_VERSION
+from acebench.runlog.reader import CellLog, Run
+
+Summarise = Callable[[], Mapping[str, Any]]
+
+
+def verify_run(run: Run, plugins: Sequence[str | Path], summarise: Summarise) -> Verification:
+    """Go on from stage to stage while nothing fails. `summarise` gives the results as JSON."""
+    _check_readable(run)
+    found: list[Finding] = []
+    stages: list[tuple[Callable[[], Iterator[Finding]], Sequence[str]]] = [
+        (lambda: _inputs(run), list(RULES)),
+        (lambda: _journals(run), ["SCORE-1", "AGENT-1", "BASE-1", "COST-1", "REPLAY-1"]),
+        (lambda: _claims(run, summarise), ["SCORE-1", "AGENT-1", "REPLAY-1"]),
+        (lambda: check_with_plugins(run, plugins), []),
+    ]
+    for stage, open_rules in stages:
+        found += stage()
+        if any(each.status == "failed" for each in found):
+            found += (skipped(rule, "Checking stopped at the failure.") for rule in open_rules)
+            break
+    return verdict(str(run.folder), found)
+
+
+def _check_readable(run: Run) -> None:
+    if (spec := run.config.experiment.spec) != SPEC_VERSION:
+        raise UsageError(
+            f"{run.folder} follows spec {spec:.20}, and this release checks spec {SPEC_VERSION}. "
+            "Verify it with the release that made it."
+        )
+    for part in ("results.json", "samples/*", "cells/*/*", "cells/*/files/*"):
+        for path in run.folder.glob(part):
+            if not path.is_file() and not path.is_dir():  # reading a pipe would never end
+                raise UsageError(f"{path} is not an ordinary file.")
+
+
+def _samples(run: Run) -> Samples:
+    uses = ("train", "dev", "test", "transfer")
+    return {use: run.samples(use) for use in uses if use in run.config.splits}
+
+
+def _inputs(run: Run) -> Iterator[Finding]:
+    try:
+        yield from to_first_failure(plan.check_samples(run.config, _samples(run)))
+    except UsageError as damage:
+        yield failed("SCORE-1", str(damage))
+    try:
+        _ = run.logs
+    except UsageError as damage:
+        yield failed("REPLAY-1", str(damage))
+
+
+def _journals(run: Run) -> Iterator[Finding]:
+    samples = _samples(run)
+    for name, log in run.logs.items():
+        yield from to_first_failure(_journal(run, log, samples), name)
+    yield from to_first_failure(calls.check_models(run))
+    yield from plan.check_cells(run)
+    yield from to_first_failure(plan.check_baseline(run.config))
+
+
+def _journal(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
+    yield from plan.check_opening(run, log)
+    finished = log.ended.status == "done"
+    yield from check_order(log.cell, claims.steps_of(log), samples, finished=finished)
+    yield from calls.check_learning(log, samples)
+    yield from calls.check_predictions(log)
+    yield from calls.check_calls(log)
+    yield from calls.check_prices(run, log)
+    yield from calls.check_texts(run, log)
+
+
+def _claims(run: Run, summarise: Summarise) -> Iterator[Finding]:
+    samples = _samples(run)
+    for name, log in run.logs.items():
+        if log.ended.status == "done":
+            yield from to_first_failure(claims.check_steps(run, log, samples), name)
+            yield from to_first_failure(claims.check_state(run, log), name)
+    same = run.config.packages.get("acebench") == importlib.metadata.version("acebench")
+    summary = summarise()
+    yield from to_first_failure(claims.check_results(run, summary, same_release=same))
+    for row in summary["results"]:
+        if "partial" in row["marks"] and "superseded" not in row["marks"]:
+            message = f"{row['label']} lacks a baseline, or a result at `label` or at `none`."
+            yield Finding(status="partial", rule="BASE-1", message=message)

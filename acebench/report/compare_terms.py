@@ -1,0 +1,93 @@
+"""What runs must share before they may be ranked together."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from acebench.canonical import dumps
+from acebench.errors import UsageError
+from acebench.runlog.config import Component
+from acebench.runlog.reader import Run
+from acebench.runlog.records import Answered
+
+# AppWorld's headline figure spans both, so these two may be compared side by side.
+APPWORLD_TESTS = ("test_normal", "test_challenge")
+# Where the data lies is no matter: what was loaded from there has a digest.
+_PLACES = ("path", "train", "dev", "python", "root", "test")
+
+
+def split_of(run: Run) -> str:
+    experiment = run.config.experiment
+    if experiment.dataset.name == "appworld" and experiment.split == "test":
+        return str(experiment.dataset.options.get("test"))
+    return experiment.split
+
+
+def seeds_of(run: Run) -> list[int]:
+    """The orders that the run's methods were last asked to take."""
+    cells = (cell for cell in run.config.cells if cell.id in run.config.current)
+    return sorted({cell.seed for cell in cells if cell.seed is not None})
+
+
+def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
+    """The runs, each once, or a refusal that says what differs."""
+    runs = [Run(folder) for folder in dict.fromkeys(map(Path, folders))]
+    if not runs:
+        raise UsageError("Name at least one run folder.")
+    _refuse([(run, dict(_terms(run))) for run in runs])
+    return runs
+
+
+def require_same_served(runs: Sequence[Run]) -> None:
+    """One name, such as an alias for the latest version, may stand for different models."""
+    _refuse([(run, dict(_served(run))) for run in runs])
+
+
+def _terms(run: Run) -> Iterator[tuple[str, Any]]:
+    """A term that a run lacks, such as an embedder or a train split, is not a difference."""
+    experiment, split = run.config.experiment, split_of(run)
+    paired = experiment.dataset.name == "appworld" and split in APPWORLD_TESTS
+    yield "spec", experiment.spec
+    yield "split", " or ".join(APPWORLD_TESTS) if paired else split
+    for use, info in run.config.splits.items():
+        if use != "transfer":
+            name = split if use == "test" else use
+            yield f"data ({name})", f"{info.n} samples with digest {info.digest}"
+    yield from _parts("dataset", experiment.dataset)
+    yield from _parts("agent", experiment.agent)
+    yield from _parts("model", experiment.model)
+    if experiment.embedder:
+        yield "embedder", experiment.embedder
+    if seeds := seeds_of(run):
+        yield "order (seeds)", seeds
+
+
+def _parts(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
+    yield kind, part.name
+    yield f"{kind} code ({part.name})", part.code
+    for key, value in part.options.items():
+        if not (key in _PLACES if kind == "dataset" else key.endswith("_price")):
+            yield f"{kind}.{key}", value
+
+
+def _served(run: Run) -> Iterator[tuple[str, Any]]:
+    for log in run.logs.values():
+        for each in log.of(Answered):
+            used = each.reply.served and each.reply.failure != "wrong_model"
+            if used and each.call.via in ("model", "embedder"):
+                yield f"served {each.call.via}", each.reply.served
+
+
+def _refuse(terms: Sequence[tuple[Run, dict[str, Any]]]) -> None:
+    holders: defaultdict[str, dict[str, Run]] = defaultdict(dict)
+    for run, own in terms:
+        for name, value in own.items():
+            holders[name].setdefault(value if isinstance(value, str) else dumps(value), run)
+    lines = [
+        f"\n  {name} differs:" + "".join(f"\n    {r.folder}: {v:.200}" for v, r in values.items())
+        for name, values in holders.items()
+        if len(values) > 1
+    ]
+    if lines:
+        raise UsageError(f"These runs cannot be ranked together.{''.join(lines)}")
