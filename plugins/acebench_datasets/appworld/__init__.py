@@ -28,13 +28,17 @@ OUTSIDE_RULES = (
 )
 
 
+def opaque(task_id: str) -> str:
+    """A task's id in a run. AppWorld's own would tell a method which tasks share a scenario."""
+    return hashlib.sha256(task_id.encode()).hexdigest()[:16]
+
+
 @attrs.define
 class Session:
-    """What exists only between `load` and `close`."""
+    """The engine, from its first use until `close`."""
 
     lock: threading.Lock = attrs.Factory(threading.Lock)
     engine: Engine | None = None
-    task_ids: dict[str, str] = attrs.Factory(dict)
 
 
 @attrs.frozen(kw_only=True)
@@ -78,8 +82,12 @@ class AppWorld:
         return [self._sample(task) for task in tasks]
 
     def open(self, sample: acebench.Sample) -> contextlib.closing[World]:
-        task_id = self._session.task_ids[sample.task.id]
-        return contextlib.closing(World(self._engine(), task_id, self.timeout))
+        """Needs no `load` first, since a cluster's workers are sent their samples."""
+        engine = self._engine()
+        for task_id in os.listdir(self._data / "tasks"):
+            if opaque(task_id) == sample.task.id:
+                return contextlib.closing(World(engine, task_id, self.timeout))
+        raise acebench.UsageError(f"{self._data} lacks a task of this run. Use the same data.")
 
     def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
         graded = split.startswith("test") and setting == "online" and feedback not in (None, "none")
@@ -121,13 +129,11 @@ class AppWorld:
 
     def _sample(self, task: dict[str, Any]) -> acebench.Sample:
         """The last lines of the input and instructions fill in AppWorld's own prompt files."""
-        opaque = hashlib.sha256(task["id"].encode()).hexdigest()[:16]
-        self._session.task_ids[opaque] = task["id"]
         instructions = Path(__file__).with_name("instructions.txt").read_text("utf-8").strip()
         apps = [{"name": name, "description": text} for name, text in task["apps"].items()]
         return acebench.Sample(
             task=acebench.Task(
-                id=opaque,
+                id=opaque(task["id"]),
                 input=f"{task['instruction']}\n\nSupervisor: {json.dumps(task['supervisor'])}",
                 instructions=f"{instructions}\n\nApps: {json.dumps(apps)}",
             ),

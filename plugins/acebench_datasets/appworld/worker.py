@@ -5,6 +5,7 @@ answers JSON lines on it; the name alone ends that worker. This process runs no 
 is always free to end them all when its input closes, however the harness died.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -12,6 +13,7 @@ import shutil
 import signal
 import socket
 import traceback
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -70,12 +72,16 @@ def load_engine() -> None:
     dotenv.load_dotenv = lambda *args, **kwargs: False  # it would find keys above the install
 
     from appworld.apps import build_main_app, get_all_apps
+    from appworld.apps.api_lib import set_local_date_and_time
     from appworld.collections.api_docs import ApiDocCollection
 
+    importlib.import_module("pytest")  # its graders compare values with it
     build_main_app()
     ApiDocCollection.load(
         load_apps=tuple(get_all_apps(skip_admin=True)), include_response_schemas=True
     )
+    set_local_date_and_time(datetime.now()).stop()  # the first freeze scans every module
+    gc.freeze()  # or each fork's collector would copy all of this memory
 
 
 def serve(channel: socket.socket) -> None:
