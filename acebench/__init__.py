@@ -24,7 +24,7 @@ from acebench.hookspecs import hookimpl
 from acebench.rules import Violation
 
 if TYPE_CHECKING:
-    from acebench.api import run
+    from acebench.api import check, compare, run, verify
 
 __all__ = [
     "Agent",
@@ -48,8 +48,11 @@ __all__ = [
     "Trainer",
     "UsageError",
     "Violation",
+    "check",
+    "compare",
     "hookimpl",
     "run",
+    "verify",
 ]
 
 if not TYPE_CHECKING:

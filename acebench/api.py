@@ -1,15 +1,28 @@
 """What Python users and the command line call."""
 
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from acebench.conformance.checks import Files, quick
+from acebench.conformance.checks import check as check
+from acebench.conformance.verify import verify_run
+from acebench.conformance.verify.findings import Verification
 from acebench.errors import Stopped
+from acebench.experiment.cluster import cluster_executor
 from acebench.experiment.options import read_options
 from acebench.experiment.plan import planned
 from acebench.experiment.resume import new_folder
-from acebench.experiment.schedule import execute
+from acebench.experiment.schedule import execute, local_executor
+from acebench.report.compare import compare_runs
+from acebench.report.compare_gate import Gate
+from acebench.report.compare_terms import comparable_runs
+from acebench.report.leaderboard import Leaderboard
 from acebench.report.progress import Bars
 from acebench.report.publish import publish
 from acebench.report.summary import Summary, summarise
+from acebench.rules import Violation
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import claim
 
@@ -21,17 +34,57 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     dictionaries, such as `{"ace.rounds": 1}`. Unless every cell finishes, this raises an
     `acebench.Error`, whose `summary` has the results so far.
     """
-    with planned(read_options({"method": method, **options})) as plan:
+    with contextlib.ExitStack() as stack:
+        plan = stack.enter_context(planned(read_options({"method": method, **options}), quick))
+        remote = plan.options.scheduler is not None
+        executor = stack.enter_context(cluster_executor(plan)) if remote else local_executor(plan)
         folder = plan.options.out or new_folder()
-        with claim(folder):
-            with Bars(shown=progress) as bars:
-                error = execute(plan, folder, bars.watch)
-            finished = Run(folder)
-            try:
-                summary = publish(finished)
-            except Stopped as full_disk:
-                error, summary = error or full_disk, summarise(finished, current_only=True)
+        stack.enter_context(claim(folder))
+        with Bars(shown=progress) as bars:
+            error = execute(plan, executor, folder, bars.watch)
+        finished = Run(folder)
+        try:
+            summary = publish(finished)
+        except Stopped as full_disk:
+            error, summary = error or full_disk, summarise(finished, current_only=True)
     if error is not None:
         error.summary = summary
         raise error
     return summary
+
+
+def verify(folder: str | Path, *, plugin: Files = ()) -> Verification:
+    """Re-check a run folder with no model. The result's `ok` says whether every rule held.
+
+    Only installed plugins are run, and those in the `plugin` files.
+    """
+    return _verify(Run(folder), plugin)
+
+
+def compare(
+    *folders: str | Path,
+    plugin: Files = (),
+    max_drop: float | None = None,
+    max_cost_increase: float | None = None,
+    outside: Mapping[str, float] | None = None,
+) -> Leaderboard:
+    """Verify runs and rank them. With a limit, `ok` says whether later runs keep up with the first.
+
+    This raises an `acebench.Error` if a run fails verification, or the runs are not comparable.
+    """
+    gate = Gate(max_drop=max_drop, max_cost_increase=max_cost_increase)
+    runs, skipped = comparable_runs(folders), {}
+    for each in runs:
+        found = _verify(each, plugin).findings
+        if faults := [f for f in found if f.status == "failed"]:
+            where = ", ".join(filter(None, [str(each.folder), faults[0].cell]))
+            raise Violation(
+                faults[0].rule, f"{where}: {faults[0].message} Only verified runs are ranked."
+            )
+        skipped[str(each.folder)] = [(f.rule, f.cell) for f in found if f.status == "skipped"]
+    return compare_runs(runs, skipped, gate, outside or {})
+
+
+def _verify(run: Run, plugin: Files) -> Verification:
+    files = [plugin] if isinstance(plugin, str | Path) else list(plugin)
+    return verify_run(run, files, lambda: summarise(run).to_json())

@@ -57,7 +57,8 @@ def convert(factory: Callable[..., Any], scope: str, values: Mapping[str, Any]) 
             converted[name] = _as(options[name].type, value)
         except (ValueError, TypeError, KeyError):
             wanted = _describe(options[name].type)
-            raise UsageError(f"{scope}{key} must be {wanted}, not {value!r}.") from None
+            given = "" if wanted == _NAMES[dict] else f", not {value!r}"  # it may hold a key
+            raise UsageError(f"{scope}{key} must be {wanted}{given}.") from None
     for name, option in options.items():
         if option.default is REQUIRED and name not in converted:
             raise UsageError(f"{scope}{name} has no default. Add --set {scope}{name}=VALUE.")

@@ -1,7 +1,11 @@
 """What can go wrong, and the exit code of each kind."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+import itertools
+import os
+import traceback
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 
@@ -36,7 +40,7 @@ class Failure(Exception):
     """One call or attempt failed, and repeating it would not help. The run goes on.
 
     Left uncaught, it makes a prediction score zero or skips an update; both are counted by `kind`:
-    `overflow`, `empty`, `refused`, `unusable`, `retry_limit` or `environment`.
+    `overflow`, `empty`, `refused`, `unusable`, `retry_limit`, `environment` or `grader`.
     """
 
     def __init__(self, kind: str, message: str = "") -> None:
@@ -61,3 +65,23 @@ def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
     close = difflib.get_close_matches(name, names, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return UsageError(f"Unknown {what} {name!r}.{hint} Known: {', '.join(names) or 'none'}.")
+
+
+@contextlib.contextmanager
+def blame(who: str) -> Iterator[None]:
+    """Turn whatever plugin code raises into an `Error`, with the plugin's part of the traceback."""
+    try:
+        yield
+    except Halt as halt:
+        raise halt.error from None
+    except Error:
+        raise
+    except (Exception, SystemExit) as error:
+        report = traceback.TracebackException.from_exception(error)
+        core = os.path.dirname(__file__) + os.sep
+        ours = (core, contextlib.__file__)
+        frames = list(itertools.dropwhile(lambda f: f.filename.startswith(ours), report.stack))
+        report.stack[:] = frames or report.stack[-1:]
+        raise PluginError(
+            f"{who} raised an exception.\n{''.join(report.format())}".strip()
+        ) from error

@@ -1,5 +1,6 @@
 """Finding plugins: installed ones by entry point, and files named with `--plugin`."""
 
+import contextlib
 import functools
 import importlib.metadata
 import inspect
@@ -43,6 +44,13 @@ class Plugin:
     @property
     def summary(self) -> str:
         return inspect.cleandoc(self.factory.__doc__ or "").partition("\n")[0]
+
+    def class_digest(self) -> str:
+        """Of an agent or dataset: its class alone, as its file may hold a method being edited."""
+        if not self.first_party:
+            with contextlib.suppress(OSError, TypeError):
+                return digest(inspect.getsource(self.factory))
+        return ""
 
     def code_digest(self) -> str:
         """A digest of the package (with its prompts) or lone module that defines the plugin."""
@@ -123,12 +131,12 @@ class Registry:
         if not plugins:
             raise UsageError(f"Plugin {name} registers nothing. {_HOOKS}")
         for plugin in plugins:
-            if not re.fullmatch(r"\w[\w-]*", str(plugin.name)) or plugin.name in _RESERVED:
+            if not re.fullmatch(r"\w[\w-]*", str(plugin.name)) or plugin.name in RESERVED:
                 raise UsageError(f"Plugin {name} cannot name a {plugin.kind} {plugin.name!r}.")
             self.add(plugin)
 
 
-_RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
+RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
 _HOOKS = (
     "The hooks are acebench_methods, acebench_agents and acebench_datasets, "
     "each marked with @acebench.hookimpl."

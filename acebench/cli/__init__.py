@@ -2,9 +2,15 @@
 
 import click
 
+from acebench.cli.check import check
+from acebench.cli.compare import compare
 from acebench.cli.list import list_plugins
+from acebench.cli.new import new
 from acebench.cli.output import Group
+from acebench.cli.report import report
 from acebench.cli.run import run
+from acebench.cli.show import show
+from acebench.cli.verify import verify
 
 
 @click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
@@ -18,5 +24,5 @@ def main() -> None:
     """
 
 
-main.add_command(run)
-main.add_command(list_plugins)
+for command in (run, check, verify, report, show, compare, list_plugins, new):
+    main.add_command(command)

@@ -1,7 +1,7 @@
 """`acebench run`. Defaults live in `Options`, so that a config file can fill in for a flag."""
 
 import contextlib
-import re
+import json
 import shlex
 import signal
 import sys
@@ -85,6 +85,8 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
         # With --json, stdout is one object, whatever a plugin prints.
         with _terminate_as_interrupt(), contextlib.redirect_stdout(sys.stderr):
             summary = api.run(**options)
+    except KeyboardInterrupt:
+        raise Stopped("Interrupted.") from None
     except Error as error:
         if error.summary is None:
             raise
@@ -127,10 +129,14 @@ def _dry_run(options: dict[str, Any], as_json: bool) -> None:
 
 
 def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:
+    from acebench.models.endpoint import Endpoint
+
     words = ["acebench", "run", *ctx.meta["arguments"], *([] if flags["out"] else ["--out", out])]
-    # A URL's password or query, or an extra request field, may hold a key.
-    secret = re.compile(r"(?<=://)[^/]*(?=@)|(?<=\?).*=.*|(?<=model\.extra=).*")
-    command = shlex.join(secret.sub("...", word) for word in words)
+    # The URL or an extra request field may hold a key.
+    with contextlib.suppress(Error):
+        endpoint = Endpoint(flags["base_url"], json.loads(flags["set"].get("model.extra", "{}")))
+        words = [endpoint.hide(word) for word in words]
+    command = shlex.join(words)
     capped = flags["max_calls"] is not None or flags["max_cost"] is not None
     return f"{command}\n(Raise the budget first, if it is spent.)" if capped else command
 

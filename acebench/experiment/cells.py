@@ -57,10 +57,12 @@ def make_job(
     known = options_of(plugin.factory).items()
     defaults = plain({key: each.default for key, each in known if each.default is not REQUIRED})
     values = plain(convert(plugin.factory, f"{plugin.name}.", variant.values))
+    # A seed that the user gives overrides the cell's, so it is kept even at its default.
+    changed = {k: v for k, v in values.items() if k == "seed" or v != defaults.get(k, REQUIRED)}
     cell = Cell(
         id="",
         method=plugin.name,
-        options={k: v for k, v in sorted(values.items()) if v != defaults.get(k, REQUIRED)},
+        options=dict(sorted(changed.items())),
         defaults=defaults,
         code=plugin.code_digest(),
         start=digest(freeze(_first_state(variant, method))),

@@ -2,22 +2,17 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
-from acebench.canonical import digest, dumps
 from acebench.contracts import Sample
 from acebench.errors import MissingSplit, PluginError, UsageError
 from acebench.experiment.options import Options
 from acebench.protocol.bench import Split
 from acebench.protocol.order import limited
-from acebench.runlog.config import SplitInfo
-
-
-def samples_digest(samples: Iterable[Sample]) -> str:
-    return digest(dumps(sorted(samples, key=lambda sample: sample.task.id)))
+from acebench.runlog.config import SplitInfo, samples_digest
 
 
 class Data:

@@ -1,18 +1,13 @@
 """From the names that a user gives to methods, a dataset and an agent."""
 
-import contextlib
 import inspect
-import itertools
-import os
 import re
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from acebench.canonical import digest, plain
+from acebench.canonical import plain
 from acebench.configure import build, convert, options_of
-from acebench.errors import Error, Halt, PluginError, UsageError
+from acebench.errors import UsageError
 from acebench.experiment.cells import Variant
 from acebench.experiment.options import Options
 from acebench.registry import Plugin, Registry
@@ -75,32 +70,8 @@ def agent(registry: Registry, options: Options, dataset: Any) -> tuple[Any, Comp
 
 
 def _component(plugin: Plugin, values: dict[str, Any]) -> tuple[Any, Component]:
-    scope, code = f"{plugin.kind}.", ""
+    scope = f"{plugin.kind}."
     built = build(plugin.factory, scope, values)
     defaults = {name: option.default for name, option in options_of(plugin.factory).items()}
-    if not plugin.first_party:
-        # The class alone: its file may also hold a method, which its author is free to edit.
-        with contextlib.suppress(OSError, TypeError):
-            code = digest(inspect.getsource(plugin.factory))
     options = plain(defaults | convert(plugin.factory, scope, values))
-    return built, Component(name=plugin.name, options=options, code=code)
-
-
-@contextlib.contextmanager
-def blame(who: str) -> Iterator[None]:
-    """Turn whatever plugin code raises into an `Error`, with the plugin's part of the traceback."""
-    try:
-        yield
-    except Halt as halt:
-        raise halt.error from None
-    except Error:
-        raise
-    except (Exception, SystemExit) as error:
-        report = traceback.TracebackException.from_exception(error)
-        core = f"{Path(__file__).parent.parent}{os.sep}"
-        ours = (core, contextlib.__file__)
-        frames = list(itertools.dropwhile(lambda f: f.filename.startswith(ours), report.stack))
-        report.stack[:] = frames or report.stack[-1:]
-        raise PluginError(
-            f"{who} raised an exception.\n{''.join(report.format())}".strip()
-        ) from error
+    return built, Component(name=plugin.name, options=options, code=plugin.class_digest())

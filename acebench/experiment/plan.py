@@ -5,30 +5,32 @@ import itertools
 import logging
 import os
 import platform
-import urllib.parse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
+from acebench.canonical import dumps
 from acebench.configure import build
-from acebench.errors import UsageError
+from acebench.errors import UsageError, blame
 from acebench.experiment import parts
 from acebench.experiment.cells import Job, Variant, make_job
 from acebench.experiment.data import Data, overlaps
+from acebench.experiment.models import Models
 from acebench.experiment.options import Options
 from acebench.experiment.studies import designs
 from acebench.experiment.warm import warm_starts
-from acebench.models.backend import FREE_OPTIONS, Backend, ModelOptions
-from acebench.models.connect import DEFAULT_MODEL, connect
+from acebench.models.backend import ModelOptions
+from acebench.models.connect import DEFAULT_MODEL
 from acebench.protocol.bench import Split
-from acebench.registry import Registry
+from acebench.registry import Plugin, Registry
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe, Study
-from acebench.runlog.records import Via
 
 MAX_CELLS = 2000
+
+Precheck = Callable[[Plugin, Mapping[str, Any]], Literal["passed", "inconclusive"]]
 
 logger = logging.getLogger("acebench")
 
@@ -41,7 +43,7 @@ class Plan:
     agent: Any
     dataset: Any
     splits: Mapping[str, Split]
-    model_options: ModelOptions
+    models: Models
 
     def least_rollouts(self, job: Job) -> int:
         """The predictions that the cell must make. A `fit` chooses its own rollouts."""
@@ -52,36 +54,20 @@ class Plan:
         train = job.cell.epochs * sizes["train"] if steps else 0
         return train + sizes["test"] + sizes.get("transfer", 0)
 
-    def backends(self) -> dict[Via, Backend]:
-        """Cheap: nothing is loaded or sent until a call needs it."""
-        options, url = self.model_options, self.options.base_url
-        found: dict[Via, Backend] = {
-            "model": connect(self.config.experiment.model.name, options, base_url=url)
-        }
-        # The user's prices and extra fields describe the main model alone.
-        other = ModelOptions(timeout=options.timeout, patience=options.patience)
-        if self.options.embedder:
-            found["embedder"] = connect(self.options.embedder, other, base_url=url, embedding=True)
-        other = attrs.evolve(other, temperature=options.temperature, max_tokens=options.max_tokens)
-        for job in self.jobs:
-            if name := job.variant.probe.reflector:
-                found[f"probe:{name}"] = connect(name, other, base_url=url)
-        return found
-
 
 @contextmanager
-def planned(options: Options) -> Iterator[Plan]:
-    """The plan, for as long as its dataset is open."""
+def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan]:
+    """The plan, for as long as its dataset is open. `precheck` raises on a leaky method."""
     registry = Registry(options.plugin)
     methods = parts.methods(registry, options)
     options.check_scopes(methods)
     model_options = build(ModelOptions, "model.", options.scope("model"))
     probe = build(Probe, "probe.", options.scope("probe"))
-    with parts.blame("A plugin"):
+    with blame("A plugin"):
         dataset, dataset_part = parts.dataset(registry, options)
         agent, agent_part = parts.agent(registry, options, dataset)
     try:
-        with parts.blame("A plugin"):
+        with blame("A plugin"):
             data = Data(options.dataset, dataset, options)
             warm = warm_starts(options, methods, data)
             bases = [
@@ -97,9 +83,17 @@ def planned(options: Options) -> Iterator[Plan]:
             ]
             grid = _Grid(options, dataset, model_options.temperature)
             grid.fill(methods[BASELINE], bases, data)
-        jobs = tuple(grid.jobs.values())
+        jobs = tuple(_checked(grid.jobs.values(), precheck if options.check else None))
+        models = Models(
+            name=options.model or DEFAULT_MODEL,
+            options=model_options,
+            base_url=options.base_url or os.environ.get("OPENAI_BASE_URL"),
+            embedder=options.embedder,
+            reflectors=frozenset(filter(None, (job.variant.probe.reflector for job in jobs))),
+            need_prices=options.max_cost is not None,
+        )
         config = Config(
-            experiment=_experiment(options, dataset_part, agent_part, model_options),
+            experiment=_experiment(options, dataset_part, agent_part, models),
             packages=_packages(jobs),
             splits=data.infos,
             metrics=dict(getattr(dataset, "metrics", {})),
@@ -115,9 +109,10 @@ def planned(options: Options) -> Iterator[Plan]:
             agent=agent,
             dataset=dataset,
             splits=data.splits,
-            model_options=model_options,
+            models=models,
         )
-        _check_models(plan)
+        if options.model is None:
+            logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
         for warning in config.warnings:
             logger.warning("%s", warning)
         yield plan
@@ -169,19 +164,27 @@ class _Grid:
         return job.cell.id
 
 
+def _checked(jobs: Iterable[Job], precheck: Precheck | None) -> Iterator[Job]:
+    outcomes = {}
+    for job in jobs:
+        cell, plugin = job.cell, job.variant.plugin
+        if precheck is None or plugin.first_party or cell.not_applicable:
+            yield job
+            continue
+        if (key := dumps([cell.method, cell.options])) not in outcomes:
+            outcomes[key] = precheck(plugin, job.variant.values)
+        yield attrs.evolve(job, cell=attrs.evolve(cell, check=outcomes[key]))
+
+
 def _experiment(
-    options: Options, dataset: Component, agent: Component, model_options: ModelOptions
+    options: Options, dataset: Component, agent: Component, models: Models
 ) -> Experiment:
-    model = options.model or DEFAULT_MODEL
-    kept = attrs.asdict(model_options, filter=lambda field, _: field.name not in FREE_OPTIONS)
-    remote = model != "mock" and not model.startswith("local:")
-    url = options.base_url or os.environ.get("OPENAI_BASE_URL")
     return Experiment(
         spec=SPEC_VERSION,
         dataset=dataset,
         agent=agent,
-        model=Component(name=model, options=kept),
-        host=_host(url) if remote and url else None,
+        model=models.component,
+        host=models.host,
         embedder=options.embedder,
         setting=options.setting,
         epochs=options.epochs,
@@ -192,28 +195,6 @@ def _experiment(
         limit=options.limit,
         train_limit=options.train_limit,
     )
-
-
-def _host(url: str) -> str | None:
-    """The rest of a URL may hold a key, and a local server's port changes between starts."""
-    try:
-        return urllib.parse.urlsplit(url).hostname
-    except ValueError:
-        return None
-
-
-def _check_models(plan: Plan) -> None:
-    backends = plan.backends()
-    if plan.options.model is None:
-        logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
-    unpriced = [via for via, backend in backends.items() if not backend.priced]
-    if plan.options.max_cost is not None and unpriced:
-        prices = ", or give --set model.input_price=USD --set model.output_price=USD"
-        remedy = f"{prices} (a million tokens)" if unpriced == ["model"] else ""
-        raise UsageError(
-            f"--max-cost cannot be held: the {unpriced[0]} has no known price. "
-            f"Use --max-calls{remedy}."
-        )
 
 
 def _packages(jobs: Sequence[Job]) -> dict[str, str]:

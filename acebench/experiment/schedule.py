@@ -10,10 +10,9 @@ from pathlib import Path
 
 import attrs
 
-from acebench.errors import Error, Halt, PluginError, Stopped
+from acebench.errors import Error, Halt, PluginError, Stopped, blame
 from acebench.experiment import resume
 from acebench.experiment.cells import Job
-from acebench.experiment.parts import blame
 from acebench.experiment.plan import Plan
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
@@ -21,33 +20,34 @@ from acebench.protocol.bench import Bench
 from acebench.protocol.loops import run_cell
 from acebench.protocol.pool import Pool
 from acebench.rules import Violation
-from acebench.runlog.config import Cell
+from acebench.runlog.config import Cell, Config
 from acebench.runlog.journal import Journal, Sink
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Ended, Prediction, Record, Saved
+from acebench.runlog.records import Began, Ended, Prediction, Record, Saved
 from acebench.runlog.writer import CellWriter, write_json, write_samples
 
 GRACE_SECONDS = 5.0  # after Ctrl-C, how long calls in flight may take to land
 MIN_OPEN_CELLS = 32
 
 Runner = Callable[[Job, Sequence[Record], Sink], None]
+Executor = Callable[[Budget], Runner]  # made before the folder is touched, so it may refuse
 Watch = Callable[[Cell, int, int], None]
 
 logger = logging.getLogger("acebench")
 
 
-def execute(plan: Plan, folder: Path, watch: Watch) -> Error | None:
+def execute(plan: Plan, executor: Executor, folder: Path, watch: Watch) -> Error | None:
     """Run what is not finished, in a claimed folder. Return what went wrong, if anything.
 
     `watch(cell, done, total)` is told of each prediction.
     """
-    earlier = _open(plan, folder)
+    config, earlier = _open(plan, folder)
     logs = earlier.logs if earlier else {}
     past = (record for log in logs.values() for record in log.records)
     budget = Budget(max_calls=plan.options.max_calls, max_cost=plan.options.max_cost, past=past)
-    runner = local_runner(plan, budget)
+    runner = executor(budget)
     cells = [
-        _CellRun(job, log, plan.least_rollouts(job), folder, watch)
+        _CellRun(job, log, config, plan.least_rollouts(job), folder, watch)
         for job in plan.jobs
         if not job.cell.not_applicable
         and (log := logs.get(job.cell.id, CellLog(job.cell, ()))).ended.status != "done"
@@ -78,22 +78,28 @@ def execute(plan: Plan, folder: Path, watch: Watch) -> Error | None:
     return budget.error or next(cell.error for cell in cells if cell.error)
 
 
-def local_runner(plan: Plan, budget: Budget) -> Runner:
-    width, patience = plan.options.concurrency, plan.model_options.patience
-    bench = Bench(
-        agent=plan.agent,
-        dataset=plan.dataset,
-        splits=plan.splits,
-        meter=Meter(plan.backends(), budget, concurrency=width, patience=patience),
-        pool=Pool(width),
-    )
-    return lambda job, past, write: run_cell(
-        bench, job.cell, job.method, Journal(write, past), job.warm_state
-    )
+def local_executor(plan: Plan) -> Executor:
+    """Runs cells in this process, where they share one meter and one limit."""
+    backends, width = plan.models.backends(), plan.options.concurrency
+
+    def within(budget: Budget) -> Runner:
+        meter = Meter(backends, budget, concurrency=width, patience=plan.models.options.patience)
+        bench = Bench(
+            agent=plan.agent,
+            dataset=plan.dataset,
+            splits=plan.splits,
+            meter=meter,
+            pool=Pool(width),
+        )
+        return lambda job, past, write: run_cell(
+            bench, job.cell, job.method, Journal(write, past), job.warm_state
+        )
+
+    return within
 
 
-def _open(plan: Plan, folder: Path) -> Run | None:
-    """Write the configuration and samples, and return what the folder held before."""
+def _open(plan: Plan, folder: Path) -> tuple[Config, Run | None]:
+    """Write the configuration and samples, and return it with what the folder held before."""
     earlier = resume.earlier_run(folder, plan.config)
     config = resume.joined(earlier.config, plan.config) if earlier else plan.config
     if earlier is None:
@@ -105,12 +111,21 @@ def _open(plan: Plan, folder: Path) -> Run | None:
         (folder / stale).unlink(missing_ok=True)
     config = attrs.evolve(config, test_uses=resume.test_uses(folder, config))
     write_json(folder / "run.json", config)
-    return earlier
+    return config, earlier
 
 
 class _CellRun:
-    def __init__(self, job: Job, log: CellLog, total: int, folder: Path, watch: Watch) -> None:
+    def __init__(
+        self, job: Job, log: CellLog, config: Config, total: int, folder: Path, watch: Watch
+    ) -> None:
         self._job, self._past, self._folder = job, log.records, folder
+        self._began = Began(
+            experiment=config.experiment,
+            cell=log.cell,
+            splits=config.splits,
+            packages=config.packages,
+            planned=tuple(cell.id for cell in config.cells if not cell.not_applicable),
+        )
         self._watch, self._total = watch, total
         self._predictions = itertools.count(len(log.of(Prediction)))
         self._writer: CellWriter | None = None
@@ -126,6 +141,7 @@ class _CellRun:
         try:
             with blame(f"Cell {self._job.cell.id}"):
                 self._writer = CellWriter(self._folder, self._job.cell, self._past)
+                self._write(self._began)
                 runner(self._job, self._past, self._write)
         except Error as error:
             self.error = error

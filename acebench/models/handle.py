@@ -18,6 +18,8 @@ from acebench.runlog.cost import AGENT_ROLE
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Call, Reply, Via, Where
 
+EMBED_BATCH = 128  # OpenAI refuses over 2,048 texts or 300,000 tokens in a request
+
 Route = Callable[[Where, Request], tuple[Via, Request]]
 
 
@@ -89,9 +91,11 @@ class Handle:
             raise TypeError("embed takes a list of texts, not one text")
         if not self.can_embed:
             raise Halt(UsageError("This method needs an embedding model. Add --embedder NAME."))
-        if not texts:
-            return []
-        return unpack(self._call("embedder", Request(role=role, texts=tuple(texts))).text)
+        vectors = []
+        for first in range(0, len(texts), EMBED_BATCH):
+            request = Request(role=role, texts=tuple(texts[first : first + EMBED_BATCH]))
+            vectors += unpack(self._call("embedder", request).text)
+        return vectors
 
     def reject(self) -> None:
         with self._lock:

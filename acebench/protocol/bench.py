@@ -10,6 +10,7 @@ from acebench.contracts import Attempt, Context, Sample, Score
 from acebench.errors import Failure
 from acebench.models.handle import Handle
 from acebench.models.meter import Meter
+from acebench.protocol.feedback import GRADER_FAILURE
 from acebench.protocol.pool import Pool
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Rollout, Where
@@ -46,7 +47,7 @@ class Bench:
         if logged := journal.rollout(where, name):
             return logged
         journal.keep(body, name)
-        attempt, score, error = Attempt(answer=""), Score(value=0), None
+        attempt, score, error = None, Score(value=0), None
         with Handle(self.meter, journal, where) as model:
             try:
                 if hasattr(self.dataset, "open"):
@@ -59,7 +60,8 @@ class Bench:
                         as_score(self.dataset.score(sample, attempt.answer)) if graded else score
                     )
             except Failure as failure:
-                error = failure.kind
+                error = failure.kind if attempt is None else GRADER_FAILURE
+        attempt = attempt or Attempt(answer="")
         rollout = Rollout(
             where=where,
             context=name,

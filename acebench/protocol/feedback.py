@@ -5,6 +5,7 @@ from collections.abc import Callable
 from acebench.contracts import Context, Episode, Feedback, Sample
 from acebench.runlog.records import Rollout
 
+GRADER_FAILURE = "grader"  # it says something about the score, so `none` withholds it
 LEVELS: tuple[Feedback, ...] = ("none", "verdict", "label")
 
 
@@ -19,14 +20,14 @@ def episode(
     level: Feedback,
     retry: Callable[[str | Context], Episode],
 ) -> Episode:
-    labelled = allows(level, "label")
+    graded, labelled = allows(level, "verdict"), allows(level, "label")
     return Episode(
         task=sample.task,
         context=context,
         answer=rollout.answer,
         trace=rollout.trace,
-        error=rollout.error,
-        score=rollout.score if allows(level, "verdict") else None,
+        error=rollout.error if graded or rollout.error != GRADER_FAILURE else None,
+        score=rollout.score if graded else None,
         label=sample.label if labelled else None,
         explanation=rollout.explanation if labelled else None,
         retry=retry,

@@ -1,11 +1,13 @@
 """What `run.json` holds: the experiment, and its cells."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import attrs
 from attrs.validators import ge, le
 
-from acebench.contracts import Feedback, Setting
+from acebench.canonical import digest, dumps
+from acebench.contracts import Feedback, Sample, Setting
 
 FORMAT = 1
 BASELINE = "baseline"
@@ -117,6 +119,10 @@ class SplitInfo:
     n: int
     digest: str
     whole: str
+
+
+def samples_digest(samples: Iterable[Sample]) -> str:
+    return digest(dumps(sorted(samples, key=lambda sample: sample.task.id)))
 
 
 @attrs.frozen(kw_only=True)

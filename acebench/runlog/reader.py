@@ -1,7 +1,8 @@
 """Reading a run folder, finished or not."""
 
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,7 +18,8 @@ from acebench.runlog.config import FORMAT, Cell, Config, Source
 from acebench.runlog.records import TEXT_PREFIX, Ended, Record, Text, decode
 
 T = TypeVar("T")
-_MALFORMED = (ValueError, KeyError, TypeError, cattrs.BaseValidationError)
+_MALFORMED = (ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
+MAX_RECORD_BYTES = 512 << 20
 
 
 @attrs.frozen(kw_only=True)
@@ -59,7 +61,12 @@ class Run:
     @cached_property
     def logs(self) -> dict[str, CellLog]:
         """By cell id."""
-        return {cell.id: CellLog(cell, tuple(self._journal(cell))) for cell in self.config.cells}
+        return {
+            cell.id: CellLog(
+                cell, tuple(self._journal(cell, lambda x: not x.startswith(TEXT_PREFIX)))
+            )
+            for cell in self.config.cells
+        }
 
     def samples(self, use: str = "test") -> list[Sample]:
         """The samples used as test, train, dev or transfer, sorted by task id."""
@@ -71,14 +78,19 @@ class Run:
         except _MALFORMED as error:
             raise UsageError(f"{path} is damaged: {_cause(error)}") from None
 
-    def texts(self, cell: Cell) -> Iterator[Text]:
-        """The cell's requests, contexts and first state. Together they may be very large."""
-        return (each for each in self._journal(cell, texts=True) if isinstance(each, Text))
+    def texts(self, cell: Cell, wanted: Container[str] | None = None) -> Iterator[Text]:
+        """The cell's requests, contexts and first state, or those with the `wanted` digests."""
 
-    def _journal(self, cell: Cell, *, texts: bool = False) -> Iterator[Record]:
+        def chosen(line: bytes) -> bool:
+            name = line[len(TEXT_PREFIX) : len(TEXT_PREFIX) + 16].decode(errors="replace")
+            return line.startswith(TEXT_PREFIX) and (wanted is None or name in wanted)
+
+        return (each for each in self._journal(cell, chosen) if isinstance(each, Text))
+
+    def _journal(self, cell: Cell, chosen: Callable[[bytes], bool]) -> Iterator[Record]:
         for path in segments(cell_folder(self.folder, cell)):
             for number, line in enumerate(_lines(path), 1):
-                if texts or not line.startswith(TEXT_PREFIX):
+                if chosen(line):
                     try:
                         yield decode(line)
                     except _MALFORMED as error:
@@ -110,12 +122,13 @@ def read_json(path: Path, kind: type[T]) -> T:
 
 def _lines(path: Path) -> Iterator[bytes]:
     """The whole lines of a zstd stream. A torn tail is left out."""
-    rest = b""
     try:
-        with zstandard.ZstdDecompressor().stream_reader(path.open("rb")) as stream:
-            while chunk := stream.read1(1 << 20):
-                *lines, rest = (rest + chunk).split(b"\n")
-                yield from lines
+        stream = zstandard.ZstdDecompressor().stream_reader(path.open("rb"))
+        with io.BufferedReader(stream, 1 << 18) as lines:  # type: ignore[type-var]
+            while (line := lines.readline(MAX_RECORD_BYTES)).endswith(b"\n"):
+                yield line
+        if len(line) == MAX_RECORD_BYTES:
+            raise UsageError(f"{path} has a record of over {MAX_RECORD_BYTES >> 20} MiB.")
     except (OSError, zstandard.ZstdError) as error:
         raise UsageError(f"Cannot read {path}: {error}") from None
 

@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 
 from acebench.canonical import converter, dumps
-from acebench.runlog.config import Source
+from acebench.runlog.config import Cell, Experiment, Source, SplitInfo
 
 Phase = Literal["train", "test", "transfer"]
 Stage = Literal["recall", "solve", "update", "fit"]
@@ -59,6 +59,17 @@ class Reply:
     served: str | None = None
     usage: Usage | None = None
     dollars: float | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Began:
+    """Opens each segment, and ties it to `run.json`. `planned` are the applicable cells' ids."""
+
+    experiment: Experiment
+    cell: Cell
+    splits: dict[str, SplitInfo]
+    packages: dict[str, str]
+    planned: tuple[str, ...]
 
 
 @attrs.frozen(kw_only=True)
@@ -162,11 +173,11 @@ class Saved:
 
 
 Step = Prediction | Update
-Record = Text | Sent | Bounced | Answered | Rollout | Prediction | Update | Ended
+Record = Began | Text | Sent | Bounced | Answered | Rollout | Prediction | Update | Ended
 
 _TYPES: dict[str, type[Record]] = {
     kind.__name__.lower(): kind
-    for kind in (Sent, Bounced, Answered, Rollout, Prediction, Update, Ended)
+    for kind in (Began, Sent, Bounced, Answered, Rollout, Prediction, Update, Ended)
 }
 # Texts are nearly all of a journal's bytes, so they are spliced in and sliced out unparsed.
 TEXT_PREFIX = b'{"type":"text","digest":"'

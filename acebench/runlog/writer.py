@@ -3,7 +3,7 @@
 import json
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -92,11 +92,11 @@ class CellWriter:
             raise Halt(self._refusal)
 
     def close(self) -> None:
-        with self._lock, suppress(OSError), self._steps, self._journal:
+        with self._lock, suppress(OSError), closing(self._steps), closing(self._journal):
             whole, self._refusal = self._refusal is None, Stopped("The run has ended.")
             if whole:
                 self._journal.write(self._zstd.flush())
-                del self._zstd
+                del self._zstd  # frees its window
 
     def _write(self, record: Record | Saved) -> None:
         if isinstance(record, Saved):

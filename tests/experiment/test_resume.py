@@ -1,0 +1,190 @@
+import json
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+import acebench
+import toys
+from acebench.runlog import writer
+from loopback import Raw
+
+
+@pytest.fixture
+def server(serve):
+    return serve(toys.half_right)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"warmup": True},
+        {"dataset": "doors", "window": 2},
+        {"setting": "offline", "method": ["blabber", "tuner"], "transfer": "shifted"},
+        {"set": {"probe.harmful": 0.5, "probe.coverage": 0.5}},
+    ],
+)
+def test_raising_a_spent_budget_pays_for_nothing_twice(serve, server, options):
+    options = {"limit": 4, "train_limit": 2, **options}
+    unbroken = toys.run(serve(toys.half_right), out="unbroken", **options)
+    for calls in (unbroken.cost.calls // 3, unbroken.cost.calls - 1):
+        with pytest.raises(acebench.Stopped, match="--max-calls") as stop:
+            toys.run(server, max_calls=calls, concurrency=calls, **options)
+        assert len(server.requests) == stop.value.summary.cost.calls == calls
+        assert any(row.score is None for row in stop.value.summary.results)
+    resumed = toys.run(server, **options)
+    assert toys.outcome(resumed) == toys.outcome(unbroken)
+    assert len(server.requests) == resumed.cost.calls == unbroken.cost.calls
+    assert resumed.cost.rollouts == unbroken.cost.rollouts
+
+
+def test_a_torn_last_record_is_dropped_wherever_it_tears(server):
+    options = {"feedback": "label", "limit": 2}
+    whole = toys.run(server, **options)
+    expected, cell = toys.outcome(whole), Path("run/cells", whole.results[1].cell)
+    journal, steps = (
+        (cell / "calls-0000.jsonl.zst").read_bytes(),
+        (cell / "steps.jsonl").read_bytes(),
+    )
+    for kept in [0, 3, *range(40, len(journal), len(journal) // 7)]:
+        (cell / "calls-0001.jsonl.zst").unlink(missing_ok=True)
+        (cell / "calls-0000.jsonl.zst").write_bytes(journal[:kept])
+        (cell / "steps.jsonl").write_bytes(steps[:-9])
+        assert toys.outcome(toys.run(server, **options)) == expected
+        assert (cell / "calls-0000.jsonl.zst").read_bytes() == journal[:kept]
+        assert (
+            len([json.loads(line) for line in (cell / "steps.jsonl").read_text().splitlines()]) == 4
+        )
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_disk_stops_the_run_and_it_resumes(server, monkeypatch):
+    expected = toys.outcome(toys.run(server, out="unbroken"))
+    write, count = writer.CellWriter._write, iter(range(10**6))
+
+    def fill_the_disk(self, record):
+        if next(count) == 60:
+            with open("/dev/full", "wb") as full:
+                os.dup2(full.fileno(), self._journal.fileno())
+        write(self, record)
+
+    monkeypatch.setattr(writer.CellWriter, "_write", fill_the_disk)
+    server.requests.clear()
+    with pytest.raises(acebench.Stopped, match="No space left"):
+        toys.run(server)
+    resumed = toys.run(server)
+    assert toys.outcome(resumed) == expected
+    assert resumed.cost.calls == len(server.requests)
+
+
+def test_adding_a_method_or_a_seed_runs_only_the_new_cells(server):
+    toys.run(server, "icl")
+    toys.run(server, "icl")
+    assert len(server.requests) == 3 * 6
+    summary = toys.run(server, ["icl", "retrieval"], seeds=[0, 1])
+    assert len(server.requests) == 6 * len(summary.results) == 6 * 9
+
+
+def test_an_edited_method_gets_new_cells_and_keeps_the_baseline_and_the_old_ones(server):
+    source = Path(toys.FILE).read_text()
+    Path("mine.py").write_text(source)
+    first = toys.run(server, plugin="mine.py", feedback="none")
+    Path("mine.py").write_text(source.replace('"again"', '"AGAIN"'))
+    edited = toys.run(server, plugin="mine.py", feedback="none")
+    tuned = toys.run(server, plugin="mine.py", feedback="none", set={"blabber.keep": 2})
+    assert len({row.cell for each in (first, edited, tuned) for row in each.results}) == 4
+    assert len(server.requests) == 6 + 3 * 18
+    assert len(json.loads(Path("run/results.json").read_text())["results"]) == 4
+
+
+def test_an_edited_start_file_gets_new_cells(server):
+    cells = set()
+    for text in ("one", "two", "two"):
+        Path("context.txt").write_text(text)
+        summary = toys.run(server, "fixed", feedback="none", set={"fixed.path": "context.txt"})
+        cells.add(summary.results[1].cell)
+    assert (len(cells), len(server.requests)) == (2, 18)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"model": "other"}, 'model was "m", and is now "other"'),
+        ({"limit": 3}, "limit was null, and is now 3"),
+        ({"setting": "offline"}, "setting was"),
+        ({"set": {"model.temperature": 1}}, "model.temperature was 0.0"),
+        ({"set": {"dataset.size": 7}}, "dataset.size was 6"),
+    ],
+)
+def test_any_other_change_is_refused_by_name(server, change, named):
+    toys.run(server, "baseline")
+    with pytest.raises(acebench.UsageError, match=named):
+        toys.run(server, "baseline", **change)
+    assert len(server.requests) == 6
+
+
+def test_edited_data_is_refused(server):
+    Path("data.csv").write_text("input,label\na,1\n")
+    toys.run(server, "baseline", dataset="data.csv")
+    Path("data.csv").write_text("input,label\na,2\n")
+    with pytest.raises(acebench.UsageError, match="test split has other samples or labels"):
+        toys.run(server, "baseline", dataset="data.csv")
+
+
+def test_a_mistyped_model_does_not_spoil_the_folder(serve):
+    missing = Raw(404, {"error": {"code": "model_not_found", "message": "no such model"}})
+    server = serve(lambda r: toys.half_right(r) if r["model"] == "m" else missing)
+    with pytest.raises(acebench.UsageError):
+        toys.run(server, model="typo")
+    assert toys.run(server).results[0].score == 0.5
+
+
+def test_a_step_that_replays_differently_is_named_before_anything_is_paid(server):
+    class Moody(toys.Blabber):
+        mood = "calm"
+
+        def update(self, state, episode, model):
+            return [model.ask(self.mood)]
+
+    toys.run(server, "baseline")
+    with pytest.raises(acebench.Stopped):
+        toys.run(server, Moody, feedback="none", max_calls=11)
+    Moody.mood = "cross"
+    with pytest.raises(acebench.Violation, match=r"REPLAY-1: .* task test-\d, stage update"):
+        toys.run(server, Moody, feedback="none")
+    assert len(server.requests) == 11
+
+
+def test_a_second_writer_is_refused(serve):
+    refusals, once = [], threading.Lock()
+
+    def reply(request):
+        if once.acquire(blocking=False):
+            with pytest.raises(acebench.UsageError) as refusal:
+                toys.run(server, "baseline")
+            refusals.append(str(refusal.value))
+        return "x"
+
+    server = serve(reply)
+    toys.run(server, "baseline")
+    assert "Another process is writing" in refusals[0]
+    assert len(server.requests) == 6
+
+
+def test_a_folder_with_other_things_in_it_is_left_alone(server):
+    Path("run/cells").mkdir(parents=True)
+    with pytest.raises(acebench.UsageError, match="neither empty nor a run folder"):
+        toys.run(server)
+    assert os.listdir("run") == ["cells"]
+
+
+def test_a_plugins_exception_ends_its_cell_while_the_others_finish(server):
+    class Buggy(toys.Blabber):
+        def update(self, state, episode, model):
+            return state[3]
+
+    with pytest.raises(acebench.Error, match=r"(?s)return state\[3\].*IndexError") as caught:
+        toys.run(server, [Buggy, "icl"], feedback="label")
+    assert caught.value.exit_code == 1
+    assert [row.status for row in caught.value.summary.results] == ["done", "failed", "done"]

@@ -1,0 +1,57 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import acebench
+import toys
+from loopback import text_of
+
+
+@pytest.fixture
+def server(serve):
+    return serve(toys.half_right)
+
+
+def learn(server, method="blabber", **options):
+    row = toys.run(server, method, out="first", **{"feedback": "label"} | options).results[1]
+    server.requests.clear()
+    return Path("first/cells", row.cell, "state.json")
+
+
+def test_a_saved_state_starts_a_run_that_says_where_it_came_from(server):
+    state = learn(server, setting="offline")
+    row = toys.run(server, warm_start=state, feedback="label", limit=1).results[1]
+    assert any(toys.label_of("train-0") in text_of(request) for request in server.requests)
+    assert "warm-started" in row.label
+    assert json.loads(Path("run/run.json").read_text())["cells"][1]["warm_start"]["path"] == str(
+        state
+    )
+    saved = json.loads(Path("run/cells", row.cell, "state.json").read_text())
+    assert [source["split"] for source in saved["learned_from"]] == ["train", "test"]
+
+
+def test_a_state_of_records_can_be_scored_with_no_more_learning(server):
+    state = learn(server, "tuner", setting="offline")
+    options = {"setting": "offline", "epochs": 0, "feedback": "label"}
+    row = toys.run(server, "tuner", warm_start=state.parent, **options).results[1]
+    best = json.loads(state.read_text())["state"]["best"]
+    assert sum(best in text_of(request) for request in server.requests) == row.cost.calls == 6
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "message"),
+    [
+        ({"limit": 1}, {}, "LABEL-1: .* 1 of the test inputs"),
+        ({"split": "shifted"}, {"transfer": "shifted"}, "LABEL-1: .* shifted inputs"),
+        ({"setting": "offline"}, {"feedback": "verdict"}, "LABEL-2: .* 'label' feedback"),
+        ({"setting": "offline"}, {"method": "icl"}, "a state of 'blabber'"),
+        ({}, {"warm_start": "first"}, "(?s)one cell's state.*state.json"),
+        ({}, {"warm_start": "nowhere.json"}, "Cannot read nowhere.json"),
+    ],
+)
+def test_a_state_that_knows_too_much_or_does_not_fit_is_refused(server, first, second, message):
+    options = {"warm_start": learn(server, **first), "feedback": "label"} | second
+    with pytest.raises(acebench.UsageError, match=message):
+        toys.run(server, **options)
+    assert not server.requests

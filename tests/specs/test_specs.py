@@ -1,0 +1,79 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import zstandard
+
+import acebench
+import toys
+from acebench.protocol.order import limited, ordered
+from acebench.rules import RULES, SPEC_VERSION
+from loopback import Raw
+
+SPECS = Path(__file__).parents[2] / "specs"
+VECTORS = json.loads((SPECS / "order-vectors.json").read_bytes())
+SAMPLES = [
+    acebench.Sample(task=acebench.Task(id=name, input=""), label="", group=group)
+    for name, group in VECTORS["groups"].items()
+]
+
+
+@pytest.mark.parametrize("vector", VECTORS["orders"])
+def test_the_order_matches_the_published_vectors(vector):
+    for rows in (SAMPLES, SAMPLES[::-1]):
+        order = ordered(rows, vector["seed"], vector["epoch"])
+        assert [sample.task.id for sample in order] == vector["order"]
+
+
+@pytest.mark.parametrize("vector", VECTORS["limits"])
+def test_limits_match_the_published_vectors(vector):
+    for rows in (SAMPLES, SAMPLES[::-1]):
+        assert [sample.task.id for sample in limited(rows, vector["limit"])] == vector["picked"]
+
+
+def test_the_spec_has_the_codes_version_and_rules_each_with_its_reason():
+    text = (SPECS / "protocol.md").read_text()
+    assert text.startswith(f"# The acebench protocol, version {SPEC_VERSION}\n")
+    rules = dict(re.findall(r"^### (\S+)\n(.*?)(?=^##)", text, re.DOTALL | re.MULTILINE))
+    assert list(rules) == list(RULES)
+    assert all(
+        "MUST" in body and "*Reason.*" in body and "*Held*" in body for body in rules.values()
+    )
+
+
+def test_a_run_folder_fits_the_schema_and_has_no_key_that_it_lacks(serve):
+    busy = [Raw(429, {}, {"Retry-After": "0"})]
+    server = serve(lambda request: busy.pop() if busy else toys.half_right(request))
+    small = {"feedback": "label", "limit": 1, "train_limit": 1}
+    first = toys.run(server, ["blabber", "tuner"], setting="offline", control=True, **small)
+    state = f"run/cells/{first.results[1].cell}"
+    toys.run(server, warm_start=state, set={"probe.coverage": 0.5}, out="warm", **small)
+
+    schema = json.loads((SPECS / "run-format.schema.json").read_bytes())
+    for definition in schema["$defs"].values():
+        if "properties" in definition:
+            definition["additionalProperties"] = False
+    patterns = {
+        "config": "*/run.json",
+        "state": "*/cells/*/state.json",
+        "sample": "*/samples/*.zst",
+        "record": "*/cells/*/*.jsonl*",
+    }
+    types = set()
+    for name, pattern in patterns.items():
+        validator = jsonschema.Draft202012Validator(schema | {"$ref": f"#/$defs/{name}"})
+        values = [value for path in Path().glob(pattern) for value in read(path)]
+        assert values
+        for value in values:
+            validator.validate(value)
+            types.add(f"#/$defs/{value.get('type')}")
+    assert types >= {each["$ref"] for each in schema["$defs"]["record"]["oneOf"]}
+
+
+def read(path):
+    if path.suffix == ".json":
+        return [json.loads(path.read_bytes())]
+    with (zstandard.open if path.suffix == ".zst" else open)(path, "rt") as lines:
+        return [json.loads(line) for line in lines]
