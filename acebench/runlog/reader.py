@@ -124,7 +124,7 @@ def _lines(path: Path) -> Iterator[bytes]:
     """The whole lines of a zstd stream. A torn tail is left out."""
     try:
         stream = zstandard.ZstdDecompressor().stream_reader(path.open("rb"))
-        with io.BufferedReader(stream, 1 << 18) as lines:  # type: ignore[type-var]
+        with io.BufferedReader(stream, 1 << 18) as lines:
             while (line := lines.readline(MAX_RECORD_BYTES)).endswith(b"\n"):
                 yield line
         if len(line) == MAX_RECORD_BYTES:

@@ -45,7 +45,7 @@ def test_a_budget_holds_across_workers_and_a_local_run_resumes(serve, cluster):
     with pytest.raises(acebench.Stopped, match="--max-calls"):
         toys.run(server, methods, scheduler=cluster[0], max_calls=13, **options)
     assert len(server.requests) == 13
-    assert {h["Authorization"][:-1] for h in server.headers} == {"Bearer worker-key-"}
+    assert {h["authorization"][:-1] for h in server.headers} == {"Bearer worker-key-"}
     summary = toys.run(server, methods, **options)
     assert ({row.score for row in summary.results}, len(server.requests)) == ({0.25}, 20)
 
@@ -66,7 +66,7 @@ def test_results_equal_a_local_runs_when_a_worker_is_killed_midway(serve, cluste
     def reply(request):
         if len(server.requests) >= local.cost.calls // 2 and not killed:
             key = server.headers[next(i for i, r in enumerate(server.requests) if r is request)]
-            killed.append(workers[key["Authorization"].removeprefix("Bearer ")])
+            killed.append(workers[key["authorization"].removeprefix("Bearer ")])
             killed[0].kill()
             killed[0].wait()
         return toys.half_right(request)

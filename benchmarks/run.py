@@ -1,0 +1,173 @@
+"""Measure acebench and its peers in turn against one loopback server, and print the ratios."""
+
+import argparse
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
+
+Row = tuple[str, float, float, str]  # the measure, its value, its target, and what lies behind it
+
+
+@dataclass
+class Used:
+    cpu: float
+    wall: float
+    megabytes: float
+    calls: int
+    span: float
+
+
+class Rig:
+    def __init__(self, port: int, peers: Path, folder: Path, repeats: int) -> None:
+        self.url, self.peers, self.folder = f"http://127.0.0.1:{port}/v1", peers, folder
+        self.repeats, self._outs = repeats, (f"runs/{n}/run" for n in itertools.count())
+
+    def timed(self, *command: object, code: int = 0) -> Used:
+        environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENAI_")} | OFFLINE
+        with (self.folder / "output").open("w+") as output:
+            began = time.perf_counter()
+            child = subprocess.Popen(
+                list(map(str, command)),
+                cwd=self.folder,
+                env=environment,
+                stdout=output,
+                stderr=output,
+            )
+            _, status, usage = os.wait4(child.pid, 0)
+            wall, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        if child.returncode != code:
+            sys.exit(f"{command} failed:\n{(self.folder / 'output').read_text()}")
+        with urllib.request.urlopen(f"{self.url}/stats") as response:
+            stats = json.load(response)
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Used(usage.ru_utime + usage.ru_stime, wall, megabytes, **stats)
+
+    def ours(self, flags: str, *, delay: int = 0, out: str = "", code: int = 0) -> Used:
+        command = [Path(sys.executable).with_name("acebench"), "run", *flags.split()]
+        command += ["--model", f"wait-{delay}", "--base-url", self.url]
+        return self.timed(*command, "--out", out or next(self._outs), code=code)
+
+    def one_call(self, runner: str, samples: int, delay: int, concurrency: int) -> Used:
+        data = self.folder / f"{samples}.jsonl"
+        rows = ({"input": f"What is {i} - {i - 4}?", "label": "4"} for i in range(samples))
+        data.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        if runner == "acebench":
+            flags = f"--method baseline --dataset {data.name} --concurrency {concurrency}"
+            used = self.ours(flags, delay=delay)
+        else:
+            peer = [self.peers / "bin/python", HERE / "peers.py", runner]
+            used = self.timed(*peer, self.url, f"wait-{delay}", data, concurrency)
+        if used.calls != samples:
+            sys.exit(f"{runner} made {used.calls} calls for {samples} samples")
+        return used
+
+    def medians(self, names: str, measure: Callable[[str], float]) -> dict[str, float]:
+        """In turn, since the machine's speed drifts."""
+        rounds = [{name: measure(name) for name in names.split()} for _ in range(self.repeats)]
+        return {name: statistics.median(each[name] for each in rounds) for name in names.split()}
+
+
+def shown(figures: dict[str, float], unit: str) -> str:
+    return ", ".join(f"{name} {value:.2f} {unit}" for name, value in figures.items())
+
+
+def cpu(rig: Rig) -> Iterator[Row]:
+    def marginal(runner: str) -> float:  # seconds for 1,000 samples are milliseconds for one
+        return rig.one_call(runner, 1100, 0, 32).cpu - rig.one_call(runner, 100, 0, 32).cpu
+
+    ms = rig.medians("acebench bare dspy inspect", marginal)
+    for peer, target in {"bare": 1.5, "dspy": 1, "inspect": 0.1}.items():
+        detail = shown({name: ms[name] for name in ("acebench", peer)}, "ms")
+        yield f"CPU a sample, over {peer}", ms["acebench"] / ms[peer], target, detail
+
+
+def span(rig: Rig) -> Iterator[Row]:
+    everyone = "acebench bare dspy inspect"
+    narrow = rig.medians(everyone, lambda name: rig.one_call(name, 1000, 200, 32).span)
+    ideal = -(-1000 // 32) * 0.2
+    yield "Span at 32, over the ideal", narrow["acebench"] / ideal, 1.1, shown(narrow, "s")
+    wide = rig.medians(everyone, lambda name: rig.one_call(name, 1000, 200, 256).span)
+    yield "Span at 256, over bare", wide["acebench"] / wide["bare"], 1.15, shown(wide, "s")
+
+
+def grid(rig: Rig) -> Iterator[Row]:
+    flags = "--method ace --method retrieval --method icl --set ace.rounds=1 --seeds 0,1,2"
+    flags += " --limit 20 --concurrency 32"
+    took = rig.medians("span", lambda _: rig.ours(flags, delay=200).span)
+    chain = 20 * 3 * 0.2  # an ace step is three calls, one after the other
+    yield "18 cells, over the longest chain", took["span"] / chain, 1.15, shown(took, "s")
+
+
+def size(rig: Rig) -> Iterator[Row]:
+    flags = "--method ace --feedback label --set ace.rounds=1 --set ace.max_tokens=200000"
+    rig.ours(f'{flags} --set dataset.size=200 --set model.extra={{"words":135}}', out="size")
+    (playbook,) = (rig.folder / "size").glob("cells/*/files/playbook.txt")
+    total = sum(path.stat().st_size for path in (rig.folder / "size").rglob("*") if path.is_file())
+    yield "MB for 200 ace steps", total / 1e6, 3, f"playbook {playbook.stat().st_size // 1000} KB"
+
+
+def scale(rig: Rig) -> Iterator[Row]:
+    flags = "--method retrieval --feedback label --set dataset.size="
+    small, large = rig.ours(f"{flags}1000"), rig.ours(f"{flags}10000")
+    times = shown({"1,000:": small.wall, "10,000:": large.wall}, "s")
+    yield "10,000 samples, over 1,000", large.wall / small.wall, 12, times
+    yield "Peak MB at 10,000", large.megabytes, 400, f"{small.megabytes:.0f} MB at 1,000"
+
+
+def resume(rig: Rig) -> Iterator[Row]:
+    """The resume may make one call. Both CPU times include writing the report."""
+    flags = "--method ace --feedback label --set ace.rounds=1 --set dataset.size=1001 --max-calls"
+    first = rig.ours(f"{flags} 4001", out="resume", code=3)
+    again = rig.ours(f"{flags} 4002", out="resume", code=3)
+    times = shown({"first": first.cpu, "resume": again.cpu}, "s")
+    yield "CPU to resume 1,000 steps, over first", again.cpu / first.cpu, 1, times
+    yield "Calls repeated", again.calls - 1, 0, f"{first.calls} calls at first"
+
+
+def start(rig: Rig) -> Iterator[Row]:
+    tools = {"acebench": Path(sys.executable).parent, "inspect": rig.peers / "bin"}
+    took = rig.medians(
+        "acebench inspect", lambda name: rig.timed(tools[name] / name, "--help").wall
+    )
+    yield "--help, over inspect's", took["acebench"] / took["inspect"], 0.1, shown(took, "s")
+
+
+MEASURES = {each.__name__: each for each in (cpu, span, grid, size, scale, resume, start)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers", type=Path, help="a virtual environment with the peers in it")
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    parser.add_argument("--repeats", type=int, default=3)
+    asked, pipe = parser.parse_args(), subprocess.PIPE
+    with (
+        subprocess.Popen([sys.executable, HERE / "server.py"], stdin=pipe, stdout=pipe) as server,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        assert server.stdout
+        rig = Rig(
+            int(server.stdout.readline()), asked.peers.absolute(), Path(folder), asked.repeats
+        )
+        for name in asked.only:
+            for measure, value, target, detail in MEASURES[name](rig):
+                verdict = "met" if value <= target else "MISSED"
+                print(
+                    f"{measure:38}{value:7.2f}  target {target:<5}{verdict:7}{detail}", flush=True
+                )
+
+
+if __name__ == "__main__":
+    main()
