@@ -307,3 +307,8 @@ def test_generator_prompts_repeat_nine_tenths_of_the_one_before(ace, public_data
 def test_a_start_file_over_the_size_is_refused(ace):
     with pytest.raises(acebench.UsageError, match=r"start\.txt is about \d+ tokens.*max_tokens"):
         ace(options={"max_tokens": 20})
+
+
+def test_a_dedup_of_zero_is_refused_with_the_way_to_switch_it_off(ace):
+    with pytest.raises(acebench.UsageError, match="none to switch it off"):
+        ace(options={"dedup": 0})

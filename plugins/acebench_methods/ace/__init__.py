@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import attrs
-from attrs.validators import ge, gt, le, optional
+from attrs.validators import ge, le
 
 import acebench
 from acebench_methods import startfile
@@ -19,12 +19,16 @@ class Ace:
     rounds: int = attrs.field(default=5, validator=[ge(1), le(20)])
     reflector: bool = True
     incremental: bool = True
-    dedup: float | None = attrs.field(default=0.9, validator=optional([gt(0.0), le(1.0)]))
+    dedup: float | None = 0.9
     max_tokens: int = attrs.field(default=50_000, validator=ge(10))
     max_chars: int = attrs.field(default=1500, validator=ge(50))
     playbook: Path | None = None
 
     ablations = {"reflector": {"reflector": False}, "delta updates": {"incremental": False}}
+
+    def __attrs_post_init__(self) -> None:
+        if self.dedup is not None and not 0 < self.dedup <= 1:
+            raise ValueError("'dedup' must be above 0 and at most 1, or none to switch it off")
 
     def start(self) -> Playbook:
         if self.playbook is None:
