@@ -196,11 +196,14 @@ def _by_kind(steps: Iterable[Step]) -> dict[str, int]:
 
 def _shrink(predictions: list[Prediction]) -> Shrink | None:
     """The first halving that is far beyond how much this context usually varies between tasks."""
-    sizes = [(n, p.context_chars) for n, p in enumerate(predictions, 1) if p.context]
-    moves = [abs(after - before) for (_, before), (_, after) in pairwise(sizes)]
-    usual = statistics.median_low(moves or [0])
-    for (_, earlier), (_, before), (step, after) in zip(sizes, sizes[1:], sizes[2:], strict=False):
-        held = min(earlier, before)  # one long example, recalled once, is not a level
-        if held >= SHRINK_MIN_CHARS and after < held / 2 and before - after > 4 * usual:
-            return Shrink(step=step, before=before, after=after)
+    steps = [(number, p.context_chars) for number, p in enumerate(predictions, 1) if p.context]
+    sizes = [size for _, size in steps]
+    falls = sorted(max(0, before - after) for before, after in pairwise(sizes))
+    usual = falls[(len(falls) - 1) * 4 // 5] if falls else 0
+    for at, (before, after) in enumerate(pairwise(sizes), 1):
+        if before >= SHRINK_MIN_CHARS and after < before / 2:
+            # A long example that is recalled now and then does not raise the level.
+            level = statistics.median_high(sizes[max(0, at - 9) : at])
+            if level - after > max(level / 2, 3 * usual):
+                return Shrink(step=steps[at][0], before=before, after=after)
     return None

@@ -125,7 +125,7 @@ def _calls(log: CellLog) -> list[Call]:
 
 def _exchanges(run: Run, log: CellLog, calls: Sequence[Call]) -> Iterator[str]:
     wanted = {call.request for call in calls}
-    bodies = {text.digest: text.body for text in run.texts(log.cell) if text.digest in wanted}
+    bodies = {text.digest: text.body for text in run.texts(log.cell, wanted)}
     replies = {each.call: each.reply for each in log.of(Answered)}
     for number, call in enumerate(calls, 1):
         via = "" if call.via == "model" else f", by {call.via}"

@@ -80,11 +80,10 @@ def contexts(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str
     for empty in sorted(wanted & {"", _EMPTY}):
         wanted.remove(empty)
         yield empty, ""
-    for text in run.texts(cell) if wanted else ():
-        if text.digest in wanted:
-            wanted.remove(text.digest)
-            fields = json.loads(text.body)
-            examples = [Example(**each) for each in fields["examples"]]
-            yield text.digest, str(Context(text=fields["text"], examples=examples))
-            if not wanted:
-                return
+    for text in run.texts(cell, wanted) if wanted else ():
+        wanted.remove(text.digest)  # a resumed cell logs its texts again
+        fields = json.loads(text.body)
+        examples = [Example(**each) for each in fields["examples"]]
+        yield text.digest, str(Context(text=fields["text"], examples=examples))
+        if not wanted:
+            return

@@ -1,11 +1,12 @@
 """Tables for a terminal of 80 columns. A long name gets its own line; a number is never cut."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
 from acebench.report.summary import Summary
 from acebench.report.tables import BAD, GOOD, Table, heading, standing, tables
@@ -30,10 +31,10 @@ def print_summary(summary: Summary, *, detailed: bool = False) -> None:
 
 
 def wrapped(text: str, bullet: str = "") -> list[str]:
-    indent = " " * len(bullet)
-    return textwrap.wrap(
-        inert(text), WIDTH, initial_indent=bullet, subsequent_indent=indent, break_on_hyphens=False
-    )
+    """Unlike `textwrap`, this knows that some characters take two columns."""
+    first, *rest = Text(inert(text)).wrap(Console(), WIDTH - len(bullet), overflow="fold")
+    lines = [bullet + first.plain, *(" " * len(bullet) + each.plain for each in rest)]
+    return [line.rstrip() for line in lines]
 
 
 def layout(table: Table) -> Iterator[str]:

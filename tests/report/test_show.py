@@ -1,0 +1,77 @@
+import re
+
+import click
+import pytest
+
+import acebench
+import staged
+import toys
+
+
+def test_a_step_has_its_input_answer_feedback_diff_and_exact_prompts(cli, serve):
+    server = serve(toys.half_right)
+    toys.run(server, feedback=["label"], set={"dataset.size": 2})
+    text = cli("show", "run", "--cell", "blabber", "--step", 2).stdout
+    parts = [line.strip("-= ") for line in text.splitlines() if line.startswith(("-- ", "== "))]
+    assert parts[:5] == ["Input", "Answer", "Gold answer", "Grader's report", "Feedback"]
+    assert [each for each in parts if each.startswith("Call")] == [
+        "Call 1 of 3: solve, generator",
+        "Call 2 of 3: update, generator",
+        "Call 3 of 3: update, reflector",
+    ]
+    assert re.search(r"^\+test-\d: gold-\w+ ", text, re.MULTILINE)
+    assert "given the gold answer and the score. Update: changed." in text
+    reflections = [r for r in server.requests if "Correct answer" in r["messages"][0]["content"]]
+    assert [each["messages"][0]["content"] in text for each in reflections] == [False, True]
+
+
+def test_without_options_it_lists_the_cells_and_shows_a_methods_first_step(cli):
+    summary = staged.run(set={"dataset.size": 3})
+    text = cli("show", "runs/a").stdout
+    assert all(row.cell in text for row in summary.results)
+    assert f"Cell {summary.results[1].cell}: staged (mock model)\nStep 1 of 3" in text
+    assert text.endswith(f"acebench show runs/a --cell {summary.results[1].cell} --step N\n")
+
+
+def test_the_list_shows_where_steps_failed(cli):
+    staged.run(set={"dataset.size": 4, "staged.fail": "empty"}, feedback=["none"])
+    rows = [" ".join(x.split()) for x in cli("show", "runs/a", "--list").stdout.splitlines()]
+    assert sum(bool(re.fullmatch(r"\d test 0 empty 0 changed", row)) for row in rows) == 2
+    assert sum(row.endswith("skipped (empty)") for row in rows) == 1
+
+
+def test_step_zero_has_the_calls_of_a_fit(cli, serve):
+    options = {"setting": "offline", "feedback": ["none"], "set": {"dataset.size": 1}}
+    toys.run(serve(toys.half_right), "tuner", **options)
+    text = cli("show", "run", "--step", 0).stdout
+    assert "Call 1 of 3: fit, proposer" in text and "Fit, epoch 1: changed" in text
+    assert "No update followed." in cli("show", "run").stdout
+
+
+def test_a_run_with_no_step_yet_can_be_shown(cli):
+    with pytest.raises(acebench.Stopped):
+        staged.run(max_calls=0)
+    assert "No step has been logged yet." in cli("show", "runs/a").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--step", 3], "has steps 1 to 2"),
+        (["--step", 0], "has steps 1 to 2"),
+        (["--cell", "staged"], "could be any of: staged-label-0-"),
+        (["--cell", "nope"], "Unknown cell 'nope'"),
+    ],
+)
+def test_a_step_or_cell_that_is_not_there_gets_a_message(cli, arguments, message):
+    staged.run(set={"dataset.size": 2})
+    result = cli("show", "runs/a", *arguments)
+    assert result.exit_code == 2 and message in result.stderr and not result.stdout
+
+
+def test_foreign_text_cannot_act_on_the_terminal(cli, monkeypatch):
+    staged.hostile_run(feedback=["label"])
+    monkeypatch.setattr(click, "style", lambda text, **_: text)
+    monkeypatch.setattr(click.utils, "should_strip_ansi", lambda *_: False)
+    text = cli("show", "runs/a", "--step", 2).stdout
+    assert not re.search("[\x1b\x07\u202e]", text) and r"\x1b[2J" in text
