@@ -157,7 +157,7 @@ def test_a_missing_extra_gives_the_install_command(serve, monkeypatch, method, l
     write_data()
     monkeypatch.setitem(sys.modules, library, None)
     server = serve(world())
-    with pytest.raises(acebench.UsageError, match=rf"pip install 'acebench\[{method}\]'"):
+    with pytest.raises(acebench.UsageError, match=rf"pip install '\.\[{method}\]'"):
         run(server, method)
     assert not server.requests
 

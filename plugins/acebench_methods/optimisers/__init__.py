@@ -82,7 +82,7 @@ class Mipro:
 def _require(extra: str, *modules: str) -> None:
     if not all(map(importlib.util.find_spec, modules)):
         raise acebench.UsageError(
-            f"The method {extra!r} needs an extra: pip install 'acebench[{extra}]'"
+            f"The method {extra!r} needs an extra. In acebench's checkout: pip install '.[{extra}]'"
         )
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import types
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -70,7 +71,7 @@ class _Agent(dspy.Predict):  # type: ignore[misc]
         # The agent shows the task's instructions itself, so the first candidate must add nothing.
         self.text_for = {self.signature.instructions: start.text}
         # DSPy deep-copies programs. A function is copied by reference, and a trainer must be.
-        self.rollout = lambda tasks, context: trainer.rollout(tasks, context)
+        self.trainer: Callable[[], acebench.Trainer] = lambda: trainer
 
     def context(self) -> acebench.Context:
         instruction = self.signature.instructions
@@ -81,7 +82,7 @@ class _Agent(dspy.Predict):  # type: ignore[misc]
 
     def attempt(self, inputs: list[_Input]) -> list[acebench.Episode]:
         with unswallowable():
-            return self.rollout([each.task for each in inputs], self.context())
+            return self.trainer().rollout([each.task for each in inputs], self.context())
 
     def forward(self, input: _Input) -> Any:
         """One bootstrapping attempt. A demo keeps the agent's whole trace, reasoning and all."""
