@@ -12,7 +12,7 @@ from acebench.models.remote import Remote
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 
 _WAYS = """Ways to get {a}:
-  in this process   pip install 'acebench[{extra}]', then {flag} local:ID
+  in this process   pip install '.[{extra}]' in acebench's checkout, then {flag} local:ID
   from OpenAI       set OPENAI_API_KEY, then {flag} NAME
   from any server   {flag} NAME --base-url URL
   to test wiring    {flag} mock"""

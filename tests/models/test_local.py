@@ -18,7 +18,7 @@ SMALL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 )
 def test_a_missing_extra_gives_the_install_command(monkeypatch, engine, extra, embedding):
     monkeypatch.setitem(sys.modules, engine, None)
-    with pytest.raises(UsageError, match=rf"pip install 'acebench\[{extra}\]'"):
+    with pytest.raises(UsageError, match=rf"pip install '\.\[{extra}\]'"):
         connect(SMALL, ModelOptions(), embedding=embedding)
 
 
