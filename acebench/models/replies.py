@@ -49,7 +49,7 @@ def parse_json(reply: Reply, schema: Mapping[str, Any]) -> Any:
             for at, shape in enumerate(_shapes(value, schema)):
                 # Lone surrogates could not be saved. This also copies, as `_prune` works in place.
                 whole = json.dumps(shape, ensure_ascii=False).encode(errors="replace")
-                pruned = json.loads(whole)
+                pruned = _loads(whole.decode())
                 if (misfit := _prune(pruned, validator)) is None:
                     found[json.dumps(pruned, sort_keys=True)] = not _hollow(pruned), pruned
                     break

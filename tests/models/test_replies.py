@@ -135,3 +135,8 @@ def test_made_up_values_fit_their_schema_and_vary_with_the_seed_alone():
         validator.validate(value)
     assert len({value["long"] for value in values}) == 30
     assert values[0] == value_for(schema, "0")
+
+
+@pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999"])
+def test_a_number_that_json_cannot_hold_does_not_fit(number):
+    assert parse(f"[1, {number}]", {"items": {"type": "number"}}) == [1]
