@@ -181,6 +181,13 @@ def label_in_samples_config_and_journals(run):
 
 
 @tampering("SCORE-1")
+def metric_in_config(run):
+    with json_file(run / "run.json") as config:
+        config["metrics"] = {"kinder": "groups"}
+    republish(run)
+
+
+@tampering("SCORE-1")
 def unfinished_cell(run):
     with journal(cell(run)) as records:
         del records[records.index(scored(records)[0]) :]

@@ -121,8 +121,9 @@ def _ranking(entries: Sequence[Entry], *, seeded: bool) -> Table:
     split, setting, feedback, window = entries[0].board
     title = f"{split} split, {entries[0].n:,} samples, {setting}, "
     title += f"feedback {feedback}" if feedback else "no adaptation"
-    level = [str(each.rank) for each in entries if each.against_first == "no clear difference"]
-    remarks = [f"No clear difference from the first: rank {', '.join(dict.fromkeys(level))}."]
+    close = {each.rank for each in entries if each.against_first == "no clear difference"}
+    level = [str(rank) for rank in sorted(filter(None, close - {1}))]
+    remarks = [f"No clear difference between rank 1 and rank {', '.join(level)}."]
     return Table(
         name="ranking",
         title=title + f", window {window}" * (window > 1),

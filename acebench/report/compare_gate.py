@@ -27,7 +27,8 @@ class Gate:
     def regressions(self, entries: Sequence[Entry], runs: Sequence[str]) -> list[str]:
         if self == Gate():
             return []
-        found, pairs = [], 0
+        found: list[str] = []
+        pairs = 0
         for split in dict.fromkeys(entry.split for entry in entries):
             own = ([e for e in entries if (e.run, e.split) == (run, split)] for run in runs)
             reference, *later = filter(None, own)

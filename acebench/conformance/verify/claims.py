@@ -69,7 +69,7 @@ def check_state(run: Run, log: CellLog) -> Iterator[Finding]:
         yield failed("LABEL-2", "state.json misstates the feedback that it was learned with.")
     if cell.probe is None or cell.probe.coverage == 1:  # else the agent saw only a part of it
         final = max((p for p in log.of(Prediction) if p.phase == "test"), key=lambda p: p.index)
-        bodies = (text.body for text in run.texts(cell) if text.digest == final.context)
+        bodies = (text.body for text in run.texts(cell, {final.context}))
         context = converter.loads(next(bodies, "{}"), Context)
         if not holds(folder / "context.txt", str(context)):
             yield failed("REPLAY-1", "context.txt is not the context of the last prediction.")
@@ -105,7 +105,9 @@ def check_results(run: Run, summary: Mapping[str, Any], *, same_release: bool) -
             yield from _compare(row, true.pop(name), name, same_release)
         else:
             yield attrs.evolve(failed("SCORE-1", "results.json has a result too many."), cell=name)
-    totals = {key: value for key, value in claimed.items() if key not in ("out", "results", "notes")}
+    totals = {
+        key: value for key, value in claimed.items() if key not in ("out", "results", "notes")
+    }
     yield from _compare(totals, summary, None, same_release)
 
 

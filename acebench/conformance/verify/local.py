@@ -2,7 +2,7 @@
 
 import importlib.metadata
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,7 +17,8 @@ from acebench.models.meter import Meter
 from acebench.models.mock import Mock
 from acebench.registry import Kind, Plugin, Registry
 from acebench.rules import Violation
-from acebench.runlog.reader import Run
+from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.records import Began
 
 # All that plugin code can end in, short of Ctrl-C.
 TROUBLE = (Exception, SystemExit, Halt)
@@ -62,11 +63,12 @@ class Local:
         what = self.guard.refused
         return what and f"the {plugin.kind} {plugin.name!r} would {what}, which verify forbids"
 
-    def doubt(self, plugin: Plugin, *, same_code: bool, packages: Mapping[str, str]) -> str | None:
+    def doubt(self, plugin: Plugin, logs: Iterable[CellLog], *, same_code: bool) -> str | None:
         """Why an honest run might come out differently here, if there is any reason."""
         if not same_code:
             return f"the code of the {plugin.kind} {plugin.name!r} has changed since the run"
-        for name, version in packages.items():
+        used = {pair for log in logs for each in log.of(Began) for pair in each.packages.items()}
+        for name, version in sorted(used):
             if name == plugin.origin or name.replace("-", "_") in sys.modules:
                 with suppress(importlib.metadata.PackageNotFoundError):
                     if (here := importlib.metadata.version(name)) != version:

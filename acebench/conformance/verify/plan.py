@@ -76,8 +76,8 @@ def check_cells(run: Run) -> Iterator[Finding]:
     for name in sorted((planned | kept | asked) - listed):
         found = failed("BASE-1", "the cell was planned, but run.json does not list it as run.")
         yield attrs.evolve(found, cell=name)
-    if len(run.logs) < len(run.config.cells):
-        yield failed("SCORE-1", "run.json lists a cell twice.")
+    if len(run.logs) < len(run.config.cells) or not run.config.current:
+        yield failed("SCORE-1", "run.json lists a cell twice, or none as current.")
     for name, log in run.logs.items():
         if log.cell.not_applicable or log.ended.status == "done":
             continue

@@ -29,13 +29,12 @@ def replay(local: Local, log: CellLog) -> Iterator[Finding]:
         method = local.build(plugin, ({"seed": cell.seed} if seeded else {}) | cell.options)
         first = None
         if cell.warm_start or not _starts_alike(method, cell.start):
-            first = next(text.body for text in local.run.texts(cell) if text.digest == cell.start)
+            first = next(local.run.texts(cell, {cell.start})).body
         fault = _fault(local, log, method, first)
     except Unavailable as reason:
         yield skipped("REPLAY-1", f"Not replayed: {reason}.")
         return
-    same_code, packages = plugin.code_digest() == cell.code, log.of(Began)[0].packages
-    doubt = local.doubt(plugin, same_code=same_code, packages=packages)
+    doubt = local.doubt(plugin, [log], same_code=plugin.code_digest() == cell.code)
     if fault:
         yield skipped("REPLAY-1", f"Not replayed: {doubt}.") if doubt else fault
     elif first is not None and not cell.warm_start:

@@ -16,10 +16,10 @@ from acebench.errors import Failure
 from acebench.protocol.bench import Bench, as_score
 from acebench.protocol.order import limited
 from acebench.registry import Plugin
-from acebench.runlog.config import Component, samples_digest
+from acebench.runlog.config import samples_digest
 from acebench.runlog.journal import Journal
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Answered, Began, Rollout
+from acebench.runlog.records import Answered, Rollout
 
 _REMOTE = re.compile(r"hf:|\w+://")
 
@@ -34,7 +34,9 @@ def check_dataset(local: Local, logs: Sequence[CellLog]) -> Iterator[Finding]:
         yield skipped("SCORE-1", f"Samples and scores were not checked: {reason}.")
         return
     try:
-        doubt = _doubt(local, plugin, part, logs)
+        doubt = local.doubt(plugin, logs, same_code=plugin.class_digest() == part.code)
+        if not doubt and dict(getattr(dataset, "metrics", {})) != local.run.config.metrics:
+            yield failed("SCORE-1", "run.json misstates the dataset's metrics.")
         certain = not doubt and self_contained(plugin, part.options)
         try:
             yield from _check_data(local, plugin, dataset, certain)
@@ -47,6 +49,7 @@ def check_dataset(local: Local, logs: Sequence[CellLog]) -> Iterator[Finding]:
             return
         for log in logs:
             for found in to_first_failure(_rescore(local.run, dataset, log), log.cell.id):
+                doubt = doubt or local.refusal(plugin)
                 yield skipped("SCORE-1", f"Not rescored: {doubt}.") if doubt else found
     finally:
         with suppress(*TROUBLE):
@@ -107,7 +110,7 @@ def check_agent(local: Local, logs: Sequence[CellLog]) -> Iterator[Finding]:
     bench = Bench(agent=agent, dataset=None, splits={}, meter=local.meter())
     for log in logs:
         for found in to_first_failure(_rerun(local.run, bench, log), log.cell.id):
-            doubt = _doubt(local, plugin, part, [log])
+            doubt = local.doubt(plugin, [log], same_code=plugin.class_digest() == part.code)
             yield skipped("AGENT-1", f"The agent was not run again: {doubt}.") if doubt else found
 
 
@@ -116,7 +119,7 @@ def _rerun(run: Run, bench: Bench, log: CellLog) -> Iterator[Finding]:
     shown: dict[str, list[Rollout]] = {}
     for rollout in log.of(Rollout):
         shown.setdefault(rollout.context, []).append(rollout)
-    for text in run.texts(log.cell):  # one at a time: together they could fill the memory
+    for text in run.texts(log.cell, set(shown)):  # one at a time: all could fill the memory
         for logged in shown.pop(text.digest, ()):
             where = logged.where
             try:
@@ -137,13 +140,3 @@ def _samples(run: Run) -> dict[tuple[str, str], Sample]:
     """By phase and task. As in a trainer, a task that is in both train and dev is train's."""
     phases = {"dev": "train", "train": "train", "test": "test", "transfer": "transfer"}
     return {(phases[use], each.task.id): each for use in phases for each in run.samples(use)}
-
-
-def _doubt(local: Local, plugin: Plugin, part: Component, logs: Sequence[CellLog]) -> str | None:
-    same_code = plugin.class_digest() == part.code
-    doubts = (
-        local.doubt(plugin, same_code=same_code, packages=began.packages)
-        for log in logs
-        for began in log.of(Began)
-    )
-    return next(filter(None, doubts), None)

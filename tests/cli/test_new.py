@@ -1,0 +1,84 @@
+"""The method author's path: `acebench new`, CONTRIBUTING.md and docs/plugins.md."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import acebench
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_a_new_package_holds_a_method_that_learns(cli):
+    assert cli("new", "my-notes").exit_code == 0
+    project = tomllib.loads(Path("my-notes/pyproject.toml").read_text())["project"]
+    module = project["entry-points"]["acebench"]["my-notes"]
+    options = {"model": "mock", "limit": 3, "check": False}
+    summary = acebench.run("my-notes", plugin=f"my-notes/{module}/__init__.py", **options)
+    assert [row.changed for row in summary.results] == [0, 3, 3]
+
+
+def test_no_package_makes_pip_fetch_acebench_from_an_index(cli):
+    cli("new", "mine")
+    for folder in (Path("mine"), ROOT / "plugins/example"):
+        needs = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]
+        assert not any("acebench" in each for each in needs)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("ace", "taken"), ("model", "taken"), ("../up", "cannot name"), ("kept", "File exists")],
+)
+def test_a_name_that_would_not_work_is_refused_and_nothing_is_written(cli, name, said):
+    Path("kept").mkdir()
+    result = cli("new", name)
+    assert (result.exit_code, said in result.stderr) == (2, True)
+    assert list(Path().rglob("*")) == [Path("kept")]
+
+
+@pytest.mark.slow
+def test_the_examples_in_the_plugin_reference_pass_the_checks_run_and_verify(cli):
+    Path("mine.py").write_text("\n\n".join(blocks("docs/plugins.md", "python")))
+    (commands,) = blocks("docs/plugins.md", "sh")
+    for command in commands.splitlines():
+        result = cli(*shlex.split(command)[1:])
+        assert result.exit_code == 0, result.output
+    assert result.stdout.endswith("runs/a is verified.\n")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
+def test_the_commands_in_contributing_end_in_a_verified_submission(serve):
+    for name in ("acebench", "plugins"):
+        shutil.copytree(ROOT / name, Path("checkout", name))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "checkout")
+    given = {
+        "MODEL": "m",
+        "BASE_URL": serve(lambda request: "maple").url,
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        # The new environment borrows this one's libraries, which would take minutes to install.
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+    }
+    done = subprocess.run(
+        ["bash", "-euc", "".join(blocks("CONTRIBUTING.md", "sh"))],
+        cwd="checkout",
+        env=os.environ | given,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "runs/mine is verified." in done.stdout
+    assert "1. mine (runs/mine)" in done.stdout

@@ -1,0 +1,210 @@
+"""A scripted model whose true scores are known: it solves the first N items if told to."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import attrs
+import pytest
+
+import acebench
+import toys
+from acebench.report.compare import compare_runs, print_leaderboard
+from acebench.report.compare_gate import Gate
+from acebench.report.compare_terms import comparable_runs
+from loopback import Raw, text_of
+from tamperings import TAMPERINGS, json_file
+
+
+@attrs.frozen
+class Coach:
+    solve: int = 0
+    words: int = 1
+    seed: int = 0
+
+    def start(self):
+        return ""
+
+    def recall(self, state, task, model):
+        return f"solve {self.solve + 2 * self.seed}"
+
+    def update(self, state, episode, model):
+        return model.ask("word " * self.words, role="reflector")
+
+
+@attrs.frozen
+class Worlds(toys.Items):
+    """Named and scored as AppWorld is."""
+
+    group: int = 2
+    test: str = "test_normal"
+    metrics = {"TGC": "samples", "SGC": "groups"}
+
+    def load(self, split):
+        return super().load("test") if self.test == "test_normal" else super().load("shifted")[:6]
+
+
+def coached(request):
+    told, item = (re.search(p, text_of(request)) for p in (r"solve (\d+)", r"item (\w+-(\d+))"))
+    return toys.label_of(item[1]) if told and int(item[2]) < int(told[1]) else "no idea"
+
+
+@pytest.fixture
+def make(serve):
+    server = serve(coached)
+
+    def make(out, method, size=10, set=None, **options):
+        given = {"dataset.size": size, **(set or {})}
+        toys.run(server, method, out=out, set=given, **{"feedback": ["label"], **options})
+        return out
+
+    return make
+
+
+def board(*folders, **limits):
+    """Without verification, which starts a process."""
+    return compare_runs(comparable_runs(folders), dict.fromkeys(folders, ()), Gate(**limits), {})
+
+
+def ranks(leaderboard):
+    return [(each.rank, each.run, each.score) for each in leaderboard.results if each.feedback]
+
+
+def test_the_command_ranks_verified_runs_within_80_columns(make, cli):
+    long = "a-folder-whose-name-is-far-too-long-for-any-column" * 2
+    folders = make(long, Coach(solve=3)), make("b", Coach(solve=9))
+    result = cli("compare", *folders, "--outside", "their paper=0.95", "--plugin", toys.FILE)
+    assert result.exit_code == 0
+    assert re.search(r"1\. coach solve=9 \(b; partial; not replayed\)\s+90\.0%", result.stdout)
+    assert re.search(r"context only.*\n.*\ntheir paper +95\.0%", result.stdout)
+    assert max(map(len, result.stdout.splitlines())) <= 80
+
+
+def test_the_gate_sets_the_exit_code_and_a_tampered_run_is_not_ranked(make, cli):
+    folders = make("old", Coach(solve=5)), make("new", Coach(solve=3))
+    result = cli("compare", *folders, "--max-drop", "0.1", "--json")
+    assert result.exit_code == 1
+    assert json.loads(result.stdout)["regressions"] == [
+        "coach solve=5 (label) fell from 50.0% to 30.0% in new."
+    ]
+    TAMPERINGS["score_in_results"][1](Path("new"))
+    with pytest.raises(acebench.Violation, match="SCORE-1: new, coach-label"):
+        acebench.compare("new", "old")
+
+
+def test_probes_are_never_ranked_and_windows_and_feedback_are_ranked_apart(make, capsys):
+    folders = [
+        make("plain", Coach(solve=2)),
+        make("tied", Coach(solve=2, words=2)),
+        make("probe", Coach(solve=9), set={"probe.harmful": 0.5}),
+        make("window", Coach(solve=8), window=2),
+        make("blind", Coach(solve=1), feedback=["none"]),
+    ]
+    leaderboard = board(*folders)
+    assert ranks(leaderboard) == [
+        *[(1, "plain", 0.2), (1, "tied", 0.2), (None, "probe", 0.9)],
+        *[(1, "window", 0.8), (1, "blind", 0.1)],
+    ]
+    print_leaderboard(leaderboard)
+    assert "unranked: coach solve=9 probe.harmful=0.5" in capsys.readouterr().out
+
+
+def test_mock_and_warm_started_runs_are_marked(capsys):
+    options = {"model": "mock", "limit": 1, "feedback": ["none"]}
+    cell = acebench.run("notes", split="dev", out="first", **options).results[1].cell
+    acebench.run("notes", warm_start=f"first/cells/{cell}", out="warm", **options)
+    leaderboard = board("warm")
+    assert {"mock", "warm-started"} <= set(leaderboard.results[1].marks)
+    print_leaderboard(leaderboard)
+    assert re.search(r"MOCK MODEL\)\n.*\n1\. notes warm-started", capsys.readouterr().out)
+
+
+def test_seeds_are_averaged_and_never_narrow_the_interval_as_more_samples_would(make):
+    def entry(out, method, seeds, **options):
+        return board(make(out, method, seeds=seeds, **options)).results[1]
+
+    once = entry("once", Coach(solve=4), [0])
+    thrice = entry("thrice", Coach(solve=4), [0, 1, 2], set={"coach.seed": 0})
+    assert (thrice.n, thrice.gain_interval, len(thrice.cells)) == (10, once.gain_interval, 3)
+    spread = entry("spread", Coach(solve=4), [0, 1])
+    assert (spread.lowest, spread.score, spread.highest) == (0.4, 0.5, 0.6)
+
+
+def test_an_entry_from_an_earlier_command_with_other_seeds_is_not_ranked(make):
+    make("run", Coach(solve=9), seeds=[5])
+    assert ranks(board(make("run", Coach(solve=1)))) == [(1, "run", 0.1), (None, "run", 1.0)]
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"limit": 1}, r"data \(test\) differs:\n +a: 2 samples .*\n +b: 1 samples"),
+        ({"split": "dev"}, "split differs"),
+        ({"seeds": [1]}, r"order \(seeds\) differs:\n +a: \[0\]\n +b: \[1\]"),
+        ({"model": "other"}, "model differs:\n +a: m\n +b: other"),
+        ({"set": {"model.temperature": 1}}, "model.temperature differs"),
+        ({"dataset": "doors"}, "agent differs:\n +a: direct\n +b: knocker"),
+    ],
+)
+def test_a_refusal_says_what_differs(make, options, said):
+    with pytest.raises(acebench.UsageError, match=said):
+        acebench.compare(make("a", Coach, size=2), make("b", Coach, size=2, **options))
+
+
+def test_another_spec_or_served_model_is_refused(make, serve):
+    shutil.copytree(make("a", "baseline", size=1), "b")
+    with json_file(Path("b/run.json")) as config:
+        config["experiment"]["spec"] = "2.0"
+    with pytest.raises(acebench.UsageError, match="spec differs"):
+        acebench.compare("a", "b")
+    newer = Raw(200, {"model": "m-2", "choices": [{"message": {"content": "x"}}]})
+    toys.run(serve(lambda request: newer), "baseline", out="c", set={"dataset.size": 1})
+    with pytest.raises(acebench.UsageError, match="served model differs"):
+        board("a", "c")
+
+
+def test_the_same_data_at_another_path_and_price_is_comparable_but_another_scorer_is_not():
+    def run(out, **options):
+        Path(f"{out}.csv").write_text("input,label\nq,1\n")
+        given = {"dataset.instructions": "Answer.", **options}
+        return acebench.run("icl", dataset=f"{out}.csv", model="mock", out=out, set=given).out
+
+    assert board(run("a"), run("b", **{"model.input_price": 1, "model.output_price": 1})).ok
+    with pytest.raises(acebench.UsageError, match=r"dataset\.scorer differs"):
+        board("a", run("c", **{"dataset.scorer": "number"}))
+
+
+def test_the_gate_holds_at_its_limits_and_cannot_pass_on_nothing(make):
+    old, new = make("old", Coach(solve=5)), make("new", Coach(solve=4, words=100))
+    assert board(old, new, max_drop=0.1).ok
+    assert not board(old, new, max_drop=0.09).ok
+    assert board(new, old, max_drop=0, max_cost_increase=0).ok
+    assert "tokens" in board(old, new, max_cost_increase=1).regressions[0]
+    assert "no result" in board(old, make("bare", "baseline"), max_drop=0.9).regressions[0]
+    with pytest.raises(acebench.UsageError, match="needs two runs"):
+        board(old, max_drop=0.1)
+    with pytest.raises(acebench.UsageError, match="two points"):
+        board(old, new, max_drop=2)
+
+
+def test_the_gate_counts_dollars_where_both_runs_have_a_price(make):
+    def priced(out, price):
+        return make(out, Coach, size=1, set={"model.input_price": price, "model.output_price": 0})
+
+    assert "dollars" in board(priced("a", 1), priced("b", 2), max_cost_increase=0.5).regressions[0]
+
+
+def test_both_appworld_test_splits_give_the_four_figure_average(make, monkeypatch, capsys):
+    monkeypatch.setattr("acebench_datasets.appworld.AppWorld", Worlds)
+    for split in ("test_normal", "test_challenge"):
+        make(split, Coach(solve=5), dataset="appworld", set={"dataset.test": split})
+    leaderboard = board("test_challenge", "test_normal")
+    assert ranks(leaderboard) == [(1, "test_challenge", 5 / 6), (1, "test_normal", 0.5)]
+    assert [(each.label, each.average) for each in leaderboard.averages] == [
+        ("baseline", 0),
+        ("coach solve=5", pytest.approx((5 / 10 + 2 / 5 + 5 / 6 + 2 / 3) / 4)),
+    ]
+    print_leaderboard(leaderboard)
+    assert re.search(r"50\.0% +40\.0% +83\.3% +66\.7% +60\.0%", capsys.readouterr().out)
+    assert not board("test_normal").averages
