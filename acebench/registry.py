@@ -16,7 +16,7 @@ from typing import Any, Literal
 import attrs
 import pluggy
 
-from acebench import hookspecs
+from acebench import hookspecs, sources
 from acebench.baseline import Baseline
 from acebench.canonical import digest
 from acebench.errors import UsageError, unknown
@@ -53,26 +53,8 @@ class Plugin:
         return ""
 
     def code_digest(self) -> str:
-        """A digest of the package (with its prompts) or lone module that defines the plugin."""
-        module = inspect.getmodule(self.factory)
-        if self.factory is Baseline:
-            return ""
-        if module is None or module.__name__ == "__main__" or not module.__file__:
-            # A script or a notebook also holds the call that runs it, which must be free to change.
-            members = vars(self.factory).values()
-            codes = [each.__code__ for each in (self.factory, *members) if inspect.isfunction(each)]
-            return digest(repr([_essence(code) for code in codes]))
-        path = Path(module.__file__)
-        files = sorted(path.parent.rglob("*")) if module.__package__ else [path]
-        sources = [f.read_bytes() for f in files if f.suffix in (".py", ".txt", ".md", ".jinja")]
-        return digest(repr(sources))
-
-
-def _essence(value: Any) -> Any:
-    """What a piece of code does, apart from where it was compiled."""
-    if isinstance(value, types.CodeType):
-        return value.co_code, value.co_names, [_essence(each) for each in value.co_consts]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+        """Of a method: it changes when its code or prompts do. The baseline's never changes."""
+        return "" if self.factory is Baseline else sources.code_digest(self.factory)
 
 
 class Registry:

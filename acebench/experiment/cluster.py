@@ -16,6 +16,7 @@ from acebench.models.budget import Budget
 from acebench.protocol.state import freeze
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import Record, Saved, Text
+from acebench.sources import with_neighbours
 
 logger = logging.getLogger("acebench")
 
@@ -32,7 +33,13 @@ def cluster_executor(plan: Plan) -> Iterator[Executor]:
         client = distributed.Client(plan.options.scheduler, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot reach the scheduler {plan.options.scheduler}: {error}") from None
-    plugins = {str(path): path.read_bytes() for path in plan.options.plugin}
+    plugins = [
+        {
+            each.relative_to(path.parent).as_posix(): each.read_bytes()
+            for each in with_neighbours(path)
+        }
+        for path in plan.options.plugin
+    ]
 
     def run(budget: Budget, job: Job, past: Sequence[Record], write: Sink) -> None:
         order = worker.Order(

@@ -1,7 +1,7 @@
 """Joining a new command to what its run folder already holds."""
 
 import contextlib
-import itertools
+import secrets
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -18,9 +18,8 @@ from acebench.runlog.reader import Run, cell_folder
 
 
 def new_folder() -> Path:
-    stamp = time.strftime("%Y%m%d-%H%M%S")
-    paths = (Path("runs", f"{stamp}-{n}" if n > 1 else stamp) for n in itertools.count(1))
-    return next(path for path in paths if not path.exists())
+    """The suffix keeps apart runs that begin in the same second."""
+    return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
 
 
 def earlier_run(folder: Path, new: Config) -> Run | None:

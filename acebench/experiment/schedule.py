@@ -102,7 +102,7 @@ def _open(plan: Plan, folder: Path) -> tuple[Config, Run | None]:
     """Write the configuration and samples, and return it with what the folder held before."""
     earlier = resume.earlier_run(folder, plan.config)
     config = resume.joined(earlier.config, plan.config) if earlier else plan.config
-    if earlier is None:
+    if earlier is None and (folder / "run.json").exists():
         shutil.rmtree(folder / "cells", ignore_errors=True)
     for use, split in plan.splits.items():
         if earlier is None or use not in earlier.config.splits:

@@ -4,7 +4,7 @@ import json
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -25,6 +25,7 @@ from acebench.rules import Violation
 from acebench.runlog.config import Cell, Component, Experiment
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Record, Reply, Saved, Via
+from acebench.runlog.writer import write_file
 
 PATIENCE_SECONDS = 120  # for an answer from the process that holds the run folder
 
@@ -34,7 +35,7 @@ _ERRORS = {kind.__name__: kind for kind in (Stopped, UsageError, Violation)}
 
 @attrs.frozen(kw_only=True)
 class Order:
-    """All that a worker needs, so that it shares no file with the run. `plugins` are sources."""
+    """All that a worker needs, so that it shares no file with the run."""
 
     cell: Cell
     first_state: str
@@ -42,16 +43,17 @@ class Order:
     splits: Mapping[str, Split]
     models: Models
     concurrency: int
-    plugins: Mapping[str, bytes]
+    plugins: Sequence[Mapping[str, bytes]]  # for each plugin file, itself and then its neighbours
 
 
 def work(order: Order, queue: str) -> Error | None:
     try:
         with blame(f"Cell {order.cell.id}"), tempfile.TemporaryDirectory() as folder:
-            files = [Path(folder, str(i), Path(name).name) for i, name in enumerate(order.plugins)]
-            for file, source in zip(files, order.plugins.values(), strict=True):
-                file.parent.mkdir()
-                file.write_bytes(source)
+            files = []
+            for number, sources in enumerate(order.plugins):
+                for name, source in sources.items():
+                    write_file(Path(folder, str(number), name), source)
+                files.append(Path(folder, str(number), next(iter(sources))))
             _run(order, Registry(files), _Line(queue))
     except Error as error:
         return error

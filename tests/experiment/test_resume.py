@@ -98,6 +98,17 @@ def test_an_edited_method_gets_new_cells_and_keeps_the_baseline_and_the_old_ones
     assert len(json.loads(Path("run/results.json").read_text())["results"]) == 4
 
 
+def test_an_edited_prompt_beside_a_plugin_file_gets_new_cells(server):
+    prompt = 'Path(__file__).with_name("retry.txt").read_text()'
+    Path("mine.py").write_text(Path(toys.FILE).read_text().replace('"again"', prompt))
+    cells = set()
+    for text in ("one\n", "two\n", "two\r\n"):
+        Path("retry.txt").write_bytes(text.encode())
+        Path("unrelated.txt").write_text(repr(text))
+        cells.add(toys.run(server, plugin="mine.py", feedback="none", limit=1).results[1].cell)
+    assert len(cells) == 2
+
+
 def test_an_edited_start_file_gets_new_cells(server):
     cells = set()
     for text in ("one", "two", "two"):
