@@ -13,7 +13,7 @@ PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --remote-debugging-pipe"
-).split()
+)
 
 
 class Tab:
@@ -87,12 +87,12 @@ class Tab:
 
 @contextlib.contextmanager
 def browser():
-    root = (
-        ["--no-sandbox"] if os.geteuid() == 0 else []
-    )  # Chromium will not start as root otherwise
+    flags = FLAGS.split()
+    if os.geteuid() == 0:  # as root, it will not start otherwise
+        flags.append("--no-sandbox")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
         # The protocol is spoken on descriptors 3 and 4.
-        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", PROGRAM, *FLAGS, *root]
+        command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null 2>&1', "sh", PROGRAM, *flags]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         with subprocess.Popen([*command, f"--user-data-dir={profile}"], **pipes) as process:
             try:

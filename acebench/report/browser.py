@@ -7,7 +7,7 @@ from typing import Any
 
 from acebench.canonical import dumps
 from acebench.report.result import Ledger, Result
-from acebench.report.steps import contexts, steps_of, told
+from acebench.report.steps import contexts, samples_by_task, steps_of, told
 from acebench.report.tables import grouped, row_names
 
 MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
@@ -22,8 +22,8 @@ def packed_steps(ledger: Ledger) -> str:
     store, run = _Store(), ledger.run
     samples: list[list[int]] = []
     places: dict[tuple[str, str], int] = {}
-    for use, some in (ledger.samples | {"train": run.samples("train")}).items():
-        for each in some:
+    for use in ("test", "transfer", "train"):
+        for each in samples_by_task(run, use).values():
             places[use, each.task.id] = len(samples)
             texts = each.task.instructions, each.task.input, each.label
             samples.append([store.field(text) for text in texts])
@@ -110,6 +110,6 @@ def _cell(
                 *(versions.get(made.context), made.context_chars, step.outcome, step.unusable),
             ]
             for step in steps
-            for made in [step.prediction]
+            if ((made := step.prediction).phase, made.task) in places
         ],
     }

@@ -63,6 +63,7 @@ def _plot(axes: Axes, plot: Plot) -> dict[str, Artist]:
                 marker="o" if dot else "",
                 markerfacecolor=series.colour if series.plain else "white",
                 clip_on=False,
+                zorder=3 if series is plot.series[0] else 2,
             )
     axes.set(**_scale("y", plot.y))
     axes.grid(axis="y", color="0.9")

@@ -27,7 +27,8 @@ _CHECKS = {
 _REMEDIES = {
     "overflow": "The prompt outgrew the model's window. Bound the context, or use a larger window.",
     "empty": "The reply was empty. If reasoning used up the limit, raise model.max_tokens.",
-    "refused": "The model or its server refused the request. `acebench show` has the prompts.",
+    "refused": "A content filter, or a request that the server can never take. `acebench show` "
+    "has the prompts.",
     "unusable": "The reply did not fit its format. Raise model.max_tokens, or try another "
     "model.json_mode.",
     "retry_limit": "The method retried one episode too often. Lower its number of rounds.",
@@ -134,7 +135,7 @@ class _Writer:
             "unusable",
             lambda row: row.unusable,
             ("reply was", "replies were"),
-            "{count} unusable in {who}. `acebench show` has them.",
+            "{count} unusable in {who}. `acebench show --list` finds them.",
         )
         yield from self.tally(
             "no-usage",
@@ -198,9 +199,9 @@ class _Writer:
 
         def name(row: Result) -> str:
             if row.label not in labels or "superseded" in row.marks:
-                return row.label
+                return row.name
             seed = f"seed {row.seed}" if (row.label, row.feedback) in levels else None
-            return f"{row.label} ({', '.join(filter(None, [row.feedback, seed]))})"
+            return f"{row.name} ({', '.join(filter(None, [row.feedback, seed]))})"
 
         names = list(dict.fromkeys(map(name, rows)))
         more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""

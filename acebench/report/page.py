@@ -17,7 +17,7 @@ from acebench.runlog.config import Config
 
 # Each section's tables and charts, in order.
 _SECTIONS = {
-    "Results": "table:results table:metrics chart:gains table:seeds notes",
+    "Scores": "table:results table:metrics notes chart:gains table:seeds",
     "Learning": "chart:learning chart:training chart:context",
     "Studies": "table:ablation chart:ablation table:control chart:control table:sweep chart:sweep "
     "table:transfer chart:transfer",
@@ -35,7 +35,10 @@ def page(ledger: Ledger, summary: Summary) -> str:
         blocks[f"chart:{topic}"] = f'<div class="facets">{facets}</div>'
     if summary.notes:
         items = (f'<li class="{note.kind}">{escaped(note.text)}</li>' for note in summary.notes)
-        blocks["notes"] = f'<h3>Notes</h3><ul class="notes">{"".join(items)}</ul>'
+        causes = dict.fromkeys(row.reason for row in summary.results if row.status == "failed")
+        blocks["notes"] = f'<ul class="notes">{"".join(items)}</ul>' + "".join(
+            f'<pre class="text">{escaped(cause)}</pre>' for cause in causes if cause
+        )
     sections = {
         title: body
         for title, names in _SECTIONS.items()

@@ -123,9 +123,11 @@ class _Plotter:
     def costs(self) -> Iterator[Plot]:
         priced = all(row.cost.dollars for row in self.rows)
         spent = {
-            row.cell: (row.cost.dollars or 0)
-            if priced
-            else row.cost.input_tokens + row.cost.output_tokens
+            row.cell: sum(
+                (each.dollars or 0) if priced else each.input_tokens + each.output_tokens
+                for each in row.cost.stages
+                if each.phase != "transfer"  # it does nothing for the score
+            )
             for row in self.rows
         }
         if any(spent.values()):

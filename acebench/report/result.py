@@ -16,6 +16,7 @@ from acebench.runlog.cost import Cost, cost_of
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Step, Update
 
+MAX_NAME = 160
 SHRINK_MIN_CHARS = 400
 
 
@@ -73,16 +74,20 @@ class Result:
     shrink: Shrink | None
     cost: Cost
 
+    @property
+    def name(self) -> str:
+        """The label, clipped: an option may hold a whole prompt."""
+        return self.label if len(self.label) <= MAX_NAME else f"{self.label[: MAX_NAME - 3]}..."
+
 
 class Ledger:
     """A run's results by cell id, with the scores behind them. Each cell is added up once."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.samples = {use: run.samples(use) for use in ("test", "transfer")}
         self.groups = {
-            use: {each.task.id: each.task.id if each.group is None else each.group for each in some}
-            for use, some in self.samples.items()
+            use: {s.task.id: s.task.id if s.group is None else s.group for s in run.samples(use)}
+            for use in ("test", "transfer")
         }
         self._scores: dict[tuple[str, str], dict[str, float]] = {}
         self._baselines = {

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from acebench.errors import UsageError, unknown
-from acebench.report.steps import StepLog, contexts, outcome, steps_of, told
+from acebench.report.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
 from acebench.report.tables import Table
 from acebench.report.terminal import WIDTH, layout, wrapped
 from acebench.runlog.config import BASELINE
@@ -88,7 +88,9 @@ def _overview(steps: Sequence[StepLog]) -> Table:
 def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iterator[str]:
     step = steps[number - 1]
     made = step.prediction
-    sample = next(each for each in run.samples(made.phase) if each.task.id == made.task)
+    sample = samples_by_task(run, made.phase).get(made.task)
+    if sample is None:
+        raise UsageError(f"{run.folder} is damaged: it has no sample for step {number}.")
     place = f"train, epoch {made.epoch + 1}" if made.phase == "train" else made.phase
     failure = f" (failed: {made.error})" if made.error else ""
     yield from wrapped(f"Step {number} of {len(steps)} ({place}): score {made.score:.3g}{failure}")

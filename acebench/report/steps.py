@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from acebench.canonical import digest, dumps
-from acebench.contracts import Context, Example
+from acebench.contracts import Context, Example, Sample
+from acebench.errors import UsageError
 from acebench.report.result import stream
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
@@ -67,6 +68,14 @@ def steps_of(log: CellLog) -> list[StepLog]:
     updates = {(each.phase, each.epoch, each.task): each for each in log.of(Update)}
     keyed = (((each.phase, each.epoch, each.task), each) for each in stream(log))
     return [StepLog(each, rollouts.get(key), updates.get(key)) for key, each in keyed]
+
+
+def samples_by_task(run: Run, use: str) -> dict[str, Sample]:
+    """A file that was cut short in copying must not pass for a smaller split."""
+    samples = {each.task.id: each for each in run.samples(use)}
+    if use in run.config.splits and len(samples) != run.config.splits[use].n:
+        raise UsageError(f"{run.folder} is damaged: some of its {use} samples are missing.")
+    return samples
 
 
 def told(cell: Cell) -> str:

@@ -41,7 +41,7 @@ def draw_plot(plot: Plot, marks: str) -> str:
         f'<text transform="translate(12 {(_TOP + _BOTTOM) / 2}) rotate(-90)">'
         f"{escaped(plot.y.title)}</text>"
     )
-    for series in plot.series:
+    for series in reversed(plot.series):  # the baseline comes first, and goes on top
         parts.append(f"<g {_style(series)}><title>{escaped(series.name)}</title>")
         for line in series.lines:
             if len(line) == 1:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
 
 import attrs
 
@@ -77,7 +78,7 @@ def tables(summary: Summary, *, detailed: bool) -> list[Table]:
 
 def row_names(rows: Sequence[Result]) -> dict[str, str]:
     """By cell id, its label, with whatever tells it from another cell of that label."""
-    names = {r.cell: r.label + " (superseded)" * ("superseded" in r.marks) for r in rows}
+    names = {r.cell: r.name + " (superseded)" * ("superseded" in r.marks) for r in rows}
     twins = Counter((names[row.cell], row.feedback, row.seed) for row in rows)
     return {
         row.cell: names[row.cell]
@@ -95,14 +96,10 @@ def grouped(rows: Sequence[Result]) -> list[Result]:
 
 def study_name(study: Finding, summary: Summary) -> str:
     """The method and its part or option. If that is not enough, the label of a cell."""
-    same = {
-        (each.method, each.name, each.feedback, each.seed, each is study)
-        for each in summary.studies
-    }
-    owner = study.method
-    if (owner, study.name, study.feedback, study.seed, False) in same:
+    owner, key = study.method, attrgetter("method", "name", "feedback", "seed")
+    if any(each is not study and key(each) == key(study) for each in summary.studies):
         last = list(study.arms.values())[-1]
-        owner = next(row.label for row in summary.results if row.cell == last)
+        owner = next(row.name for row in summary.results if row.cell == last)
     return study.name if study.name.startswith(f"{owner}.") else f"{owner}: {study.name}"
 
 
@@ -158,7 +155,7 @@ class _Maker:
             for row in self.rows
         ]
         reasons = dict.fromkeys(
-            f"Not applicable: {row.label} {row.reason}."
+            f"Not applicable: {row.name} {row.reason}."
             for row in self.rows
             if row.status == "not applicable"
         )

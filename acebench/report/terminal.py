@@ -14,6 +14,7 @@ from acebench.terminal import inert
 
 WIDTH = 80
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
+_NAMING = ("feedback", "seed", "stage", "role")  # these join the name if the figures need the room
 
 
 def print_summary(summary: Summary, *, detailed: bool = False) -> None:
@@ -39,7 +40,11 @@ def wrapped(text: str, bullet: str = "") -> list[str]:
 
 def layout(table: Table) -> Iterator[str]:
     rows = [[" ".join(inert(text).split()) for text in row] for row in (table.header, *table.rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    numeric = table.numeric
+    while sum(_widths(rows)[1:]) + len(numeric) - 1 > WIDTH and rows[0][1] in _NAMING:
+        rows = [[", ".join(filter(None, row[:2])), *row[2:]] for row in rows]
+        del numeric[1]
+    widths = _widths(rows)
     figures, gaps = sum(widths[1:]), len(widths) - 1
     gap = 2 if min(widths[0], NAME_ROOM) + figures + 2 * gaps <= WIDTH else 1
     room = max(0, WIDTH - figures - gap * gaps)
@@ -51,10 +56,14 @@ def layout(table: Table) -> Iterator[str]:
             yield from wrapped(name) if number and name != above else ()
             row[0] = ""
         above = name
-        line = (" " * gap).join(_padded(row, widths, table.numeric)).rstrip()
+        line = (" " * gap).join(_padded(row, widths, numeric)).rstrip()
         yield line if number else click.style(line, dim=True)
     for remark in table.remarks:
         yield from wrapped(remark)
+
+
+def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
 
 def _padded(row: Sequence[str], widths: Sequence[int], numeric: Sequence[bool]) -> Iterator[str]:

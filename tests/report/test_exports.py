@@ -108,3 +108,12 @@ def test_the_latex_and_the_figures_compile(cli):
     command = ["pdflatex", "-no-shell-escape", "-halt-on-error", "-interaction=batchmode", "paper"]
     done = subprocess.run(command, capture_output=True)
     assert done.returncode == 0, Path("paper.log").read_text(errors="replace")[-2000:]
+
+
+@pytest.mark.parametrize("command", ["report", "show"])
+def test_a_folder_whose_samples_were_cut_short_is_refused(cli, command):
+    staged.run()
+    path = Path("runs/a/samples/test.jsonl.zst")
+    path.write_bytes(path.read_bytes()[:-20])
+    result = cli(command, "runs/a")
+    assert result.exit_code == 2 and "runs/a" in result.stderr and not FOLDER.exists()
