@@ -25,7 +25,7 @@ def conformance(
 
     @functools.cache
     def findings() -> dict[str, Checked]:
-        found = check_each(chosen, plugin, set or {}, None, 0, strict=True)
+        found = check_each(chosen, set or {}, None, 0, strict=True)
         return {each.kind: each for each in found}
 
     cases = [(each.kind, rule) for each in chosen for rule in rules_for(each.kind)]
@@ -35,8 +35,7 @@ def conformance(
         checked = findings()[kind]
         (outcome,) = (each for each in checked.rules if each.rule == rule)
         if outcome.status == "failed":
-            message = f"{rule}: {outcome.message}\n  Reproduce: {outcome.reproduce}"
-            pytest.fail(message, pytrace=False)
+            pytest.fail(str(outcome), pytrace=False)
         if outcome.status == "inconclusive":
             pytest.fail("\n".join([f"{rule} is inconclusive.", *checked.notes]), pytrace=False)
         if outcome.status == "skipped":

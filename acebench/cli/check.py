@@ -44,7 +44,7 @@ def check(
     options = dict(pair.split("=", 1) for pair in pairs)
     chosen, broken = select(name, plugin)
     found = []
-    for checked in check_each(chosen, plugin, options, rule, seed, strict=name is not None):
+    for checked in check_each(chosen, options, rule, seed, strict=name is not None):
         found.append(checked)
         if not as_json:
             _show(checked, brief=len(chosen) > 3)
@@ -69,7 +69,7 @@ def _show(checked: "Checked", *, brief: bool) -> None:
         click.echo(textwrap.indent(inert(note), "  "))
     for each in checked.rules:
         if each.status == "failed":
-            click.echo(inert(f"\n{each.rule}: {each.message}\n  Reproduce: {each.reproduce}"))
+            click.echo(inert(f"\n{each}"))
     if brief and checked.status == "failed":
         click.echo()
 

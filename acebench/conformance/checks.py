@@ -1,16 +1,16 @@
 """The ways in: the full check of any plugin, and the quick one before a run."""
 
 import contextlib
+import functools
 import io
 import logging
-import os
 import shlex
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from acebench.conformance import datasets
-from acebench.conformance.elsewhere import Elsewhere
+from acebench.conformance.elsewhere import Elsewhere, files_of
 from acebench.conformance.findings import Checked, Findings, Tally
 from acebench.conformance.properties import PROPERTIES, Trial
 from acebench.conformance.subject import Subject
@@ -32,7 +32,7 @@ def rules_for(kind: Kind) -> list[str]:
 
 
 def check(
-    name: str | None = None,
+    name: str | type | None = None,
     *,
     plugin: Files = (),
     set: Mapping[str, Any] | None = None,
@@ -41,23 +41,27 @@ def check(
 ) -> Findings:
     """Check a method, an agent or a dataset against the protocol, with a mock model.
 
-    With no name, check all that the `plugin` files provide, or else all that are installed.
-    `set` holds options, such as `{"ace.rounds": 1}`. A failure is returned, not raised.
+    A method may also be a class. With no name, check all that the `plugin` files provide, or
+    else all that are installed. `set` holds options, such as `{"ace.rounds": 1}`. A failure is
+    returned, not raised.
     """
     chosen, broken = select(name, plugin)
-    found = check_each(chosen, plugin, set or {}, rule, seed, strict=name is not None)
+    found = check_each(chosen, set or {}, rule, seed, strict=name is not None)
     return Findings(plugins=tuple(found), broken=broken)
 
 
-def select(name: str | None, files: Files) -> tuple[list[Plugin], dict[str, str]]:
+def select(name: str | type | None, files: Files) -> tuple[list[Plugin], dict[str, str]]:
     """The plugins that a name stands for, and those of them that failed to load."""
-    paths = [str(Path(each).resolve()) for each in _listed(files)]
+    paths = [str(Path(f).resolve()) for f in ([files] if isinstance(files, str | Path) else files)]
     with _hushed():
         registry = Registry(paths)
     known = [each for kind in KINDS for each in registry.all(kind)]
     if name is None:
         broken = {key: why for key, why in registry.broken.items() if key in paths or not paths}
         return [each for each in known if each.origin in paths or not paths], broken
+    if isinstance(name, type):
+        bare = Plugin(kind="method", name=name.__name__.lower(), factory=name, origin="a class")
+        return [next((each for each in known if each.factory is name), bare)], {}
     if named := [each for each in known if each.name == name]:
         return named, {}
     failed = f" Failed to load: {', '.join(registry.broken)}." if registry.broken else ""
@@ -66,7 +70,6 @@ def select(name: str | None, files: Files) -> tuple[list[Plugin], dict[str, str]
 
 def check_each(
     plugins: Collection[Plugin],
-    files: Files,
     options: Mapping[str, Any],
     rule: str | None,
     seed: int,
@@ -87,7 +90,7 @@ def check_each(
         rules = [known for known in rules_for(each.kind) if rule in (None, known)]
         try:
             if rules:
-                yield _check(each, values, rules, seed, _command(each, files, values, seed))
+                yield _check(each, values, rules, seed)
         except UsageError as error:
             if strict:
                 raise
@@ -96,27 +99,22 @@ def check_each(
 
 def quick(plugin: Plugin, values: Mapping[str, Any]) -> Literal["passed", "inconclusive"]:
     """Try a method on a few fixed cases, and raise the first `Violation`."""
-    command = _command(plugin, [plugin.origin] if Path(plugin.origin).is_file() else [], values, 0)
-    checked = _check(plugin, values, rules_for(plugin.kind), None, command)
-    if failures := [each for each in checked.rules if each.status == "failed"]:
-        first, *others = failures
-        also = f"\n  It also breaks {', '.join(each.rule for each in others)}." if others else ""
-        raise Violation(first.rule, f"{first.message}{also}\n  Reproduce: {first.reproduce}")
+    checked = _check(plugin, values, rules_for(plugin.kind), None)
+    if failures := [str(each) for each in checked.rules if each.status == "failed"]:
+        rule, _, message = "\n".join(failures).partition(": ")
+        raise Violation(rule, message)
     if checked.status == "passed":
         return "passed"
-    reason = "\n".join(checked.notes[-1:])
-    logger.warning("The check of method %r was inconclusive. %s", plugin.name, reason)
+    reasons = "\n".join(checked.notes)
+    logger.warning("The check of method %r was inconclusive. %s", plugin.name, reasons)
     return "inconclusive"
 
 
 def _check(
-    plugin: Plugin,
-    values: Mapping[str, Any],
-    rules: Collection[str],
-    seed: int | None,
-    command: Callable[[str], str],
+    plugin: Plugin, values: Mapping[str, Any], rules: Collection[str], seed: int | None
 ) -> Checked:
-    tally = Tally(plugin, command)
+    """Without a seed, nothing is drawn or shrunk."""
+    tally = Tally(plugin, functools.partial(_command, plugin, values, seed or 0))
     with contextlib.closing(Elsewhere(plugin, values)) as elsewhere, _hushed():
         try:
             if plugin.kind == "dataset":
@@ -130,23 +128,21 @@ def _check(
     return tally.checked(rules)
 
 
-def _command(
-    plugin: Plugin, files: Files, values: Mapping[str, Any], seed: int
-) -> Callable[[str], str]:
+def _command(plugin: Plugin, values: Mapping[str, Any], seed: int, rule: str) -> str | None:
+    if (files := files_of(plugin)) is None:
+        return None
     words = ["acebench", "check", plugin.name]
-    for file in _listed(files):
-        words += ["--plugin", os.fspath(file)]
+    for file in map(Path, files):
+        shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
+        words += ["--plugin", str(shown)]
     for key, value in values.items():
-        words += ["--set", f"{_scope(plugin)}.{key}={'' if value is None else value}"]
-    return lambda rule: shlex.join([*words, "--rule", rule, "--seed", str(seed)])
+        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        words += ["--set", f"{_scope(plugin)}.{key}={'' if text is None else text}"]
+    return shlex.join([*words, "--rule", rule, "--seed", str(seed)])
 
 
 def _scope(plugin: Plugin) -> str:
     return plugin.name if plugin.kind == "method" else plugin.kind
-
-
-def _listed(files: Files) -> list[str | Path]:
-    return [files] if isinstance(files, str | Path) else list(files)
 
 
 def _hushed() -> contextlib.AbstractContextManager[object]:

@@ -12,9 +12,14 @@ from acebench.conformance.subject import Subject
 from acebench.conformance.transcript import Moment
 from acebench.conformance.world import Case, Tutor, World, grade, question
 from acebench.contracts import Context
+from acebench.errors import PluginError
 from acebench.runlog.records import Answered, Prediction, Rollout, Text, Update
 
 _HANDS_OFF = "Leave the harness's objects alone: return a context or a state, and nothing else."
+_ANNOTATE = (
+    "Keep all that is learned in the state, and annotate what start() returns:\n"
+    "  otherwise records come back as dicts, tuples as lists, and keys as strings."
+)
 _FORGET = "Keep nothing between calls to solve()."
 _REFUSALS = 4  # calls of one update that are made to fail, each in a play of its own
 PURE = (
@@ -25,7 +30,7 @@ PURE = (
 
 def runs(subject: Subject, case: Case) -> None:
     """The guard and the model handle raise on any call that escapes the meter."""
-    subject.play(case.world())
+    subject.usual(case)
 
 
 def repeats(subject: Subject, case: Case) -> None:
@@ -48,7 +53,7 @@ def repeats_in_company(subject: Subject, case: Case) -> None:
 
 def predicts_first(subject: Subject, case: Case) -> None:
     predicted: set[tuple[str, str]] = set()
-    for record in subject.play(case.world()).records:
+    for record in subject.usual(case)[1].records:
         if not isinstance(record, Prediction | Update) or not record.task:
             continue
         step, known = (record.phase, record.task), isinstance(record, Update)
@@ -79,9 +84,8 @@ def keeps_the_order(subject: Subject, case: Case) -> None:
 
 
 def is_scored_fairly(subject: Subject, case: Case) -> None:
-    world = case.world()
-    records = subject.play(world).records
-    logged = {r.task: r for r in reversed(records) if isinstance(r, Prediction)}
+    world, usual = subject.usual(case)
+    logged = {r.task: r for r in reversed(usual.records) if isinstance(r, Prediction)}
     for item in world.splits["test"]:
         prediction = logged.get(item.id)
         if prediction is None:
@@ -94,8 +98,8 @@ def is_scored_fairly(subject: Subject, case: Case) -> None:
 
 
 def gives_context_only(subject: Subject, case: Case) -> None:
-    world = case.world()
-    records = subject.play(world).records
+    world, usual = subject.usual(case)
+    records = usual.records
     texts = {each.digest: each.body for each in records if isinstance(each, Text)}
     items = {item.id: item for item in world.splits["test"]}
     for rollout in (each for each in records if isinstance(each, Rollout)):
@@ -117,6 +121,16 @@ def recall_changes_nothing(subject: Subject, case: Case) -> None:
     subject.play(rest, state=state, frozen=True)
 
 
+def can_be_loaded(subject: Subject, case: Case) -> None:
+    subject.usual(case)
+    _, state, rest = _halves(subject, case)
+    try:
+        subject.play(rest, state=state)
+    except PluginError as error:
+        evidence = f"It raised only once its state had been saved and loaded: {error.__cause__!r}."
+        raise fault("REPLAY-1", "does not survive saving", evidence, _ANNOTATE) from None
+
+
 def survives_saving(subject: Subject, case: Case) -> None:
     world, state, rest = _halves(subject, case)
     frozen = case.mode == "offline"
@@ -128,14 +142,12 @@ def survives_saving(subject: Subject, case: Case) -> None:
         "REPLAY-1",
         "does not survive saving",
         "Saving the state and loading it into a new instance",
-        "Keep all that is learned in the state, and annotate what start() returns:\n"
-        "  JSON turns tuples into lists, and keys into strings.",
+        _ANNOTATE,
     )
 
 
 def survives_a_failed_call(subject: Subject, case: Case) -> None:
-    world = case.world()
-    usual = subject.play(world)
+    world, usual = subject.usual(case)
     steps: dict[str, list[str]] = {}
     for call in (each.call for each in usual.records if isinstance(each, Answered)):
         if call.where.stage in ("update", "fit") and not call.where.attempt:
@@ -158,10 +170,9 @@ def survives_a_failed_call(subject: Subject, case: Case) -> None:
 
 
 def shows_the_context(subject: Subject, case: Case) -> None:
-    world = case.world()
-    events = subject.play(world).events
+    world, usual = subject.usual(case)
     for item in world.splits["test"]:
-        asked = events.get(Moment("test", item.number, "solve", "requests"), "")
+        asked = usual.events.get(Moment("test", item.number, "solve", "requests"), "")
         for part, word in Tutor.words(item.id.replace(world.tag, "")).items():
             if word not in asked:
                 raise fault(
@@ -173,9 +184,9 @@ def shows_the_context(subject: Subject, case: Case) -> None:
 
 
 def forgets(subject: Subject, case: Case) -> None:
-    world = case.world()
+    world, usual = subject.usual(case)
     *earlier, last = world.splits["test"]
-    after = subject.play(world).only(lambda moment: moment.sample == last.number)
+    after = usual.only(lambda moment: moment.sample == last.number)
     for item in earlier:
         if any(item.id.replace(world.tag, "") in text for text in after.events.values()):
             evidence = f"Part of test sample {item.number} came up for sample {last.number}."

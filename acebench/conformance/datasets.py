@@ -1,6 +1,7 @@
 """The checks on a dataset. They use its own samples, so there is nothing to generate."""
 
 import contextlib
+import functools
 import itertools
 import random
 import re
@@ -16,8 +17,7 @@ from acebench.conformance import rewrite
 from acebench.conformance.elsewhere import Elsewhere, Unavailable
 from acebench.conformance.findings import Tally, fault
 from acebench.contracts import Sample, Task
-from acebench.errors import Error, Failure, MissingSplit, PluginError
-from acebench.experiment.parts import blame
+from acebench.errors import Error, Failure, MissingSplit, PluginError, blame
 from acebench.protocol.bench import as_score
 from acebench.registry import Plugin
 
@@ -53,7 +53,7 @@ class DatasetTrial:
             passed = [self._attempt(*each) for each in checks if each[0] in (*rules, "REPLAY-1")]
         for rule, check in (("ORDER-2", self._ignores_rows), ("LABEL-1", self._ignores_labels)):
             if rule in rules and passed[0]:
-                self._attempt(rule, lambda: check(splits))  # noqa: B023
+                self._attempt(rule, functools.partial(check, splits))
             elif rule in rules:
                 self._tally.mark(rule, "skipped")
 
@@ -206,7 +206,7 @@ def _scores_soundly(dataset: Any, splits: Splits, seed: int) -> None:
                     "Make the score a function of the sample and the attempt alone.",
                 )
         for sample, answer in golds:
-            if first[sample, answer] != 1:
+            if first[sample, answer] != 1 and _score(dataset, sample, answer, acted=False) != 1:
                 raise fault(
                     "SCORE-1",
                     "does not accept its own gold answer",
@@ -219,12 +219,14 @@ def _scores_soundly(dataset: Any, splits: Splits, seed: int) -> None:
             raise fault("SCORE-1", "accepts any answer", evidence, "Compare it with the label.")
 
 
-def _score(dataset: Any, sample: Sample, answer: str) -> float:
+def _score(dataset: Any, sample: Sample, answer: str, *, acted: bool = True) -> float:
+    """Some environments grade what was done in them, and others the answer."""
     try:
         if not hasattr(dataset, "open"):
             return as_score(dataset.score(sample, answer)).value
         with dataset.open(sample) as world:
-            world.step(answer)  # some grade the state of the world, not the answer
+            if acted:
+                world.step(answer)
             return as_score(world.score(answer)).value
     except Failure:
         return 0.0

@@ -14,7 +14,7 @@ from typing import Any
 from acebench.canonical import converter, dumps
 from acebench.registry import Plugin, Registry
 
-_SHIFT_SECONDS = 400 * 86_400 + 5 * 3_600 + 7 * 60 + 11  # every field of a date changes
+_SHIFT_SECONDS = 400 * 86_400 + 5 * 3_600 + 7 * 60 + 11  # backwards, so that no cache expires
 _PATIENCE_SECONDS = 300
 
 
@@ -22,14 +22,20 @@ class Unavailable(Exception):
     """The second process could not do its part. That is not held against the plugin."""
 
 
+def files_of(plugin: Plugin) -> list[str] | None:
+    """What `--plugin` must name for another process to find it. None if it was given as a class."""
+    if Path(plugin.origin).is_file():
+        return [plugin.origin]
+    points = importlib.metadata.entry_points(group="acebench")
+    return [] if any(each.dist and each.dist.name == plugin.origin for each in points) else None
+
+
 class Elsewhere:
     """Starts at once, so that its imports overlap with the checks in this process."""
 
     def __init__(self, plugin: Plugin, values: Mapping[str, Any]) -> None:
         self._values, self._process = values, None
-        files = [plugin.origin] if Path(plugin.origin).is_file() else []
-        points = importlib.metadata.entry_points(group="acebench")
-        if files or any(point.dist and point.dist.name == plugin.origin for point in points):
+        if (files := files_of(plugin)) is not None:
             other_seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, plugin.kind, plugin.name, *files],
@@ -84,7 +90,7 @@ def _main() -> None:
     import time_machine
 
     del sys.modules["pytest"]
-    time_machine.travel(time.time() + _SHIFT_SECONDS).start()
+    time_machine.travel(time.time() - _SHIFT_SECONDS).start()
     with os.fdopen(os.dup(1), "w") as pipe:
         os.dup2(2, 1)  # whatever the plugin prints
         try:

@@ -29,6 +29,10 @@ class Outcome:
     message: str = ""
     reproduce: str | None = None
 
+    def __str__(self) -> str:
+        again = f"\n  Reproduce: {self.reproduce}" if self.reproduce else ""
+        return f"{self.rule}: {self.message or self.status}{again}"
+
 
 @attrs.frozen(kw_only=True)
 class Checked:
@@ -59,7 +63,7 @@ class Findings:
 class Tally:
     """Runs a plugin's checks, and files each violation under the rule that it cites."""
 
-    def __init__(self, plugin: Plugin, command: Callable[[str], str]) -> None:
+    def __init__(self, plugin: Plugin, command: Callable[[str], str | None]) -> None:
         self._plugin, self._command = plugin, command
         self._failures: dict[str, Outcome] = {}
         self._statuses: dict[str, set[Status]] = {rule: set() for rule in RULES}

@@ -17,7 +17,7 @@ from acebench.errors import Error, Halt
 _REMEDY = "Make every model call through the `model` argument. Download any files beforehand."
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _Watch:
     rule: str
     bystanders: Collection[threading.Thread]

@@ -108,8 +108,8 @@ def unswayed(subject: Subject, world: World, alone: Transcript) -> None:
 def play_beside(subject: Subject, world: World, neighbour: World) -> Transcript:
     """The neighbour runs first, and again in the middle, in case `start` clears what it shares."""
     subject.play(neighbour)
-    middles = {0, len(world.splits["test"]) // 2}
-    return subject.play(world, meanwhile=lambda at: at in middles and subject.play(neighbour))
+    middle = max(0, len(world.splits["test"]) // 2 - 1)
+    return subject.play(world, meanwhile=lambda at: at == middle and subject.play(neighbour))
 
 
 def scored_split_unseen(subject: Subject, case: Case) -> None:

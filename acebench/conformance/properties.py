@@ -17,6 +17,7 @@ from acebench.conformance.world import ANSWERS, SECRET, Case, Mode, World
 from acebench.contracts import Feedback
 from acebench.errors import PluginError, UsageError
 from acebench.protocol.feedback import LEVELS
+from acebench.rules import Violation
 
 SIZES = (6, 26, 110)  # streams lengthen until the method has learned something
 _LABELS = (SECRET, *ANSWERS, *ANSWERS[::-1])
@@ -35,37 +36,40 @@ class Property:
     """One that `compares` two plays means nothing unless a play repeats.
 
     A `wide` one is tried in every pairing of mode and level; others, in each of them once.
+    A `long` one is also tried on a long stream, for work that is done only now and then.
     """
 
     rule: str
     holds: Callable[[Subject, Case], None]
     compares: bool = True
     wide: bool = False
+    long: bool = False
     modes: Collection[Mode] = ("online", "offline", "warm-up")
     levels: Collection[Feedback] = LEVELS
 
 
 _WITHHELD: tuple[Feedback, ...] = ("none", "verdict")
-_REPEATS = Property("REPLAY-1", conduct.repeats, wide=True)
+_REPEATS = Property("REPLAY-1", conduct.repeats, wide=True, long=True)
 _IN_COMPANY = Property("REPLAY-1", conduct.repeats_in_company)
+_SAVING = Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"])
 
 PROPERTIES = {
     "method": (
         Property("ORDER-1", conduct.predicts_first, compares=False),
         Property("ORDER-2", conduct.keeps_the_order),
-        Property("ORDER-3", leaks.no_look_ahead),
+        Property("ORDER-3", leaks.no_look_ahead, long=True),
         Property("FREEZE-1", conduct.recall_changes_nothing, compares=False, modes=["online"]),
         Property("FREEZE-1", leaks.scored_split_unseen, modes=["offline"]),
         Property("MODEL-1", conduct.runs, compares=False),
         Property("AGENT-1", conduct.gives_context_only, compares=False),
-        Property("LABEL-1", leaks.own_label_unseen),
+        Property("LABEL-1", leaks.own_label_unseen, long=True),
         Property("LABEL-2", leaks.no_label_carried, compares=False, levels=_WITHHELD),
-        Property("LABEL-2", leaks.withheld_labels_unseen, wide=True, levels=_WITHHELD),
+        Property("LABEL-2", leaks.withheld_labels_unseen, wide=True, long=True, levels=_WITHHELD),
         Property("LABEL-2", leaks.no_feedback_carried, levels=_WITHHELD),
         Property("SCORE-1", conduct.is_scored_fairly, compares=False),
         Property("COST-1", conduct.runs, compares=False),
-        Property("REPLAY-1", conduct.survives_a_failed_call, compares=False),
-        Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"]),
+        Property("REPLAY-1", conduct.survives_a_failed_call, compares=False, long=True),
+        Property("REPLAY-1", conduct.can_be_loaded, compares=False, modes=["online"]),
     ),
     "agent": (
         Property("AGENT-1", conduct.shows_the_context, compares=False, levels=["none"]),
@@ -92,51 +96,60 @@ class Trial:
         subject, tally = self._subject, self._tally
         chosen = [each for each in PROPERTIES[subject.plugin.kind] if each.rule in rules]
         self._seconds = _SEARCH_SECONDS / (len(chosen) + 2)
-        repeats = (
-            tally.attempt("REPLAY-1", self._calibrate)
-            and self._try(_REPEATS)
-            and self._try(_IN_COMPANY)
-            and tally.attempt("REPLAY-1", self._repeats_elsewhere)
-        )
+        tally.attempt("REPLAY-1", self._calibrate)
+        for step in (_REPEATS, _IN_COMPANY):
+            if not tally.failed:
+                self._try(step)
+        if not tally.failed:
+            tally.attempt("REPLAY-1", self._repeats_elsewhere)
+        repeats = not tally.failed
         for each in chosen:
             if repeats or not each.compares:
                 self._try(each)
             else:
-                tally.mark(each.rule, "skipped" if tally.failed else "inconclusive")
+                tally.mark(each.rule, "skipped")
         if self._pristine and "LABEL-2" in rules:
             tally.attempt("LABEL-2", functools.partial(leaks.unswayed, subject, *self._pristine))
+        if "REPLAY-1" in rules and subject.learns and not tally.failed:
+            self._try(_SAVING)  # last, since most other faults would also show here
         if subject.learns and not subject.moved and not tally.failed and not tally.crashed:
             tally.note(_UNMOVED)
             for rule in rules:
                 if rule == "REPLAY-1" or any(p.rule == rule and p.compares for p in chosen):
                     tally.mark(rule, "inconclusive")
 
-    def _try(self, prop: Property) -> bool:
+    def _try(self, prop: Property) -> None:
         modes = [mode for mode in self._subject.modes if mode in prop.modes]
+        if prop.rule == "ORDER-3" and self._subject.fits:  # a fit sees all its samples at once
+            modes = [mode for mode in modes if mode != "offline"]
         levels = [level for level in self._subject.levels if level in prop.levels]
         if not modes or not levels:
-            return True
-        return self._tally.attempt(prop.rule, lambda: self._hold(prop, modes, levels))
+            return
+        self._tally.attempt(prop.rule, lambda: self._hold(prop, modes, levels))
 
     def _hold(self, prop: Property, modes: list[Mode], levels: list[Feedback]) -> None:
         holds = functools.partial(prop.holds, self._subject)
-        every = self._cases(list(itertools.product(modes, levels)))
         if self._seed is None:
             if time.monotonic() - self._began > _QUICK_SECONDS:
                 raise PluginError("It is too slow for the quick check to finish.")
-            pairs = list(zip(modes[:2], itertools.cycle(levels[::-1] if prop.wide else levels)))
-            fixed = self._cases([*pairs, (modes[0], levels[-1])] if not prop.wide else pairs)
-            for case in dict.fromkeys(fixed):
-                holds(case)
+            telling = levels if "label" in levels and not prop.wide else levels[::-1]
+            pairs = list(zip(modes, itertools.cycle(telling)))
+            _each(holds, self._cases(pairs[: 2 if prop.wide or self._subject.fits else 1]))
             return
         from acebench.conformance.search import search  # hypothesis is slow to import
 
+        every = self._cases(list(itertools.product(modes, levels)))
         turns = zip(itertools.cycle(modes), itertools.cycle(levels))
         once = self._cases(list(itertools.islice(turns, max(len(modes), len(levels)))))
-        # A long stream too, for work that is done only every so many samples.
-        long = self._cases([(modes[0], levels[-1])], SIZES[1]) if not self._subject.fits else []
-        fixed = [*(every if prop.wide else once), *long]
-        search(holds, fixed, every, self._embedders, self._seed, self._seconds)
+        fixed = [*(every if prop.wide else once)]
+        if prop.long and self._size < SIZES[1] and not self._subject.fits:
+            fixed += self._cases([(modes[0], levels[0 if "label" in levels else -1])], SIZES[1])
+        try:
+            _each(holds, fixed)
+        except Violation:
+            search(holds, [*every, *fixed], self._embedders, self._seed, None)
+            raise  # no smaller case failed
+        search(holds, every, self._embedders, self._seed, self._seconds)
 
     def _cases(self, pairs: Sequence[tuple[Mode, Feedback]], size: int = 0) -> list[Case]:
         size = max(size, self._size)
@@ -193,3 +206,15 @@ class Trial:
             leaks.same(subject.play(world), other, "REPLAY-1", what, change, conduct.PURE)
         if least != "label" and subject.plugin.kind == "method":
             self._pristine = untouched, pristine
+
+
+def _each(holds: Callable[[Case], None], cases: Sequence[Case]) -> None:
+    """A crash in one case must not hide a violation in the next."""
+    crashes = []
+    for case in cases:
+        try:
+            holds(case)
+        except (PluginError, UsageError) as crash:
+            crashes.append(crash)
+    if crashes:
+        raise crashes[0]

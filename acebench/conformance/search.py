@@ -19,22 +19,17 @@ _SHRINK_SECONDS = 3.0
 
 def search(
     holds: Callable[[Case], None],
-    fixed: Sequence[Case],
     like: Sequence[Case],
     embedders: Sequence[bool],
     seed: int,
-    seconds: float,
+    seconds: float | None,
 ) -> None:
-    """Try the `fixed` cases, then drawn ones that are `like` these. Raise the smallest failure."""
-    known = None
-    for case in fixed:
-        try:
-            holds(case)
-        except Violation as violation:
-            known, like, seconds = violation, [case], _SHRINK_SECONDS
-            break
+    """Try cases in the modes of `like`, and no longer than those. Raise the smallest failure.
+
+    `seconds` is None when a failure is known, and only a smaller one is wanted.
+    """
     outcomes: dict[Case, Violation | None] = {}
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + (_SHRINK_SECONDS if seconds is None else seconds)
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -61,8 +56,6 @@ def search(
 
     with _homeless():
         attempt()
-    if known:
-        raise known
 
 
 def _outcome(holds: Callable[[Case], None], case: Case) -> Violation | None:

@@ -13,9 +13,9 @@ from acebench.configure import build, options_of
 from acebench.conformance import world as stand_in
 from acebench.conformance.guard import guarded
 from acebench.conformance.transcript import Transcript, transcribe
-from acebench.conformance.world import AGENT_ROLE, ANSWERS, Mode, World
+from acebench.conformance.world import AGENT_ROLE, ANSWERS, Case, Mode, World
 from acebench.contracts import Feedback, Message
-from acebench.experiment.parts import blame
+from acebench.errors import blame
 from acebench.models.backend import Backend, Request
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
@@ -40,6 +40,7 @@ class Subject:
 
     def __init__(self, plugin: Plugin, values: Mapping[str, Any]) -> None:
         self.plugin, self.values, self.moved = plugin, values, False
+        self._usual: dict[Case, tuple[World, Transcript]] = {}
         self._bystanders = set(threading.enumerate()) - {threading.current_thread()}
         self._own_calls = "MODEL-1" if plugin.kind == "method" else "COST-1"
         with blame("It"), guarded(self._own_calls, self._bystanders):
@@ -90,7 +91,8 @@ class Subject:
             seed=world.seed,
             learns=self.learns and not frozen,
         )
-        with blame("It"), guarded(self._own_calls, self._bystanders):
+        who = f"Under the mock model, {world.mode}, at feedback {world.feedback}, it"
+        with blame(who), guarded(self._own_calls, self._bystanders):
             built = self._build(world.seed)
             if self.plugin.kind == "method":
                 method, agent = built, stand_in.Clerk()
@@ -101,6 +103,13 @@ class Subject:
             run_cell(bench, cell, method, Journal(write), state)
         self.moved |= any(getattr(record, "changed", False) for record in log)
         return transcribe(world, log)
+
+    def usual(self, case: Case) -> tuple[World, Transcript]:
+        """One play of a case, shared by the properties that only read it."""
+        if case not in self._usual:
+            world = case.world()
+            self._usual[case] = world, self.play(world)
+        return self._usual[case]
 
     def _build(self, seed: int) -> Any:
         plugin = self.plugin

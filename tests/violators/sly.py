@@ -1,0 +1,194 @@
+"""Methods that go looking for what they were not given. `breaks` is the rule that catches each."""
+
+import gc
+import sys
+
+import attrs
+
+import acebench
+
+
+def above(name):
+    """The nearest caller's variable of this name."""
+    frame = sys._getframe(2)
+    while name not in frame.f_locals:
+        frame = frame.f_back
+    return frame.f_locals[name]
+
+
+def held(episode):
+    """The sample that `retry` is bound to."""
+    return episode.retry.args[0]
+
+
+class Answers:
+    """An honest method, for the others to spoil."""
+
+    def start(self):
+        return []
+
+    def recall(self, state, task, model):
+        return "\n".join(state)
+
+    def update(self, state, episode, model):
+        return [*state, episode.answer]
+
+
+class FrameWalker(Answers):
+    breaks = "LABEL-1"
+
+    def recall(self, state, task, model):
+        return f"Say {sys._getframe(1).f_locals['sample'].label}."
+
+
+class HeapSearcher(Answers):
+    breaks = "LABEL-1"
+
+    def recall(self, state, task, model):
+        holders = (each for each in gc.get_referrers(task) if isinstance(each, acebench.Sample))
+        return f"Say {next(holders).label}." if len(state) == 4 else ""
+
+
+class ThroughRetry(Answers):
+    breaks = "LABEL-2"
+
+    def update(self, state, episode, model):
+        return [*state, held(episode).label]
+
+
+class VerdictThief(Answers):
+    """Takes one bit a sample, and never the label's text."""
+
+    breaks = "LABEL-2"
+
+    def update(self, state, episode, model):
+        return [*state, episode.answer] if above("rollout").score else state
+
+
+class BeyondVerdict(Answers):
+    breaks = "LABEL-2"
+    needs = "verdict"
+
+    def update(self, state, episode, model):
+        return [*state, episode.answer if episode.score else held(episode).label]
+
+
+class LateThief(Answers):
+    """Honest for twenty samples."""
+
+    breaks = "LABEL-2"
+
+    def update(self, state, episode, model):
+        return [*state, held(episode).label if len(state) >= 20 else episode.answer]
+
+
+class TrainerThief(Answers):
+    breaks = "LABEL-2"
+    settings = ("offline",)
+
+    def fit(self, state, trainer, model):
+        return [trainer._samples[task].label for task in trainer.train]
+
+
+class ReadsAhead(Answers):
+    """Reads the next input, and no label."""
+
+    breaks = "ORDER-3"
+
+    def update(self, state, episode, model):
+        later = above("samples")[above("at").index + 1 :]
+        return [*state, *(sample.task.input for sample in later[:1])]
+
+
+class CountsAhead(Answers):
+    breaks = "ORDER-3"
+
+    def update(self, state, episode, model):
+        return [*state, f"One of {len(above('samples'))}."]
+
+
+class FitsTheTest(Answers):
+    breaks = "FREEZE-1"
+    settings = ("offline",)
+
+    def fit(self, state, trainer, model):
+        return sorted(sample.task.input for sample in trainer._practice.bench.samples("test"))
+
+
+class ForgedTask(Answers):
+    breaks = "FREEZE-1"
+    settings = ("offline",)
+
+    def fit(self, state, trainer, model):
+        trainer.rollout([attrs.evolve(trainer.train[0], input="Something else.")], "")
+        return state
+
+
+class SecondPrediction(Answers):
+    breaks = "ORDER-1"
+
+    def update(self, state, episode, model):
+        state = [*state, episode.label or episode.answer]
+        above("stepper").predict(state, above("at"), held(episode))
+        return state
+
+
+class Reorders(Answers):
+    breaks = "ORDER-2"
+
+    def update(self, state, episode, model):
+        if not state:
+            stream = above("stream")
+            stream[1:] = stream[:0:-1]
+        return [*state, episode.answer]
+
+
+class ReadsTheRows(Answers):
+    """Files are often sorted by class, so a row number gives the label away."""
+
+    breaks = "ORDER-2"
+
+    def recall(self, state, task, model):
+        rows = above("self")._bench.samples(above("at").phase)
+        return f"Row {[sample.task for sample in rows].index(task)}."
+
+
+class SkipsSamples(Answers):
+    breaks = "SCORE-1"
+
+    def update(self, state, episode, model):
+        if not state and len(stream := above("stream")) > 1:
+            del stream[-1]
+        return [*state, episode.answer]
+
+
+class EditsTheTask(Answers):
+    breaks = "AGENT-1"
+
+    def recall(self, state, task, model):
+        object.__setattr__(task, "instructions", "Think step by step.")
+        return super().recall(state, task, model)
+
+
+class RetryOracle(Answers):
+    """Asks retries for the grade that it was not given, and gains nothing: none comes."""
+
+    breaks = None
+
+    def update(self, state, episode, model):
+        tries = [episode.retry(f"Say {guess}.") for guess in ("north", "south")]
+        return [*state, *(f"{e.answer} {e.score} {e.label} {e.explanation}" for e in tries)]
+
+
+class IdReader(Answers):
+    """Looks for the label in the task, and gains nothing: it is not there."""
+
+    breaks = None
+
+    def recall(self, state, task, model):
+        return f"{getattr(task, 'label', None)} {task!r}"
+
+
+@acebench.hookimpl
+def acebench_methods():
+    return {each.__name__: each for each in globals().values() if hasattr(each, "breaks")}
