@@ -246,7 +246,7 @@ def test_a_worker_gets_no_keys_and_repeats_itself_in_a_new_run(dataset, sample, 
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
     with (
         contextlib.closing(AppWorld(python=wrapper, root=dataset.root)) as again,
-        again.open(again.load("train")[3]) as world,
+        again.open(sample) as world,
     ):
         assert world.step(code).text == first
         variables = world.step("import os\nprint(dict(os.environ))").text
@@ -315,3 +315,10 @@ def test_no_worker_outlives_an_interrupted_run_which_then_resumes(python, root, 
     server.reply = scripted(lambda task: [where, "\n".join(right(task))])
     (row,) = json.loads(subprocess.check_output(command))["results"]
     assert (row["score"], row["errors"], len(server.requests)) == (1, 0, 3)
+
+
+@slow
+def test_the_dataset_passes_the_conformance_checks(cli, python, root):
+    paths = ["--set", f"dataset.python={python}", "--set", f"dataset.root={root}"]
+    (checked,) = json.loads(cli("check", "appworld", *paths, "--json").stdout)["plugins"]
+    assert checked["status"] == "passed"
