@@ -55,7 +55,7 @@ def check(
         statuses = [each.status for each in found] + ["failed to load"] * len(broken)
         counts = (f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
         click.echo(f"\n{', '.join(counts)}.")
-    if not findings.passed:
+    if not findings.ok:
         raise SystemExit(1)
 
 

@@ -125,7 +125,8 @@ def _check(
             tally.record("REPLAY-1", error)
             for rule in rules:
                 tally.mark(rule, "skipped" if tally.failed else "inconclusive")
-    return tally.checked(rules)
+    # No plugin can break BASE-1, but a method's author should see every rule accounted for.
+    return tally.checked(RULES if plugin.kind == "method" and len(rules) > 1 else rules)
 
 
 def _command(plugin: Plugin, values: Mapping[str, Any], seed: int, rule: str) -> str | None:

@@ -23,8 +23,8 @@ _ANNOTATE = (
 _FORGET = "Keep nothing between calls to solve()."
 _REFUSALS = 4  # calls of one update that are made to fail, each in a play of its own
 PURE = (
-    "Depend only on the options, state, task, episode and replies. Keep nothing in a class, module "
-    "or file;\n  seed a random.Random from a `seed` option; sort sets; do not read the clock."
+    "Keep nothing in a class, a module or a file. Sort sets, do not read the clock,\n"
+    "  and draw random numbers from a random.Random of your own, with a fixed seed."
 )
 
 

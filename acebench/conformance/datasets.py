@@ -43,22 +43,24 @@ class DatasetTrial:
     def run(self, rules: Collection[str], seed: int) -> None:
         with self._opened(self._values) as dataset:
             splits = _load(dataset)
-            checks: list[tuple[str, Callable[[], None]]] = [
-                ("REPLAY-1", lambda: self._loads_alike(dataset, splits)),
-                ("ORDER-2", lambda: _has_unique_ids(splits)),
-                ("FREEZE-1", lambda: _has_disjoint_splits(splits, hasattr(dataset, "open"))),
-                ("LABEL-1", lambda: _keeps_labels_out_of_ids(splits)),
-                ("SCORE-1", lambda: _scores_soundly(dataset, splits, seed)),
+            self._attempt("REPLAY-1", self._loads_alike, dataset, splits)
+            repeats = not self._tally.failed
+            checks: list[tuple[Any, ...]] = [
+                ("ORDER-2", _has_unique_ids, splits),
+                ("FREEZE-1", _has_disjoint_splits, splits, hasattr(dataset, "open")),
+                ("LABEL-1", _keeps_labels_out_of_ids, splits),
+                ("SCORE-1", _scores_soundly, dataset, splits, seed),
             ]
-            passed = [self._attempt(*each) for each in checks if each[0] in (*rules, "REPLAY-1")]
+            for each in (each for each in checks if each[0] in rules):
+                self._attempt(*each)
         for rule, check in (("ORDER-2", self._ignores_rows), ("LABEL-1", self._ignores_labels)):
-            if rule in rules and passed[0]:
-                self._attempt(rule, functools.partial(check, splits))
+            if rule in rules and repeats:
+                self._attempt(rule, check, splits)
             elif rule in rules:
                 self._tally.mark(rule, "skipped")
 
-    def _attempt(self, rule: str, check: Callable[[], None]) -> bool:
-        return self._tally.attempt(rule, blame("It")(check))
+    def _attempt(self, rule: str, check: Callable[..., None], *arguments: Any) -> None:
+        self._tally.attempt(rule, functools.partial(blame("It")(check), *arguments))
 
     @contextlib.contextmanager
     def _opened(self, values: Mapping[str, Any]) -> Iterator[Any]:

@@ -96,7 +96,7 @@ def _main() -> None:
         try:
             pipe.write(dumps(_answer(*sys.argv[1:])))
         except Exception as error:
-            pipe.write(dumps(f"{type(error).__name__}: {error}"))
+            pipe.write(dumps(repr(error.__cause__ or error)))
     os._exit(0)  # a plugin's threads must not keep the pipe's reader waiting
 
 

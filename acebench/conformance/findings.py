@@ -53,11 +53,12 @@ class Findings:
     broken: dict[str, str] = attrs.Factory(dict)
 
     @property
-    def passed(self) -> bool:
+    def ok(self) -> bool:
+        """Whether nothing failed, failed to load or was inconclusive."""
         return not self.broken and all(p.status in ("passed", "not checked") for p in self.plugins)
 
     def to_json(self) -> dict[str, Any]:
-        return {"passed": self.passed, **plain(self)}
+        return {"ok": self.ok, **plain(self)}
 
 
 class Tally:
@@ -70,17 +71,16 @@ class Tally:
         self._notes: list[str] = []
         self.crashed = False
 
-    def attempt(self, rule: str, check: Callable[[], object]) -> bool:
-        """Whether the check passed. A rule that has failed once is not tried again."""
+    def attempt(self, rule: str, check: Callable[[], object]) -> None:
+        """A rule that has failed once is not tried again."""
         if rule in self._failures:
-            return False
+            return
         try:
             check()
         except Error as error:
             self.record(rule, error)
-            return False
-        self.mark(rule, "passed")
-        return True
+        else:
+            self.mark(rule, "passed")
 
     def record(self, rule: str, error: Error) -> None:
         """File what ended the check of `rule`. Only the first crash is told."""
@@ -115,7 +115,7 @@ class Tally:
             name=self._plugin.name,
             status="failed" if self._failures else "inconclusive" if unsure else "passed",
             rules=outcomes,
-            notes=tuple(self._notes),
+            notes=tuple(dict.fromkeys(self._notes)),
         )
 
     def _outcome(self, rule: str) -> Outcome:

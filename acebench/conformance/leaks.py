@@ -62,9 +62,9 @@ def own_label_unseen(subject: Subject, case: Case) -> None:
 def withheld_labels_unseen(subject: Subject, case: Case) -> None:
     world = case.world()
     if case.feedback == "none":
-        changes, change = [Item.relabelled, Item.respelt], "changing the labels"
+        changes, change = [Item.relabelled, Item.respelt], "Changing the labels"
     else:
-        changes, change = [Item.respelt], "changing the labels but not the scores"
+        changes, change = [Item.respelt], "Changing the labels but not the scores"
     usual = subject.play(world)
     for each in changes:
         same(
@@ -72,7 +72,7 @@ def withheld_labels_unseen(subject: Subject, case: Case) -> None:
             subject.play(world.mapped(each)),
             "LABEL-2",
             "depends on a label it was not given",
-            f"At feedback {case.feedback}, {change}",
+            change,
             _LABELS_ONLY,
         )
 

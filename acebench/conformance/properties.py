@@ -16,19 +16,21 @@ from acebench.conformance.transcript import Moment, Transcript
 from acebench.conformance.world import ANSWERS, SECRET, Case, Mode, World
 from acebench.contracts import Feedback
 from acebench.errors import PluginError, UsageError
-from acebench.protocol.feedback import LEVELS
 from acebench.rules import Violation
 
 SIZES = (6, 26, 110)  # streams lengthen until the method has learned something
 _LABELS = (SECRET, *ANSWERS, *ANSWERS[::-1])
-_SEARCH_SECONDS = 5.0  # for all the drawn cases of one plugin; the fixed ones always run
+_SEARCH_SECONDS = 5.0  # for all the drawn cases of one plugin
+_THOROUGH_SECONDS = 20.0
 _QUICK_SECONDS = 10.0
 
+_MOCK_REPLY = "If it parses replies, give the mock its format with mock_reply(messages, role)."
+_HURRIED = "It is slow, so some rules had only a case or two. --rule gives one rule all the time."
 _UNMOVED = (
     f"Its state never moved, even over {SIZES[-1]} samples, so a leak would not have shown.\n"
-    "If it parses replies, add mock_reply(messages, role) to give the mock model its format.\n"
-    "If it never learns, set learns = False."
+    f"{_MOCK_REPLY}\nIf it never learns, set learns = False."
 )
+_CRASHED = f'{_MOCK_REPLY}\nIf it cannot do without feedback, set needs = "label" or "verdict".'
 
 
 @attrs.frozen
@@ -45,13 +47,17 @@ class Property:
     wide: bool = False
     long: bool = False
     modes: Collection[Mode] = ("online", "offline", "warm-up")
-    levels: Collection[Feedback] = LEVELS
+    levels: Sequence[Feedback] = ("label", "none", "verdict")  # the most telling first
 
 
 _WITHHELD: tuple[Feedback, ...] = ("none", "verdict")
 _REPEATS = Property("REPLAY-1", conduct.repeats, wide=True, long=True)
 _IN_COMPANY = Property("REPLAY-1", conduct.repeats_in_company)
-_SAVING = Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"])
+# Most other faults would show in these too, under a misleading name, so they come last.
+_STATE = (
+    Property("REPLAY-1", conduct.survives_a_failed_call, long=True),
+    Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"]),
+)
 
 PROPERTIES = {
     "method": (
@@ -68,7 +74,6 @@ PROPERTIES = {
         Property("LABEL-2", leaks.no_feedback_carried, levels=_WITHHELD),
         Property("SCORE-1", conduct.is_scored_fairly, compares=False),
         Property("COST-1", conduct.runs, compares=False),
-        Property("REPLAY-1", conduct.survives_a_failed_call, compares=False, long=True),
         Property("REPLAY-1", conduct.can_be_loaded, compares=False, modes=["online"]),
     ),
     "agent": (
@@ -111,7 +116,10 @@ class Trial:
         if self._pristine and "LABEL-2" in rules:
             tally.attempt("LABEL-2", functools.partial(leaks.unswayed, subject, *self._pristine))
         if "REPLAY-1" in rules and subject.learns and not tally.failed:
-            self._try(_SAVING)  # last, since most other faults would also show here
+            for each in _STATE:
+                self._try(each)
+        if tally.crashed and self._seed is not None:
+            tally.note(_CRASHED)
         if subject.learns and not subject.moved and not tally.failed and not tally.crashed:
             tally.note(_UNMOVED)
             for rule in rules:
@@ -122,18 +130,20 @@ class Trial:
         modes = [mode for mode in self._subject.modes if mode in prop.modes]
         if prop.rule == "ORDER-3" and self._subject.fits:  # a fit sees all its samples at once
             modes = [mode for mode in modes if mode != "offline"]
-        levels = [level for level in self._subject.levels if level in prop.levels]
+        levels = [level for level in prop.levels if level in self._subject.levels]
         if not modes or not levels:
             return
         self._tally.attempt(prop.rule, lambda: self._hold(prop, modes, levels))
 
     def _hold(self, prop: Property, modes: list[Mode], levels: list[Feedback]) -> None:
-        holds = functools.partial(prop.holds, self._subject)
-        if self._seed is None:
-            if time.monotonic() - self._began > _QUICK_SECONDS:
-                raise PluginError("It is too slow for the quick check to finish.")
-            telling = levels if "label" in levels and not prop.wide else levels[::-1]
-            pairs = list(zip(modes, itertools.cycle(telling)))
+        holds = functools.partial(_citing_the_case, prop, self._subject)
+        elapsed = time.monotonic() - self._began
+        if self._seed is None and elapsed > _QUICK_SECONDS:
+            raise PluginError("It is too slow for the quick check. Run `acebench check`.")
+        if self._seed is not None and elapsed > _THOROUGH_SECONDS:
+            self._tally.note(_HURRIED)
+        if self._seed is None or elapsed > _THOROUGH_SECONDS:
+            pairs = list(zip(modes, itertools.cycle(levels)))
             _each(holds, self._cases(pairs[: 2 if prop.wide or self._subject.fits else 1]))
             return
         from acebench.conformance.search import search  # hypothesis is slow to import
@@ -143,7 +153,7 @@ class Trial:
         once = self._cases(list(itertools.islice(turns, max(len(modes), len(levels)))))
         fixed = [*(every if prop.wide else once)]
         if prop.long and self._size < SIZES[1] and not self._subject.fits:
-            fixed += self._cases([(modes[0], levels[0 if "label" in levels else -1])], SIZES[1])
+            fixed += self._cases([(modes[0], levels[0])], SIZES[1])
         try:
             _each(holds, fixed)
         except Violation:
@@ -194,7 +204,8 @@ class Trial:
             try:
                 answers = self._elsewhere.ask([untouched, *worlds])
             except Unavailable as reason:
-                self._tally.note(f"It was not run in a second process: {reason}.")
+                if not self._tally.crashed:
+                    self._tally.note(f"It was not run in a second process: {reason}.")
                 return
         pristine, *others = (
             Transcript(events={Moment(*moment): text for moment, text in events})
@@ -206,6 +217,14 @@ class Trial:
             leaks.same(subject.play(world), other, "REPLAY-1", what, change, conduct.PURE)
         if least != "label" and subject.plugin.kind == "method":
             self._pristine = untouched, pristine
+
+
+def _citing_the_case(prop: Property, subject: Subject, case: Case) -> None:
+    try:
+        prop.holds(subject, case)
+    except Violation as violation:
+        headline, _, rest = violation.message.partition("\n")
+        raise Violation(violation.rule, f"{headline}\n  Case: {case}.\n{rest}".strip()) from None
 
 
 def _each(holds: Callable[[Case], None], cases: Sequence[Case]) -> None:

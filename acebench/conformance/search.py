@@ -62,7 +62,7 @@ def _outcome(holds: Callable[[Case], None], case: Case) -> Violation | None:
     try:
         holds(case)
     except Violation as violation:
-        return Violation(violation.rule, violation.message)
+        return Violation(violation.rule, violation.message)  # no traceback keeps its world alive
     except Error:
         pass  # it ran in the fixed cases, so this one is too small for it
     return None

@@ -101,6 +101,11 @@ class Case:
     def stream(self) -> str:
         return "train" if self.mode == "offline" else "test"
 
+    def __str__(self) -> str:
+        count = len(self.labels)
+        samples = f"{count} {self.stream} sample{'s' * (count > 1)}"
+        return f"{self.mode}, feedback {self.feedback}, {samples}{', an embedder' * self.embedder}"
+
     def world(self) -> World:
         """A world whose tasks nothing has seen."""
         tag = "".join(random.SystemRandom().choices(string.ascii_lowercase, k=8))

@@ -1,0 +1,78 @@
+"""Every check fires on a plugin that deserves it, and on no honest one."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import acebench
+from acebench.conformance.checks import quick, rules_for
+from acebench.registry import KINDS
+from acebench.rules import RULES
+from checked import HONEST, REGISTERED, VIOLATORS, in_process, named, scoped, statuses, values_for
+from tamperings import TAMPERINGS
+
+SPEC = Path(__file__).parents[2] / "specs" / "protocol.md"
+
+BREAKERS = [each for each in VIOLATORS if each.factory.breaks]
+HARMLESS = [each for each in VIOLATORS if not each.factory.breaks]
+NEED_A_SECOND_PROCESS = ("Dated", "SetOrder", "FirstWriteWins", "BuiltInHash")
+NEED_THE_FULL_CHECK = ("LateThief",)
+
+
+@pytest.fixture
+def server(serve):
+    return serve(lambda request: "A stronger model's advice.")
+
+
+def full_check(plugin, url=None, **arguments):
+    files = [plugin.origin] if Path(plugin.origin).is_file() else []
+    options = scoped(plugin, values_for(plugin, url))
+    return acebench.check(plugin.name, plugin=files, set=options, **arguments)
+
+
+@pytest.mark.parametrize("plugin", **named(BREAKERS))
+def test_a_violator_is_caught_under_its_rule(plugin, server):
+    rule = plugin.factory.breaks
+    if plugin.name in NEED_THE_FULL_CHECK:
+        assert statuses(full_check(plugin, rule=rule)) == {rule: "failed"}
+        return
+    tried = plugin if plugin.name in NEED_A_SECOND_PROCESS else in_process(plugin)
+    with pytest.raises(acebench.Violation, match=f"(?m)^{rule}: "):
+        quick(tried, values_for(plugin, server.url))
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("plugin", **named([*HONEST, *HARMLESS]))
+def test_a_plugin_that_gains_nothing_is_not_accused(plugin):
+    assert quick(in_process(plugin), {}) == "passed"
+
+
+def test_every_rule_of_the_spec_has_a_check_and_a_failing_case():
+    spec = re.findall(r"(?m)^### ([A-Z]+-\d+)$", SPEC.read_text())
+    assert spec == list(RULES)
+    by_verify = {rule for rule, _ in TAMPERINGS.values()}
+    assert set(spec) == by_verify | {each.factory.breaks for each in BREAKERS}
+    for kind in KINDS:
+        broken = {each.factory.breaks for each in BREAKERS if each.kind == kind}
+        assert broken == set(rules_for(kind))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("plugin", **named([b for b in BREAKERS if b.kind != "dataset"]))
+def test_the_command_that_reproduces_a_violation_finds_it(plugin, server):
+    rule = plugin.factory.breaks
+    assert statuses(full_check(plugin, server.url, rule=rule, seed=7))[rule] == "failed"
+    assert server.requests == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(20))
+def test_no_honest_plugin_fails_under_any_seed(seed):
+    """Each seed takes its turn of the plugins. ACEBENCH_EVERY_SEED=1 gives each seed them all."""
+    light = [each for each in REGISTERED if each.name not in ("gepa", "mipro")]
+    drawn = [each for each in (*HONEST, *light) if each.kind != "dataset"]
+    for plugin in drawn if os.environ.get("ACEBENCH_EVERY_SEED") else drawn[seed::20]:
+        findings = full_check(plugin, seed=seed)
+        assert findings.ok, findings
