@@ -65,7 +65,7 @@ def latex_table(table: Table) -> str:
     caption = " ".join([f"{table.title}.", *table.remarks])
     sides = "".join("r" if numeric else "l" for numeric in table.numeric)
     lines = [
-        r"\begin{table}[htbp]\centering\small",
+        r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{_latex_text(caption)}}}\label{{tab:{table.name}}}",
         rf"\begin{{tabular}}{{{sides}}}",
         *(r"\toprule", " & ".join(map(_latex_text, table.header)) + r" \\", r"\midrule"),

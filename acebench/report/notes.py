@@ -33,6 +33,7 @@ _REMEDIES = {
     "model.json_mode.",
     "retry_limit": "The method retried one episode too often. Lower its number of rounds.",
     "environment": "The environment could not go on. `acebench show` has the attempts.",
+    "grader": "The dataset could not grade the answer. `acebench show` has the answers.",
 }
 
 

@@ -13,6 +13,8 @@ MIN_GROUPS = 6
 # Student's 97.5% point, as a series in 1 / degrees of freedom (Abramowitz and Stegun, 26.7.5).
 _T_SERIES = (1.959964, 2.372271, 2.822499, 2.555850, 1.589534)
 _T_ONE_DEGREE = 12.706205
+# If no sample in n differs, up to -ln(0.025) in n still may. This many squares give that width.
+_LEAST_SQUARES = (math.log(0.025) / _T_SERIES[0]) ** 2
 
 
 def paired_gain(
@@ -33,7 +35,7 @@ def paired_gain(
     # Half a win and half a loss, so that samples which happen to agree still leave some doubt.
     doubt = max(abs(difference) for each in clusters.values() for difference in each) or 1.0
     shares = [len(each) / n for each in clusters.values()]
-    half = _t(_degrees(shares)) * math.sqrt(squares + doubt**2) / n
+    half = _t(_degrees(shares)) * math.sqrt(max(squares + doubt**2, _LEAST_SQUARES * doubt**2)) / n
     low, high = max(-1.0, gain - half), min(1.0, gain + half)
     if len(clusters) < MIN_GROUPS:
         low, high = min(low, 0.0), max(high, 0.0)

@@ -8,6 +8,7 @@ from pathlib import Path
 import attrs
 import pytest
 
+import acebench
 import chromium
 import staged
 from acebench.report import browser
@@ -58,7 +59,7 @@ class Latest:
 
 def test_the_page_has_every_part_and_refers_to_no_other_file():
     options = {"sweep": {"staged.right": [2]}, "control": True, "transfer": "dev", "warmup": True}
-    staged.run(set={"dataset.size": 6, "dataset.group": 2}, seeds=[0, 1], **options)
+    staged.run(set={"dataset.size": 4, "dataset.group": 2}, seeds=[0, 1], **options)
     tags = Tags(PAGE.read_text()).found
     ids = {attributes.get("id") for _, attributes in tags}
     tables = "results metrics seeds control sweep transfer cost stages adaptation"
@@ -82,6 +83,17 @@ def test_foreign_text_makes_no_element():
     tags = [tag for tag, _ in Tags(page).found]
     assert "img" not in tags and tags.count("script") == 2
     assert "&lt;img src=x onerror=alert(1)&gt;" in page and not re.search("[\x1b\u202e]", page)
+
+
+def test_a_plugins_bug_is_on_the_page():
+    class Broken(Latest):
+        def update(self, state, episode, model):
+            raise KeyError("<oops>")
+
+    with pytest.raises(acebench.Error) as failure:
+        staged.run(Broken, set={"dataset.size": 2})
+    assert len(staged.notes(failure.value.summary)["failed"].cells) == 2
+    assert "KeyError: &#x27;&lt;oops&gt;" in PAGE.read_text()
 
 
 def test_a_growing_context_is_stored_once_even_if_every_line_changes():

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,16 @@ def test_ignoring_groups_would_claim_too_much():
 def test_five_wins_or_fewer_are_never_a_clear_difference(n):
     assert verdict(interval([1] * n)) == verdict(interval([-1] * n)) == "no clear difference"
     assert verdict(interval([1] * 50 * n, [50] * n)) == "no clear difference"
+
+
+@pytest.mark.parametrize("rate", [0.005, 0.01, 0.02, 0.03])
+def test_when_cells_hardly_ever_disagree_the_interval_still_covers(rate):
+    covered = 0
+    for wins in range(20):
+        low, high = interval([1] * wins + [0] * (200 - wins))
+        chance = math.comb(200, wins) * rate**wins * (1 - rate) ** (200 - wins)
+        covered += chance * (low <= rate <= high)
+    assert covered >= 0.93
 
 
 def test_six_straight_wins_or_losses_are_clear():

@@ -47,7 +47,14 @@ def test_a_regression_stands_out_with_and_without_colour(lines, monkeypatch):
 def test_long_names_and_huge_numbers_fit_80_columns_whole(lines):
     sweep = {"staged.tag": ["long " * 40, "幅" * 20], "staged.right": [0, 20]}
     options = {"dataset.size": 12, "dataset.group": 2, "staged.role": "a wordy role " * 4}
-    summary = staged.run(sweep=sweep, set=options, seeds=[0, 1000], control=True, transfer="dev")
+    summary = staged.run(
+        sweep=sweep,
+        set=options,
+        seeds=[0, 1000],
+        control=True,
+        transfer="dev",
+        feedback=["verdict"],
+    )
     huge = {"calls": 1_234_567, "input_tokens": 98_765_432_101, "output_tokens": 7_654_321_012}
     cost = attrs.evolve(summary.cost, **huge, dollars=123456.78, calls_without_usage=1)
     shown = lines(attrs.evolve(summary, cost=cost), detailed=True)
