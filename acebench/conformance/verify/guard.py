@@ -44,6 +44,8 @@ class Guard:
             self._refuse("use the network")
         elif event == "import" and arguments[1]:
             self._read(arguments[1])
+        elif event == "ctypes.dlopen" and arguments[0]:
+            self._read(arguments[0])
         elif event == "open" and not isinstance(arguments[0], int):
             (self._write if arguments[2] & _WRITING else self._read)(arguments[0])
         elif event in _CHANGES:
