@@ -37,7 +37,10 @@ def figure_files(
 
 
 def _figure(chart: Plot | RowChart, marks: Sequence[str]) -> Figure:
-    height = 2.6 if isinstance(chart, Plot) else 0.2 + 0.27 * len(chart.rows)
+    height = 2.6
+    if isinstance(chart, RowChart):
+        lines = max(len(_text(name).splitlines()) for name, _ in chart.rows)
+        height = 0.2 + (0.12 + 0.15 * lines) * len(chart.rows)
     figure = Figure(figsize=(4.4, height))
     axes = figure.add_axes((0, 0, 1, 1), axisbelow=True)
     keys = _plot(axes, chart) if isinstance(chart, Plot) else _rows(axes, chart)
@@ -98,4 +101,4 @@ def _scale(side: str, axis: Axis) -> dict[str, object]:
 
 
 def _text(text: str) -> str:
-    return textwrap.fill(inert(text), 60, max_lines=2, placeholder=" ...")
+    return textwrap.fill(inert(text), 60)

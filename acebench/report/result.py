@@ -16,7 +16,7 @@ from acebench.runlog.cost import Cost, cost_of
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Step, Update
 
-MAX_NAME = 160
+MAX_VALUE = 60
 SHRINK_MIN_CHARS = 400
 
 
@@ -76,8 +76,13 @@ class Result:
 
     @property
     def name(self) -> str:
-        """The label, clipped: an option may hold a whole prompt."""
-        return self.label if len(self.label) <= MAX_NAME else f"{self.label[: MAX_NAME - 3]}..."
+        """The label with long values clipped: an option may hold a whole prompt."""
+        name = self.label
+        for value in map(str, self.options.values()):
+            if len(value) > MAX_VALUE:
+                head, tail = value[: MAX_VALUE // 2], value[-MAX_VALUE // 3 :]
+                name = name.replace(value, f"{head}...{tail}")
+        return name
 
 
 class Ledger:

@@ -63,6 +63,12 @@ def test_long_names_and_huge_numbers_fit_80_columns_whole(lines):
     assert "Cost per phase, stage and role" in shown and "Spread across seeds" in shown
 
 
+def test_a_long_option_is_clipped_and_the_marks_after_it_are_kept(lines):
+    options = {"staged.tag": "x" * 5000, "probe.coverage": 0.5, "dataset.size": 2}
+    text = " ".join(lines(staged.run(set=options, feedback=["none"], window=2)))
+    assert len(text) < 2000 and "xxx window=2 probe.coverage=0.5" in " ".join(text.split())
+
+
 def test_unknown_cost_is_not_shown_as_zero(lines, serve):
     choice = {"message": {"role": "assistant", "content": "fine"}, "finish_reason": "stop"}
     server = serve(lambda request: Raw(200, {"model": "m", "choices": [choice]}))
