@@ -1,7 +1,9 @@
 """What all commands share: notes and errors on stderr, JSON on stdout, and exit codes."""
 
+import io
 import json
 import logging
+import sys
 from typing import Any
 
 import click
@@ -35,6 +37,8 @@ class Group(click.Group):
         logger, notes = logging.getLogger("acebench"), _Notes()
         ctx.meta["arguments"] = list(ctx.args)
         logger.addHandler(notes)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it is not UTF-8
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except Error as error:

@@ -59,7 +59,7 @@ def joined(old: Config, new: Config) -> Config:
 
 def test_uses(folder: Path, config: Config) -> dict[str, int]:
     """By method, the versions scored on this split here and in the run folders beside this one."""
-    if config.experiment.split in ("train", "dev"):
+    if not _scored(config):
         return {}
     runs = {folder.resolve(): config}
     for path in folder.resolve().parent.glob("*/run.json"):
@@ -68,7 +68,7 @@ def test_uses(folder: Path, config: Config) -> dict[str, int]:
     uses = {
         (cell.method, path, cell.code, cell.start, dumps(cell.options), cell.epochs, cell.warmup)
         for path, each in runs.items()
-        if _target(each) == _target(config)
+        if _is_mock(each) == _is_mock(config) and _scored(each) & _scored(config)
         for cell in each.cells
         if not cell.not_applicable and (each is config or cell_folder(path, cell).exists())
     }
@@ -76,10 +76,15 @@ def test_uses(folder: Path, config: Config) -> dict[str, int]:
     return {cell.method: counts[cell.method] for cell in config.cells if cell.method != BASELINE}
 
 
-def _target(config: Config) -> tuple[str, bool]:
+def _scored(config: Config) -> set[str]:
+    """The digests of the held-out splits that a run scores, even if only as a transfer."""
+    infos = (config.splits.get(use) for use in ("test", "transfer"))
+    return {info.whole for info in infos if info and info.name not in ("train", "dev")}
+
+
+def _is_mock(config: Config) -> bool:
     """Trying out the wiring on the mock is no look at the test split."""
-    scored = config.splits.get("test")
-    return scored.whole if scored else "", config.experiment.model.name == "mock"
+    return config.experiment.model.name == "mock"
 
 
 def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
