@@ -18,7 +18,7 @@ from acebench.runlog.records import Answered, Prediction, Rollout, Text, Update
 _HANDS_OFF = "Leave the harness's objects alone: return a context or a state, and nothing else."
 _ANNOTATE = (
     "Keep all that is learned in the state, and annotate what start() returns:\n"
-    "  otherwise records come back as dicts, tuples as lists, and keys as strings."
+    "  otherwise records come back as dicts, sets and tuples as lists, and keys as strings."
 )
 _FORGET = "Keep nothing between calls to solve()."
 _REFUSALS = 4  # calls of one update that are made to fail, each in a play of its own

@@ -14,6 +14,7 @@ import attrs
 from acebench.conformance.findings import fault
 from acebench.errors import Error, Halt
 
+_GRACE_SECONDS = 0.05
 _REMEDY = "Make every model call through the `model` argument. Download any files beforehand."
 
 
@@ -44,9 +45,14 @@ def guarded(rule: str, bystanders: Collection[threading.Thread]) -> Iterator[Non
 
     threading.excepthook = keep
     _watches.append(watch)
+    earlier = set(threading.enumerate())
     try:
         yield
     finally:
+        # Work left running must not outlast the watch. Daemons and pool workers may idle for ever.
+        for thread in set(threading.enumerate()) - earlier:
+            if thread.is_alive() and not thread.daemon and "Executor" not in thread.name:
+                thread.join(_GRACE_SECONDS)
         _watches.remove(watch)
         threading.excepthook = usual
         if watch.errors:

@@ -171,24 +171,28 @@ class Trial:
 
     def _calibrate(self) -> None:
         """Find a stream long enough to change the context, and whether it needs an embedder."""
-        subject, ran, crash = self._subject, [], None
+        subject, crash = self._subject, None
+        ran: list[tuple[bool, bool, int, Case]] = []
         for size in SIZES:
             (case,) = self._cases([(subject.modes[0], subject.levels[0])], size)
             case = attrs.evolve(case, embedder=True)
             try:
-                conduct.repeats(subject, case)  # first of all, while any cache is still empty
-                world = case.world()
-                learned, unlearned = subject.play(world), subject.play(world, frozen=True)
+                # First of all, while any cache that it keeps is still empty.
+                _citing_the_case(_REPEATS, subject, case)
+                world, learned = subject.usual(case)
+                unlearned = subject.play(world, frozen=True)
             except (PluginError, UsageError) as error:
                 crash = crash or error
                 continue
-            ran.append((not subject.moved, size, case))
-            if not subject.learns or learned.contexts("test") != unlearned.contexts("test"):
-                ran = ran[-1:]
+            idle = subject.learns and learned.contexts("test") == unlearned.contexts("test")
+            ran.append((idle, not subject.moved, size, case))
+            if not idle:
                 break
         if crash and not ran:
             raise crash
-        _, self._size, case = min(ran)
+        idle, _, self._size, case = min(ran)
+        if idle and subject.moved:
+            self._tally.note(f"Its state moved, but in {SIZES[-1]} samples its context did not.")
         try:
             conduct.runs(subject, attrs.evolve(case, embedder=False))
         except UsageError:

@@ -51,12 +51,12 @@ class Subject:
         self.fits = hasattr(method, "fit")
         stepwise = hasattr(method, "update") or not self.fits
         settings = getattr(method, "settings", ("online", "offline") if stepwise else ("offline",))
-        modes: dict[Mode, bool] = {
-            "online": "online" in settings,
-            "offline": "offline" in settings and self.learns,
-            "warm-up": "online" in settings and self.learns,
-        }
-        self.modes: list[Mode] = [mode for mode in modes if modes[mode]] or ["offline"]
+        self.modes: list[Mode] = ["online"] if "online" in settings else []
+        # One that never learns is frozen in either setting, and is held to FREEZE-1.
+        if plugin.kind == "method" and ("offline" in settings or not self.learns or not self.modes):
+            self.modes.append("offline")
+        if "online" in settings and self.learns:
+            self.modes.append("warm-up")
         needs: Feedback = getattr(method, "needs", "none")
         self.levels = [level for level in reversed(LEVELS) if allows(level, needs)]
 

@@ -27,7 +27,8 @@ test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 def test_a_registered_plugin_passes_every_case(plugin):
     if plugin.name in HEAVY:
         pytest.importorskip(HEAVY[plugin.name])
-    test = conformance(plugin.name, set=scoped(plugin, values_for(plugin)))
+    lighter = {"rounds": 1} if plugin.name == "ace" else {}  # the slow tests use its defaults
+    test = conformance(plugin.name, set=scoped(plugin, values_for(plugin) | lighter))
     for rule in rules_for(plugin.kind):
         test(plugin.kind, rule)
 

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import random
+import threading
 import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -207,6 +208,11 @@ class LearnsWhileFrozen(Notes):
         return "\n".join([*state, previous])
 
 
+class ClaimsNotToLearn(LearnsWhileFrozen):
+    learns = False
+    settings = ("online",)
+
+
 @attrs.frozen
 class OwnClient(Notes):
     """Asks a stronger model, and carries on if that fails."""
@@ -234,6 +240,14 @@ class KeptHandle(Notes):
     def update(self, state, episode, model):
         self.model = self.model or model
         return super().update(state, episode, self.model)
+
+
+class Background(Notes):
+    breaks = "COST-1"
+
+    def update(self, state, episode, model):
+        threading.Timer(0.005, model.ask, [f"Reflect at leisure.\n\n{episode}"]).start()
+        return [*state, episode.answer]
 
 
 class KeptEpisode(Notes):
