@@ -1,7 +1,6 @@
 """The method author's path: `acebench new`, CONTRIBUTING.md and docs/plugins.md."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -13,12 +12,7 @@ from pathlib import Path
 import pytest
 
 import acebench
-
-ROOT = Path(__file__).parents[2]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+from manual import ROOT, blocks
 
 
 def test_a_new_package_holds_a_method_that_learns(cli):
