@@ -267,6 +267,10 @@ def test_pruning_drops_harmful_bullets_and_then_old_ones(ace, max_tokens, kept):
     assert sorted(line[9] for line in played.bullets) == list(kept)
 
 
+def test_a_bullet_that_cannot_fit_does_not_push_out_the_others(ace):
+    assert ace(options={"max_tokens": 50}, curator=[delta(add(prose(0)))]).bullets == ORIGINAL
+
+
 def test_max_chars_bounds_a_bullet(ace):
     played = ace(options={"max_chars": 60}, curator=[delta(add(prose(0)), add("Check units."))])
     assert [line for line in played.bullets if line not in ORIGINAL] == [

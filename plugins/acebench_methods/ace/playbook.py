@@ -151,11 +151,13 @@ class Playbook:
         """Past the size, drop the bullets of least worth, and the oldest among equals."""
         if self.tokens <= max_tokens:
             return self
-        book = self
-        for doomed in sorted(self.bullets, key=lambda bullet: bullet.worth):
-            book = book.holding(bullet for bullet in book.bullets if bullet is not doomed)
-            if book.tokens <= max_tokens * _PRUNE_TO:
+        target = max_tokens * _PRUNE_TO
+        # A bullet that could never fit must not push the others out on its way.
+        book = self.holding(each for each in self.bullets if self.holding([each]).tokens <= target)
+        for doomed in sorted(book.bullets, key=lambda bullet: bullet.worth):
+            if book.tokens <= target:
                 break
+            book = book.holding(bullet for bullet in book.bullets if bullet is not doomed)
         return book
 
     def _wording(self, text: str) -> str:
