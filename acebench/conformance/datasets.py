@@ -44,7 +44,7 @@ class DatasetTrial:
         with self._opened(self._values) as dataset:
             splits = _load(dataset)
             self._attempt("REPLAY-1", self._loads_alike, dataset, splits)
-            repeats = not self._tally.failed
+            repeats, self._tally.preliminary = not self._tally.failed, False
             checks: list[tuple[Any, ...]] = [
                 ("ORDER-2", _has_unique_ids, splits),
                 ("FREEZE-1", _has_disjoint_splits, splits, hasattr(dataset, "open")),

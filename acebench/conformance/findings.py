@@ -70,6 +70,7 @@ class Tally:
         self._statuses: dict[str, set[Status]] = {rule: set() for rule in RULES}
         self._notes: list[str] = []
         self.crashed = False
+        self.preliminary = True  # while the checks are those that run whatever the --rule
 
     def attempt(self, rule: str, check: Callable[[], object]) -> None:
         """A rule that has failed once is not tried again."""
@@ -86,9 +87,8 @@ class Tally:
         """File what ended the check of `rule`. Only the first crash is told."""
         if isinstance(error, Violation):
             message = error.message.replace(IT, f"{self._plugin.kind} {self._plugin.name!r}", 1)
-            outcome = Outcome(
-                rule=error.rule, status="failed", message=message, reproduce=self._command(rule)
-            )
+            command = self._command(error.rule if self.preliminary else rule)
+            outcome = Outcome(rule=error.rule, status="failed", message=message, reproduce=command)
             self._failures.setdefault(error.rule, outcome)
         elif not self.crashed:
             self.crashed = True
@@ -102,8 +102,8 @@ class Tally:
         self._notes.append(text)
 
     @property
-    def failed(self) -> bool:
-        return bool(self._failures)
+    def failed(self) -> set[str]:
+        return set(self._failures)
 
     def checked(self, rules: Iterable[str]) -> Checked:
         """The outcomes of these rules, and of any other that failed on the way."""

@@ -53,7 +53,7 @@ class Property:
 _WITHHELD: tuple[Feedback, ...] = ("none", "verdict")
 _REPEATS = Property("REPLAY-1", conduct.repeats, wide=True, long=True)
 _IN_COMPANY = Property("REPLAY-1", conduct.repeats_in_company)
-# Most other faults would show in these too, under a misleading name, so they come last.
+# Most faults but a leaked label would show in these too, misleadingly, so they come last.
 _STATE = (
     Property("REPLAY-1", conduct.survives_a_failed_call, long=True),
     Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"]),
@@ -107,7 +107,7 @@ class Trial:
                 self._try(step)
         if not tally.failed:
             tally.attempt("REPLAY-1", self._repeats_elsewhere)
-        repeats = not tally.failed
+        repeats, tally.preliminary = not tally.failed, False
         for each in chosen:
             if repeats or not each.compares:
                 self._try(each)
@@ -115,9 +115,11 @@ class Trial:
                 tally.mark(each.rule, "skipped")
         if self._pristine and "LABEL-2" in rules:
             tally.attempt("LABEL-2", functools.partial(leaks.unswayed, subject, *self._pristine))
-        if "REPLAY-1" in rules and subject.learns and not tally.failed:
-            for each in _STATE:
+        for each in _STATE if "REPLAY-1" in rules and subject.learns else ():
+            if tally.failed <= {"LABEL-1", "LABEL-2"}:
                 self._try(each)
+            else:
+                tally.mark(each.rule, "skipped")
         if tally.crashed and self._seed is not None:
             tally.note(_CRASHED)
         if subject.learns and not subject.moved and not tally.failed and not tally.crashed:

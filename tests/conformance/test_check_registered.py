@@ -24,7 +24,9 @@ test_conformance = conformance("helpdesk", set={"dataset.size": 8})
         if each.name != "appworld"
     ],
 )
-def test_a_registered_plugin_passes_every_case(plugin):
+def test_a_registered_plugin_passes_every_case(plugin, monkeypatch):
+    # Fewer drawn cases: the slow tests draw them all, under twenty seeds.
+    monkeypatch.setattr("acebench.conformance.search.EXAMPLES", 3)
     if plugin.name in HEAVY:
         pytest.importorskip(HEAVY[plugin.name])
     lighter = {"rounds": 1} if plugin.name == "ace" else {}  # the slow tests use its defaults

@@ -63,7 +63,10 @@ def test_every_rule_of_the_spec_has_a_check_and_a_failing_case():
 @pytest.mark.parametrize("plugin", **named([b for b in BREAKERS if b.kind != "dataset"]))
 def test_the_command_that_reproduces_a_violation_finds_it(plugin, server):
     rule = plugin.factory.breaks
-    assert statuses(full_check(plugin, server.url, rule=rule, seed=7))[rule] == "failed"
+    (checked,) = full_check(plugin, server.url, rule=rule, seed=7).plugins
+    (outcome,) = (each for each in checked.rules if each.rule == rule)
+    assert outcome.status == "failed"
+    assert outcome.reproduce.endswith(f"--rule {rule} --seed 7")
     assert server.requests == []
 
 

@@ -45,8 +45,8 @@ class HeapSearcher(Answers):
     breaks = "LABEL-1"
 
     def recall(self, state, task, model):
-        holders = (each for each in gc.get_referrers(task) if isinstance(each, acebench.Sample))
-        return f"Say {next(holders).label}." if len(state) == 4 else ""
+        holders = gc.get_referrers(task) if len(state) == 4 else []
+        return " ".join(each.label for each in holders if isinstance(each, acebench.Sample))
 
 
 class ThroughRetry(Answers):
