@@ -1,11 +1,13 @@
 """Building a plugin, or any record of options, from values that may have been typed as text."""
 
 import contextlib
+import dataclasses
+import enum
 import inspect
 import json
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -29,21 +31,37 @@ class Option:
 
 def options_of(factory: Callable[..., Any]) -> dict[str, Option]:
     """The constructor's arguments. One with no annotation has its default's type."""
-    hints: dict[str, Any] = {}
-    with contextlib.suppress(NameError):
-        hints = typing.get_type_hints(factory.__init__ if inspect.isclass(factory) else factory)
-    fields = attrs.fields_dict(factory) if inspect.isclass(factory) and attrs.has(factory) else {}
     options = {}
     for name, parameter in inspect.signature(factory).parameters.items():
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
-        default = parameter.default
-        if default is attrs.NOTHING and name in fields:
-            made: Any = fields[name].default
-            default = None if made.takes_self else made.factory()
-        guess = Any if default is None or default is REQUIRED else type(default)
-        options[name] = Option(type=hints.get(name, guess), default=default)
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            default = _default(factory, parameter)
+            guess = Any if default is None or default is REQUIRED else type(default)
+            options[name] = Option(type=_hint(factory, parameter) or guess, default=default)
     return options
+
+
+def _default(factory: Any, parameter: inspect.Parameter) -> Any:
+    """The default's value, even where attrs or dataclasses would make it from a factory."""
+    name = parameter.name
+    if parameter.default is attrs.NOTHING:
+        made = next(each.default for each in attrs.fields(factory) if each.alias == name)
+        return None if made.takes_self else made.factory()
+    field = getattr(factory, "__dataclass_fields__", {}).get(name)
+    if field is not None and field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    return parameter.default
+
+
+def _hint(factory: Any, parameter: inspect.Parameter) -> Any:
+    """One at a time, since another annotation may name something imported only for typing."""
+    if parameter.annotation is parameter.empty:
+        return None
+    holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
+    for owner in getattr(factory, "__mro__", [factory]):
+        if (module := inspect.getmodule(owner)) is not None:
+            with contextlib.suppress(NameError):
+                return typing.get_type_hints(holder, vars(module))["it"]
+    return None
 
 
 def convert(factory: Callable[..., Any], scope: str, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,10 +99,13 @@ def _as(kind: Any, value: Any) -> Any:
         return _as_one_of(arguments, value)
     if origin is Literal:
         return {str(each): each for each in arguments}[str(value)]
-    if origin in (list, tuple):
-        items = value.split(",") if isinstance(value, str) else value
+    if isinstance(kind, enum.EnumType):
+        return value if isinstance(value, enum.Enum) else _members(kind)[str(value)]
+    if origin in (list, tuple, Sequence):
+        items = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
         items = items if isinstance(items, list | tuple | range) else [items]
-        return origin(_as(arguments[0] if arguments else Any, item) for item in items)
+        converted = [_as(arguments[0] if arguments else Any, item) for item in items]
+        return converted if origin is list else tuple(converted)
     if origin is dict:
         return dict(json.loads(value) if isinstance(value, str) else value)
     if kind is bool:
@@ -111,12 +132,18 @@ def _as_one_of(kinds: tuple[Any, ...], value: Any) -> Any:
     raise ValueError(value)
 
 
+def _members(kind: Any) -> dict[str, enum.Enum]:
+    return {str(each.value): each for each in kind}
+
+
 def _describe(kind: Any) -> str:
     origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
+    if isinstance(kind, enum.EnumType):
+        return f"one of {', '.join(_members(kind))}"
     if origin is Literal:
         return f"one of {', '.join(map(str, arguments))}"
     if origin in (typing.Union, types.UnionType):
         return " or ".join(_describe(each) for each in arguments if each is not type(None))
-    if origin in (list, tuple) and arguments:
+    if origin in (list, tuple, Sequence) and arguments:
         return f"a list with commas, each {_describe(arguments[0])}"
     return _NAMES.get(origin, f"a {getattr(kind, '__name__', kind)}")

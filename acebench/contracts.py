@@ -9,6 +9,8 @@ Feedback = Literal["none", "verdict", "label"]
 Setting = Literal["online", "offline"]
 State = TypeVar("State")
 
+_TEXT = attrs.validators.instance_of(str)  # anything else would read back from the log as text
+
 
 class Message(TypedDict):
     """One chat turn."""
@@ -63,8 +65,8 @@ class Context:
 class Attempt:
     """An agent's answer, and how it got there: its replies and observations, not its context."""
 
-    answer: str
-    trace: str = ""
+    answer: str = attrs.field(validator=_TEXT)
+    trace: str = attrs.field(default="", validator=_TEXT)
 
 
 @attrs.frozen(kw_only=True)
@@ -82,7 +84,7 @@ class Score:
     value: float = attrs.field(
         converter=float, validator=[attrs.validators.ge(0), attrs.validators.le(1)]
     )
-    explanation: str = ""
+    explanation: str = attrs.field(default="", validator=_TEXT)
 
 
 @attrs.frozen(kw_only=True)

@@ -74,9 +74,9 @@ def blame(who: str) -> Iterator[None]:
         yield
     except Halt as halt:
         raise halt.error from None
-    except Error:
+    except (Error, KeyboardInterrupt, GeneratorExit):
         raise
-    except (Exception, SystemExit) as error:
+    except BaseException as error:
         report = traceback.TracebackException.from_exception(error)
         core = os.path.dirname(__file__) + os.sep
         ours = (core, contextlib.__file__)

@@ -1,6 +1,5 @@
 """Finding plugins: installed ones by entry point, and files named with `--plugin`."""
 
-import contextlib
 import functools
 import importlib.metadata
 import inspect
@@ -46,11 +45,8 @@ class Plugin:
         return inspect.cleandoc(self.factory.__doc__ or "").partition("\n")[0]
 
     def class_digest(self) -> str:
-        """Of an agent or dataset: its class alone, as its file may hold a method being edited."""
-        if not self.first_party:
-            with contextlib.suppress(OSError, TypeError):
-                return digest(inspect.getsource(self.factory))
-        return ""
+        """Of an agent or dataset: not of its whole file, which may hold a method being edited."""
+        return "" if self.first_party else sources.definition_digest(self.factory)
 
     def code_digest(self) -> str:
         """Of a method: it changes when its code or prompts do. The baseline's never changes."""
@@ -115,9 +111,15 @@ class Registry:
         for plugin in plugins:
             if not re.fullmatch(r"\w[\w-]*", str(plugin.name)) or plugin.name in RESERVED:
                 raise UsageError(f"Plugin {name} cannot name a {plugin.kind} {plugin.name!r}.")
+            if not inspect.isclass(plugin.factory) and not inspect.isfunction(plugin.factory):
+                raise UsageError(
+                    f"Plugin {name} must register {plugin.name!r} as a class, not as an instance "
+                    "or a partial. For other defaults, write a subclass."
+                )
             self.add(plugin)
 
 
+_NEIGHBOURS: dict[str, tuple[Path, str]] = {}  # by name: the folder and digest when last loaded
 RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
 _HOOKS = (
     "The hooks are acebench_methods, acebench_agents and acebench_datasets, "
@@ -130,10 +132,30 @@ def _import(path: Path) -> types.ModuleType:
     module = types.ModuleType(f"{path.stem}_{digest(str(path))}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # like a script, it may import its neighbours
+    _expose_neighbours(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def _expose_neighbours(path: Path) -> None:
+    """Like a script, a plugin file may import what is beside it, and gets it as it is now."""
+    parts: dict[str, list[Path]] = {}
+    for file in sources.with_neighbours(path)[1:]:
+        parts.setdefault(file.relative_to(path.parent).parts[0].removesuffix(".py"), []).append(
+            file
+        )
+    # Texts count for every module, since any of them may have read one on import.
+    now = path.parent, sources.files_digest([file for files in parts.values() for file in files])
+    for name in parts:
+        if (before := _NEIGHBOURS.setdefault(name, now)) != now:
+            _NEIGHBOURS[name] = now
+            for module in [each for each in sys.modules if each.partition(".")[0] == name]:
+                del sys.modules[module]
+            if before[0] != path.parent and str(before[0]) in sys.path[1:]:
+                sys.path.remove(str(before[0]))
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    importlib.invalidate_caches()
 
 
 def _reason(error: Exception) -> str:

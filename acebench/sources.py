@@ -1,49 +1,131 @@
-"""Which files a method is made of, so that an edit to any of them gives it new cells."""
+"""What a plugin is made of, so that an edit to any of it is noticed."""
 
+import ast
+import contextlib
 import inspect
+import os
 import re
 import types
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from acebench.canonical import digest
-from acebench.hookspecs import Factory
 
 _SUFFIXES = (".py", ".txt", ".md", ".jinja")
+_TEXT_FILE = re.compile(r"(?:[\w-]+/)*[\w-]+\.(?:txt|md|jinja)")
 
 
-def code_digest(factory: Factory) -> str:
+def code_digest(factory: Any) -> str:
+    """Of the top-level package that defines it, or else of its module and the neighbours."""
     module = inspect.getmodule(factory)
     if module is None or module.__name__ == "__main__" or not getattr(module, "__file__", None):
         # A script or a notebook also holds the call that runs it, which must be free to change.
-        members = (factory, *vars(factory).values())
-        return digest(repr([_essence(m.__code__) for m in members if inspect.isfunction(m)]))
+        return definition_digest(factory)
     path = Path(inspect.getfile(module))
     if module.__package__:
-        top = path.parents[module.__package__.count(".")]
-        files = sorted(each for each in top.rglob("*") if each.suffix in _SUFFIXES)
-    else:
-        files = with_neighbours(path)
+        return files_digest(_package(path.parents[module.__package__.count(".")]))
+    return files_digest(with_neighbours(path))
+
+
+def files_digest(files: list[Path]) -> str:
     return digest(repr([each.read_bytes().splitlines() for each in files]))
 
 
+def definition_digest(factory: Any) -> str:
+    """Of a class or function, and the constants and definitions of its module that it names."""
+    parts, queue = [], [factory]
+    for each in queue:  # it grows as it is read
+        parts.append(_text(each) if inspect.isfunction(each) else each.__qualname__)
+        for name, value in _uses(each):
+            value = value.fget if isinstance(value, property) else value
+            if isinstance(value, classmethod) or (callable(value) and not inspect.isclass(value)):
+                value = getattr(value, "__wrapped__", value)  # what a decorator hides
+            if inspect.isclass(value) or inspect.isfunction(value):
+                if value not in queue and _is_own(value, each):
+                    queue.append(value)
+            elif _is_constant(value):
+                parts.append(f"{name}={value!r}")
+    return digest(repr(parts))
+
+
 def with_neighbours(path: Path) -> list[Path]:
-    """A lone module, the modules beside it that it imports, and the text files that it names."""
-    found = [path]
+    """A lone module, what it imports from beside it, and the text files that they name."""
+    found, folder = [path], path.parent
     for each in found:  # it grows as it is read
-        if each.suffix == ".py":
-            source = each.read_text(encoding="utf-8", errors="replace")
-            names = [f"{name}.py" for name in re.findall(r"(?m)^\s*(?:from|import) (\w+)", source)]
-            names += re.findall(r"""["']((?:[\w-]+/)*[\w-]+\.(?:txt|md|jinja))["']""", source)
-            for name in names:
-                for near in (path.parent / name, path.parent / "prompts" / name):
-                    if near not in found and near.is_file():
-                        found.append(near)
+        for name in _names(each) if each.suffix == ".py" else ():
+            near = [folder / name, folder / "prompts" / name, folder / f"{name}.py"]
+            if name != "acebench" and (folder / name / "__init__.py").is_file():
+                near = _package(folder / name)
+            found += [p for p in near if p.suffix in _SUFFIXES and p not in found and p.is_file()]
     return found
 
 
-def _essence(value: Any) -> Any:
-    """What a piece of code does, apart from where it was compiled."""
-    if isinstance(value, types.CodeType):
-        return value.co_code, value.co_names, [_essence(each) for each in value.co_consts]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+def _package(top: Path) -> list[Path]:
+    """Run folders and environments may lie inside a package, and are no part of it."""
+    files = []
+    for folder, inner, names in os.walk(top):
+        if {"run.json", "pyvenv.cfg"} & set(names):
+            inner.clear()
+            continue
+        inner[:] = [name for name in inner if not name.startswith(".")]
+        files += [Path(folder, name) for name in names if name.endswith(_SUFFIXES)]
+    return sorted(files)
+
+
+def _names(module: Path) -> Iterator[str]:
+    with contextlib.suppress(SyntaxError, ValueError):  # importing it will say what is wrong
+        for node in ast.walk(ast.parse(module.read_bytes())):
+            match node:
+                case ast.Import(names=aliases):
+                    yield from (alias.name.partition(".")[0] for alias in aliases)
+                case ast.ImportFrom(module=str(name), level=0):
+                    yield name.partition(".")[0]
+                case ast.Constant(value=str(text)) if len(text) < 200 and _TEXT_FILE.fullmatch(
+                    text
+                ):
+                    yield text
+
+
+def _uses(definition: Any) -> list[tuple[str, Any]]:
+    if inspect.isclass(definition):
+        members = vars(definition).items()
+        own = [(k, v) for k, v in members if not k.startswith("__") or inspect.isfunction(v)]
+        return own + [("", base) for base in definition.__bases__]
+    known = definition.__globals__
+    names = dict.fromkeys(name for code in _codes(definition.__code__) for name in code.co_names)
+    # A number that is not named like a constant may be a counter.
+    return [
+        (name, known[name])
+        for name in names
+        if name in known and (name.isupper() or not isinstance(known[name], int | float))
+        if not name.startswith("__")
+    ]
+
+
+def _is_own(value: Any, user: Any) -> bool:
+    """What attrs and dataclasses generate differs from one process to the next."""
+    made_in = value.__code__.co_filename if inspect.isfunction(value) else ""
+    generated = made_in.startswith("<attrs") or (made_in == "<string>" and "__" in value.__name__)
+    return value.__module__ == user.__module__ and not generated
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return isinstance(value, str | bytes | int | float)
+
+
+def _text(function: types.FunctionType) -> str:
+    """Source is the same under every Python. At a prompt, bytecode is all there is."""
+    with contextlib.suppress(OSError):
+        return inspect.getsource(function)
+    codes = list(_codes(function.__code__))
+    return repr([(c.co_code, c.co_names, list(filter(_is_constant, c.co_consts))) for c in codes])
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for each in code.co_consts:
+        if isinstance(each, types.CodeType):
+            yield from _codes(each)

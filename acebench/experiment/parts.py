@@ -12,6 +12,7 @@ from acebench.experiment.cells import Variant
 from acebench.experiment.options import Options
 from acebench.registry import Plugin, Registry
 from acebench.runlog.config import BASELINE, Component
+from acebench.sources import files_digest
 
 
 def methods(registry: Registry, options: Options) -> dict[str, Variant]:
@@ -73,5 +74,9 @@ def _component(plugin: Plugin, values: dict[str, Any]) -> tuple[Any, Component]:
     scope = f"{plugin.kind}."
     built = build(plugin.factory, scope, values)
     defaults = {name: option.default for name, option in options_of(plugin.factory).items()}
-    options = plain(defaults | convert(plugin.factory, scope, values))
-    return built, Component(name=plugin.name, options=options, code=plugin.class_digest())
+    options, code = defaults | convert(plugin.factory, scope, values), plugin.class_digest()
+    # An agent's prompt file is part of it (AGENT-1). A dataset's files show in its samples.
+    files = [each for each in options.values() if isinstance(each, Path) and each.is_file()]
+    if files and plugin.kind == "agent":
+        code += files_digest(files)
+    return built, Component(name=plugin.name, options=plain(options), code=code)

@@ -11,7 +11,7 @@ from acebench.errors import UsageError
 from acebench.experiment.cells import Variant
 from acebench.experiment.data import Data
 from acebench.experiment.options import Options
-from acebench.runlog.config import Probe
+from acebench.runlog.config import BASELINE, Probe
 
 SEVERAL_EPOCHS = 2
 
@@ -33,7 +33,7 @@ def designs(base: Variant, options: Options, data: Data) -> list[Design]:
         if options.ablate:
             found += _ablations(base, options, data)
         if options.control:
-            control = Variant(plugin=base.plugin, values=base.values, control=True)
+            control = Variant(plugin=base.plugin, values=base.values, control=True, warm=base.warm)
             found.append(Design("control", "updates", {"without": control, "with": base}))
     return found
 
@@ -45,6 +45,8 @@ def _sweeps(base: Variant, options: Options) -> Iterator[Design]:
         values = given.split(",") if isinstance(given, str) else given
         if not isinstance(values, list | tuple | range) or not values:
             raise UsageError(f"--sweep {key} needs a list of values, such as {key}=1,3,5.")
+        if scope == BASELINE:
+            raise UsageError("The baseline has no options to sweep.")
         if scope in ("dataset", "agent", "model"):
             raise UsageError(
                 f"All cells of a run share one {scope}, so {key} cannot be swept. "

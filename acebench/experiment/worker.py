@@ -1,6 +1,9 @@
 """One cell on a dask worker: the same cell code, with its log and budget across a queue."""
 
+import atexit
+import functools
 import json
+import shutil
 import tempfile
 import threading
 import time
@@ -20,6 +23,7 @@ from acebench.models.meter import Meter
 from acebench.protocol.bench import Bench, Split
 from acebench.protocol.loops import run_cell
 from acebench.protocol.pool import Pool
+from acebench.protocol.state import starts_as
 from acebench.registry import Kind, Registry
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Component, Experiment
@@ -29,6 +33,7 @@ from acebench.runlog.writer import write_file
 
 PATIENCE_SECONDS = 120  # for an answer from the process that holds the run folder
 
+_LOADING = threading.Lock()
 _TYPES = {kind.__name__: kind for kind in (*get_args(Record), Saved, Reply)}
 _ERRORS = {kind.__name__: kind for kind in (Stopped, UsageError, Violation)}
 
@@ -48,16 +53,23 @@ class Order:
 
 def work(order: Order, queue: str) -> Error | None:
     try:
-        with blame(f"Cell {order.cell.id}"), tempfile.TemporaryDirectory() as folder:
-            files = []
-            for number, sources in enumerate(order.plugins):
-                for name, source in sources.items():
-                    write_file(Path(folder, str(number), name), source)
-                files.append(Path(folder, str(number), next(iter(sources))))
-            _run(order, Registry(files), _Line(queue))
+        with blame(f"Cell {order.cell.id}"):
+            with _LOADING:
+                registry = Registry(_unpacked(*sources.items()) for sources in order.plugins)
+            _run(order, registry, _Line(queue))
     except Error as error:
         return error
     return None
+
+
+@functools.cache
+def _unpacked(*sources: tuple[str, bytes]) -> Path:
+    """A plugin file with its neighbours, kept for as long as this process may import them."""
+    folder = Path(tempfile.mkdtemp(prefix="acebench-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for name, source in sources:
+        write_file(folder / name, source)
+    return folder / sources[0][0]
 
 
 def _run(order: Order, registry: Registry, line: "_Line") -> None:
@@ -78,8 +90,9 @@ def _run(order: Order, registry: Registry, line: "_Line") -> None:
         pool=Pool(width),
     )
     journal = Journal(lambda record: line.ask("write", record), line.ask("begin"))
+    own_start = cell.warm_start is None and starts_as(method, cell.start)
     try:
-        run_cell(bench, cell, method, journal, order.first_state)
+        run_cell(bench, cell, method, journal, None if own_start else order.first_state)
     finally:
         getattr(bench.dataset, "close", lambda: None)()
 

@@ -46,6 +46,7 @@ class Handle:
         self._made: Counter[str] = Counter()
         self._began, self._waited = time.perf_counter(), 0.0
         self._open = True
+        self._halt: Halt | None = None
         self.unusable, self.requests, self.seconds = 0, "", 0.0
 
     def __enter__(self) -> "Handle":
@@ -55,6 +56,8 @@ class Handle:
         self._open = False
         self.requests = requests_digest(list(self._made.elements()))
         self.seconds = round(max(0.0, time.perf_counter() - self._began - self._waited), 6)
+        if self._halt is not None:  # a bare `except:` or a plugin's thread may have swallowed it
+            raise self._halt
 
     @property
     def can_embed(self) -> bool:
@@ -113,6 +116,9 @@ class Handle:
         began = time.perf_counter()
         try:
             yield
+        except Halt as halt:
+            self._halt = halt
+            raise
         finally:
             with self._lock:
                 self._waited += time.perf_counter() - began

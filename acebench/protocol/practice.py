@@ -1,6 +1,5 @@
 """Rollouts that a method asks for while it learns: retries, and a `fit` method's trainer."""
 
-import functools
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -30,7 +29,7 @@ class Practice:
     level: Feedback
     model: Handle
     _attempts: Counter[str] = attrs.Factory(Counter)
-    _lock: threading.Lock = attrs.Factory(threading.Lock)
+    _busy: threading.Lock = attrs.Factory(threading.Lock)
 
     def episode(self, sample: Sample, context: Context, rollout: Rollout) -> Episode:
         return self._episode(sample, context, rollout, iter(range(MAX_RETRIES)))
@@ -39,28 +38,31 @@ class Practice:
         self, samples: Sequence[Sample], context: Context, *, graded: bool
     ) -> list[Rollout]:
         with self.model.billed("a trainer or a retry"):
-            jobs = [(self._next_place(sample), sample) for sample in samples]
-            return self.bench.pool.map(lambda job: self.solve(*job, context, graded), jobs)
+            # Attempts are numbered as they are asked for, and a race would not replay.
+            if not self._busy.acquire(blocking=False):
+                message = "retry() and trainer.rollout() must be called from one thread at a time."
+                raise Halt(Violation("REPLAY-1", message))
+            try:
+                jobs = [(self._next_place(sample), sample) for sample in samples]
+                return self.bench.pool.map(lambda job: self.solve(*job, context, graded), jobs)
+            finally:
+                self._busy.release()
 
     def _next_place(self, sample: Sample) -> Where:
-        with self._lock:
-            self._attempts[sample.task.id] += 1
-            attempt = self._attempts[sample.task.id]
-        return attrs.evolve(self.where, task=sample.task.id, attempt=attempt)
+        self._attempts[sample.task.id] += 1
+        return attrs.evolve(self.where, task=sample.task.id, attempt=self._attempts[sample.task.id])
 
     def _episode(
         self, sample: Sample, context: Context, rollout: Rollout, retries: Iterator[int]
     ) -> Episode:
-        retry = functools.partial(self._retry, sample, retries)
-        return feedback.episode(sample, context, rollout, self.level, retry)
+        def retry(given: str | Context) -> Episode:
+            if next(retries, None) is None:
+                raise Failure("retry_limit", f"an episode allows {MAX_RETRIES} retries")
+            again, sealed = as_context(given), getattr(self.bench.dataset, "sealed", False)
+            (retried,) = self.rollouts([sample], again, graded=not sealed)
+            return self._episode(sample, again, retried, retries)
 
-    def _retry(self, sample: Sample, retries: Iterator[int], context: str | Context) -> Episode:
-        if next(retries, None) is None:
-            raise Failure("retry_limit", f"an episode allows {MAX_RETRIES} retries")
-        context = as_context(context)
-        sealed = getattr(self.bench.dataset, "sealed", False)
-        (rollout,) = self.rollouts([sample], context, graded=not sealed)
-        return self._episode(sample, context, rollout, retries)
+        return feedback.episode(sample, context, rollout, self.level, retry)
 
 
 class Trainer:

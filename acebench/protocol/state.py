@@ -1,5 +1,6 @@
 """A method's state as JSON, and back."""
 
+import contextlib
 import json
 import typing
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import attrs
 import cattrs
 
-from acebench.canonical import converter, dumps, plain
+from acebench.canonical import converter, digest, dumps, plain
 from acebench.contracts import Method
-from acebench.errors import Halt, Stopped
+from acebench.errors import Halt, PluginError
 from acebench.rules import Violation
 
 MAX_BYTES = 256 * 2**20
@@ -23,8 +24,15 @@ def freeze(state: Any) -> str:
         raise Halt(Violation("REPLAY-1", message)) from None
     if len(text) > MAX_BYTES:
         limit = f"{MAX_BYTES // 2**20} MiB"
-        raise Halt(Stopped(f"The method's state has outgrown {limit} of JSON. Bound its size."))
+        raise Halt(PluginError(f"The method's state has outgrown {limit} of JSON. Bound its size."))
     return text
+
+
+def starts_as(method: Method[Any], first: str) -> bool:
+    """Whether `start` gives the state with this digest. Its file may be on another machine."""
+    with contextlib.suppress(Exception, SystemExit, Halt):
+        return digest(freeze(method.start())) == first
+    return False
 
 
 def thaw(method: Method[Any], text: str) -> Any:

@@ -104,7 +104,7 @@ class Study:
 
 @attrs.frozen(kw_only=True)
 class Component:
-    """A dataset, agent or model, with all its options. `code` is a third-party class's digest."""
+    """A dataset, agent or model, with all its options. `code` digests its own code or prompt."""
 
     name: str
     options: dict[str, Any] = attrs.Factory(dict)

@@ -1,5 +1,9 @@
+import contextlib
+import importlib
 import json
 import os
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -109,6 +113,73 @@ def test_an_edited_prompt_beside_a_plugin_file_gets_new_cells(server):
     assert len(cells) == 2
 
 
+def test_an_edited_module_beside_a_plugin_file_is_imported_again(server):
+    source = Path(toys.FILE).read_text().replace('"again"', "advice.TEXT")
+    Path("mine.py").write_text(source.replace("import re\n", "import re, advice\n"))
+    for text in ("old advice", "much newer advice"):
+        Path("advice.py").write_text(f"TEXT = {text!r}")
+        toys.run(server, plugin="mine.py", feedback="none", limit=1)
+        assert server.requests[-2]["messages"][0]["content"] == text
+
+
+def test_a_method_in_a_script_resumes_in_another_process_until_its_prompt_is_edited():
+    script = """if True:
+        import acebench, attrs
+        PROMPT = "one"
+        @attrs.frozen
+        class Mine:
+            keep: int = 1
+            def start(self): return ""
+            def recall(self, state, task, model): return state
+            def update(self, state, episode, model): return model.ask(PROMPT)
+        for PROMPT in {}:
+            print(acebench.run(Mine, model="mock", limit=1, out="run", check=False).cost.calls)
+    """
+    calls = []
+    for prompts in (["one"], ["one", "two"]):
+        Path("script.py").write_text(script.format(prompts))
+        calls += subprocess.check_output([sys.executable, "script.py"]).split()
+    assert calls == [b"5", b"5", b"9"]
+
+
+def test_a_run_folder_inside_a_package_is_no_edit_to_it(server, monkeypatch):
+    Path("inside").mkdir()
+    Path("inside/__init__.py").write_text(Path(toys.FILE).read_text())
+    monkeypatch.syspath_prepend(".")
+    method = type("Inside", (importlib.import_module("inside").Blabber,), {"__module__": "inside"})
+    first, again = (toys.run(server, method, limit=1, out="inside/runs/a") for _ in range(2))
+    assert first == again
+
+
+def test_an_edit_to_the_agents_helpers_or_prompt_file_is_refused(server):
+    source = Path(toys.FILE).read_text().replace('notes = f"{', 'notes = f"{RULES}{')
+    Path("mine.py").write_text(f"{source}RULES = 'old'")
+    Path("prompt.txt").write_text("USER:\nOld. {{ input_str }}")
+    own = {"dataset": "doors", "plugin": "mine.py", "out": "own"}
+    react = {"dataset": "features", "set": {"agent.prompt": "prompt.txt", "agent.steps": 1}}
+    for options in (own, react):
+        toys.run(server, "baseline", limit=1, **options)
+    Path("mine.py").write_text(f"{source}RULES = 'new'")
+    Path("prompt.txt").write_text("USER:\nNew. {{ input_str }}")
+    for options in (own, react):
+        with pytest.raises(acebench.UsageError, match="the agent has been edited"):
+            toys.run(server, "baseline", limit=1, **options)
+
+
+def test_a_plugin_that_swallows_the_stop_still_stops(server):
+    class Swallower(toys.Blabber):
+        def update(self, state, episode, model):
+            with contextlib.suppress(BaseException):
+                return [*state, model.ask(str(episode))]
+            return state
+
+    options = {"feedback": "none", "limit": 1}
+    toys.run(server, "baseline", **options)
+    with pytest.raises(acebench.Stopped):
+        toys.run(server, Swallower, max_calls=2, **options)
+    assert toys.run(server, Swallower, **options).results[1].changed == 1
+
+
 def test_an_edited_start_file_gets_new_cells(server):
     cells = set()
     for text in ("one", "two", "two"):
@@ -153,15 +224,15 @@ def test_a_mistyped_model_does_not_spoil_the_folder(serve):
 
 def test_a_step_that_replays_differently_is_named_before_anything_is_paid(server):
     class Moody(toys.Blabber):
-        mood = "calm"
+        moods = ["calm"]
 
         def update(self, state, episode, model):
-            return [model.ask(self.mood)]
+            return [model.ask(self.moods[-1])]
 
     toys.run(server, "baseline")
     with pytest.raises(acebench.Stopped):
         toys.run(server, Moody, feedback="none", max_calls=11)
-    Moody.mood = "cross"
+    Moody.moods.append("cross")
     with pytest.raises(acebench.Violation, match=r"REPLAY-1: .* task test-\d, stage update"):
         toys.run(server, Moody, feedback="none")
     assert len(server.requests) == 11

@@ -31,6 +31,13 @@ def test_a_saved_state_starts_a_run_that_says_where_it_came_from(server):
     assert [source["split"] for source in saved["learned_from"]] == ["train", "test"]
 
 
+def test_a_control_starts_from_the_same_state(server):
+    state = learn(server, setting="offline")
+    summary = toys.run(server, warm_start=state, feedback="label", limit=1, control=True)
+    _, learning, control = summary.results
+    assert control.context_chars == learning.context_chars > 0
+
+
 def test_a_state_of_records_can_be_scored_with_no_more_learning(server):
     state = learn(server, "tuner", setting="offline")
     options = {"setting": "offline", "epochs": 0, "feedback": "label"}

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -146,6 +147,17 @@ def test_a_graders_failure_is_feedback_too(server, level):
     assert any("Failure:" in text_of(request) for request in server.requests) == (level != "none")
 
 
+def test_printing_a_whole_episode_shows_no_withheld_label(server):
+    class Dumper(toys.Blabber):
+        def update(self, state, episode, model):
+            return [model.ask(json.dumps(attrs.asdict(episode), default=str))]
+
+    toys.run(server, Dumper, feedback="none", limit=1)
+    wire = "\n".join(map(text_of, server.requests))
+    assert '"retry"' in wire
+    assert "gold-" not in wire
+
+
 def test_a_failed_recall_scores_zero_and_is_counted(server):
     @attrs.frozen
     class Forgetful(toys.Blabber):
@@ -229,6 +241,12 @@ class GuessesTestTasks(toys.Tuner):
         return trainer.gold(acebench.Task(id="test-0", input="item test-0"))
 
 
+class RetriesInThreads(toys.Blabber):
+    def update(self, state, episode, model):
+        with ThreadPoolExecutor(8) as pool:
+            return [each.answer for each in pool.map(episode.retry, "abcdefgh")]
+
+
 class HoldsALock(toys.Blabber):
     def update(self, state, episode, model):
         return [threading.Lock()]
@@ -246,6 +264,7 @@ class MisdescribesItsState(toys.Blabber):
         (GuessesTestTasks, "FREEZE-1"),
         (KeepsItsHandle, "COST-1"),
         (KeepsItsEpisode, "COST-1"),
+        (RetriesInThreads, "REPLAY-1"),
         (HoldsALock, "REPLAY-1"),
         (MisdescribesItsState, "REPLAY-1"),
     ],

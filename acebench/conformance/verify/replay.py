@@ -1,11 +1,9 @@
 """Running one cell's method again, with every reply and rollout taken from its journal."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from acebench.canonical import digest
 from acebench.configure import options_of
 from acebench.conformance.verify.claims import holds, steps_of
 from acebench.conformance.verify.findings import Finding, failed, skipped
@@ -13,7 +11,7 @@ from acebench.conformance.verify.local import TROUBLE, Local, Unavailable, self_
 from acebench.errors import Halt, UsageError
 from acebench.protocol.bench import Bench, Split
 from acebench.protocol.loops import run_cell
-from acebench.protocol.state import freeze
+from acebench.protocol.state import starts_as
 from acebench.rules import Violation
 from acebench.runlog.journal import Journal, place
 from acebench.runlog.reader import CellLog, SavedState, cell_folder, read_json
@@ -28,7 +26,7 @@ def replay(local: Local, log: CellLog) -> Iterator[Finding]:
         seeded = cell.seed is not None and "seed" in options_of(plugin.factory)
         method = local.build(plugin, ({"seed": cell.seed} if seeded else {}) | cell.options)
         first = None
-        if cell.warm_start or not _starts_alike(method, cell.start):
+        if cell.warm_start or not starts_as(method, cell.start):
             first = next(local.run.texts(cell, {cell.start})).body
         fault = _fault(local, log, method, first)
     except Unavailable as reason:
@@ -43,12 +41,6 @@ def replay(local: Local, log: CellLog) -> Iterator[Finding]:
             yield skipped("REPLAY-1", message)
         else:
             yield failed("REPLAY-1", "the first state is not the one that start() gives.")
-
-
-def _starts_alike(method: Any, start: str) -> bool:
-    with suppress(*TROUBLE):  # such as a file to start from, which is on another machine
-        return digest(freeze(method.start())) == start
-    return False
 
 
 class _Replaying(Journal):
