@@ -71,7 +71,7 @@ def test_an_insight_goes_to_the_curator_and_its_bullet_to_the_next_prompt(ace):
 def test_deltas_add_update_and_remove(ace):
     operations = delta(
         {"op": "remove", "id": "str-00001"},
-        {"op": "update", "id": "[STR-00002]", "text": "- Never guess. (str-00002)"},
+        {"op": "update", "id": "str-00002", "text": "- Never guess. (str-00002)"},
         add("Yield is dividend over price.", "FORMULAS"),
     )
     assert ace(curator=[operations]).bullets == [
@@ -133,10 +133,19 @@ def test_without_citations_the_reflector_sees_the_closest_bullets(ace):
     assert (shown[0], len(shown)) == ("cal-00007", 3)
 
 
-def test_the_generator_is_told_which_bullets_helped_after_the_playbook(ace):
-    [prompt] = ace().asked["generator"]
-    assert "helpful=" not in prompt
-    assert re.search(r"cal-00007\)\s+Most often helpful: str-00001\n.*harmful.*: str-00002", prompt)
+def test_the_curator_sees_counters_and_the_generator_does_not(ace):
+    played = ace(tasks=2, reflector=[reflection(str_00001="helpful")])
+    assert "str-00001 +4 -0, str-00002 +0 -1" in played.asked["curator"][1]
+    first, second = (prompt.partition("Question")[0] for prompt in played.asked["generator"])
+    assert first == second
+
+
+def test_in_a_long_playbook_an_id_may_be_loosely_written_but_not_made_up(ace):
+    start = START + "".join(f"[cal-001{n:02}] {prose(n, 5)}\n" for n in range(30))
+    script = [delta({"op": "remove", "id": name}) for name in ("[STR-00002]", "str-00099")]
+    played = ace(start=start, tasks=2, curator=script)
+    assert played.bullets[:2] == [ORIGINAL[0], ORIGINAL[2]]
+    assert (len(played.bullets), played.row.unusable) == (32, 1)
 
 
 def insights():

@@ -6,8 +6,8 @@ import attrs
 from attrs.validators import ge, le
 
 import acebench
-from acebench_methods import startfile
-from acebench_methods.ace import curator, generator, text
+from acebench_methods import prompting, startfile
+from acebench_methods.ace import curator, text
 from acebench_methods.ace.playbook import Playbook
 from acebench_methods.ace.reflector import reflect
 
@@ -43,7 +43,7 @@ class Ace:
         return book
 
     def recall(self, state: Playbook, task: acebench.Task, model: acebench.Model) -> str:
-        return generator.context(state)
+        return prompting.prompt(__name__, "generator", playbook=state)
 
     def update(self, state: Playbook, episode: acebench.Episode, model: acebench.Model) -> Playbook:
         reflection = None

@@ -8,6 +8,7 @@ from acebench_methods.ace import reflector
 from acebench_methods.ace.playbook import Playbook
 
 _MOST_CHANGES = 4
+_MOST_LISTED_IDS = 30
 
 
 def curate(
@@ -55,9 +56,12 @@ def curate(
     return changed or book
 
 
-def _id_schema(book: Playbook) -> dict[str, Any]:
-    """Room for an id in brackets. A list of ids would change the schema, and spoil caches."""
-    return prompting.string(max((len(bullet.id) for bullet in book.bullets), default=9) + 2)
+def _id_schema(book: Playbook, *others: str) -> dict[str, Any]:
+    """Listing ids keeps a small model to real ones, but spoils the cache of a long playbook."""
+    ids = [bullet.id for bullet in book.bullets]
+    if len(ids) <= _MOST_LISTED_IDS:
+        return prompting.choice(*ids, *others)
+    return prompting.string(max(map(len, ids)) + len("[]"))
 
 
 def _delta_schema(book: Playbook, chars: int) -> dict[str, Any]:
@@ -74,7 +78,7 @@ def _delta_schema(book: Playbook, chars: int) -> dict[str, Any]:
 def _rewrite_schema(book: Playbook, chars: int) -> dict[str, Any]:
     longest = max([chars, *(len(bullet.text) for bullet in book.bullets)])
     item = prompting.record(
-        id=_id_schema(book),
+        id=_id_schema(book, ""),
         section=prompting.choice(*book.sections),
         text=prompting.string(longest),
     )
