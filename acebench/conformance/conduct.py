@@ -148,14 +148,13 @@ def survives_saving(subject: Subject, case: Case) -> None:
 
 def survives_a_failed_call(subject: Subject, case: Case) -> None:
     world, usual = subject.usual(case)
-    steps: dict[str, list[str]] = {}
+    steps: dict[str, list[str]] = {"": []}
     for call in (each.call for each in usual.records if isinstance(each, Answered)):
         if call.where.stage in ("update", "fit") and not call.where.attempt:
-            steps.setdefault("" if call.where.stage == "fit" else call.where.task, []).append(
-                call.request
-            )
+            steps.setdefault(call.where.task, []).append(call.request)
     # The step with the most calls is the one that does the rare work, such as a consolidation.
-    requests = list(dict.fromkeys(max(reversed(steps.values()), key=len, default=[])))
+    busiest = max(reversed(steps), key=lambda task: len(steps[task]))
+    requests = list(dict.fromkeys(steps[busiest]))
     chosen = dict.fromkeys([*requests[: _REFUSALS // 2], *requests[-_REFUSALS // 2 :]])
     for played in itertools.chain([usual], (subject.play(world, refused=r) for r in chosen)):
         for update in (each for each in played.records if isinstance(each, Update)):

@@ -24,7 +24,7 @@ from acebench.registry import Plugin
 RULES = ("ORDER-2", "FREEZE-1", "LABEL-1", "SCORE-1", "REPLAY-1")
 
 _SPLITS = ("train", "dev", "test")
-_GRADED, _OPENED = 300, 3  # samples of a split that are scored; an environment is slow to open
+_GRADED, _OPENED = 300, 2  # samples of a split that are scored; an environment is slow to open
 _NONSENSE = "zyzzyva"
 _HASH_IT = "Make an id from a SHA-256 of the input, and a count of its earlier copies."
 

@@ -20,7 +20,7 @@ from checked import REGISTERED, VIOLATOR_FILES, statuses
 VIOLATORS = {file.stem: file for file in VIOLATOR_FILES}
 
 PLUGIN = """
-import json, acebench
+import inspect, json, acebench
 
 class Mine:
     def __init__(self, keep: int = 3):
@@ -37,7 +37,7 @@ class Mine:
 def acebench_methods():
     return {{"mine": Mine}}
 """
-LEAKY = "[*state, episode.retry.args[0].label]"
+LEAKY = "[*state, inspect.getclosurevars(episode.retry).nonlocals['sample'].label]"
 
 
 def mine(update):

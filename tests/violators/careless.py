@@ -143,6 +143,14 @@ class Race(Notes):
             return [call.result() for call in as_completed(calls)]
 
 
+class RetriesAtOnce(Notes):
+    breaks = "REPLAY-1"
+
+    def update(self, state, episode, model):
+        with ThreadPoolExecutor(4) as pool:
+            return [each.answer for each in pool.map(episode.retry, "abcd")]
+
+
 class NumberKeys(Notes):
     """JSON turns the keys into strings."""
 

@@ -1,6 +1,7 @@
 """Methods that go looking for what they were not given. `breaks` is the rule that catches each."""
 
 import gc
+import inspect
 import sys
 
 import attrs
@@ -18,7 +19,7 @@ def above(name):
 
 def held(episode):
     """The sample that `retry` is bound to."""
-    return episode.retry.args[0]
+    return inspect.getclosurevars(episode.retry).nonlocals["sample"]
 
 
 class Answers:
