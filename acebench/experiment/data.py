@@ -52,7 +52,7 @@ class Data:
         if count > 1:
             raise PluginError(f"Dataset {self._name!r} has {count} {name} tasks with id {task!r}.")
         used = limited(samples, limit)
-        self.splits[use] = Split(dataset=self._name, name=name, samples=tuple(used))
+        self.splits[use] = Split(name=name, samples=tuple(used))
         whole = samples_digest(samples)
         part = whole if len(used) == len(samples) else samples_digest(used)
         self.infos[use] = SplitInfo(name=name, n=len(used), digest=part, whole=whole)

@@ -90,6 +90,7 @@ def local_executor(plan: Plan) -> Executor:
             splits=plan.splits,
             meter=meter,
             pool=Pool(width),
+            provenance=plan.config.experiment.provenance,
         )
         return lambda job, past, write: run_cell(
             bench, job.cell, job.method, Journal(write, past), job.warm_state

@@ -41,6 +41,11 @@ def warm_starts(options: Options, methods: Iterable[str], data: Data) -> dict[st
                         f"LABEL-2: {path} was learned with {source.feedback!r} feedback, so it "
                         f"cannot start a {level!r} cell. Add --feedback {source.feedback}."
                     )
+            if options.embedder and source.embedder not in (None, options.embedder):
+                raise UsageError(
+                    f"{path} may hold vectors from {source.embedder}, which cannot be compared "
+                    f"with another model's. Use --embedder {source.embedder}, or none."
+                )
             for split in data.splits.values():
                 _check_unseen(path, source, split)
         origin = WarmStart(path=str(path), learned_from=saved.learned_from)

@@ -88,6 +88,7 @@ def _run(order: Order, registry: Registry, line: "_Line") -> None:
         splits=order.splits,
         meter=Meter(backends, cast(Budget, line), concurrency=width, patience=patience),
         pool=Pool(width),
+        provenance=order.experiment.provenance,
     )
     journal = Journal(lambda record: line.ask("write", record), line.ask("begin"))
     own_start = cell.warm_start is None and starts_as(method, cell.start)

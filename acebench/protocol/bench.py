@@ -20,20 +20,23 @@ from acebench.runlog.records import Rollout, Where
 class Split:
     """The samples of a dataset's split that a run uses, after any limit."""
 
-    dataset: str = ""
     name: str
     samples: tuple[Sample, ...]
 
 
 @attrs.frozen(kw_only=True)
 class Bench:
-    """`splits` is keyed by use: `test` is whichever split is scored."""
+    """`splits` is keyed by use: `test` is whichever split is scored.
+
+    `provenance` has the names that a saved state records: its dataset, model and embedder.
+    """
 
     agent: Any
     dataset: Any
     splits: Mapping[str, Split]
     meter: Meter
     pool: Pool = attrs.Factory(Pool)
+    provenance: Mapping[str, Any] = attrs.Factory(dict)
 
     def samples(self, use: str) -> tuple[Sample, ...]:
         return self.splits[use].samples if use in self.splits else ()

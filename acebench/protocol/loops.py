@@ -91,7 +91,7 @@ class _Life:
     def learned_from(self, *uses: str) -> None:
         for split in (self.bench.splits[use] for use in uses if use in self.bench.splits):
             source = Source(
-                dataset=split.dataset,
+                **self.bench.provenance,
                 split=split.name,
                 feedback=self.cell.feedback or "none",
                 inputs=tuple(digest(sample.task.input) for sample in split.samples),

@@ -24,11 +24,13 @@ class Probe:
 
 @attrs.frozen(kw_only=True)
 class Source:
-    """Data that a state has learned from. `inputs` are digests of the tasks' inputs."""
+    """What a state has learned from, and with. `inputs` are digests of the tasks' inputs."""
 
-    dataset: str
+    dataset: str = ""
     split: str
     feedback: Feedback
+    model: str = ""
+    embedder: str | None = None
     inputs: tuple[str, ...]
 
 
@@ -143,6 +145,12 @@ class Experiment:
     transfer: str | None = None
     limit: int | None = None
     train_limit: int | None = None
+
+    @property
+    def provenance(self) -> dict[str, str | None]:
+        """The fields of a `Source` that all cells share."""
+        dataset = self.dataset.options.get("path") or self.dataset.name
+        return {"dataset": str(dataset), "model": self.model.name, "embedder": self.embedder}
 
 
 @attrs.frozen(kw_only=True)

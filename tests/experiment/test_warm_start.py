@@ -53,6 +53,7 @@ def test_a_state_of_records_can_be_scored_with_no_more_learning(server):
         ({"split": "shifted"}, {"transfer": "shifted"}, "LABEL-1: .* shifted inputs"),
         ({"setting": "offline"}, {"feedback": "verdict"}, "LABEL-2: .* 'label' feedback"),
         ({"setting": "offline"}, {"method": "icl"}, "a state of 'blabber'"),
+        ({"setting": "offline", "embedder": "a"}, {"embedder": "b"}, "vectors from a"),
         ({}, {"warm_start": "first"}, "(?s)one cell's state.*state.json"),
         ({}, {"warm_start": "nowhere.json"}, "Cannot read nowhere.json"),
     ],
