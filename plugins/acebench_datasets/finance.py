@@ -6,6 +6,7 @@ from pathlib import Path
 import attrs
 
 import acebench
+from acebench_datasets import packaged
 from acebench_datasets.files.columns import Columns
 from acebench_datasets.files.rows import Row, as_samples, read_rows
 from acebench_datasets.files.sources import Reader
@@ -32,7 +33,7 @@ class Finer:
     path: Path | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        asked = _prompt("finer")
+        asked = packaged.read(__package__, "finer.txt")
         pairs = []
         for row in _read(self.path, _FINER, split):
             # The 139 tags open every row. As instructions, they are not repeated in each example.
@@ -54,7 +55,7 @@ class Formula:
     path: Path | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        asked = _prompt("formula")
+        asked = packaged.read(__package__, "formula.txt")
         pairs = []
         for row in _read(self.path, _FORMULA, split):
             # The authors withhold the formula, which comes before the question.
@@ -70,14 +71,14 @@ class Formula:
 
 
 def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
-    if folder is None or not folder.expanduser().is_dir():
+    if folder is None or not folder.is_dir():
         cause = f"{folder} is not a folder" if folder else "This dataset needs its authors' files"
         raise acebench.UsageError(
             f"{cause}. Get {_SOURCE}, and name that folder with --set dataset.path=FOLDER."
         )
     if split not in names:
         raise acebench.MissingSplit(f"There is no {split} split, only {', '.join(names)}.")
-    file = folder.expanduser() / names[split]
+    file = folder / names[split]
     if not file.is_file():
         raise acebench.MissingSplit(
             f"The {split} split is {names[split]}, which is not in {folder}. Get it from {_SOURCE}."
@@ -93,10 +94,6 @@ def _parts(row: Row, pattern: re.Pattern[str], ending: str) -> tuple[str, ...]:
     raise acebench.UsageError(
         f"{row.where}: this row does not end in {ending}. Get the file again from {_SOURCE}."
     )
-
-
-def _prompt(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.txt").read_text("utf-8").strip()
 
 
 @acebench.hookimpl

@@ -12,13 +12,16 @@ _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}")
 _ANNOUNCED = re.compile(r"\banswer(?: is\b:?|\**:)[\s*]*|^#### (?=\S+\s*\Z)", re.I | re.M)
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
-_NUMBER = re.compile(rf"(?<![\w.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)")
+# Only a Latin letter makes digits part of a name, as in x2: other scripts put no space before them.
+_NUMBER = re.compile(
+    rf"(?<![A-Za-z\d_.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)"
+)
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
 _GROUPING = re.compile(r"(?<=\d)(?:[ '’]|\\,)(?=\d{3}(?!\d))")
 _NOT_PLAIN = re.compile(r"sqrt|√|π|\\(?:pi|log|ln|sin|cos|tan)\b|\d\)?(?:\^[{(]?-?\d|[²³])")
 
 _LETTER = re.compile(r"(?:option |choice )?[(\[]?([a-z])[)\]]?[.:]?", re.I)
-_LEADING_LETTER = re.compile(r"(?:[Oo]ption |[Cc]hoice )?\(?([A-Z])(?:\)|[.:,] | - )")
+_LEADING_LETTER = re.compile(r"(?:[Oo]ption |[Cc]hoice )?\(?([A-Z])(?:\)|[.:,] | - | because\b)")
 _CITED_LETTER = re.compile(r"(?<!\w)\(([A-Z])\)|\b(?:[Oo]ption|[Cc]hoice) ([A-Z])\b")
 _TWO_LETTERS = re.compile(r"\(?[A-Z]\)?(?:,| or| and|/) ?\(?[A-Z]\b")
 

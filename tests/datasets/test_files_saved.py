@@ -53,6 +53,11 @@ SAVED = {
     "index.csv": delimited(("", "input", "label"), [(n, *row) for n, row in enumerate(ROWS)]),
     "trailing.csv": delimited(body=[(*row, "") for row in ROWS]),
     "joined.csv": delimited(body=ROWS[:2]) + delimited(body=ROWS[2:]),
+    "joined-boms.csv": "\ufeff".join(
+        ["", delimited(body=ROWS[:2]), delimited(("Input", "Label"), ROWS[2:])]
+    ),
+    "tall-header.csv": delimited(("input", "label", "note\n(if any)"), [(*r, "") for r in ROWS]),
+    "joined-boms.jsonl": LINES.replace("\n", "\n\ufeff"),
     "lines.jsonl": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "lines.json": LINES,
     "literals.jsonl": LINES.replace('"1.10"', "1.10").replace('"true"', "true"),
@@ -66,6 +71,16 @@ def test_a_file_gives_the_same_samples_however_it_was_saved(name):
     samples = load(name, SAVED[name])
     assert pairs(samples) == ROWS
     assert samples == load("clean.csv", CLEAN)
+
+
+def test_numbers_inside_a_json_input_stay_numbers_as_typed():
+    grid = '{"cells": [[1, 2.50], ["3", null]]}'
+    assert pairs(load("a.jsonl", f'{{"input": {grid}, "label": 4}}')) == [(grid, "4")]
+
+
+def test_a_lone_row_is_not_taken_for_a_wrapper_around_its_own_list():
+    row = {"input": "a", "label": "x", "sources": [{"text": "b", "label": "y"}]}
+    assert pairs(load("a.jsonl", json.dumps(row))) == [("a", "x")]
 
 
 def test_a_long_cell_is_kept_whole():
@@ -108,6 +123,10 @@ NUMBER = {"scorer": "number"}
         ("a.csv", "input,label,answer\na,x,y", {}, "line 1: .*'label' or 'answer'.*dataset.label="),
         ("a.csv", "input,label,Label\na,x,y", {}, "line 1: two columns are named 'label'"),
         ("a.csv", "a,b\nc,d", {"input": "a,b", "label": "b"}, "gives the answer away"),
+        ("a.json", '{"input": {"a": 1, "b": 2}}', {"label": "input.b"}, "gives the answer away"),
+        ("a.csv", "question,A,B,answer\nq,x,y,B", {}, "dataset.input=question,a,b"),
+        ("a.csv", "text,Option 1,Option 2,label\nq,x,y,1", {}, "input=text,option_1,option_2"),
+        ("a.jsonl", '{"input": "a", "label": 1, "Label": 2}', {}, "line 1: two fields"),
         ("a.csv", "input,label\n", {}, "no rows"),
         ("a.csv", "\n", {}, "is empty"),
         ("a.csv", "input;label\na;1\nb;3,5", NUMBER, "line 3: .*dataset.decimal=comma.* 3.5"),

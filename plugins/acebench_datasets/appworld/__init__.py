@@ -13,6 +13,7 @@ from typing import Any, Literal
 import attrs
 
 import acebench
+from acebench_datasets import packaged
 from acebench_datasets.appworld.engine import Engine, Lost, Worker
 from acebench_datasets.appworld.world import World
 
@@ -129,7 +130,7 @@ class AppWorld:
 
     def _sample(self, task: dict[str, Any]) -> acebench.Sample:
         """The last lines of the input and instructions fill in AppWorld's own prompt files."""
-        instructions = Path(__file__).with_name("instructions.txt").read_text("utf-8").strip()
+        instructions = packaged.read(__name__, "instructions.txt")
         apps = [{"name": name, "description": text} for name, text in task["apps"].items()]
         return acebench.Sample(
             task=acebench.Task(

@@ -2,11 +2,11 @@
 
 import contextlib
 import functools
-from pathlib import Path
 
 import attrs
 
 import acebench
+from acebench_datasets import packaged
 from acebench_datasets.features.families import SPLITS, Recipe, recipes
 
 
@@ -28,7 +28,7 @@ class Features:
             raise acebench.MissingSplit(
                 f"The features dataset has no split {split!r}. It has {', '.join(SPLITS)}."
             )
-        instructions = Path(__file__).with_name("instructions.txt").read_text("utf-8").strip()
+        instructions = packaged.read(__name__, "instructions.txt")
         return [
             acebench.Sample(
                 task=acebench.Task(

@@ -3,13 +3,12 @@
 import contextlib
 import functools
 from collections import defaultdict
-from importlib import resources
 from typing import Literal
 
 import attrs
 
 import acebench
-from acebench_datasets import scorers
+from acebench_datasets import packaged, scorers
 from acebench_datasets.files import labels
 from acebench_datasets.files.columns import Columns
 from acebench_datasets.files.rows import Row, as_samples, read_rows
@@ -116,7 +115,7 @@ class Files:
 
 
 def _prompt(name: str) -> str:
-    return (resources.files(__name__) / "prompts" / f"{name}.txt").read_text("utf-8").strip()
+    return packaged.read(__name__, f"prompts/{name}.txt")
 
 
 @acebench.hookimpl

@@ -65,14 +65,13 @@ def _table(where: str, table: Any) -> Table:
     if b"huggingface" in (table.schema.metadata or {}):
         features = _datasets().Features.from_arrow_schema(table.schema).flatten()
         classes = {key(name): getattr(kind, "names", None) for name, kind in features.items()}
-    while any(map(pyarrow.types.is_struct, table.schema.types)):
-        table = table.flatten()
-    keys = [key(name) for name in table.column_names]
+    names, columns = zip(*_columns(table.column_names, table.columns, ""), strict=True)
+    keys = [key(name) for name in names]
 
     def cells(name: str) -> list[Any]:
-        column = table.column(keys.index(name))
-        if names := classes.get(name):
-            return list(map(dict(enumerate(names)).get, column.to_pylist()))
+        column = columns[keys.index(name)]
+        if labels := classes.get(name):
+            return list(map(dict(enumerate(labels)).get, column.to_pylist()))
         if pyarrow.types.is_floating(column.type):
             # Arrow prints a 32-bit 0.1 as 0.1, where Python would give 0.10000000149.
             return [None if text == "nan" else text for text in column.cast("string").to_pylist()]
@@ -83,4 +82,15 @@ def _table(where: str, table: Any) -> Table:
             found = [cells(name) for name in wanted]
         return ((f"{where}, row {n}", row) for n, row in enumerate(zip(*found, strict=True), 1))
 
-    return Table(where=where, names=table.column_names, rows=rows)
+    return Table(where=where, names=names, rows=rows)
+
+
+def _columns(names: Sequence[str], columns: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    """Each column, and each nested one under a dotted name."""
+    import pyarrow
+
+    for name, column in zip(names, columns, strict=True):
+        yield prefix + name, column
+        if pyarrow.types.is_struct(column.type):
+            inner = [field.name for field in column.type]
+            yield from _columns(inner, column.flatten(), f"{prefix}{name}.")

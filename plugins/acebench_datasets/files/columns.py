@@ -22,6 +22,7 @@ _USUAL = {
         "output completion response class category intent sentiment",
     ),
 }
+_OPTION = re.compile(r"(?:option|choice)_?[a-j\d]|[a-j]")
 
 
 def key(name: str) -> str:
@@ -55,6 +56,10 @@ class Columns:
             raise acebench.UsageError(
                 f"{where}: {cause}.{hint} The columns are {listed}. Name the {role} with {fix}."
             )
+        if role == "input" and asked is None:
+            taken = {key(name) for name in (self.label, self.group) if name}
+            options = [k for k in map(key, names) if _OPTION.fullmatch(k) and k not in taken]
+            found += options if len(options) > 1 else []
         if len(set(found)) < len(found):
             twice = max(found, key=found.count)
             raise acebench.UsageError(f"{where}: two columns are named {twice!r}. Rename one.")

@@ -30,7 +30,8 @@ def read(path: Path, text: str, columns: Columns, quotes: bool | None) -> Table:
 
     def rows(wanted: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
         places = [keys.index(name) for name in wanted]
-        records = [(line, cells) for line, cells in body if cells != header]
+        heading = _folded(header)
+        records = [(line, cells) for line, cells in body if _folded(cells) != heading]
         # A delimiter at the end of every row is a habit. On one row, it is a shifted cell.
         widths = Counter(len(cells) for _, cells in records if not "".join(cells[named:]).strip())
         usual = max(widths, key=lambda width: (widths[width], width == len(header)), default=0)
@@ -53,6 +54,10 @@ def read(path: Path, text: str, columns: Columns, quotes: bool | None) -> Table:
     return Table(where=f"{path}, line {line}", names=header, rows=rows)
 
 
+def _folded(cells: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells]
+
+
 def _could_be_several_rows(cells: list[str]) -> bool:
     """Many TSV writers never quote, so two stray quotes could swallow the rows between them."""
     lines = "\t".join(cells).split("\n")
@@ -62,10 +67,11 @@ def _could_be_several_rows(cells: list[str]) -> bool:
 def _find_header(text: str, columns: Columns, quotes: bool | None) -> tuple[int, str]:
     """The lines to skip and the delimiter. With no header, the likeliest, to report on."""
     likeliest, most = (0, ","), 0
-    for start, line in enumerate(text.split("\n", _HEADER_LINES)[:_HEADER_LINES]):
+    lines = [f"{line}\n" for line in text.split("\n", _HEADER_LINES)[:_HEADER_LINES]]
+    for start in range(len(lines)):
         for delimiter in _DELIMITERS:
             with contextlib.suppress(csv.Error):
-                cells = next(_reader([line], delimiter, quotes))
+                cells = next(_reader(lines[start:], delimiter, quotes))
                 if columns.is_header(cells):
                     return start, delimiter
                 filled = sum(bool(cell.strip()) for cell in cells)

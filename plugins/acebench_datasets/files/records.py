@@ -8,7 +8,7 @@ from typing import Any
 
 import acebench
 from acebench_datasets.files.columns import key
-from acebench_datasets.files.table import Table, check_rows
+from acebench_datasets.files.table import Numeral, Table, check_rows
 
 _NEXT_VALUE = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,\]]")
@@ -32,19 +32,19 @@ def read(path: Path, text: str) -> Table:
             raise acebench.UsageError(
                 f'{where}: a row must be an object, such as {{"input": "...", "label": "..."}}.'
             )
-        flat.append((where, dict(_fields(record, ""))))
+        flat.append((where, list(_fields(record, ""))))
 
     def rows(wanted: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
-        return ((where, [fields.get(name) for name in wanted]) for where, fields in flat)
+        return ((where, [_field(fields, name, where) for name in wanted]) for where, fields in flat)
 
-    names = list({name: None for _, fields in flat for name in fields})
+    names = list({name: None for _, fields in flat for name, _ in fields})
     return Table(where=records[0][0], names=names, rows=rows)
 
 
 def _values(path: Path, text: str, end: int, opening: re.Pattern[str]) -> Iterator[tuple[str, Any]]:
     decoder = json.JSONDecoder(
-        parse_float=str,
-        parse_int=str,
+        parse_float=Numeral,
+        parse_int=Numeral,
         parse_constant=lambda name: None if name == "NaN" else name,
         object_pairs_hook=_without_repeats,
     )
@@ -77,8 +77,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _wrapped(path: Path, value: Any) -> list[Any]:
-    """The rows inside the file's only value: none if that value is itself a row."""
-    if not isinstance(value, dict):
+    """The rows inside the file's only value: none if that is itself a row, as in JSON Lines."""
+    if not isinstance(value, dict) or path.suffix.lower() != ".json":
         return []
     lists = [k for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) > 1:
@@ -87,6 +87,13 @@ def _wrapped(path: Path, value: Any) -> list[Any]:
             "own, in one folder, named after its split."
         )
     return list(value[lists[0]]) if lists else []
+
+
+def _field(fields: list[tuple[str, Any]], wanted: str, where: str) -> Any:
+    values = [value for name, value in fields if name == wanted]
+    if len(values) > 1:
+        raise acebench.UsageError(f"{where}: two fields are named {wanted!r}. Rename one.")
+    return values[0] if values else None
 
 
 def _fields(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -13,7 +13,7 @@ import attrs
 
 import acebench
 from acebench_datasets.files.columns import Columns
-from acebench_datasets.files.table import MAX_CELL_CHARACTERS, Table
+from acebench_datasets.files.table import MAX_CELL_CHARACTERS, Numeral, Table
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
@@ -30,7 +30,10 @@ class Row:
 
 def read_rows(table: Table, columns: Columns, *, lettered: bool = False) -> list[Row]:
     """The table's rows, none with an empty input or label. `lettered` shows lists as options."""
-    rows = list(_rows(table, columns, lettered))
+    try:
+        rows = list(_rows(table, columns, lettered))
+    except RecursionError:
+        raise acebench.UsageError(f"{table.where}: a row is nested too deeply.") from None
     if not rows:
         raise acebench.UsageError(f"{table.where}: there are column names, but no rows.")
     if not any(row.label for row in rows):
@@ -64,10 +67,10 @@ def _rows(table: Table, columns: Columns, lettered: bool) -> Iterator[Row]:
     inputs, labels, groups = (
         columns.pick(role, table.names, table.where) for role in ("input", "label", "group")
     )
-    if labels[0] in inputs:
+    if any(f"{labels[0]}.".startswith(f"{name}.") for name in inputs):
         raise acebench.UsageError(
-            f"{table.where}: {labels[0]!r} is both the label and an input, which gives the answer "
-            "away. Change dataset.input or dataset.label."
+            f"{table.where}: {labels[0]!r} is both the label and part of the input, which gives "
+            "the answer away. Change dataset.input or dataset.label."
         )
     wanted = [*inputs, *labels, *groups]
     for where, values in table.rows(wanted):
@@ -97,7 +100,7 @@ def _text(value: Any, where: str, lettered: bool = False) -> str:
             marks = ["-"] * len(value)
         value = "\n".join(f"{marks[n]} {_text(item, where)}" for n, item in enumerate(value))
     elif isinstance(value, bool | list | dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
+        value = _as_json(value)
     text = "" if value is None else str(value).replace("\r\n", "\n").strip()
     if isinstance(value, bytes) or _NOT_TEXT.search(text):
         raise acebench.UsageError(
@@ -109,3 +112,14 @@ def _text(value: Any, where: str, lettered: bool = False) -> str:
             f"{where}: a cell has {len(text):,} characters; the limit is {MAX_CELL_CHARACTERS:,}."
         )
     return unicodedata.normalize("NFC", text)
+
+
+def _as_json(value: Any) -> str:
+    """As `json.dumps` writes it, but with each number as it was typed."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_as_json(k)}: {_as_json(v)}' for k, v in value.items())}}}"
+    if isinstance(value, Numeral):
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str)

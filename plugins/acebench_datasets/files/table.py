@@ -13,6 +13,10 @@ MAX_ROWS = 2_000_000
 MAX_CELL_CHARACTERS = 10_000_000
 
 
+class Numeral(str):
+    """A JSON number, as it was typed."""
+
+
 @attrs.frozen(kw_only=True)
 class Table:
     """Column names as written. `rows(keys)` gives each row's place and its cells in those."""
@@ -31,14 +35,14 @@ def check_rows(count: int, where: object) -> None:
 
 
 def read_text(path: Path, encoding: str) -> str:
-    """The file's text, with plain line ends and no byte-order mark."""
+    """The file's text, with plain line ends and no byte-order marks: joined files have several."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise acebench.UsageError(
             f"{path} is larger than {MAX_FILE_BYTES:,} bytes, which is the limit. "
             "Save a sample of it."
         )
     try:
-        return path.read_text(encoding).removeprefix("\ufeff")
+        return path.read_text(encoding).removeprefix("\ufeff").replace("\n\ufeff", "\n")
     except UnicodeError as error:
         read = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         line = read.count(b"\n") + 1

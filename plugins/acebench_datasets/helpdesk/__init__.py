@@ -5,12 +5,12 @@ import random
 import re
 import tomllib
 from collections.abc import Mapping
-from importlib import resources
 from typing import Any
 
 import attrs
 
 import acebench
+from acebench_datasets import packaged
 
 _SPLITS = ("train", "dev", "test", "shifted")
 _DESKS = {"billing": "maple", "delivery": "cedar", "login": "willow", "fault": "oak"}
@@ -34,8 +34,9 @@ class Helpdesk:
             raise acebench.MissingSplit(
                 f"helpdesk has no split {split!r}. It has: {', '.join(_SPLITS)}."
             )
-        wording = tomllib.loads(_read("shifted.toml" if split == "shifted" else "wording.toml"))
-        instructions = _read("instructions.txt").strip()
+        file = "shifted.toml" if split == "shifted" else "wording.toml"
+        wording = tomllib.loads(packaged.read(__name__, file))
+        instructions = packaged.read(__name__, "instructions.txt")
         rng = random.Random(f"helpdesk {self.seed} {split}")
         topics = list(_DESKS)
         samples: dict[str, acebench.Sample] = {}
@@ -53,10 +54,6 @@ class Helpdesk:
         """Right if the answer names the label's desk and no other."""
         named = set(re.findall(r"[a-z]+", answer.lower())) & set(_DESKS.values())
         return float(named == {sample.label})
-
-
-def _read(name: str) -> str:
-    return resources.files(__name__).joinpath(name).read_text(encoding="utf-8")
 
 
 def _ticket(
