@@ -7,35 +7,42 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol
 
 import attrs
-from attrs.validators import ge, gt, optional
+from attrs.validators import ge, gt, le, optional
 
 from acebench.contracts import Message
 from acebench.errors import UsageError
 from acebench.runlog.records import Reply
 
+# Above any price, and a wait that sockets and locks can still count.
+_RANGE = [ge(0.0), le(1_000_000.0)]
 
-def _no_reserved_fields(_: object, __: object, extra: dict[str, Any]) -> None:
+
+def _sendable(_: object, __: object, extra: dict[str, Any]) -> None:
     for name in ("model", "models", "messages", "stream", "n"):
         if name in extra:
             raise UsageError(f"model.extra cannot set {name!r}: the harness decides that field.")
     if extra.get("temperature") is not None:
         raise UsageError("Set the temperature with model.temperature, not in model.extra.")
+    try:
+        json.dumps(extra, allow_nan=False)
+    except (TypeError, ValueError):
+        raise UsageError("model.extra holds a value that JSON lacks, such as NaN.") from None
 
 
 @attrs.frozen(kw_only=True)
 class ModelOptions:
     """The `model.*` options. Prices are dollars a million tokens."""
 
-    temperature: float = attrs.field(default=0.0, validator=ge(0))
+    temperature: float = attrs.field(default=0.0, validator=_RANGE)
     max_tokens: int | None = attrs.field(default=None, validator=optional(gt(0)))
-    timeout: float = attrs.field(default=600.0, validator=gt(0))
-    patience: float = attrs.field(default=600.0, validator=ge(0))
+    timeout: float = attrs.field(default=600.0, validator=[gt(0.0), *_RANGE])
+    patience: float = attrs.field(default=600.0, validator=_RANGE)
     json_mode: Literal["schema", "object", "prompt"] = "schema"
-    extra: dict[str, Any] = attrs.field(factory=dict, validator=_no_reserved_fields)
-    input_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
-    cached_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
-    output_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
-    embedder_price: float | None = attrs.field(default=None, validator=optional(ge(0)))
+    extra: dict[str, Any] = attrs.field(factory=dict, validator=_sendable)
+    input_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
+    cached_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
+    output_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
+    embedder_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
 
     def __attrs_post_init__(self) -> None:
         given = (self.input_price, self.output_price, self.cached_price)

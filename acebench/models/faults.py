@@ -24,6 +24,8 @@ _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|maximum (model|prompt) length|max_model_len"
     r"|(prompt|input) (is )?too (long|large)|input token count|too many (input )?tokens"
 )
+# vLLM names the window here too, but no prompt, however short, would fit.
+_LIMIT_TOO_HIGH = re.compile(r"tokens=\d+ ?cannot be greater than")
 _FORMAT = re.compile(r"response_format|json[ _]schema|json_object|grammar")
 
 
@@ -78,6 +80,8 @@ class Fault:
             return "key"
         if status in (408, 409, 425, 429, 503, 529):
             return "busy"
+        if _LIMIT_TOO_HIGH.search(said):
+            return "rejected"
         if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(said)):
             return "overflow"
         if _FORMAT.search(said):

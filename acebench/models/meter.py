@@ -66,11 +66,7 @@ class Meter:
         deadline, answers, tries, strikes = None, self._answers, 0, 0
         while True:
             try:
-                return self._try(call, request, write)
-            except Rejected as rejection:
-                if reply := self._isolate(call, request, write, rounds=1):
-                    return reply
-                raise UsageError(str(rejection)) from None
+                return self._try_or_refuse(call, request, write)
             except Transient as trouble:
                 now = time.monotonic()
                 # While other calls get through, there is no outage to run out of patience with.
@@ -79,9 +75,10 @@ class Meter:
                 wait = self._wait(tries, trouble.wait)
                 tries, strikes = tries + 1, strikes + trouble.suspect
                 spent = now + wait > deadline
-                due = trouble.suspect and (strikes % _STRIKES == 0 or spent)
-                if due and (reply := self._isolate(call, request, write, rounds=_ROUNDS)):
-                    return reply
+                if trouble.suspect and (strikes % _STRIKES == 0 or spent):
+                    with contextlib.suppress(Transient):
+                        if reply := self._isolate(call, request, write, rounds=_ROUNDS):
+                            return reply
                 if spent:
                     raise Stopped(
                         f"{trouble} The next try, in {wait:.1f} s, would be past "
@@ -92,6 +89,14 @@ class Meter:
                     logger.warning("%s Trying again in %.0f s.", trouble, wait)
                 self.budget.sleep(wait)
 
+    def _try_or_refuse(self, call: Call, request: Request, write: Sink) -> Reply:
+        try:
+            return self._try(call, request, write)
+        except Rejected as rejection:
+            if reply := self._isolate(call, request, write, rounds=1):
+                return reply
+            raise UsageError(str(rejection)) from None
+
     def _wait(self, tries: int, told: float | None) -> float:
         """As the server says, or else doubling, with jitter to spread the threads out."""
         own: float = min(0.25 * 2 ** min(tries, 7), 30) * self._jitter.uniform(0.75, 1)
@@ -101,7 +106,8 @@ class Meter:
         """Tell a request that the server cannot take from an outage or a bad parameter.
 
         A twin with harmless words is sent in turn with it. If the twin passes each time and the
-        request never does, the request is `refused`. If the twin fails too, this returns None.
+        request never does, the request is `refused`. If the twin is rejected, this returns None.
+        Other trouble settles nothing, and is raised as `Transient`.
         """
         twin = attrs.evolve(
             request,
@@ -112,14 +118,15 @@ class Meter:
         body = dumps(twin)
         twin_call = attrs.evolve(call, role=TWIN_ROLE, request=digest(body))
         write(Text(digest=twin_call.request, body=body))
-        for left in reversed(range(rounds)):
-            try:
+        try:
+            for _ in range(rounds - 1):
                 self._try(twin_call, twin, write)
-            except (Rejected, Transient):
-                return None
-            with contextlib.suppress(Rejected, Transient):
-                return self._try(call, request, write, last=not left)
-        return None
+                with contextlib.suppress(Rejected, Transient):
+                    return self._try(call, request, write)
+            self._try(twin_call, twin, write)
+        except Rejected:
+            return None
+        return self._try(call, request, write, last=True)
 
     def _try(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
         backend = self.backends[call.via]

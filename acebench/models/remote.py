@@ -141,13 +141,15 @@ class Remote:
         """The response's body, or a `Fault`."""
         import openai
 
+        # The library's own encoder raises on a lone surrogate, which an environment can print.
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         # A client each: a shared one scans all of its connections, under a lock, at every request.
         try:
             client = self._idle.pop()
         except IndexError:
             client = self._client()
         try:
-            data = client.post(path, body=body, cast_to=object)
+            data = client.post(path, content=content, cast_to=object)
         except openai.APIStatusError as error:
             self._reached = True
             return Fault.read(error.status_code, _json(error.response.text), error.response.headers)
@@ -227,9 +229,11 @@ class Remote:
 
     def _dollars(self, usage: Usage | None, reported: Any) -> float | None:
         """The user's price, or else what the server says that it charged, or else the list's."""
-        if self._given is None and isinstance(reported, dict) and figure(reported, "cost"):
-            upstream = figure(reported, "cost_details", "upstream_inference_cost")
-            return figure(reported, "cost") + (upstream if reported.get("is_byok") else 0)
+        charged = figure(reported, "cost")
+        if isinstance(reported, dict) and reported.get("is_byok"):
+            charged += figure(reported, "cost_details", "upstream_inference_cost")
+        if charged and self._given is None:
+            return charged
         if usage is None or self._price is None:
             return None
         written = figure(reported, "prompt_tokens_details", "cache_write_tokens")

@@ -136,10 +136,11 @@ def _prune(value: Any, validator: Any) -> str | None:
     """Leave out keys and list items that do not fit. Returns what is still wrong, if anything."""
     emptied = None
     while errors := list(validator.iter_errors(value)):
-        if any([_drop_unknown_keys(error) for error in errors]):  # noqa: C419 (each must run)
+        if any([_mend(error, value) for error in errors]):  # noqa: C419 (each must run)
             continue
         doomed: dict[tuple[Any, ...], str] = {}
-        for error in errors:
+        # A list is cut to length last, so that a bad item does not take a good one's place.
+        for error in [each for each in errors if each.validator != "maxItems"] or errors:
             path = list(error.absolute_path)
             if error.validator == "maxItems":
                 surplus = range(error.validator_value, len(error.instance))
@@ -159,8 +160,8 @@ def _prune(value: Any, validator: Any) -> str | None:
     return emptied if _hollow(value) else None
 
 
-def _drop_unknown_keys(error: Any) -> bool:
-    """Mend an object whose only fault is keys that its schema, or one branch of it, forbids."""
+def _mend(error: Any, value: Any) -> bool:
+    """Drop forbidden keys and respell choices, if that makes the schema, or one branch, fit."""
     if error.validator in ("anyOf", "oneOf"):
         branches = defaultdict(list)
         for each in error.context:
@@ -168,9 +169,13 @@ def _drop_unknown_keys(error: Any) -> bool:
         near = [
             faults
             for faults in branches.values()
-            if all(each.validator == "additionalProperties" for each in faults)
+            if all(each.validator == "additionalProperties" or _meant(each) for each in faults)
         ]
-        return len(near) == 1 and _drop_unknown_keys(near[0][0])
+        return len(near) == 1 and _mend(near[0][0], value)
+    if meant := _meant(error):
+        *path, last = error.absolute_path
+        functools.reduce(operator.getitem, path, value)[last] = meant
+        return True
     if error.validator != "additionalProperties" or "patternProperties" in error.schema:
         return False
     unknown = error.instance.keys() - error.schema.get("properties", {}).keys()
@@ -179,6 +184,15 @@ def _drop_unknown_keys(error: Any) -> bool:
     for key in unknown:
         del error.instance[key]
     return bool(unknown)
+
+
+def _meant(error: Any) -> str | None:
+    """The one choice of an enum that a field gives, apart from case and enclosing brackets."""
+    if error.validator != "enum" or not (isinstance(error.instance, str) and error.absolute_path):
+        return None
+    given = error.instance.strip("[]() ").casefold()
+    choices = [c for c in error.validator_value if isinstance(c, str) and c.casefold() == given]
+    return choices[0] if len(choices) == 1 else None
 
 
 def _hollow(value: Any) -> bool:

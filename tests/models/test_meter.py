@@ -105,6 +105,36 @@ def test_one_request_that_the_server_can_never_take_is_counted_and_the_run_ends(
     assert "health_check" in {stage.role for stage in summary.cost.stages}
 
 
+@pytest.mark.parametrize("limited", [0, 1], ids=["the twin", "the second try"])
+def test_a_rate_limit_during_a_health_check_does_not_end_the_run(serve, limited):
+    suspects = itertools.count(-1)
+
+    def reply(request):
+        if not text_of(request).endswith(("q3", "Say OK.")):
+            return "yes"
+        if next(suspects) == limited:
+            return error(429, "Slow down.")
+        return error(400, "Oops.") if text_of(request).endswith("q3") else "OK"
+
+    [row] = run(serve(reply), concurrency=1).results
+    assert (row.score, row.errors) == (0.9, 1)
+
+
+def test_a_token_limit_past_the_window_stops_the_run_and_is_no_overflow(serve):
+    fault = error(400, "max_tokens=9000 cannot be greater than max_model_len=4096.")
+    stopped(UsageError, "model.max_tokens", serve(lambda _: fault), set={"model.max_tokens": 9000})
+
+
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [("timeout", "inf"), ("temperature", "inf"), ("embedder_price", "inf"), ("extra", '{"a":NaN}')],
+)
+def test_an_option_that_is_not_finite_is_refused_before_any_call(serve, option, value):
+    server = serve(lambda _: "yes")
+    stopped(UsageError, option, server, set={f"model.{option}": value})
+    assert not server.requests
+
+
 @pytest.mark.parametrize(
     ("fault", "kind"), [(error(500, "Down."), Stopped), (error(400, "No credit."), UsageError)]
 )

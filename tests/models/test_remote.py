@@ -43,6 +43,15 @@ def test_a_plain_request_has_only_fields_that_every_server_takes(serve):
     assert (reply.text, reply.served, reply.dollars) == ("hi", "m", None)
 
 
+def test_a_broken_character_in_a_prompt_is_replaced(serve):
+    server = serve(lambda _: "hi")
+    messages = ({"role": "user", "content": "é\ud83d"},)
+    backend(server.url).send(Request(role="generator", messages=messages))
+    assert text_of(server.requests[0]) == "é?"
+    headers = {name.lower(): value for name, value in server.headers[0].items()}
+    assert headers["content-type"] == "application/json"
+
+
 def test_a_call_overrides_the_options_and_extra_fields_override_both(serve):
     server = serve(lambda _: "hi")
     ask(backend(server.url, temperature=0.5, max_tokens=9))
@@ -160,6 +169,7 @@ def test_missing_usage_is_unknown_and_the_answer_is_kept(answer, usage):
             {"cost": 0.5, "cost_details": {"upstream_inference_cost": 2}},
             5e5,
         ),
+        ({}, {"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}}, 2e6),
         ({}, {"cost": 0.5, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}}, 25e5),
     ],
 )

@@ -140,3 +140,18 @@ def test_made_up_values_fit_their_schema_and_vary_with_the_seed_alone():
 @pytest.mark.parametrize("number", ["NaN", "-Infinity", "1e999"])
 def test_a_number_that_json_cannot_hold_does_not_fit(number):
     assert parse(f"[1, {number}]", {"items": {"type": "number"}}) == [1]
+
+
+def test_a_bad_item_does_not_use_up_a_place_in_a_full_list():
+    text = f'{{"ops": [{{"op": "bad"}}, {ONE}, {ONE}, {ONE}, {ONE}]}}'
+    assert parse_json(Reply(text=text), SCHEMA) == {"ops": [json.loads(ONE)] * 3}
+
+
+def test_a_choice_is_known_in_another_case_or_in_brackets_unless_that_is_ambiguous():
+    tag = record(op={"enum": ["tag"]}, id={"enum": ["str-1", "x", "X"]})
+    schema = {"type": "array", "items": {"anyOf": [ADD, tag]}}
+    given = [{"op": "Tag", "id": name, "why": ""} for name in ("[STR-1]", "[x]", "str-2", "X")]
+    assert parse_json(Reply(text=json.dumps(given)), schema) == [
+        {"op": "tag", "id": "str-1"},
+        {"op": "tag", "id": "X"},
+    ]
