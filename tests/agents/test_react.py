@@ -3,7 +3,7 @@ import json
 import pytest
 
 import acebench
-from acebench_agents.react import ReAct
+from acebench_agents.react import ReAct, first_action
 
 TASK = acebench.Task(id="t", input="Open the door.", instructions="Doors have handles.")
 APPWORLD_TASK = acebench.Task(
@@ -184,3 +184,7 @@ def test_an_appworld_prompt_on_another_dataset_is_refused_before_any_call(tmp_pa
             out="run",
         )
     assert not server.requests
+
+
+def test_a_space_before_a_blocks_language_does_not_make_the_prose_after_it_the_action():
+    assert first_action("``` python\nprint(1)\n```\nThat prints 1.")[0] == "print(1)"

@@ -13,7 +13,7 @@ from acebench_agents.react.opening import Template, own_opening
 
 # A closing fence starts or ends a line. A block that the token limit left open runs to the end.
 BLOCK = re.compile(
-    r"```(?P<language>[\w+-]*)[ \t]*\r?\n(?P<body>.*?)(?:^[ \t]*```|```[ \t\r]*$|\Z)",
+    r"```[ \t]*+(?P<language>[\w+-]*)[ \t]*\r?\n(?P<body>.*?)(?:^[ \t]*```|```[ \t\r]*$|\Z)",
     re.DOTALL | re.MULTILINE,
 )
 NO_ACTION = "Nothing was run: your reply had no ```python block. The task is not finished yet."
