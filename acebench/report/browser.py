@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 from acebench.canonical import dumps
+from acebench.report.names import grouped, row_names
 from acebench.report.result import Ledger, Result
 from acebench.report.steps import contexts, samples_by_task, steps_of, told
-from acebench.report.tables import grouped, row_names
 
 MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
 MAX_FIELD = 20_000

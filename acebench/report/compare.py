@@ -11,7 +11,7 @@ from acebench.report.compare_terms import require_same_served, seeds_of
 from acebench.report.leaderboard import Average, Entry, Leaderboard, averages, ranked
 from acebench.report.result import Ledger
 from acebench.report.summary import summary_of
-from acebench.report.tables import Table, percent, points
+from acebench.report.table import Table, percent, points, span
 from acebench.report.terminal import layout, wrapped
 from acebench.runlog.reader import Run
 
@@ -149,7 +149,7 @@ def _row(entry: Entry, *, seeded: bool) -> tuple[str, ...]:
         percent(entry.score),
         *[f"{100 * entry.lowest:.1f}-{100 * entry.highest:.1f}"] * seeded,
         points(entry.gain),
-        f"[{', '.join(map(points, entry.gain_interval))}]" if entry.gain_interval else "",
+        span(entry.gain_interval),
         "unknown" if more and not entry.tokens else f"{entry.tokens:,.0f}{more}",
         "unknown" if entry.dollars is None else f"{entry.dollars:,.4f}{more}",
     )

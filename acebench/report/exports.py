@@ -9,8 +9,10 @@ from typing import Any
 
 import attrs
 
+from acebench.report.names import heading, standing
 from acebench.report.summary import Summary
-from acebench.report.tables import WORSE, Table, heading, standing, tables
+from acebench.report.table import WORSE, Table
+from acebench.report.tables import tables
 from acebench.terminal import inert
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.I)

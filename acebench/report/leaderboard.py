@@ -9,9 +9,9 @@ import attrs
 
 from acebench.canonical import plain
 from acebench.report.compare_terms import APPWORLD_TESTS, seeds_of, split_of
-from acebench.report.marks import variant
 from acebench.report.result import Ledger, Result
 from acebench.report.stats import Interval, Verdict, paired_gain, verdict
+from acebench.report.studies import over_seeds
 
 _UNRANKED = {"probe", "other seeds"}
 
@@ -92,7 +92,7 @@ def ranked(ledgers: Sequence[Ledger], unreplayed: Mapping[str, Collection[str]])
     boards: defaultdict[object, list[tuple[Entry, dict[str, float]]]] = defaultdict(list)
     groups = {split_of(ledger.run): ledger.groups["test"] for ledger in ledgers}
     for ledger in ledgers:
-        for rows in _over_seeds(ledger):
+        for rows in _rows_of_entries(ledger):
             entry, scores = _entry(ledger, rows, unreplayed[str(ledger.run.folder)])
             boards[entry.board].append((entry, scores))
     entries: list[Entry] = []
@@ -113,13 +113,9 @@ def _competes(entry: Entry) -> bool:
     return entry.feedback is not None and not _UNRANKED & set(entry.marks)
 
 
-def _over_seeds(ledger: Ledger) -> Iterator[list[Result]]:
-    together: defaultdict[object, list[Result]] = defaultdict(list)
-    for row in ledger.results.values():
-        if row.score is not None and "superseded" not in row.marks:
-            together[variant(ledger.run.logs[row.cell].cell), row.feedback].append(row)
+def _rows_of_entries(ledger: Ledger) -> Iterator[list[Result]]:
     seeds = seeds_of(ledger.run)
-    for rows in together.values():
+    for rows in over_seeds(ledger, ledger.results.values()):
         shared = [row for row in rows if row.seed in seeds]
         yield shared if shared and len(shared) == len(seeds) else rows
 

@@ -8,8 +8,8 @@ from itertools import accumulate
 import attrs
 
 from acebench.report import axis
+from acebench.report.names import grouped, row_names
 from acebench.report.result import Ledger, Result, stream
-from acebench.report.tables import grouped, row_names
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Prediction
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acebench.report.exports import table_files
+from acebench.report.names import standing
 from acebench.report.page import page
 from acebench.report.plots import plots
 from acebench.report.result import Ledger
 from acebench.report.rows import row_charts
 from acebench.report.summary import Summary, summary_of
-from acebench.report.tables import standing
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import write_file, write_json
 

@@ -9,7 +9,7 @@ import click
 
 from acebench.errors import UsageError, unknown
 from acebench.report.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
-from acebench.report.tables import Table
+from acebench.report.table import Table
 from acebench.report.terminal import WIDTH, layout, wrapped
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run

@@ -67,12 +67,17 @@ def finding(ledger: Ledger, study: Study) -> Finding:
     )
 
 
-def spreads(ledger: Ledger, rows: Iterable[Result]) -> tuple[Spread, ...]:
+def over_seeds(ledger: Ledger, rows: Iterable[Result]) -> list[list[Result]]:
+    """The scored, current cells, in lists that differ only in their seed."""
     together: defaultdict[object, list[Result]] = defaultdict(list)
     for row in rows:
         if row.score is not None and "superseded" not in row.marks:
             together[variant(ledger.run.logs[row.cell].cell), row.feedback].append(row)
-    return tuple(_spread(each) for each in together.values() if len(each) > 1)
+    return list(together.values())
+
+
+def spreads(ledger: Ledger, rows: Iterable[Result]) -> tuple[Spread, ...]:
+    return tuple(_spread(each) for each in over_seeds(ledger, rows) if len(each) > 1)
 
 
 def _spread(rows: list[Result]) -> Spread:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from acebench.report.plots import Plot, Series
 from acebench.report.rows import RowChart
-from acebench.report.tables import points
+from acebench.report.table import points
 from acebench.terminal import inert
 
 _WIDTH, _HEIGHT = 500, 280

@@ -1,62 +1,17 @@
 """A summary as tables of text, which the terminal, the page and the exports each lay out."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from operator import attrgetter
 
-import attrs
-
-from acebench.report.notes import counted
+from acebench.report.names import grouped, row_names, study_name
 from acebench.report.result import Result
 from acebench.report.stats import Interval
 from acebench.report.studies import HOLDS, Finding
 from acebench.report.summary import Summary
+from acebench.report.table import LOST, WORSE, Table, percent, points, span
 from acebench.runlog.cost import CODE_ROLE, Tally
 
-WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
-GOOD, BAD = ("better", HOLDS), (WORSE, LOST, "failed", "stopped")
-_WORDS = (
-    "feedback",
-    "verdict",
-    "carries over",
-    "phase",
-    "stage",
-    "role",
-    "cell",
-    "failure",
-    "update",
-)
 _NAME = ("method", "feedback", "seed")
 _GAIN = ("gain", "95% interval", "verdict")
-
-
-@attrs.frozen(kw_only=True)
-class Table:
-    """The first column names the row. `remarks` go below the table."""
-
-    name: str
-    title: str
-    header: tuple[str, ...]
-    rows: tuple[tuple[str, ...], ...]
-    remarks: tuple[str, ...] = ()
-
-    @property
-    def numeric(self) -> list[bool]:
-        return [at > 0 and name not in _WORDS for at, name in enumerate(self.header)]
-
-
-def heading(summary: Summary) -> str:
-    first = summary.results[0]
-    return (
-        f"{summary.dataset}, {summary.split} split, {counted(first.n, 'sample')}, {first.setting}; "
-        f"agent {summary.agent}; model {summary.model}"
-    )
-
-
-def standing(summary: Summary) -> list[str]:
-    """The marks of the run as a whole."""
-    progress = "unfinished" if not summary.finished else "partial" if summary.partial else ""
-    return list(filter(None, ["mock model" if summary.mock else "", progress]))
 
 
 def tables(summary: Summary, *, detailed: bool) -> list[Table]:
@@ -76,42 +31,7 @@ def tables(summary: Summary, *, detailed: bool) -> list[Table]:
     return [table for table in made if table.rows]
 
 
-def row_names(rows: Sequence[Result]) -> dict[str, str]:
-    """By cell id, its label, with whatever tells it from another cell of that label."""
-    names = {r.cell: r.name + " (superseded)" * ("superseded" in r.marks) for r in rows}
-    twins = Counter((names[row.cell], row.feedback, row.seed) for row in rows)
-    return {
-        row.cell: names[row.cell]
-        + f" {row.cell[-8:]}" * (twins[names[row.cell], row.feedback, row.seed] > 1)
-        for row in rows
-    }
-
-
-def grouped(rows: Sequence[Result]) -> list[Result]:
-    """The cells of each variant side by side, otherwise in the order that they were planned."""
-    keys = dict.fromkeys((row.label, "superseded" in row.marks) for row in rows)
-    order = {key: at for at, key in enumerate(keys)}
-    return sorted(rows, key=lambda row: order[row.label, "superseded" in row.marks])
-
-
-def study_name(study: Finding, summary: Summary) -> str:
-    """The method and its part or option. If that is not enough, the label of a cell."""
-    owner, key = study.method, attrgetter("method", "name", "feedback", "seed")
-    if any(each is not study and key(each) == key(study) for each in summary.studies):
-        last = list(study.arms.values())[-1]
-        owner = next(row.name for row in summary.results if row.cell == last)
-    return study.name if study.name.startswith(f"{owner}.") else f"{owner}: {study.name}"
-
-
-def percent(share: float | None) -> str:
-    return "" if share is None else f"{share:.1%}"
-
-
-def points(difference: float | None) -> str:
-    return "" if difference is None else f"{100 * difference:+.1f}"
-
-
-def dollars(tally: Tally) -> str:
+def _dollars(tally: Tally) -> str:
     if tally.dollars is None:
         return "unknown"
     if 0 < tally.dollars < 0.0001:
@@ -127,12 +47,11 @@ def _spent(tally: Tally) -> tuple[str, ...]:
     known = not tally.calls or tally.calls > tally.calls_without_usage
     counts = tally.input_tokens, tally.output_tokens
     tokens = (f"{count:,}{_at_least(tally)}" if known else "unknown" for count in counts)
-    return f"{tally.calls:,}", *tokens, dollars(tally)
+    return f"{tally.calls:,}", *tokens, _dollars(tally)
 
 
 def _judged(gain: float | None, interval: Interval | None, verdict: str | None) -> tuple[str, ...]:
-    span = f"[{points(interval[0])}, {points(interval[1])}]" if interval else ""
-    return points(gain), span, WORSE if verdict == "worse" else verdict or ""
+    return points(gain), span(interval), WORSE if verdict == "worse" else verdict or ""
 
 
 def _outcome(row: Result) -> tuple[str, ...]:

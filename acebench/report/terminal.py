@@ -8,8 +8,10 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from acebench.report.names import heading, standing
 from acebench.report.summary import Summary
-from acebench.report.tables import BAD, GOOD, Table, heading, standing, tables
+from acebench.report.table import BAD, GOOD, Table
+from acebench.report.tables import tables
 from acebench.terminal import inert
 
 WIDTH = 80
