@@ -36,18 +36,20 @@ def compare_runs(
     }
     entries, first = ranked(ledgers, unreplayed), summary_of(ledgers[0])
     regressions = gate.regressions(entries, names)
+    shown = {(entry.run, cell) for entry in entries for cell in entry.cells}
     notes = [
         f"{name}: {', '.join(rules)} could not be checked in full. `acebench verify` says why."
         for name in names
-        if (rules := sorted({rule for rule, _ in skipped[name]}))
+        if (rules := sorted({r for r, cell in skipped[name] if not cell or (name, cell) in shown}))
     ]
-    shown = {(entry.run, cell) for entry in entries for cell in entry.cells}
     for name, run in zip(names, runs, strict=True):
         caveats = defaultdict(list)
         for cell in (cell for cell in run.config.cells if (name, cell.id) in shown):
             for caveat in cell.caveats:
                 caveats[caveat].append(_tagged(cell.label, [cell.feedback]))
         notes += (f"{name}, {', '.join(dict.fromkeys(who))}: {c}" for c, who in caveats.items())
+    if gate != Gate() and not regressions:
+        notes.append(f"The gate passed: no regression from {names[0]}.")
     return Leaderboard(
         ok=not regressions,
         dataset=first.dataset,

@@ -1,5 +1,6 @@
 """What a reader must know before trusting the numbers. Each thing is said once."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
@@ -8,6 +9,8 @@ from acebench.protocol.probes import ROLE
 from acebench.report.result import Ledger, Result
 from acebench.report.stats import MIN_GROUPS
 from acebench.runlog.config import BASELINE, Cell
+from acebench.runlog.reader import CellLog
+from acebench.runlog.records import Prediction, Rollout, Update
 
 MAX_NAMED = 3
 
@@ -21,8 +24,15 @@ _MARKS = {
 }
 _CHECKS = {
     "skipped": "The check for label leaks was skipped for {who}. Run `acebench check`.",
-    "inconclusive": "The check for label leaks was inconclusive for {who}. Run `acebench check` "
-    "to see why.",
+    "inconclusive": "The check for label leaks was inconclusive for {who}. `acebench check`, "
+    "with the same options, says why.",
+}
+_LOSSES = {
+    "test": ("sample", "samples", "failed and scored zero"),
+    "transfer": ("transfer sample", "transfer samples", "failed and scored zero"),
+    "train": ("train sample", "train samples", "failed"),
+    "practice": ("practice attempt", "practice attempts", "failed"),
+    "update": ("update was", "updates were", "skipped"),
 }
 _REMEDIES = {
     "overflow": "The prompt outgrew the model's window. Bound the context, or use a larger window.",
@@ -55,6 +65,17 @@ def notes(ledger: Ledger, rows: Sequence[Result]) -> tuple[Note, ...]:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def _losses(log: CellLog) -> Counter[tuple[str, str]]:
+    """Counts by kind of failure and what it cost. Practice is a method's retries and rollouts."""
+    practice = {each.where: each.error for each in log.of(Rollout) if each.where.stage != "solve"}
+    outcomes = [
+        *((each.error, each.phase) for each in log.of(Prediction)),
+        *((error, "practice") for error in practice.values()),
+        *((each.error, "update") for each in log.of(Update)),
+    ]
+    return Counter((kind, what) for kind, what in outcomes if kind is not None)
 
 
 class _Writer:
@@ -113,17 +134,17 @@ class _Writer:
             yield self.note("shrink", rows, text)
 
     def failures(self) -> Iterator[Note]:
-        kinds = {kind for row in self.ran for kind in (*row.errors_by_kind, *row.skipped_updates)}
-        for kind in sorted(kinds):
-            rows = [r for r in self.ran if kind in r.errors_by_kind or kind in r.skipped_updates]
-            zeros = sum(row.errors_by_kind.get(kind, 0) for row in rows)
-            skips = sum(row.skipped_updates.get(kind, 0) for row in rows)
-            losses = [
-                f"{counted(zeros, 'sample')} failed and scored zero" if zeros else "",
-                f"{counted(skips, 'update was', 'updates were')} skipped" if skips else "",
-            ]
-            text = f"{', and '.join(filter(None, losses))} ({kind}) in {self.who(rows)}."
-            yield self.note("errors", rows, f"{text} {_REMEDIES.get(kind, '')}".rstrip())
+        losses = {row.cell: _losses(self.ledger.run.logs[row.cell]) for row in self.ran}
+        total = sum(losses.values(), Counter[tuple[str, str]]())
+        for kind in sorted({kind for kind, _ in total}):
+            rows = [r for r in self.ran if any(losses[r.cell][kind, what] for what in _LOSSES)]
+            said = ", and ".join(
+                f"{counted(total[kind, what], noun, plural)} {fate}"
+                for what, (noun, plural, fate) in _LOSSES.items()
+                if total[kind, what]
+            )
+            text = f"{said} ({kind}) in {self.who(rows)}. {_REMEDIES.get(kind, '')}"
+            yield self.note("errors", rows, text.rstrip())
 
     def replies(self) -> Iterator[Note]:
         yield from self.tally(
@@ -163,9 +184,9 @@ class _Writer:
             text = f"A clear difference needs {MIN_GROUPS} independent samples or groups, and "
             yield Note(kind="few-samples", text=f"{text}this run has {groups}.")
         if uses := self.config.test_uses:
-            listed = ", ".join(f"{method} {count}" for method, count in uses.items())
+            listed = ", ".join(f"{counted(n, 'version')} of {method}" for method, n in uses.items())
             advice = " Iterate with --split dev." if max(uses.values()) > 1 else ""
-            text = f"Versions scored on this split, here and in the runs beside it: {listed}."
+            text = f"Tried on this split, here and in the runs beside it: {listed}."
             yield Note(kind="test-uses", text=text + advice)
 
     def idle_probe(self, row: Result) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from acebench.errors import UsageError, unknown
+from acebench.report.marks import marks_of
 from acebench.report.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
 from acebench.report.table import Table
 from acebench.report.terminal import WIDTH, layout, wrapped
@@ -58,14 +59,18 @@ def _chosen(run: Run, name: str | None) -> CellLog:
     found = [cell for cell in run.logs if name in cell]
     if not found:
         raise unknown("cell", name, run.logs)
+    marks = marks_of(run)
+    found = [cell for cell in found if "superseded" not in marks[cell]] or found
     if len(found) > 1:
-        raise UsageError(f"--cell {name} could be any of: {', '.join(found)}.")
+        choices = "".join(f"\n  {cell}  {run.logs[cell].cell.label}" for cell in found)
+        raise UsageError(f"--cell {name} could be any of:{choices}")
     return run.logs[found[0]]
 
 
 def _cells(run: Run) -> Table:
+    stale = {name: " (superseded)" * ("superseded" in m) for name, m in marks_of(run).items()}
     rows = tuple(
-        (log.cell.label, name, f"{len(log.of(Prediction)):,}")
+        (log.cell.label + stale[name], name, f"{len(log.of(Prediction)):,}")
         for name, log in run.logs.items()
         if not log.cell.not_applicable
     )

@@ -9,6 +9,7 @@ import attrs
 import pytest
 
 import acebench
+import staged
 import toys
 from acebench.report.compare import compare_runs, print_leaderboard
 from acebench.report.compare_gate import Gate
@@ -91,6 +92,17 @@ def test_the_gate_sets_the_exit_code_and_a_tampered_run_is_not_ranked(make, cli)
     TAMPERINGS["score_in_results"][1](Path("new"))
     with pytest.raises(acebench.Violation, match="SCORE-1: new, coach-label"):
         acebench.compare("new", "old")
+
+
+def test_a_superseded_cell_that_cannot_be_replayed_casts_no_doubt_on_the_ranking():
+    plugin, source = Path("edited.py"), Path(staged.__file__).read_text()
+    for text in (source, source.replace("Learn from", "Study")):
+        plugin.write_text(text)
+        staged.run(plugin=plugin, feedback=["label"], set={"dataset.size": 1})
+    assert acebench.compare("runs/a", plugin=plugin).notes == ()
+    findings = acebench.verify("runs/a", plugin=plugin).findings
+    (skip,) = (each.message for each in findings if each.status == "skipped")
+    assert skip.endswith("Superseded cells are never ranked, and a new --out has none.")
 
 
 def test_probes_are_never_ranked_and_windows_and_feedback_are_ranked_apart(make, capsys):
@@ -177,7 +189,9 @@ def test_the_same_data_at_another_path_and_price_is_comparable_but_another_score
 
 def test_the_gate_holds_at_its_limits_and_cannot_pass_on_nothing(make):
     old, new = make("old", Coach(solve=5)), make("new", Coach(solve=4, words=100))
-    assert board(old, new, max_drop=0.1).ok
+    passed = board(old, new, max_drop=0.1)
+    assert passed.ok and passed.notes == ("The gate passed: no regression from old.",)
+    assert not board(old, new).notes
     assert not board(old, new, max_drop=0.09).ok
     assert board(new, old, max_drop=0, max_cost_increase=0).ok
     assert "tokens" in board(old, new, max_cost_increase=1).regressions[0]

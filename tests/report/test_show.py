@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import click
 import pytest
@@ -33,6 +34,18 @@ def test_without_options_it_lists_the_cells_and_shows_a_methods_first_step(cli):
     assert text.endswith(f"acebench show runs/a --cell {summary.results[1].cell} --step N\n")
 
 
+def test_after_an_edit_a_part_of_an_id_names_the_new_cell(cli):
+    plugin, source = Path("edited.py"), Path(staged.__file__).read_text()
+    cells = []
+    for text in (source, source.replace("keep to the rules", "break every rule")):
+        plugin.write_text(text)
+        summary = staged.run(plugin=plugin, feedback=["label"], set={"dataset.size": 1})
+        cells.append(summary.results[1].cell)
+    assert f"Cell {cells[1]}:" in cli("show", "runs/a", "--cell", "staged-label").stdout
+    assert f"Cell {cells[0]}:" in cli("show", "runs/a", "--cell", cells[0]).stdout
+    assert f"staged (superseded)  {cells[0]}" in cli("show", "runs/a").stdout
+
+
 def test_the_list_shows_where_steps_failed(cli):
     staged.run(set={"dataset.size": 4, "staged.fail": "empty"}, feedback=["none"])
     rows = [" ".join(x.split()) for x in cli("show", "runs/a", "--list").stdout.splitlines()]
@@ -59,7 +72,7 @@ def test_a_run_with_no_step_yet_can_be_shown(cli):
     [
         (["--step", 3], "has steps 1 to 2"),
         (["--step", 0], "has steps 1 to 2"),
-        (["--cell", "staged"], "could be any of: staged-label-0-"),
+        (["--cell", "staged"], "could be any of:\n  staged-label-0-"),
         (["--cell", "nope"], "Unknown cell 'nope'"),
     ],
 )

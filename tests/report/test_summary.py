@@ -5,6 +5,7 @@ import pytest
 
 import acebench
 import staged
+import toys
 from acebench.report.summary import summarise
 from acebench.runlog.cost import cost_of
 from acebench.runlog.reader import Run
@@ -129,6 +130,33 @@ def test_failures_are_counted_by_kind_with_their_remedy_once():
         "larger window."
     ]
     assert "shrink" not in notes(summary)
+
+
+def test_failures_on_the_train_and_transfer_splits_are_noted_apart():
+    options = {"staged.fail": "empty", "dataset.size": 2}
+    summary = staged.run(setting="offline", feedback=["none"], transfer="dev", set=options)
+    assert notes(summary)["errors"].text.startswith(
+        "2 samples failed and scored zero, and 2 transfer samples failed and scored zero, "
+        "and 2 train samples failed (empty) in staged fail=empty."
+    )
+
+
+def test_failed_retries_are_noted_though_they_cost_no_score(serve):
+    class Retrier:
+        def start(self):
+            return 0
+
+        def recall(self, state, task, model):
+            return ""
+
+        def update(self, state, episode, model):
+            episode.retry("again")
+            return state + 1
+
+    server = serve(lambda request: "" if "again" in str(request) else "fine")
+    summary = toys.run(server, Retrier(), feedback=["none"], limit=2)
+    assert summary.results[1].errors == 0
+    assert notes(summary)["errors"].text.startswith("2 practice attempts failed (empty) in retrier")
 
 
 def test_cut_off_empty_and_unmetered_replies_are_each_noted(serve):

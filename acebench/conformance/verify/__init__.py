@@ -1,9 +1,12 @@
 """Re-checking a run folder with no model. Its journals are the authority; the rest are claims."""
 
+import functools
 import importlib.metadata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import attrs
 
 from acebench.conformance.verify import calls, claims, plan
 from acebench.conformance.verify.findings import (
@@ -26,12 +29,13 @@ Summarise = Callable[[], Mapping[str, Any]]
 def verify_run(run: Run, plugins: Sequence[str | Path], summarise: Summarise) -> Verification:
     """Go on from stage to stage while nothing fails. `summarise` gives the results as JSON."""
     _check_readable(run)
+    summarise = functools.cache(summarise)
     found: list[Finding] = []
     stages: list[tuple[Callable[[], Iterator[Finding]], Sequence[str]]] = [
         (lambda: _inputs(run), list(RULES)),
         (lambda: _journals(run), ["SCORE-1", "AGENT-1", "BASE-1", "COST-1", "REPLAY-1"]),
         (lambda: _claims(run, summarise), ["SCORE-1", "AGENT-1", "REPLAY-1"]),
-        (lambda: check_with_plugins(run, plugins), []),
+        (lambda: _with_plugins(run, plugins, summarise), []),
     ]
     for stage, open_rules in stages:
         found += stage()
@@ -102,3 +106,14 @@ def _claims(run: Run, summarise: Summarise) -> Iterator[Finding]:
         if "partial" in row["marks"] and "superseded" not in row["marks"]:
             message = f"{row['label']} lacks a baseline, or a result at `label` or at `none`."
             yield Finding(status="partial", rule="BASE-1", message=message)
+
+
+def _with_plugins(
+    run: Run, plugins: Sequence[str | Path], summarise: Summarise
+) -> Iterator[Finding]:
+    """An edited method can no longer repeat its old cells, which says nothing of its new ones."""
+    stale = {row["cell"] for row in summarise()["results"] if "superseded" in row["marks"]}
+    for each in check_with_plugins(run, plugins):
+        moot = each.status == "skipped" and each.cell in stale
+        remedy = " Superseded cells are never ranked, and a new --out has none."
+        yield attrs.evolve(each, message=each.message + remedy) if moot else each
