@@ -37,7 +37,7 @@ def table_files(summary: Summary) -> dict[str, str]:
     } | {name: _csv(rows) for name, rows in _records(summary).items() if rows}
 
 
-def markdown_table(table: Table) -> str:
+def _markdown_table(table: Table) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
@@ -54,7 +54,7 @@ def markdown_table(table: Table) -> str:
     return "\n\n".join([*parts, *map(_markdown_text, table.remarks)])
 
 
-def latex_table(table: Table) -> str:
+def _latex_table(table: Table) -> str:
     """A float that needs the booktabs package."""
 
     def line(row: Sequence[str]) -> str:
@@ -90,7 +90,7 @@ def _latex_text(text: str) -> str:
 
 
 def _markdown(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
-    parts = [f"# {_markdown_text(title)}", *map(markdown_table, made)]
+    parts = [f"# {_markdown_text(title)}", *map(_markdown_table, made)]
     if notes:
         parts += ["## Notes", "\n".join(f"- {_markdown_text(note)}" for note in notes)]
     return "\n\n".join(parts) + "\n"
@@ -99,7 +99,7 @@ def _markdown(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
 def _latex(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
     items = "".join(f"\\item {_latex_text(text)}\n" for text in (f"{title}.", *notes))
     listed = f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
-    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *map(latex_table, made), listed]) + "\n"
+    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *map(_latex_table, made), listed]) + "\n"
 
 
 def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
