@@ -80,10 +80,14 @@ class Registry:
 
     def get(self, kind: Kind, name: str) -> Plugin:
         if (kind, name) not in self._plugins:
-            error = unknown(kind, name, (plugin.name for plugin in self.all(kind)))
-            failed = f" Failed to load: {', '.join(self.broken)}." if self.broken else ""
-            raise UsageError(f"{error}{failed}")
+            raise self.missing(kind, name, self.all(kind))
         return self._plugins[kind, name]
+
+    def missing(self, what: str, name: str, known: Iterable[Plugin]) -> UsageError:
+        error = unknown(what, name, {plugin.name for plugin in known})
+        if self.broken:
+            return UsageError(f"{error} Failed to load: {', '.join(self.broken)}.")
+        return UsageError(f"{error} A plugin in a file needs --plugin FILE.py.")
 
     def _load(self, name: str, origin: str, load: Callable[[], Any]) -> None:
         manager = pluggy.PluginManager("acebench")

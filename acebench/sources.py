@@ -12,8 +12,8 @@ from typing import Any
 
 from acebench.canonical import digest
 
-_SUFFIXES = (".py", ".txt", ".md", ".jinja")
-_TEXT_FILE = re.compile(r"(?:[\w-]+/)*[\w-]+\.(?:txt|md|jinja)")
+_SUFFIXES = (".py", ".txt", ".md", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml")
+_TEXT_FILE = re.compile(r"(?:[\w-]+/)*[\w-]+\.\w+")
 
 
 def code_digest(factory: Any) -> str:

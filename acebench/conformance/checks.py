@@ -64,8 +64,7 @@ def select(name: str | type | None, files: Files) -> tuple[list[Plugin], dict[st
         return [next((each for each in known if each.factory is name), bare)], {}
     if named := [each for each in known if each.name == name]:
         return named, {}
-    failed = f" Failed to load: {', '.join(registry.broken)}." if registry.broken else ""
-    raise UsageError(f"{unknown('plugin', name, {each.name for each in known})}{failed}")
+    raise registry.missing("plugin", name, known)
 
 
 def check_each(
@@ -106,7 +105,8 @@ def quick(plugin: Plugin, values: Mapping[str, Any]) -> Literal["passed", "incon
     if checked.status == "passed":
         return "passed"
     reasons = "\n".join(checked.notes)
-    logger.warning("The check of method %r was inconclusive. %s", plugin.name, reasons)
+    variant = " ".join([plugin.name, *(f"{key}={value}" for key, value in values.items())])
+    logger.warning("The check of method %r was inconclusive. %s", variant, reasons)
     return "inconclusive"
 
 

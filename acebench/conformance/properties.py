@@ -30,7 +30,10 @@ _UNMOVED = (
     f"Its state never moved, even over {SIZES[-1]} samples, so a leak would not have shown.\n"
     f"{_MOCK_REPLY}\nIf it never learns, set learns = False."
 )
-_CRASHED = f'{_MOCK_REPLY}\nIf it cannot do without feedback, set needs = "label" or "verdict".'
+_CRASHED = (
+    "No rule can be judged until that exception is mended. If it is not a plain bug:\n"
+    f'{_MOCK_REPLY}\nIf it cannot do without feedback, set needs = "label" or "verdict".'
+)
 
 
 @attrs.frozen

@@ -1,6 +1,7 @@
 """Joining a new command to what its run folder already holds."""
 
 import contextlib
+import logging
 import secrets
 import time
 from collections import Counter
@@ -15,6 +16,8 @@ from acebench.errors import UsageError
 from acebench.runlog.config import BASELINE, Config
 from acebench.runlog.cost import cost_of
 from acebench.runlog.reader import Run, cell_folder
+
+logger = logging.getLogger("acebench")
 
 
 def new_folder() -> Path:
@@ -47,6 +50,10 @@ def earlier_run(folder: Path, new: Config) -> Run | None:
 def joined(old: Config, new: Config) -> Config:
     """Old cells are kept. One that is asked for again keeps the record of how it began."""
     cells = {cell.id: cell for cell in new.cells} | {cell.id: cell for cell in old.cells}
+    known = {(cell.method, cell.code) for cell in old.cells}
+    for method, code in dict.fromkeys((cell.method, cell.code) for cell in new.cells):
+        if (method, code) not in known and method in dict(known):
+            logger.warning("The code or prompts of %s have changed, so it starts afresh.", method)
     order = dict.fromkeys(cell.id for cell in (*old.cells, *new.cells))
     return attrs.evolve(
         new,
@@ -98,4 +105,5 @@ def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
             else:
                 yield from _differences(inner, old[key], new[key])
     elif old != new:
-        yield f"{name} was {dumps(old)}, and is now {dumps(new)}"
+        was, now = ("not set" if each is None else dumps(each) for each in (old, new))
+        yield f"{name} was {was}, and is now {now}"

@@ -35,6 +35,8 @@ def warm_starts(options: Options, methods: Iterable[str], data: Data) -> dict[st
         if saved.method in starts:
             raise UsageError(f"--warm-start names two states of {saved.method!r}. Give one.")
         for source in saved.learned_from:
+            for split in data.splits.values():
+                _check_unseen(path, source, split)
             for level in options.feedback:
                 if not allows(level, source.feedback):
                     raise UsageError(
@@ -46,8 +48,6 @@ def warm_starts(options: Options, methods: Iterable[str], data: Data) -> dict[st
                     f"{path} may hold vectors from {source.embedder}, which cannot be compared "
                     f"with another model's. Use --embedder {source.embedder}, or none."
                 )
-            for split in data.splits.values():
-                _check_unseen(path, source, split)
         origin = WarmStart(path=str(path), learned_from=saved.learned_from)
         starts[saved.method] = Warm(origin=origin, state=dumps(saved.state))
     return starts

@@ -17,6 +17,7 @@ _NUMBER = re.compile(
     rf"(?<![A-Za-z\d_.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)"
 )
 _FRACTION = re.compile(r"\\[dt]?frac\{([^{}]*)\}\{([^{}]*)\}")
+_MIXED = re.compile(r"(?<![\d.])(\d{1,99}) ?\\[dt]?frac\{(\d{1,99})\}\{(\d{1,99})\}")
 _GROUPING = re.compile(r"(?<=\d)(?:[ '’]|\\,)(?=\d{3}(?!\d))")
 _NOT_PLAIN = re.compile(r"sqrt|√|π|\\(?:pi|log|ln|sin|cos|tan)\b|\d\)?(?:\^[{(]?-?\d|[²³])")
 
@@ -84,6 +85,7 @@ def _conclusion(answer: str) -> str:
 def _numerals(text: str) -> str:
     """The text with its numbers in plain notation."""
     text = re.sub(r"\\?[$€£¥₹]", "", text.translate(_TO_ASCII).replace("{,}", ","))
+    text = _MIXED.sub(lambda m: f"{int(m[1]) * int(m[3]) + int(m[2])}/{m[3]}", text)
     return _GROUPING.sub("", " ".join(_FRACTION.sub(r"\1/\2", text).split()))
 
 

@@ -40,6 +40,7 @@ def test_exact_keeps_different_text_apart(answer, label):
         ("12 m^2", "12"),
         ("15", "15%"),
         (r"-\frac{1}{4}", "-0.25"),
+        (r"2\frac{1}{2}", "2.5"),
         (r"90^\circ", "90"),
         ("x = 3 + 4 = 7.", "7"),
         ("Take 3 and 4.\nSo she has **7** eggs.", "7"),

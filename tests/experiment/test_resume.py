@@ -90,7 +90,7 @@ def test_adding_a_method_or_a_seed_runs_only_the_new_cells(server):
     assert len(server.requests) == 6 * len(summary.results) == 6 * 9
 
 
-def test_an_edited_method_gets_new_cells_and_keeps_the_baseline_and_the_old_ones(server):
+def test_an_edited_method_gets_new_cells_and_keeps_the_baseline_and_the_old_ones(server, caplog):
     source = Path(toys.FILE).read_text()
     Path("mine.py").write_text(source)
     first = toys.run(server, plugin="mine.py", feedback="none")
@@ -99,15 +99,16 @@ def test_an_edited_method_gets_new_cells_and_keeps_the_baseline_and_the_old_ones
     tuned = toys.run(server, plugin="mine.py", feedback="none", set={"blabber.keep": 2})
     assert len({row.cell for each in (first, edited, tuned) for row in each.results}) == 4
     assert len(server.requests) == 6 + 3 * 18
+    assert caplog.text.count("prompts of blabber have changed") == 1
     assert len(json.loads(Path("run/results.json").read_text())["results"]) == 4
 
 
 def test_an_edited_prompt_beside_a_plugin_file_gets_new_cells(server):
-    prompt = 'Path(__file__).with_name("retry.txt").read_text()'
+    prompt = 'Path(__file__).with_name("retry.yaml").read_text()'
     Path("mine.py").write_text(Path(toys.FILE).read_text().replace('"again"', prompt))
     cells = set()
     for text in ("one\n", "two\n", "two\r\n"):
-        Path("retry.txt").write_bytes(text.encode())
+        Path("retry.yaml").write_bytes(text.encode())
         Path("unrelated.txt").write_text(repr(text))
         cells.add(toys.run(server, plugin="mine.py", feedback="none", limit=1).results[1].cell)
     assert len(cells) == 2
@@ -193,7 +194,7 @@ def test_an_edited_start_file_gets_new_cells(server):
     ("change", "named"),
     [
         ({"model": "other"}, 'model was "m", and is now "other"'),
-        ({"limit": 3}, "limit was null, and is now 3"),
+        ({"limit": 3}, "limit was not set, and is now 3"),
         ({"setting": "offline"}, "setting was"),
         ({"set": {"model.temperature": 1}}, "model.temperature was 0.0"),
         ({"set": {"dataset.size": 7}}, "dataset.size was 6"),
