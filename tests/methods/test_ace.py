@@ -259,6 +259,17 @@ def test_merged_bullets_pool_their_counters(ace):
     ]
 
 
+def test_a_near_duplicate_corrects_a_bullet_that_did_harm(ace):
+    ratio = "To find the current ratio, divide current {} by current {} and round to two decimals."
+    wrong, right = ratio.format("liabilities", "assets"), ratio.format("assets", "liabilities")
+    played = ace(
+        start=f"## FORMULAS\n[cal-00001] helpful=2 harmful=0 :: {wrong}",
+        reflector=[reflection(cal_00001="harmful")],
+        curator=[delta(add(right, "FORMULAS"))],
+    )
+    assert played.bullets == [f"[cal-00001] helpful=2 harmful=0 :: {right}"]
+
+
 def test_an_embedder_merges_paraphrases_and_embeds_each_bullet_once(ace):
     def vectors(texts):
         topics = ["twice|again", "Guess", "Margin", "units"]

@@ -126,7 +126,7 @@ class Playbook:
         )
 
     def merge(self, changed: Sequence[str], threshold: float) -> "Playbook":
-        """Merge each of these ids with its near-duplicate: the older text stays, counters add."""
+        """Merge each of these ids with its near-duplicate, under the older id. Counters add."""
         bullets = {bullet.id: bullet for bullet in self.bullets}
         for name in changed:
             others = [bullet for bullet in bullets.values() if bullet.id != name]
@@ -139,6 +139,8 @@ class Playbook:
             if max(alike) >= threshold:
                 pair = name, others[alike.index(max(alike))].id
                 older, newer = (bullet for bullet in bullets.values() if bullet.id in pair)
+                if older.harmful:  # then the few words that differ are likely a correction
+                    older = attrs.evolve(_reworded(older, newer.text), vector=newer.vector)
                 bullets[older.id] = attrs.evolve(
                     older,
                     helpful=older.helpful + newer.helpful,
