@@ -48,7 +48,7 @@ class Rig:
             _, status, usage = os.wait4(child.pid, 0)
             wall, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
         if child.returncode != code:
-            sys.exit(f"{command} failed:\n{(self.folder / 'output').read_text()}")
+            sys.exit(f"{command} failed:\n{(self.folder / 'output').read_text()[-2000:]}")
         with urllib.request.urlopen(f"{self.url}/stats") as response:
             stats = json.load(response)
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

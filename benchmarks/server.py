@@ -22,8 +22,7 @@ def completion(request: dict[str, Any], body: bytes) -> str:
     """One answer for agents. For ACE, two new bullets of `model.extra`'s `words` words a step."""
     schema = request.get("response_format", {}).get("json_schema", {}).get("schema")
     if schema is None:
-        # DSPy's adapter wants its own markers.
-        return "[[ ## answer ## ]]\n4\n\n[[ ## completed ## ]]" if b"[[ ## " in body else "4"
+        return "<answer>\n4\n</answer>" if b"<question>" in body else "4"  # DSPy wants its tags
     chance = random.Random(zlib.crc32(body))
 
     def words(count: int) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from acebench.contracts import Sample
 from acebench.errors import Halt, Stopped, UsageError
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import SavedState, cell_folder, segments
-from acebench.runlog.records import Prediction, Record, Saved, Update, encode
+from acebench.runlog.records import Prediction, Record, Rollout, Saved, Text, Update, encode
 
 # Prompts repeat a growing context. An 8 MiB window stores each repeat as a few bytes.
 _WINDOW = zstandard.ZstdCompressionParameters.from_level(3, window_log=23, enable_ldm=True)
@@ -70,6 +71,7 @@ class CellWriter:
     def __init__(self, run: Path, cell: Cell, past: Iterable[Record]) -> None:
         self._cell, self._folder = cell, cell_folder(run, cell)
         self._lock = threading.Lock()
+        self._waiting: deque[Record | Saved] = deque()
         self._zstd = zstandard.ZstdCompressor(compression_params=_WINDOW).compressobj()
         # A crash can leave the mirror torn or a step behind, so it is made again from the journal.
         steps = (encode(each) for each in past if isinstance(each, Prediction | Update))
@@ -81,12 +83,21 @@ class CellWriter:
         self._refusal: Stopped | None = None
 
     def write(self, record: Record | Saved) -> None:
-        """Safe from any thread. After one failed write the stream is torn, so all others fail."""
+        """Safe from any thread. After one failed write the stream is torn, so all others fail.
+
+        Threads that wait together share one flush. A text or a rollout costs no call to make
+        again, so it goes out with the record after it.
+        """
+        self._waiting.append(record)
+        if isinstance(record, Text | Rollout):
+            return None
         with self._lock:
             if self._refusal is None:
                 try:
                     with _disk(self._folder):
-                        return self._write(record)
+                        return self._write(
+                            [self._waiting.popleft() for _ in range(len(self._waiting))]
+                        )
                 except Stopped as error:
                     self._refusal = error
             raise Halt(self._refusal)
@@ -98,17 +109,18 @@ class CellWriter:
                 self._journal.write(self._zstd.flush())
                 del self._zstd  # frees its window
 
-    def _write(self, record: Record | Saved) -> None:
-        if isinstance(record, Saved):
-            return self._save(record)
-        line = encode(record)
-        packed = self._zstd.compress(line) + self._zstd.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
-        self._journal.write(packed)
-        self._journal.flush()
-        if isinstance(record, Prediction | Update):
-            self._steps.write(line)
+    def _write(self, records: list[Record | Saved]) -> None:
+        lines = [(each, encode(each)) for each in records if not isinstance(each, Saved)]
+        if lines:
+            self._journal.write(self._zstd.compress(b"".join(line for _, line in lines)))
+            self._journal.write(self._zstd.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
+            self._journal.flush()
+        if steps := [line for each, line in lines if isinstance(each, Prediction | Update)]:
+            self._steps.writelines(steps)
             self._steps.flush()
-        return None
+        for each in records:
+            if isinstance(each, Saved):
+                self._save(each)
 
     def _save(self, saved: Saved) -> None:
         state = SavedState(

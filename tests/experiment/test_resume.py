@@ -67,11 +67,11 @@ def test_a_full_disk_stops_the_run_and_it_resumes(server, monkeypatch):
     expected = toys.outcome(toys.run(server, out="unbroken"))
     write, count = writer.CellWriter._write, iter(range(10**6))
 
-    def fill_the_disk(self, record):
-        if next(count) == 60:
+    def fill_the_disk(self, records):
+        if next(count) == 40:
             with open("/dev/full", "wb") as full:
                 os.dup2(full.fileno(), self._journal.fileno())
-        write(self, record)
+        write(self, records)
 
     monkeypatch.setattr(writer.CellWriter, "_write", fill_the_disk)
     server.requests.clear()
