@@ -94,7 +94,7 @@ def test_offline_learns_from_train_for_each_epoch_and_then_freezes(server):
 
 
 def test_cost_is_split_by_phase_stage_and_role(server):
-    prices = {"model.input_price": 1e6, "model.output_price": 2e6}
+    prices = {"model.input_price": 1000, "model.output_price": 2000}
     cost = toys.run(server, warmup=True, feedback="none", train_limit=2, set=prices).results[1].cost
     assert {(s.phase, s.stage, s.role): (s.calls, s.rollouts) for s in cost.stages if s.calls} == {
         ("train", "solve", "generator"): (2, 2),
@@ -104,7 +104,7 @@ def test_cost_is_split_by_phase_stage_and_role(server):
         ("test", "update", "generator"): (6, 6),
         ("test", "update", "reflector"): (6, 0),
     }
-    assert cost.dollars == pytest.approx(cost.input_tokens + 2 * cost.output_tokens)
+    assert cost.dollars == pytest.approx((cost.input_tokens + 2 * cost.output_tokens) / 1000)
     solving = sum(s.seconds for s in cost.stages if (s.phase, s.stage) == ("test", "solve"))
     assert cost.adaptation_seconds == pytest.approx(cost.seconds - solving, abs=1e-4)
 
