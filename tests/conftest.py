@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import signal
 from pathlib import Path
@@ -43,6 +44,13 @@ def cli():
     from acebench.cli import main
 
     return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)
+
+
+@pytest.fixture
+def local_extra():
+    """Skips without mistralrs. Importing it here would start its log before we can silence it."""
+    if importlib.util.find_spec("mistralrs") is None:
+        pytest.skip("needs the local extra")
 
 
 @pytest.fixture

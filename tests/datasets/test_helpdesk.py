@@ -89,8 +89,7 @@ def test_an_unknown_split_or_a_huge_size_is_refused(cli, flags, cause):
 
 
 @pytest.mark.slow
-def test_on_the_default_model_retrieval_learns_more_than_the_answer_format():
-    pytest.importorskip("mistralrs")
+def test_on_the_default_model_retrieval_learns_more_than_the_answer_format(local_extra):
     _, learned = acebench.run(method="retrieval", feedback=["label"]).results
     commonest = max(Counter(sample.label for sample in Helpdesk().load("test")).values())
     assert learned.gain_interval[0] > 0

@@ -31,8 +31,7 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch, engine, extra, e
         (SMALL, {"top-p": 0.9}, "Did you mean 'top_p'"),
     ],
 )
-def test_a_mistake_is_refused_before_anything_is_loaded(name, extra, cause):
-    pytest.importorskip("mistralrs")
+def test_a_mistake_is_refused_before_anything_is_loaded(local_extra, name, extra, cause):
     with pytest.raises(UsageError, match=cause):
         connect(name, ModelOptions(extra=extra))
 
@@ -51,7 +50,7 @@ def test_an_embedder_that_would_give_wrong_vectors_is_refused(kind, module, caus
 
 
 @pytest.mark.slow
-def test_a_real_model_answers_quietly_keeps_to_a_schema_and_overflows_cleanly(capfd):
+def test_a_real_model_answers_quietly_keeps_to_a_schema_and_overflows_cleanly(local_extra, capfd):
     model = connect(SMALL, ModelOptions(max_tokens=24))
     model.prepare()
 
