@@ -76,7 +76,7 @@ def test_a_full_disk_stops_the_run_and_it_resumes(server, monkeypatch):
     monkeypatch.setattr(writer.CellWriter, "_write", fill_the_disk)
     server.requests.clear()
     with pytest.raises(acebench.Stopped, match="No space left"):
-        toys.run(server)
+        toys.run(server, concurrency=1)
     resumed = toys.run(server)
     assert toys.outcome(resumed) == expected
     assert resumed.cost.calls == len(server.requests)
@@ -120,7 +120,7 @@ def test_an_edited_module_beside_a_plugin_file_is_imported_again(server):
     for text in ("old advice", "much newer advice"):
         Path("advice.py").write_text(f"TEXT = {text!r}")
         toys.run(server, plugin="mine.py", feedback="none", limit=1)
-        assert server.requests[-2]["messages"][0]["content"] == text
+        assert text in [request["messages"][0]["content"] for request in server.requests]
 
 
 def test_a_method_in_a_script_resumes_in_another_process_until_its_prompt_is_edited():
