@@ -157,10 +157,11 @@ class Meter:
             if violation is not None:
                 self.budget.stop(violation)
             self._answers += 1
-        if violation is not None:
-            # It is paid for, so it is logged, but a resume must not use it.
-            reply = attrs.evolve(reply, text="", failure="wrong_model")
-        write(Answered(call=call, reply=reply, seconds=seconds))
+            if violation is not None:
+                # It is paid for, so it is logged, but a resume must not use it.
+                reply = attrs.evolve(reply, text="", failure="wrong_model")
+            # Before the slot is given up, so that a crash loses no more calls than the limit.
+            write(Answered(call=call, reply=reply, seconds=seconds))
         if violation is not None:
             raise violation
         return reply
