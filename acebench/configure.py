@@ -13,6 +13,7 @@ from typing import Any, Literal, TypeVar
 
 import attrs
 
+from acebench.canonical import plain
 from acebench.errors import UsageError, unknown
 
 T = TypeVar("T")
@@ -38,6 +39,12 @@ def options_of(factory: Callable[..., Any]) -> dict[str, Option]:
             guess = Any if default is None or default is REQUIRED else type(default)
             options[name] = Option(type=_hint(factory, parameter) or guess, default=default)
     return options
+
+
+def defaults_of(factory: Callable[..., Any]) -> dict[str, Any]:
+    """The defaults as JSON values. Required options are left out."""
+    options = options_of(factory).items()
+    return dict(plain({key: each.default for key, each in options if each.default is not REQUIRED}))
 
 
 def _default(factory: Any, parameter: inspect.Parameter) -> Any:

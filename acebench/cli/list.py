@@ -15,8 +15,8 @@ from acebench.terminal import inert
 @json_option
 def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
     """Show the methods, agents and datasets, with their options and defaults."""
-    from acebench.canonical import dumps, plain
-    from acebench.configure import REQUIRED, options_of
+    from acebench.canonical import dumps
+    from acebench.configure import REQUIRED, defaults_of, options_of
     from acebench.models.backend import ModelOptions
     from acebench.registry import KINDS, Registry
     from acebench.runlog.config import Probe
@@ -27,9 +27,7 @@ def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
             "name": name,
             "summary": summary,
             "required": [key for key, each in options if each.default is REQUIRED],
-            "options": plain(
-                {k: each.default for k, each in options if each.default is not REQUIRED}
-            ),
+            "options": defaults_of(factory),
         }
 
     registry = Registry(plugin)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from acebench.canonical import digest, dumps, plain
-from acebench.configure import REQUIRED, build, convert, options_of
+from acebench.configure import REQUIRED, build, convert, defaults_of, options_of
 from acebench.contracts import Feedback
 from acebench.errors import Halt, PluginError, UsageError
 from acebench.experiment.options import Options
@@ -54,8 +54,7 @@ def make_job(
     plugin, method = variant.plugin, variant.build(seed)
     learns = bool(getattr(method, "learns", True)) and not variant.control
     _check_members(plugin, method, learns)
-    known = options_of(plugin.factory).items()
-    defaults = plain({key: each.default for key, each in known if each.default is not REQUIRED})
+    defaults = defaults_of(plugin.factory)
     values = plain(convert(plugin.factory, f"{plugin.name}.", variant.values))
     # A seed that the user gives overrides the cell's, so it is kept even at its default.
     changed = {k: v for k, v in values.items() if k == "seed" or v != defaults.get(k, REQUIRED)}

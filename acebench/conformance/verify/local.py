@@ -8,8 +8,7 @@ from typing import Any
 
 import attrs
 
-from acebench.canonical import plain
-from acebench.configure import REQUIRED, build, options_of
+from acebench.configure import REQUIRED, build, defaults_of
 from acebench.conformance.verify.guard import Guard
 from acebench.errors import Halt, UsageError
 from acebench.models.budget import Budget
@@ -48,8 +47,7 @@ class Local:
 
     def build(self, plugin: Plugin, values: Mapping[str, Any]) -> Any:
         """Defaults are left to the plugin, since they need not have survived as JSON."""
-        options = options_of(plugin.factory).items()
-        defaults = plain({k: each.default for k, each in options if each.default is not REQUIRED})
+        defaults = defaults_of(plugin.factory)
         given = {k: v for k, v in values.items() if v != defaults.get(k, REQUIRED)}
         try:
             return build(plugin.factory, f"{plugin.kind}.", given)
