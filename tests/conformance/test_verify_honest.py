@@ -10,7 +10,7 @@ import pytest
 import acebench
 import toys
 from loopback import Raw, text_of
-from tamperings import cell, json_file
+from tamperings import cell
 
 MOCK = {"model": "mock", "out": "run", "check": False}
 
@@ -106,14 +106,12 @@ def test_cells_of_a_methods_earlier_code_are_skipped_and_the_rest_replayed():
     assert sum("An earlier cell ended" in each for each in said) == 2
 
 
-def test_files_that_stayed_behind_and_an_older_results_file_are_said_not_failed():
+def test_files_that_stayed_behind_are_said_not_failed():
     Path("data.csv").write_text("input,label\nq1,a1\nq2,a2\n")
     Path("context.txt").write_text("Only the submitter has this.")
     acebench.run("fixed", dataset="data.csv", set={"fixed.path": "context.txt"}, **MOCK)
     Path("context.txt").unlink()
     Path("data.csv").write_text("input,label\nother,data\n")
-    with json_file(Path("run/results.json")) as results:
-        del results["spreads"], results["results"][0]["cost"]["retries"]
     said = remarks()
     assert "the test split here is not the one that the run used" in said[0]
     assert all("Replayed from the logged first state" in each for each in said[1:])

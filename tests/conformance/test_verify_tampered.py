@@ -84,6 +84,22 @@ def test_a_damaged_file_fails_without_a_traceback(run, name, content):
     assert failures(run)
 
 
+@pytest.mark.parametrize("key", ["cost", "marks", "mock", "gain_interval"])
+def test_results_with_a_key_taken_out_are_refused(run, key):
+    with json_file(run / "results.json") as results:
+        for holder in (results, *results["results"]):
+            holder.pop(key, None)
+    assert f"results.json gives no {key}" in failures(run)[0].message
+
+
+def test_a_forged_interval_is_refused_whatever_version_the_run_names(run):
+    with json_file(run / "run.json") as config:
+        config["packages"]["acebench"] = "0.0.1"
+    with json_file(run / "results.json") as results:
+        results["results"][1]["gain_interval"] = [0.5, 0.6]
+    assert "gain_interval" in failures(run)[0].message
+
+
 def test_what_is_no_run_of_this_spec_is_refused(run, cli):
     assert "has no run.json" in cli("verify", ".").stderr
     with json_file(run / "run.json") as config:

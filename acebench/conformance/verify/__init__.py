@@ -1,7 +1,6 @@
 """Re-checking a run folder with no model. Its journals are the authority; the rest are claims."""
 
 import functools
-import importlib.metadata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -99,9 +98,8 @@ def _claims(run: Run, summarise: Summarise) -> Iterator[Finding]:
         if log.ended.status == "done":
             yield from to_first_failure(claims.check_steps(run, log, samples), name)
             yield from to_first_failure(claims.check_state(run, log), name)
-    same = run.config.packages.get("acebench") == importlib.metadata.version("acebench")
     summary = summarise()
-    yield from to_first_failure(claims.check_results(run, summary, same_release=same))
+    yield from to_first_failure(claims.check_results(run, summary))
     for row in summary["results"]:
         if "partial" in row["marks"] and "superseded" not in row["marks"]:
             message = f"{row['label']} lacks a baseline, or a result at `label` or at `none`."

@@ -20,9 +20,8 @@ from acebench.runlog.records import Prediction, Step, Update, decode
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
 _RULES = {"cost": "COST-1", "model": "MODEL-1", "mock": "MODEL-1", "partial": "BASE-1"}
 _RULES |= {"feedback": "LABEL-2", "seed": "ORDER-2", "setting": "FREEZE-1"}
-# Intervals and warnings may be worked out better by a later release. These may not.
-_SETTLED = {"results", "model", "mock", "cost", "method", "options", "setting", "feedback", "seed"}
-_SETTLED |= {"status", "n", "score", "errors", "gain", "metrics"}
+# The keys of results.json that format 1 always wrote are required. Name here any that came later.
+_LATER_KEYS: frozenset[str] = frozenset()
 
 
 def steps_of(log: CellLog) -> list[Step]:
@@ -83,8 +82,8 @@ def holds(path: Path, text: str) -> bool:
     )
 
 
-def check_results(run: Run, summary: Mapping[str, Any], *, same_release: bool) -> Iterator[Finding]:
-    """`results.json` is the summary that the journals give."""
+def check_results(run: Run, summary: Mapping[str, Any]) -> Iterator[Finding]:
+    """`results.json` is the summary that the journals give, whichever release wrote it."""
     path = run.folder / "results.json"
     if not path.exists():
         yield skipped("SCORE-1", "There is no results.json to compare with the journals.")
@@ -95,37 +94,42 @@ def check_results(run: Run, summary: Mapping[str, Any], *, same_release: bool) -
     except _UNREADABLE:
         yield failed("SCORE-1", "results.json does not hold a list of results.")
         return
-    if not same_release:
-        yield skipped("SCORE-1", "Another release wrote results.json: intervals were not compared.")
     true = {row["cell"]: row for row in summary["results"]}
     for name in sorted(true.keys() - dict(rows).keys()):
         yield attrs.evolve(failed("BASE-1", "results.json leaves the cell out."), cell=name)
     for name, row in rows:
         if name in true:
-            yield from _compare(row, true.pop(name), name, same_release)
+            yield from _compare(row, true.pop(name), name)
         else:
             yield attrs.evolve(failed("SCORE-1", "results.json has a result too many."), cell=name)
-    totals = {
-        key: value for key, value in claimed.items() if key not in ("out", "results", "notes")
-    }
-    yield from _compare(totals, summary, None, same_release)
+    # A folder may be moved, and a note may be reworded.
+    totals = {key: summary[key] for key in summary if key not in ("out", "results", "notes")}
+    yield from _compare(claimed, totals, None)
 
 
 def _compare(
-    claimed: Mapping[str, Any], true: Mapping[str, Any], cell: str | None, same_release: bool
+    claimed: Mapping[str, Any], true: Mapping[str, Any], cell: str | None
 ) -> Iterator[Finding]:
-    for key in claimed:
-        if key in true and (same_release or key in _SETTLED):
-            for difference in _differences(key, claimed[key], true[key]):
-                message = f"results.json gives {difference}."
-                yield attrs.evolve(failed(_RULES.get(key, "SCORE-1"), message), cell=cell)
+    for key in true:
+        for difference in _key_differences(key, key, claimed, true):
+            message = f"results.json gives {difference}."
+            yield attrs.evolve(failed(_RULES.get(key, "SCORE-1"), message), cell=cell)
+
+
+def _key_differences(
+    name: str, key: str, claimed: Mapping[str, Any], true: Mapping[str, Any]
+) -> Iterator[str]:
+    if key in claimed:
+        yield from _differences(name, claimed[key], true[key])
+    elif key not in _LATER_KEYS:
+        yield f"no {name}, but the journals give {dumps(true[key]):.200}"
 
 
 def _differences(name: str, claimed: Any, true: Any) -> Iterator[str]:
-    """A key that only one side has comes from another release, and claims nothing false."""
+    """A key that only the file has comes from a later release, and cannot be checked."""
     if isinstance(claimed, dict) and isinstance(true, dict):
-        for key in (key for key in claimed if key in true):
-            yield from _differences(f"{name}.{key}", claimed[key], true[key])
+        for key in true:
+            yield from _key_differences(f"{name}.{key}", key, claimed, true)
     elif isinstance(claimed, list) and isinstance(true, list) and len(claimed) == len(true):
         for number, pair in enumerate(zip(claimed, true, strict=True)):
             yield from _differences(f"{name}[{number}]", *pair)
