@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from acebench.canonical import digest, dumps, plain
+from acebench.canonical import digest, plain
 from acebench.configure import REQUIRED, build, convert, defaults_of, options_of
 from acebench.contracts import Feedback
 from acebench.errors import Halt, PluginError, UsageError
@@ -76,7 +76,7 @@ def make_job(
         probe=None if variant.probe == Probe() else variant.probe,
         warm_start=variant.warm.origin if variant.warm else None,
     )
-    name = [cell.method, "control" if cell.control else feedback, seed, _identity(cell)[:8]]
+    name = [cell.method, "control" if cell.control else feedback, seed, cell.identity[:8]]
     caveats = getattr(dataset, "caveats", lambda *_: ())(options.split, cell.setting, feedback)
     cell = attrs.evolve(
         cell,
@@ -86,12 +86,6 @@ def make_job(
         check="first party" if plugin.first_party else "skipped",
     )
     return Job(cell=cell, variant=variant, method=method)
-
-
-def _identity(cell: Cell) -> str:
-    """Fields at their defaults are left out, so that adding one later keeps every id."""
-    fields = attrs.asdict(cell, filter=lambda field, value: value != field.default)
-    return digest(dumps(fields | {"warm_start": cell.warm_start is not None}))
 
 
 def _first_state(variant: Variant, method: Any) -> Any:

@@ -34,7 +34,7 @@ def forecast(options: Mapping[str, Any]) -> list[Forecast]:
             Forecast(
                 cell=job.cell.id,
                 method=job.cell.method,
-                label=job.cell.label,
+                label=job.cell.title,
                 feedback=job.cell.feedback,
                 seed=job.cell.seed,
                 not_applicable=job.cell.not_applicable,

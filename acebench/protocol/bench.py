@@ -75,6 +75,7 @@ class Bench:
             error=error,
             requests=model.requests,
             seconds=model.seconds,
+            unusable=model.unusable,
         )
         journal.write(rollout)
         return rollout

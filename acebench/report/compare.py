@@ -46,7 +46,7 @@ def compare_runs(
         caveats = defaultdict(list)
         for cell in (cell for cell in run.config.cells if (name, cell.id) in shown):
             for caveat in cell.caveats:
-                caveats[caveat].append(_tagged(cell.label, [cell.feedback]))
+                caveats[caveat].append(_tagged(cell.title, [cell.feedback]))
         notes += (f"{name}, {', '.join(dict.fromkeys(who))}: {c}" for c, who in caveats.items())
     if gate != Gate() and not regressions:
         notes.append(f"The gate passed: no regression from {names[0]}.")

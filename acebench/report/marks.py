@@ -38,7 +38,7 @@ def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
 
 def variant(cell: Cell) -> tuple[str, str, str]:
     """What cells share if they differ only in feedback and seed."""
-    return cell.label, cell.code, cell.warm_start.path if cell.warm_start else ""
+    return cell.title, cell.code, cell.warm_start.path if cell.warm_start else ""
 
 
 def _superseded(config: Config) -> set[str]:

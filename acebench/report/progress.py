@@ -49,7 +49,7 @@ class Bars:
         if not self._bars.disable:
             if cell.id not in self._tasks:
                 seed = f"seed {cell.seed}" if cell.seed else None
-                name = " ".join(filter(None, [cell.label, cell.feedback, seed]))
+                name = " ".join(filter(None, [cell.title, cell.feedback, seed]))
                 self._tasks[cell.id] = self._bars.add_task(name, total=total, completed=done)
             crowded = len(self._tasks) > MAX_BARS
             visible = not crowded or 0 < done < total

@@ -138,7 +138,7 @@ class Ledger:
             cell=cell.id,
             method=cell.method,
             options=cell.options,
-            label=cell.label,
+            label=cell.title,
             setting=cell.setting,
             feedback=cell.feedback,
             seed=cell.seed,

@@ -32,7 +32,7 @@ def shown(run: Run, name: str | None, number: int | None, *, listed: bool) -> It
     if name is None:
         yield from (*layout(_cells(run)), "")
     mock = " (mock model)" if run.config.experiment.model.name == "mock" else ""
-    yield from wrapped(f"Cell {log.cell.id}: {log.cell.label}{mock}")
+    yield from wrapped(f"Cell {log.cell.id}: {log.cell.title}{mock}")
     if listed:
         yield from layout(_overview(steps))
     elif number == FIT or (fitted and not steps):
@@ -62,7 +62,7 @@ def _chosen(run: Run, name: str | None) -> CellLog:
     marks = marks_of(run)
     found = [cell for cell in found if "superseded" not in marks[cell]] or found
     if len(found) > 1:
-        choices = "".join(f"\n  {cell}  {run.logs[cell].cell.label}" for cell in found)
+        choices = "".join(f"\n  {cell}  {run.logs[cell].cell.title}" for cell in found)
         raise UsageError(f"--cell {name} could be any of:{choices}")
     return run.logs[found[0]]
 
@@ -70,7 +70,7 @@ def _chosen(run: Run, name: str | None) -> CellLog:
 def _cells(run: Run) -> Table:
     stale = {name: " (superseded)" * ("superseded" in m) for name, m in marks_of(run).items()}
     rows = tuple(
-        (log.cell.label + stale[name], name, f"{len(log.of(Prediction)):,}")
+        (log.cell.title + stale[name], name, f"{len(log.of(Prediction)):,}")
         for name, log in run.logs.items()
         if not log.cell.not_applicable
     )

@@ -12,6 +12,10 @@ from acebench.contracts import Feedback, Sample, Setting
 FORMAT = 1
 BASELINE = "baseline"
 
+# The fields behind a cell's id. Those at their defaults are left out, so more can be added.
+_IDENTITY = {"method", "options", "defaults", "code", "start", "setting", "feedback", "seed"}
+_IDENTITY |= {"epochs", "warmup", "window", "learns", "control", "probe", "warm_start"}
+
 
 @attrs.frozen(kw_only=True)
 class Probe:
@@ -48,6 +52,10 @@ class Cell:
 
     `options` are those that differ from `defaults`. `code` and `start` are digests of the method's
     source and first state. A `control` has its updates switched off.
+
+    `in_process` is true if the method has ever run in the harness's own process, and None in a
+    cell that release 0.1.0 began. `clock` is the Unix time that the method's date counts from, or
+    None if its date and random numbers are left alone.
     """
 
     id: str
@@ -69,6 +77,8 @@ class Cell:
     not_applicable: str | None = None
     caveats: tuple[str, ...] = ()
     check: Literal["passed", "inconclusive", "skipped", "first party"] = "skipped"
+    in_process: bool | None = None
+    clock: int | None = None
 
     @property
     def trains(self) -> bool:
@@ -76,7 +86,14 @@ class Cell:
         return self.learns and self.epochs > 0 and (self.setting == "offline" or self.warmup)
 
     @property
-    def label(self) -> str:
+    def identity(self) -> str:
+        """A digest of all that makes this cell another one. Its id ends in the first 8 digits."""
+        fields = attrs.asdict(self, filter=lambda field, value: value != field.default)
+        kept = {"id": ""} | {name: fields[name] for name in fields if name in _IDENTITY}
+        return digest(dumps(kept | {"warm_start": self.warm_start is not None}))
+
+    @property
+    def title(self) -> str:
         """The method's name, and all that sets this cell apart but its feedback and seed."""
         probed = attrs.asdict(self.probe, filter=lambda f, v: v != f.default) if self.probe else {}
         parts = [
@@ -159,6 +176,7 @@ class Config:
 
     `cells` holds every cell ever planned here, and `current` the ids that the last command asked
     for. `test_uses` counts, by method, the variants scored on this split in this and sibling runs.
+    `started` is the Unix time of the first command.
     """
 
     format: int = FORMAT
@@ -171,3 +189,4 @@ class Config:
     studies: tuple[Study, ...] = ()
     test_uses: dict[str, int] = attrs.Factory(dict)
     warnings: tuple[str, ...] = ()
+    started: int | None = None

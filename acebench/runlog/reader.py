@@ -24,13 +24,14 @@ MAX_RECORD_BYTES = 512 << 20
 
 @attrs.frozen(kw_only=True)
 class SavedState:
-    """What `state.json` holds."""
+    """What `state.json` holds. `types` says which parts of the state were not JSON values."""
 
     format: int = FORMAT
     method: str
     options: dict[str, Any]
     learned_from: tuple[Source, ...]
     state: Any
+    types: Any = None
 
 
 @attrs.frozen

@@ -1,7 +1,7 @@
 """The records of a cell's journal, and their form as JSON lines."""
 
 import json
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -118,6 +118,7 @@ class Rollout:
     error: str | None
     requests: str
     seconds: float = attrs.field(eq=False)
+    unusable: int = 0
 
 
 @attrs.frozen(kw_only=True)
@@ -156,10 +157,14 @@ class Update:
 
 @attrs.frozen(kw_only=True)
 class Ended:
-    """How one go at a cell ended. A journal that does not close with one was cut short."""
+    """How one segment of a cell's journal ended. One that lacks this record was cut short.
+
+    `opened` names the splits whose files the method opened, and whose labels it may have read.
+    """
 
     status: Literal["done", "failed", "stopped"]
     message: str = ""
+    opened: tuple[str, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -167,6 +172,7 @@ class Saved:
     """A state as JSON, with the files that show it. It goes beside the journal, not in it."""
 
     state: str
+    types: Any = None
     learned_from: tuple[Source, ...]
     files: dict[str, str]
     context: str | None

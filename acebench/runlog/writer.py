@@ -128,6 +128,7 @@ class CellWriter:
             options=self._cell.options,
             learned_from=saved.learned_from,
             state=json.loads(saved.state),
+            types=saved.types,
         )
         write_json(self._folder / "state.json", state)
         if saved.context is not None:

@@ -2,18 +2,24 @@ import json
 import re
 from pathlib import Path
 
+import attrs
 import jsonschema
 import pytest
 import zstandard
 
 import acebench
 import toys
+from acebench.canonical import converter, digest, dumps
+from acebench.models.backend import Request
 from acebench.protocol.order import limited, ordered
 from acebench.rules import RULES, SPEC_VERSION
+from acebench.runlog.config import Cell
 from loopback import Raw
 
 SPECS = Path(__file__).parents[2] / "specs"
 VECTORS = json.loads((SPECS / "order-vectors.json").read_bytes())
+DIGESTS = json.loads((SPECS / "digest-vectors.json").read_bytes())
+RECORDS = vars(acebench) | {"Request": Request}
 SAMPLES = [
     acebench.Sample(task=acebench.Task(id=name, input=""), label="", group=group)
     for name, group in VECTORS["groups"].items()
@@ -31,6 +37,26 @@ def test_the_order_matches_the_published_vectors(vector):
 def test_limits_match_the_published_vectors(vector):
     for rows in (SAMPLES, SAMPLES[::-1]):
         assert [sample.task.id for sample in limited(rows, vector["limit"])] == vector["picked"]
+
+
+@pytest.mark.parametrize("vector", DIGESTS["records"], ids=lambda vector: vector["record"])
+def test_digests_match_the_published_vectors(vector):
+    record = converter.structure(vector["given"], RECORDS[vector["record"]])
+    assert dumps(record) == vector["json"]
+    assert digest(vector["json"]) == vector["digest"]
+
+
+@pytest.mark.parametrize("vector", DIGESTS["cells"])
+def test_cell_ids_match_the_published_vectors(vector):
+    assert converter.structure(vector["given"], Cell).identity == vector["digest"]
+
+
+def test_a_field_that_is_added_later_counts_only_when_it_is_set():
+    fields = {"id": attrs.field(), "input": attrs.field(), "instructions": attrs.field(default="")}
+    later = attrs.make_class("Task", fields | {"images": attrs.field(default=())})
+    later.__module__ = acebench.Task.__module__
+    assert dumps(later("a", "b")) == dumps(acebench.Task(id="a", input="b"))
+    assert dumps(later("a", "b", images=("c",))).endswith(',"images":["c"]}')
 
 
 def test_the_spec_has_the_codes_version_and_rules_each_with_its_reason():

@@ -1,6 +1,6 @@
 """The runs that pin a release. With that release installed, in `releases/VERSION`:
 
-    python ../../support/released.py
+python ../../support/released.py
 """
 
 import contextlib
