@@ -7,8 +7,6 @@ from typing import Any
 
 from acebench.conformance.checks import Files, quick
 from acebench.conformance.checks import check as check
-from acebench.conformance.verify import verify_run
-from acebench.conformance.verify.findings import Verification
 from acebench.errors import Stopped
 from acebench.experiment.cluster import cluster_executor
 from acebench.experiment.options import read_options
@@ -16,15 +14,17 @@ from acebench.experiment.plan import planned
 from acebench.experiment.resume import new_folder
 from acebench.experiment.schedule import execute, local_executor
 from acebench.report.compare import compare_runs
-from acebench.report.compare_gate import Gate
-from acebench.report.compare_terms import comparable_runs
-from acebench.report.leaderboard import Leaderboard
 from acebench.report.progress import Bars
 from acebench.report.publish import publish
-from acebench.report.summary import Summary, summarise
+from acebench.results.comparable import comparable_runs
+from acebench.results.gate import Gate
+from acebench.results.leaderboard import Leaderboard
+from acebench.results.summary import Summary, summarise
 from acebench.rules import Violation
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import claim
+from acebench.verification import verify_run
+from acebench.verification.findings import Verification
 
 
 def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary:

@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from acebench.conformance.checks import Files, check_each, rules_for, select
-from acebench.conformance.findings import Checked
+from acebench.conformance.outcomes import Checked
 
 __all__ = ["conformance"]
 

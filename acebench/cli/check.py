@@ -8,10 +8,10 @@ import click
 from acebench.cli.output import json_option, plugin_option, print_json
 from acebench.errors import UsageError
 from acebench.rules import RULES
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 if TYPE_CHECKING:
-    from acebench.conformance.findings import Checked
+    from acebench.conformance.outcomes import Checked
 
 _COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow", "not checked": "yellow"}
 
@@ -37,7 +37,7 @@ def check(
     Exits 1 if a check fails or is inconclusive.
     """
     from acebench.conformance.checks import check_each, select
-    from acebench.conformance.findings import Findings
+    from acebench.conformance.outcomes import Findings
 
     if bare := [pair for pair in pairs if "=" not in pair]:
         raise UsageError(f"--set takes SCOPE.KEY=VALUE, not {bare[0]!r}.")
@@ -66,10 +66,10 @@ def _show(checked: "Checked", *, brief: bool) -> None:
             status = _styled(each.status, width=14)
             click.echo(f"  {each.rule:<9} {status} {RULES[each.rule]}")
     for note in checked.notes:
-        click.echo(textwrap.indent(inert(note), "  "))
+        click.echo(textwrap.indent(escape_controls(note), "  "))
     for each in checked.rules:
         if each.status == "failed":
-            click.echo(inert(f"\n{each}"))
+            click.echo(escape_controls(f"\n{each}"))
     if brief and checked.status == "failed":
         click.echo()
 

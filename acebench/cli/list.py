@@ -7,7 +7,7 @@ import click
 
 from acebench.cli.output import json_option, plugin_option, print_json
 from acebench.hookspecs import Factory
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 
 @click.command("list")
@@ -16,9 +16,9 @@ from acebench.terminal import inert
 def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
     """Show the methods, agents and datasets, with their options and defaults."""
     from acebench.canonical import dumps
-    from acebench.configure import REQUIRED, defaults_of, options_of
-    from acebench.models.backend import ModelOptions
-    from acebench.registry import KINDS, Registry
+    from acebench.loading.options import REQUIRED, defaults_of, options_of
+    from acebench.loading.registry import KINDS, Registry
+    from acebench.models.request import ModelOptions
     from acebench.runlog.config import Probe
 
     def describe(name: str, summary: str, factory: Factory) -> dict[str, Any]:
@@ -51,6 +51,6 @@ def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
                 lines = textwrap.wrap(
                     text, 80, initial_indent=f"  {head:<11} ", subsequent_indent=" " * 14
                 )
-                click.echo(inert("".join(f"{line}\n" for line in lines)), nl=False)
+                click.echo(escape_controls("".join(f"{line}\n" for line in lines)), nl=False)
         click.echo()
     click.echo("Set an option with --set METHOD.KEY=VALUE, dataset.KEY=VALUE or agent.KEY=VALUE.")

@@ -44,7 +44,7 @@ def new(name: str) -> None:
 
 
 def _check(name: str) -> None:
-    from acebench.registry import RESERVED, Registry
+    from acebench.loading.registry import RESERVED, Registry
 
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
         raise UsageError(

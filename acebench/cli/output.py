@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from acebench.errors import Error
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 plugin_option = click.option(
@@ -18,7 +18,7 @@ plugin_option = click.option(
 
 
 def say(text: str) -> None:
-    click.echo(inert(text), err=True)
+    click.echo(escape_controls(text), err=True)
 
 
 def print_json(value: Any) -> None:

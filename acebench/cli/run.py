@@ -13,10 +13,10 @@ import click
 
 from acebench.cli.output import json_option, plugin_option, print_json, say
 from acebench.errors import Error, Stopped
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 if TYPE_CHECKING:
-    from acebench.report.summary import Summary
+    from acebench.results.summary import Summary
 
 
 Command = Callable[..., Any]
@@ -124,12 +124,13 @@ def _dry_run(options: dict[str, Any], as_json: bool) -> None:
     for cell in cells:
         seed = None if cell.seed is None else f"seed {cell.seed}"
         name = ", ".join(filter(None, [cell.label, cell.feedback, seed]))
-        click.echo(inert(f"{name}: {cell.not_applicable or f'{cell.least_calls} calls or more'}"))
+        outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
+        click.echo(escape_controls(f"{name}: {outlook}"))
     click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")
 
 
 def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:
-    from acebench.models.endpoint import Endpoint
+    from acebench.models.backends.openai.endpoint import Endpoint
 
     words = ["acebench", "run", *ctx.meta["arguments"], *([] if flags["out"] else ["--out", out])]
     # The URL or an extra request field may hold a key.

@@ -7,7 +7,7 @@ import click
 from acebench.cli.output import json_option, plugin_option, print_json
 
 if TYPE_CHECKING:
-    from acebench.conformance.verify.findings import Verification
+    from acebench.verification.findings import Verification
 
 _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": "yellow"}
 

@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from acebench.conformance import datasets
-from acebench.conformance.elsewhere import Elsewhere, files_of
-from acebench.conformance.findings import Checked, Findings, Tally
-from acebench.conformance.properties import PROPERTIES, Trial
-from acebench.conformance.subject import Subject
+from acebench.conformance.fixtures.play import Subject
+from acebench.conformance.outcomes import Checked, Findings, Tally
+from acebench.conformance.properties import datasets
+from acebench.conformance.runner import PROPERTIES, Trial
+from acebench.conformance.second_process import Elsewhere, files_of
 from acebench.errors import PluginError, UsageError, unknown
-from acebench.registry import KINDS, Kind, Plugin, Registry
+from acebench.loading.registry import KINDS, Kind, Plugin, Registry
 from acebench.rules import RULES, Violation
 
 Files = str | Path | Iterable[str | Path]

@@ -11,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from acebench.conformance.findings import fault
+from acebench.conformance.outcomes import fault
 from acebench.errors import Error, Halt
 
 _GRACE_SECONDS = 0.05

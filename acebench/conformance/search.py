@@ -9,7 +9,7 @@ import attrs
 import hypothesis
 from hypothesis import configuration, strategies
 
-from acebench.conformance.world import ANSWERS, SECRET, Case
+from acebench.conformance.fixtures.world import ANSWERS, SECRET, Case
 from acebench.errors import Error
 from acebench.rules import Violation
 

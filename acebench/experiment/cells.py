@@ -6,14 +6,14 @@ from typing import Any
 import attrs
 
 from acebench.canonical import digest, plain
-from acebench.configure import REQUIRED, build, convert, defaults_of, options_of
 from acebench.contracts import Feedback
 from acebench.errors import Halt, PluginError, UsageError
 from acebench.experiment.options import Options
-from acebench.experiment.warm import Warm
+from acebench.experiment.warm_start import Warm
+from acebench.loading.options import REQUIRED, build, convert, defaults_of, options_of
+from acebench.loading.registry import Plugin
 from acebench.protocol.feedback import allows
 from acebench.protocol.state import freeze, thaw
-from acebench.registry import Plugin
 from acebench.runlog.config import BASELINE, Cell, Probe
 
 

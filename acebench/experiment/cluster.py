@@ -12,11 +12,11 @@ from acebench.experiment import worker
 from acebench.experiment.cells import Job
 from acebench.experiment.plan import Plan
 from acebench.experiment.schedule import Executor
+from acebench.loading.fingerprint import with_neighbours
 from acebench.models.budget import Budget
 from acebench.protocol.state import freeze
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import Record, Saved, Text
-from acebench.sources import with_neighbours
 
 logger = logging.getLogger("acebench")
 

@@ -3,9 +3,9 @@
 import attrs
 
 from acebench.errors import UsageError
-from acebench.models.backend import FREE_OPTIONS, Backend, ModelOptions
-from acebench.models.connect import connect
-from acebench.models.endpoint import Endpoint, without_secrets
+from acebench.models.backends import connect
+from acebench.models.backends.openai.endpoint import Endpoint, without_secrets
+from acebench.models.request import FREE_OPTIONS, Backend, ModelOptions
 from acebench.runlog.config import Component
 from acebench.runlog.records import Via
 

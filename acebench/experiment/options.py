@@ -7,9 +7,9 @@ from typing import Any
 
 import attrs
 
-from acebench.configure import build
 from acebench.contracts import Feedback, Setting
 from acebench.errors import UsageError, unknown
+from acebench.loading.options import build
 
 _LEAST = {"epochs": 0, "max_calls": 0, "max_cost": 0}
 _LEAST |= {"window": 1, "limit": 1, "train_limit": 1, "concurrency": 1}

@@ -12,19 +12,19 @@ from typing import Any, Literal
 import attrs
 
 from acebench.canonical import dumps
-from acebench.configure import build
 from acebench.errors import UsageError, blame
-from acebench.experiment import parts
+from acebench.experiment import components
 from acebench.experiment.cells import Job, Variant, make_job
-from acebench.experiment.data import Data, overlaps
 from acebench.experiment.models import Models
 from acebench.experiment.options import Options
+from acebench.experiment.splits import Data, overlaps
 from acebench.experiment.studies import designs
-from acebench.experiment.warm import warm_starts
-from acebench.models.backend import ModelOptions
-from acebench.models.connect import DEFAULT_MODEL
-from acebench.protocol.bench import Split
-from acebench.registry import Plugin, Registry
+from acebench.experiment.warm_start import warm_starts
+from acebench.loading.options import build
+from acebench.loading.registry import Plugin, Registry
+from acebench.models.backends import DEFAULT_MODEL
+from acebench.models.request import ModelOptions
+from acebench.protocol.rollout import Split
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe, Study
 
@@ -59,13 +59,13 @@ class Plan:
 def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan]:
     """The plan, for as long as its dataset is open. `precheck` raises on a leaky method."""
     registry = Registry(options.plugin)
-    methods = parts.methods(registry, options)
+    methods = components.methods(registry, options)
     options.check_scopes(methods)
     model_options = build(ModelOptions, "model.", options.scope("model"))
     probe = build(Probe, "probe.", options.scope("probe"))
     with blame("A plugin"):
-        dataset, dataset_part = parts.dataset(registry, options)
-        agent, agent_part = parts.agent(registry, options, dataset)
+        dataset, dataset_part = components.dataset(registry, options)
+        agent, agent_part = components.agent(registry, options, dataset)
     try:
         with blame("A plugin"):
             data = Data(options.dataset, dataset, options)

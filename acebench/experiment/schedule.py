@@ -16,9 +16,9 @@ from acebench.experiment.cells import Job
 from acebench.experiment.plan import Plan
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
-from acebench.protocol.bench import Bench
-from acebench.protocol.loops import run_cell
+from acebench.protocol.loop import run_cell
 from acebench.protocol.pool import Pool
+from acebench.protocol.rollout import Harness
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Config
 from acebench.runlog.journal import Journal, Sink
@@ -84,7 +84,7 @@ def local_executor(plan: Plan) -> Executor:
 
     def within(budget: Budget) -> Runner:
         meter = Meter(backends, budget, concurrency=width, patience=plan.models.options.patience)
-        bench = Bench(
+        bench = Harness(
             agent=plan.agent,
             dataset=plan.dataset,
             splits=plan.splits,

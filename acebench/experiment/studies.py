@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import attrs
 
-from acebench.configure import build
 from acebench.errors import UsageError
 from acebench.experiment.cells import Variant
-from acebench.experiment.data import Data
 from acebench.experiment.options import Options
+from acebench.experiment.splits import Data
+from acebench.loading.options import build
 from acebench.runlog.config import BASELINE, Probe
 
 SEVERAL_EPOCHS = 2

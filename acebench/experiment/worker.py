@@ -14,17 +14,17 @@ from typing import Any, cast, get_args
 import attrs
 
 from acebench.canonical import converter, dumps
-from acebench.configure import build
 from acebench.errors import Error, Halt, Stopped, UsageError, blame
 from acebench.experiment.cells import Variant
 from acebench.experiment.models import Models
+from acebench.loading.options import build
+from acebench.loading.registry import Kind, Registry
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
-from acebench.protocol.bench import Bench, Split
-from acebench.protocol.loops import run_cell
+from acebench.protocol.loop import run_cell
 from acebench.protocol.pool import Pool
+from acebench.protocol.rollout import Harness, Split
 from acebench.protocol.state import starts_as
-from acebench.registry import Kind, Registry
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Component, Experiment
 from acebench.runlog.journal import Journal
@@ -82,7 +82,7 @@ def _run(order: Order, registry: Registry, line: "_Line") -> None:
         raise UsageError(f"A worker has another version of {cell.method!r}. Install the same one.")
     method = Variant(plugin=plugin, values=cell.options).build(cell.seed)
     backends, patience = order.models.backends(), order.models.options.patience
-    bench = Bench(
+    bench = Harness(
         agent=part("agent", order.experiment.agent),
         dataset=part("dataset", order.experiment.dataset),
         splits=order.splits,

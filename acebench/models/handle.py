@@ -10,17 +10,17 @@ from typing import Any
 from acebench.canonical import digest, dumps
 from acebench.contracts import Message
 from acebench.errors import Failure, Halt, UsageError
-from acebench.models.backend import Request, unpack
+from acebench.models.json_replies import parse_json
 from acebench.models.meter import Meter
-from acebench.models.replies import parse_json
+from acebench.models.request import Request, unpack
 from acebench.rules import Violation
 from acebench.runlog.cost import AGENT_ROLE
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Call, Reply, Via, Where
+from acebench.runlog.records import Call, Reply, StepKey, Via
 
 EMBED_BATCH = 128  # OpenAI refuses over 2,048 texts or 300,000 tokens in a request
 
-Route = Callable[[Where, Request], tuple[Via, Request]]
+Route = Callable[[StepKey, Request], tuple[Via, Request]]
 
 
 def requests_digest(requests: Sequence[str]) -> str:
@@ -35,7 +35,7 @@ class Handle:
         self,
         meter: Meter,
         journal: Journal,
-        where: Where,
+        where: StepKey,
         *,
         role: str = AGENT_ROLE,
         route: Route | None = None,

@@ -12,8 +12,8 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Message
 from acebench.errors import Error, Halt, Stopped, UsageError
-from acebench.models.backend import Backend, Rejected, Request, Transient
 from acebench.models.budget import Budget
+from acebench.models.request import Backend, Rejected, Request, Transient
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, Usage, Via
 

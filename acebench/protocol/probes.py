@@ -7,10 +7,10 @@ from typing import TypeVar
 import attrs
 
 from acebench.contracts import Context, Message
-from acebench.models.backend import Request
+from acebench.models.request import Request
 from acebench.protocol.order import rank
 from acebench.runlog.config import Probe
-from acebench.runlog.records import Via, Where
+from acebench.runlog.records import StepKey, Via
 
 ROLE = "reflector"
 T = TypeVar("T")
@@ -22,7 +22,7 @@ class Prober:
         self._offset = int(rank("harmful", seed)[:8], 16) / 16**8
         self._reflections = itertools.count()
 
-    def route(self, where: Where, request: Request) -> tuple[Via, Request]:
+    def route(self, where: StepKey, request: Request) -> tuple[Via, Request]:
         """Send reflections to the probe's model, and spoil an evenly spaced share of them."""
         if request.role != ROLE:
             return "model", request

@@ -9,13 +9,13 @@ from acebench.canonical import digest
 from acebench.contracts import Context, Sample
 from acebench.errors import Failure
 from acebench.models.handle import Handle, requests_digest
-from acebench.protocol.bench import Bench, as_context
-from acebench.protocol.practice import Practice, Trainer
 from acebench.protocol.probes import Prober
+from acebench.protocol.rollout import Harness, as_context
 from acebench.protocol.state import freeze
+from acebench.protocol.trainer import Practice, Trainer
 from acebench.runlog.config import Cell, Probe
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Phase, Prediction, Rollout, Stage, Update, Where
+from acebench.runlog.records import Phase, Prediction, Rollout, Stage, StepKey, Update
 
 ANSWER_CHARS = 200  # keeps steps.jsonl small; the rollout has the whole answer
 
@@ -30,7 +30,9 @@ class Position:
 class Stepper:
     """Holds one cell's state, and is the only caller of its method."""
 
-    def __init__(self, bench: Bench, cell: Cell, method: Any, journal: Journal, state: Any) -> None:
+    def __init__(
+        self, bench: Harness, cell: Cell, method: Any, journal: Journal, state: Any
+    ) -> None:
         self._bench, self._cell, self._method, self._journal = bench, cell, method, journal
         self._prober = Prober(cell.probe or Probe(), cell.seed or 0)
         self.state, self.frozen = state, freeze(state)
@@ -77,7 +79,7 @@ class Stepper:
     def fit(self, at: Position, train: Sequence[Sample], dev: Sequence[Sample]) -> None:
         self._learn(at, _where(at, "", "fit"), lambda practice: Trainer(practice, train, dev))
 
-    def _learn(self, at: Position, where: Where, experience: Callable[[Practice], Any]) -> None:
+    def _learn(self, at: Position, where: StepKey, experience: Callable[[Practice], Any]) -> None:
         error = None
         with self._handle(where) as model:
             level = self._cell.feedback or "none"
@@ -105,20 +107,20 @@ class Stepper:
         )
         self._journal.step(update)
 
-    def _solve(self, where: Where, sample: Sample, context: Context, graded: bool) -> Rollout:
+    def _solve(self, where: StepKey, sample: Sample, context: Context, graded: bool) -> Rollout:
         seen = self._prober.cover(context)
         return self._bench.rollout(self._journal, where, sample, seen, graded=graded)
 
-    def _handle(self, where: Where) -> Handle:
+    def _handle(self, where: StepKey) -> Handle:
         meter, route = self._bench.meter, self._prober.route
         return Handle(meter, self._journal, where, role="method", route=route)
 
 
-def _where(at: Position, task: str, stage: Stage) -> Where:
-    return Where(phase=at.phase, epoch=at.epoch, task=task, stage=stage)
+def _where(at: Position, task: str, stage: Stage) -> StepKey:
+    return StepKey(phase=at.phase, epoch=at.epoch, task=task, stage=stage)
 
 
-def _unattempted(where: Where, error: str) -> Rollout:
+def _unattempted(where: StepKey, error: str) -> Rollout:
     """Stands in for the rollout when recall fails: the sample still counts (SCORE-1)."""
     return Rollout(
         where=where,

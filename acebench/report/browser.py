@@ -7,8 +7,8 @@ from typing import Any
 
 from acebench.canonical import dumps
 from acebench.report.names import grouped, row_names
-from acebench.report.result import Ledger, Result
-from acebench.report.steps import contexts, samples_by_task, steps_of, told
+from acebench.results.cells import Ledger, Result
+from acebench.results.steps import contexts, samples_by_task, steps_of, told
 
 MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
 MAX_FIELD = 20_000

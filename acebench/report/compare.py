@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import click
 
 from acebench.errors import UsageError
-from acebench.report.compare_gate import Gate
-from acebench.report.compare_terms import require_same_served, seeds_of
-from acebench.report.leaderboard import Average, Entry, Leaderboard, averages, ranked
-from acebench.report.result import Ledger
-from acebench.report.summary import summary_of
 from acebench.report.table import Table, percent, points, span
 from acebench.report.terminal import layout, wrapped
+from acebench.results.cells import Ledger
+from acebench.results.comparable import require_same_served, seeds_of
+from acebench.results.gate import Gate
+from acebench.results.leaderboard import Average, Entry, Leaderboard, averages, ranked
+from acebench.results.summary import summary_of
 from acebench.runlog.reader import Run
 
 # The label says these, or else the heading does.

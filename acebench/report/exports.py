@@ -10,10 +10,10 @@ from typing import Any
 import attrs
 
 from acebench.report.names import heading, standing
-from acebench.report.summary import Summary
 from acebench.report.table import WORSE, Table
 from acebench.report.tables import tables
-from acebench.terminal import inert
+from acebench.results.summary import Summary
+from acebench.text import escape_controls
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.I)
 _LATEX = str.maketrans(
@@ -78,7 +78,7 @@ def _latex_table(table: Table) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(inert(text).split())
+    return " ".join(escape_controls(text).split())
 
 
 def _markdown_text(text: str) -> str:
@@ -146,4 +146,4 @@ def _csv_value(value: Any) -> Any:
     """A leading quote keeps a spreadsheet from running text as a formula."""
     if not isinstance(value, str):
         return value
-    return f"'{inert(value)}" if _FORMULA.match(value) else inert(value)
+    return f"'{escape_controls(value)}" if _FORMULA.match(value) else escape_controls(value)

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from acebench.report.axis import Axis
 from acebench.report.plots import Plot
 from acebench.report.rows import RowChart
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 
 def figure_files(
@@ -101,4 +101,4 @@ def _scale(side: str, axis: Axis) -> dict[str, object]:
 
 
 def _text(text: str) -> str:
-    return textwrap.fill(inert(text), 60)
+    return textwrap.fill(escape_controls(text), 60)

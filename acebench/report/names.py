@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from operator import attrgetter
 
-from acebench.report.notes import counted
-from acebench.report.result import Result
-from acebench.report.studies import Finding
-from acebench.report.summary import Summary
+from acebench.results.cells import Result
+from acebench.results.notes import counted
+from acebench.results.studies import Finding
+from acebench.results.summary import Summary
 
 
 def heading(summary: Summary) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 from acebench.report.browser import packed_steps
 from acebench.report.names import heading, standing
 from acebench.report.plots import plots
-from acebench.report.result import Ledger
 from acebench.report.rows import row_charts
-from acebench.report.summary import Summary
 from acebench.report.svg import draw_plot, draw_rows, escaped
 from acebench.report.table import BAD, GOOD, Table
 from acebench.report.tables import tables
+from acebench.results.cells import Ledger
+from acebench.results.summary import Summary
 from acebench.runlog.config import Config
 
 # Each section's tables and charts, in order.

@@ -9,7 +9,7 @@ import attrs
 
 from acebench.report import axis
 from acebench.report.names import grouped, row_names
-from acebench.report.result import Ledger, Result, stream
+from acebench.results.cells import Ledger, Result, stream
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Prediction
 

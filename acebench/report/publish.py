@@ -7,9 +7,9 @@ from acebench.report.exports import table_files
 from acebench.report.names import standing
 from acebench.report.page import page
 from acebench.report.plots import plots
-from acebench.report.result import Ledger
 from acebench.report.rows import row_charts
-from acebench.report.summary import Summary, summary_of
+from acebench.results.cells import Ledger
+from acebench.results.summary import Summary, summary_of
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import write_file, write_json
 

@@ -8,8 +8,8 @@ import attrs
 from acebench.report import axis
 from acebench.report.names import grouped, row_names, study_name
 from acebench.report.plots import COLOURS, GREY
-from acebench.report.stats import Interval, verdict
-from acebench.report.summary import Summary
+from acebench.results.stats import Interval, verdict
+from acebench.results.summary import Summary
 
 MAX_ROWS = 60
 VERDICT_COLOURS = {"better": "#009e73", "worse": "#e0412f", "no clear difference": GREY}

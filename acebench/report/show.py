@@ -8,14 +8,14 @@ from collections.abc import Iterator, Sequence
 import click
 
 from acebench.errors import UsageError, unknown
-from acebench.report.marks import marks_of
-from acebench.report.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
 from acebench.report.table import Table
 from acebench.report.terminal import WIDTH, layout, wrapped
+from acebench.results.marks import marks_of
+from acebench.results.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Call, Prediction, Reply, Sent, Update
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 FIT = 0  # the step number of `fit`, which comes before any prediction
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -45,7 +45,9 @@ def shown(run: Run, name: str | None, number: int | None, *, listed: bool) -> It
         yield "No step has been logged yet."
     if number is None and steps:
         command = shlex.join(["acebench", "show", str(run.folder), "--cell", log.cell.id])
-        yield inert(f"\nFor another step, from {first} to {len(steps)}: {command} --step N")
+        yield escape_controls(
+            f"\nFor another step, from {first} to {len(steps)}: {command} --step N"
+        )
 
 
 def _chosen(run: Run, name: str | None) -> CellLog:
@@ -108,11 +110,13 @@ def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iter
         "Feedback": "\n".join(wrapped(feedback)),
     }
     for title, text in fields.items():
-        yield from (_rule(title), inert(text)) if text else ()
+        yield from (_rule(title), escape_controls(text)) if text else ()
     yield _rule(f"Context: {made.context_chars:,} characters. Changes since the last step")
     earlier = steps[number - 2].prediction.context if number > 1 else ""
     texts = dict(contexts(run, log.cell, [earlier, made.context]))
-    old, new = (inert(texts.get(name, "")).splitlines() for name in (earlier, made.context))
+    old, new = (
+        escape_controls(texts.get(name, "")).splitlines() for name in (earlier, made.context)
+    )
     changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
     for line in changes or ["(none)"]:
         yield click.style(line, fg=_DIFF_COLOURS.get(line[0]))
@@ -139,17 +143,21 @@ def _exchanges(run: Run, log: CellLog, calls: Sequence[Call]) -> Iterator[str]:
         yield _rule(f"Call {number} of {len(calls)}: {call.where.stage}, {call.role}{via}", "=")
         request = json.loads(bodies.get(call.request, "{}"))
         for message in request.get("messages", ()):
-            yield from (_rule(message["role"]), inert(message["content"]))
+            yield from (_rule(message["role"]), escape_controls(message["content"]))
         for text in request.get("texts", ()):
-            yield from (_rule("text to embed"), inert(text))
+            yield from (_rule("text to embed"), escape_controls(text))
         if request.get("schema"):
             yield from (_rule("schema"), json.dumps(request["schema"]))
         reply = replies.get(call, Reply(failure="none was logged"))
         flaws = [reply.failure, "cut off" if reply.cut_off else None]
         yield _rule(", ".join(filter(None, ["reply", *flaws])))
-        yield "(vectors)" if request.get("texts") and not reply.failure else inert(reply.text)
+        yield (
+            "(vectors)"
+            if request.get("texts") and not reply.failure
+            else escape_controls(reply.text)
+        )
 
 
 def _rule(title: str, stroke: str = "-") -> str:
-    line = f"{stroke * 2} {' '.join(inert(title).split())} ".ljust(WIDTH, stroke)
+    line = f"{stroke * 2} {' '.join(escape_controls(title).split())} ".ljust(WIDTH, stroke)
     return "\n" * (stroke == "=") + click.style(line, bold=True)

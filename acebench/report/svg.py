@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from acebench.report.plots import Plot, Series
 from acebench.report.rows import RowChart
 from acebench.report.table import points
-from acebench.terminal import inert
+from acebench.text import escape_controls
 
 _WIDTH, _HEIGHT = 500, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 484, 10, 236
 
 
 def escaped(text: str) -> str:
-    return html.escape(inert(text))
+    return html.escape(escape_controls(text))
 
 
 def draw_plot(plot: Plot, marks: str) -> str:

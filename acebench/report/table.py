@@ -2,8 +2,8 @@
 
 import attrs
 
-from acebench.report.stats import Interval
-from acebench.report.studies import HOLDS
+from acebench.results.stats import Interval
+from acebench.results.studies import HOLDS
 
 WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
 GOOD, BAD = ("better", HOLDS), (WORSE, LOST, "failed", "stopped")

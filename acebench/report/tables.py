@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from acebench.report.names import grouped, row_names, study_name
-from acebench.report.result import Result
-from acebench.report.stats import Interval
-from acebench.report.studies import HOLDS, Finding
-from acebench.report.summary import Summary
 from acebench.report.table import LOST, WORSE, Table, percent, points, span
+from acebench.results.cells import Result
+from acebench.results.stats import Interval
+from acebench.results.studies import HOLDS, Finding
+from acebench.results.summary import Summary
 from acebench.runlog.cost import CODE_ROLE, Tally
 
 _NAME = ("method", "feedback", "seed")

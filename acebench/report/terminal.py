@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from acebench.report.names import heading, standing
-from acebench.report.summary import Summary
 from acebench.report.table import BAD, GOOD, Table
 from acebench.report.tables import tables
-from acebench.terminal import inert
+from acebench.results.summary import Summary
+from acebench.text import escape_controls
 
 WIDTH = 80
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
@@ -29,19 +29,22 @@ def print_summary(summary: Summary, *, detailed: bool = False) -> None:
     for note in summary.notes:
         lines += wrapped(note.text, "- ")
     page = Path(summary.out, "report.html")
-    lines.append(inert(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
+    lines.append(escape_controls(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
     click.echo("\n".join(lines))
 
 
 def wrapped(text: str, bullet: str = "") -> list[str]:
     """Unlike `textwrap`, this knows that some characters take two columns."""
-    first, *rest = Text(inert(text)).wrap(Console(), WIDTH - len(bullet), overflow="fold")
+    first, *rest = Text(escape_controls(text)).wrap(Console(), WIDTH - len(bullet), overflow="fold")
     lines = [bullet + first.plain, *(" " * len(bullet) + each.plain for each in rest)]
     return [line.rstrip() for line in lines]
 
 
 def layout(table: Table) -> Iterator[str]:
-    rows = [[" ".join(inert(text).split()) for text in row] for row in (table.header, *table.rows)]
+    rows = [
+        [" ".join(escape_controls(text).split()) for text in row]
+        for row in (table.header, *table.rows)
+    ]
     numeric = table.numeric
     while sum(_widths(rows)[1:]) + len(numeric) - 1 > WIDTH and rows[0][1] in _NAMING:
         rows = [[", ".join(filter(None, row[:2])), *row[2:]] for row in rows]

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from acebench.runlog.journal import place
+from acebench.runlog.journal import key_of
 from acebench.runlog.records import (
     Answered,
     Bounced,
@@ -14,8 +14,8 @@ from acebench.runlog.records import (
     Record,
     Rollout,
     Sent,
+    StepKey,
     Update,
-    Where,
 )
 
 AGENT_ROLE = "generator"
@@ -74,7 +74,7 @@ def cost_of(records: Iterable[Record]) -> Cost:
     return Cost(adaptation_seconds=round(sum(adapting), 6), stages=stages, **_figures(total))
 
 
-def _amounts(record: Record) -> Iterable[tuple[Where, str, dict[str, Any]]]:
+def _amounts(record: Record) -> Iterable[tuple[StepKey, str, dict[str, Any]]]:
     match record:
         case Sent(call=call):  # unknown until its answer says otherwise
             yield call.where, call.role, {"calls": 1, "calls_without_usage": 1}
@@ -94,12 +94,12 @@ def _amounts(record: Record) -> Iterable[tuple[Where, str, dict[str, Any]]]:
             yield where, CODE_ROLE, {"seconds": record.seconds}
         case Prediction():
             yield (
-                attrs.evolve(place(record), stage="recall"),
+                attrs.evolve(key_of(record), stage="recall"),
                 CODE_ROLE,
                 {"seconds": record.seconds},
             )
         case Update():
-            yield place(record), CODE_ROLE, {"seconds": record.seconds}
+            yield key_of(record), CODE_ROLE, {"seconds": record.seconds}
 
 
 def _figures(amounts: Counter[str]) -> dict[str, Any]:

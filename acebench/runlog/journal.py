@@ -17,9 +17,9 @@ from acebench.runlog.records import (
     Rollout,
     Saved,
     Step,
+    StepKey,
     Text,
     Update,
-    Where,
 )
 
 Sink = Callable[[Record | Saved], None]
@@ -32,15 +32,15 @@ class Journal:
         self.write = write
         self._texts: set[str] = set()
         self._replies: dict[Call, Reply] = {}
-        self._rollouts: dict[Where, Rollout] = {}
-        self._steps: dict[Where, Step] = {}
+        self._rollouts: dict[StepKey, Rollout] = {}
+        self._steps: dict[StepKey, Step] = {}
         for record in past:
             if isinstance(record, Answered) and record.reply.failure != "wrong_model":
                 self._replies[record.call] = record.reply
             elif isinstance(record, Rollout):
                 self._rollouts[record.where] = record
             elif isinstance(record, Prediction | Update):
-                self._steps[place(record)] = record
+                self._steps[key_of(record)] = record
 
     def keep(self, body: str, name: str | None = None) -> None:
         """Write a JSON text, once."""
@@ -56,7 +56,7 @@ class Journal:
             self._expect_unfinished(call.where, "a request")
         return reply
 
-    def rollout(self, where: Where, context: str) -> Rollout | None:
+    def rollout(self, where: StepKey, context: str) -> Rollout | None:
         """The logged rollout, or None if the agent must run."""
         rollout = self._rollouts.get(where)
         if rollout is None:
@@ -67,33 +67,33 @@ class Journal:
 
     def step(self, step: Step) -> None:
         """Log a step, or check that it came out as it did before."""
-        logged = self._steps.get(place(step))
+        logged = self._steps.get(key_of(step))
         if logged is None:
             self.write(step)
         elif logged != step:
             old, new = attrs.asdict(logged), attrs.asdict(step)
             differs = [key for key in new if key != "seconds" and old[key] != new[key]]
-            _diverge(place(step), f"the {' and '.join(differs)}")
+            _diverge(key_of(step), f"the {' and '.join(differs)}")
 
-    def _expect_unfinished(self, where: Where, what: str) -> None:
+    def _expect_unfinished(self, where: StepKey, what: str) -> None:
         if self._steps and _step_of(where) in self._steps:
             _diverge(where, what)
 
 
-def place(step: Step) -> Where:
+def key_of(step: Step) -> StepKey:
     """Where a step ends."""
-    where = Where(phase=step.phase, epoch=step.epoch, task=step.task, stage="solve")
+    where = StepKey(phase=step.phase, epoch=step.epoch, task=step.task, stage="solve")
     if isinstance(step, Prediction):
         return where
     return attrs.evolve(where, stage="update" if step.task else "fit")
 
 
-def _step_of(where: Where) -> Where:
+def _step_of(where: StepKey) -> StepKey:
     stage = "solve" if where.stage == "recall" else where.stage
     return attrs.evolve(where, stage=stage, task="" if stage == "fit" else where.task, attempt=0)
 
 
-def _diverge(where: Where, what: str) -> NoReturn:
+def _diverge(where: StepKey, what: str) -> NoReturn:
     message = (
         f"on replay, {what} differs from the log at {where}.\n"
         "  A method must depend only on its options, state, episodes and model replies.\n"

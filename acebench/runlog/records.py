@@ -14,7 +14,7 @@ Via = str  # "model", "embedder" or "probe:NAME"
 
 
 @attrs.frozen(kw_only=True)
-class Where:
+class StepKey:
     """A place in a cell. `attempt` numbers the rollouts that an update or a fit asks for."""
 
     phase: Phase
@@ -32,7 +32,7 @@ class Where:
 class Call:
     """The key of a model call. `request` is a digest; `occurrence` tells repeats apart."""
 
-    where: Where
+    where: StepKey
     role: str
     via: Via
     request: str
@@ -104,12 +104,13 @@ class Answered:
 @attrs.frozen(kw_only=True)
 class Rollout:
     """One attempt by the agent. `context` is what the agent saw; a sealed retry has no score.
+    `temperature` is set if the method asked for a sampled attempt.
 
     Here and in steps, `requests` is a digest of the calls made, and `seconds` is the time spent
     outside them.
     """
 
-    where: Where
+    where: StepKey
     context: str
     answer: str
     trace: str
@@ -119,6 +120,7 @@ class Rollout:
     requests: str
     seconds: float = attrs.field(eq=False)
     unusable: int = 0
+    temperature: float | None = None
 
 
 @attrs.frozen(kw_only=True)

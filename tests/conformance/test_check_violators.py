@@ -8,7 +8,7 @@ import pytest
 
 import acebench
 from acebench.conformance.checks import quick, rules_for
-from acebench.registry import KINDS
+from acebench.loading.registry import KINDS
 from acebench.rules import RULES
 from checked import HONEST, REGISTERED, VIOLATORS, in_process, named, scoped, statuses, values_for
 from tamperings import TAMPERINGS

@@ -15,8 +15,8 @@ import pytest
 
 import acebench
 import toys
-from acebench.models.backend import Request
-from acebench.models.mock import Mock
+from acebench.models.backends.mock import Mock
+from acebench.models.request import Request
 
 CONCURRENCY, KILLS = 3, 10
 RUNS = {

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from acebench.errors import UsageError
-from acebench.models.backend import ModelOptions, Request, unpack
-from acebench.models.connect import connect
+from acebench.models.backends import connect
+from acebench.models.request import ModelOptions, Request, unpack
 
 SMALL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 

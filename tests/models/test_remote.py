@@ -9,10 +9,10 @@ import time
 import pytest
 
 from acebench.errors import Stopped, UsageError
-from acebench.models.backend import ModelOptions, Request, Transient, unpack
-from acebench.models.connect import connect
-from acebench.models.endpoint import Endpoint
-from acebench.models.remote import Remote
+from acebench.models.backends import connect
+from acebench.models.backends.openai.client import Remote
+from acebench.models.backends.openai.endpoint import Endpoint
+from acebench.models.request import ModelOptions, Request, Transient, unpack
 from acebench.runlog.records import Usage
 from loopback import Raw, completion, error, text_of
 

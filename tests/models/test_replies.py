@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 
 from acebench.errors import Failure
-from acebench.models.mock import value_for
-from acebench.models.replies import answer_of, parse_json
+from acebench.models.backends.mock import value_for
+from acebench.models.json_replies import answer_of, parse_json
 from acebench.runlog.records import Reply
 
 

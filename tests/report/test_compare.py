@@ -12,8 +12,8 @@ import acebench
 import staged
 import toys
 from acebench.report.compare import compare_runs, print_leaderboard
-from acebench.report.compare_gate import Gate
-from acebench.report.compare_terms import comparable_runs
+from acebench.results.comparable import comparable_runs
+from acebench.results.gate import Gate
 from loopback import Raw, text_of
 from tamperings import TAMPERINGS, json_file
 

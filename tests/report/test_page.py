@@ -13,8 +13,8 @@ import chromium
 import staged
 from acebench.report import browser
 from acebench.report.plots import plots
-from acebench.report.result import Ledger
-from acebench.report.steps import contexts, steps_of
+from acebench.results.cells import Ledger
+from acebench.results.steps import contexts, steps_of
 from acebench.runlog.reader import Run
 
 PAGE = Path("runs/a/report.html")

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from acebench.report.stats import paired_gain, verdict
+from acebench.results.stats import paired_gain, verdict
 
 TRIALS = 1500
 

@@ -6,7 +6,7 @@ import pytest
 import acebench
 import staged
 import toys
-from acebench.report.summary import summarise
+from acebench.results.summary import summarise
 from acebench.runlog.cost import cost_of
 from acebench.runlog.reader import Run
 from loopback import Raw

@@ -10,7 +10,7 @@ import zstandard
 import acebench
 import toys
 from acebench.canonical import converter, digest, dumps
-from acebench.models.backend import Request
+from acebench.models.request import Request
 from acebench.protocol.order import limited, ordered
 from acebench.rules import RULES, SPEC_VERSION
 from acebench.runlog.config import Cell

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import attrs
 
-from acebench.configure import options_of
 from acebench.conformance.checks import select
-from acebench.registry import KINDS, Registry
+from acebench.loading.options import options_of
+from acebench.loading.registry import KINDS, Registry
 
 HONEST_FILE = Path(__file__).with_name("honest.py")
 VIOLATOR_FILES = sorted(Path(__file__).with_name("violators").glob("*.py"))

@@ -13,7 +13,7 @@ import zstandard
 import acebench
 from acebench.canonical import digest, dumps
 from acebench.models.handle import requests_digest
-from acebench.report.summary import summarise
+from acebench.results.summary import summarise
 from acebench.runlog.config import samples_digest
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import write_json, write_samples

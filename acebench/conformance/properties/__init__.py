@@ -1,0 +1,1 @@
+"""What must hold of a plugin, grouped by the specification's chapters."""

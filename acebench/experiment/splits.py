@@ -1,0 +1,78 @@
+"""Loading, checking and limiting the splits that a run needs, before any paid call."""
+
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from acebench.contracts import Sample
+from acebench.errors import MissingSplit, PluginError, UsageError
+from acebench.experiment.options import Options
+from acebench.protocol.order import limited
+from acebench.protocol.rollout import Split
+from acebench.runlog.config import SplitInfo, samples_digest
+
+
+class Data:
+    """`splits` and `infos` hold what has been loaded so far, by use."""
+
+    def __init__(self, name: str, dataset: Any, options: Options) -> None:
+        self._name, self._dataset, self._options = name, dataset, options
+        self.splits: dict[str, Split] = {}
+        self.infos: dict[str, SplitInfo] = {}
+        self._load("test", options.split, options.limit)
+        if options.transfer is not None:
+            if options.transfer == options.split:
+                raise UsageError(f"--transfer needs another split than {options.split!r}.")
+            self._load("transfer", options.transfer, options.limit)
+
+    def require(self, use: str) -> None:
+        """Load train or dev, to learn from."""
+        if use in (self._options.split, self._options.transfer):
+            raise MissingSplit(f"The {use} split is being scored, so nothing may learn from it.")
+        if use not in self.splits:
+            self._load(use, use, self._options.train_limit)
+
+    def has(self, use: str) -> bool:
+        try:
+            self.require(use)
+        except MissingSplit:
+            return False
+        return True
+
+    def _load(self, use: str, name: str, limit: int | None) -> None:
+        samples = list(self._dataset.load(name))
+        if not samples:
+            raise MissingSplit(f"The {name} split of {self._name} has no samples.")
+        if not all(isinstance(each, Sample) and _is_text(each) for each in samples):
+            raise PluginError(f"Dataset {self._name!r} must load Samples whose fields are strings.")
+        task, count = Counter(sample.task.id for sample in samples).most_common(1)[0]
+        if count > 1:
+            raise PluginError(f"Dataset {self._name!r} has {count} {name} tasks with id {task!r}.")
+        used = limited(samples, limit)
+        self.splits[use] = Split(name=name, samples=tuple(used))
+        whole = samples_digest(samples)
+        part = whole if len(used) == len(samples) else samples_digest(used)
+        self.infos[use] = SplitInfo(name=name, n=len(used), digest=part, whole=whole)
+
+
+def overlaps(splits: Mapping[str, Split]) -> list[str]:
+    """A warning for each split whose inputs recur in one that is used later."""
+    warnings = []
+    for seen, scored in itertools.combinations(("train", "dev", "test", "transfer"), 2):
+        if seen in splits and scored in splits and scored != "dev":
+            inputs = {sample.task.input for sample in splits[seen].samples}
+            samples = splits[scored].samples
+            if shared := sum(sample.task.input in inputs for sample in samples):
+                warnings.append(
+                    f"{shared} of {len(samples)} {splits[scored].name} inputs are also in "
+                    f"{splits[seen].name}. A method that copies examples gains from that."
+                )
+    return warnings
+
+
+def _is_text(sample: Sample) -> bool:
+    fields = (*attrs.astuple(sample.task, recurse=False), sample.label, sample.group or "")
+    return bool(sample.task.id) and all(isinstance(field, str) for field in fields)

@@ -1,0 +1,1 @@
+"""From a plugin's name and options to a checked object."""

@@ -1,0 +1,173 @@
+"""Finding plugins: installed ones by entry point, and files named with `--plugin`."""
+
+import functools
+import importlib.metadata
+import inspect
+import logging
+import re
+import sys
+import traceback
+import types
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+import pluggy
+
+from acebench import hookspecs
+from acebench.canonical import digest
+from acebench.errors import UsageError, unknown
+from acebench.hookspecs import Factory
+from acebench.loading import fingerprint
+from acebench.loading.baseline import Baseline
+
+Kind = Literal["method", "agent", "dataset"]
+KINDS: tuple[Kind, ...] = ("method", "agent", "dataset")
+
+logger = logging.getLogger("acebench")
+
+
+@attrs.frozen(kw_only=True)
+class Plugin:
+    """`origin` is the distribution's name, or the file's path."""
+
+    kind: Kind
+    name: str
+    factory: Factory
+    origin: str
+
+    @property
+    def first_party(self) -> bool:
+        return self.origin == "acebench"
+
+    @property
+    def summary(self) -> str:
+        return inspect.cleandoc(self.factory.__doc__ or "").partition("\n")[0]
+
+    def class_digest(self) -> str:
+        """Of an agent or dataset: not of its whole file, which may hold a method being edited."""
+        return "" if self.first_party else fingerprint.definition_digest(self.factory)
+
+    def code_digest(self) -> str:
+        """Of a method: it changes when its code or prompts do. The baseline's never changes."""
+        return "" if self.factory is Baseline else fingerprint.code_digest(self.factory)
+
+
+class Registry:
+    """`broken` maps each plugin that failed to load to the reason."""
+
+    def __init__(self, files: Iterable[str | Path] = ()) -> None:
+        self._plugins: dict[tuple[Kind, str], Plugin] = {}
+        self.broken: dict[str, str] = {}
+        self.add(Plugin(kind="method", name="baseline", factory=Baseline, origin="acebench"))
+        for point in importlib.metadata.entry_points(group="acebench"):
+            self._load(point.value, point.dist.name if point.dist else point.value, point.load)
+        for file in dict.fromkeys(Path(each).resolve() for each in files):
+            if not file.is_file():
+                raise UsageError(f"There is no plugin file {file}.")
+            self._load(str(file), str(file), functools.partial(_import, file))
+
+    def add(self, plugin: Plugin) -> None:
+        first = self._plugins.setdefault((plugin.kind, plugin.name), plugin)
+        if first.factory is not plugin.factory:
+            raise UsageError(
+                f"Two plugins provide the {plugin.kind} {plugin.name!r}: {first.origin} and "
+                f"{plugin.origin}. Rename or remove one."
+            )
+
+    def all(self, kind: Kind) -> list[Plugin]:
+        return [plugin for key, plugin in sorted(self._plugins.items()) if key[0] == kind]
+
+    def get(self, kind: Kind, name: str) -> Plugin:
+        if (kind, name) not in self._plugins:
+            raise self.missing(kind, name, self.all(kind))
+        return self._plugins[kind, name]
+
+    def missing(self, what: str, name: str, known: Iterable[Plugin]) -> UsageError:
+        error = unknown(what, name, {plugin.name for plugin in known})
+        if self.broken:
+            return UsageError(f"{error} Failed to load: {', '.join(self.broken)}.")
+        return UsageError(f"{error} A plugin in a file needs --plugin FILE.py.")
+
+    def _load(self, name: str, origin: str, load: Callable[[], Any]) -> None:
+        manager = pluggy.PluginManager("acebench")
+        manager.add_hookspecs(hookspecs)
+        try:
+            manager.register(load(), name)
+            manager.check_pending()
+            offers: dict[Kind, list[Mapping[str, Factory]]] = {
+                kind: getattr(manager.hook, f"acebench_{kind}s")() for kind in KINDS
+            }
+            plugins = [
+                Plugin(kind=kind, name=key, factory=factory, origin=origin)
+                for kind, mappings in offers.items()
+                for mapping in mappings
+                for key, factory in mapping.items()
+            ]
+        except pluggy.PluginValidationError as error:
+            raise UsageError(f"Plugin {name} has a bad hook ({error}). {_HOOKS}") from None
+        except Exception as error:
+            self.broken[name] = _reason(error)
+            logger.warning("Plugin %s failed to load: %s", name, self.broken[name])
+            return
+        if not plugins:
+            raise UsageError(f"Plugin {name} registers nothing. {_HOOKS}")
+        for plugin in plugins:
+            if not re.fullmatch(r"\w[\w-]*", str(plugin.name)) or plugin.name in RESERVED:
+                raise UsageError(f"Plugin {name} cannot name a {plugin.kind} {plugin.name!r}.")
+            if not inspect.isclass(plugin.factory) and not inspect.isfunction(plugin.factory):
+                raise UsageError(
+                    f"Plugin {name} must register {plugin.name!r} as a class, not as an instance "
+                    "or a partial. For other defaults, write a subclass."
+                )
+            self.add(plugin)
+
+
+_NEIGHBOURS: dict[str, tuple[Path, str]] = {}  # by name: the folder and digest when last loaded
+RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
+_HOOKS = (
+    "The hooks are acebench_methods, acebench_agents and acebench_datasets, "
+    "each marked with @acebench.hookimpl."
+)
+
+
+def _import(path: Path) -> types.ModuleType:
+    """Always from source: cached bytecode can miss an edit made within the same second."""
+    module = types.ModuleType(f"{path.stem}_{digest(str(path))}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    _expose_neighbours(path)
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
+    return module
+
+
+def _expose_neighbours(path: Path) -> None:
+    """Like a script, a plugin file may import what is beside it, and gets it as it is now."""
+    parts: dict[str, list[Path]] = {}
+    for file in fingerprint.with_neighbours(path)[1:]:
+        parts.setdefault(file.relative_to(path.parent).parts[0].removesuffix(".py"), []).append(
+            file
+        )
+    # Texts count for every module, since any of them may have read one on import.
+    now = (
+        path.parent,
+        fingerprint.files_digest([file for files in parts.values() for file in files]),
+    )
+    for name in parts:
+        if (before := _NEIGHBOURS.setdefault(name, now)) != now:
+            _NEIGHBOURS[name] = now
+            for module in [each for each in sys.modules if each.partition(".")[0] == name]:
+                del sys.modules[module]
+            if before[0] != path.parent and str(before[0]) in sys.path[1:]:
+                sys.path.remove(str(before[0]))
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    importlib.invalidate_caches()
+
+
+def _reason(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    ours = isinstance(error, SyntaxError) or frame.filename.startswith("<")
+    place = "" if ours else f" ({frame.filename}, line {frame.lineno})"
+    return f"{type(error).__name__}: {error}{place}"

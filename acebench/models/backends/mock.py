@@ -1,0 +1,112 @@
+"""A model that proves wiring and nothing else: its reply is a function of the request."""
+
+import json
+import math
+import random
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from acebench.models.request import Request, pack
+from acebench.runlog.records import Reply, Usage
+
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+_DIMENSIONS = 64
+_DEPTH = 8  # past this, optional parts are left out so that a recursive schema ends
+
+
+class Mock:
+    """Deterministic, instant and free. It counts a word as a token."""
+
+    priced = True
+    serial = False
+
+    def prepare(self) -> None:
+        pass
+
+    def send(self, request: Request) -> Reply:
+        if request.texts:
+            text = pack(map(_embed, request.texts))
+            usage = Usage(input_tokens=sum(len(each.split()) for each in request.texts))
+        else:
+            prompt = "\n".join(message["content"] for message in request.messages)
+            if request.schema is None:
+                text = value_for({"type": "string"}, prompt)
+            else:
+                text = json.dumps(value_for(request.schema, prompt))
+            usage = Usage(input_tokens=len(prompt.split()), output_tokens=len(text.split()))
+        return Reply(text=text, served="mock", usage=usage, dollars=0.0)
+
+
+def value_for(schema: Mapping[str, Any], seed: str) -> Any:
+    """A value that fits the JSON Schema, `pattern` aside. Strings are made-up words."""
+    return _value(schema, schema, random.Random(seed), 0)
+
+
+def _value(schema: Any, root: Mapping[str, Any], rng: random.Random, depth: int) -> Any:
+    def make(part: Any) -> Any:
+        return _value(part, root, rng, depth + 1)
+
+    if not isinstance(schema, Mapping):
+        schema = {}
+    if "$ref" in schema:
+        target = root
+        for key in schema["$ref"].split("/")[1:]:
+            target = target[key]
+        return make(target)
+    if "const" in schema:
+        return schema["const"]
+    if "enum" in schema:
+        return rng.choice(schema["enum"])
+    for key in ("anyOf", "oneOf", "allOf"):
+        if key in schema:
+            rest = {name: value for name, value in schema.items() if name != key}
+            return make({**rest, **rng.choice(schema[key])})
+    implied = "object" if "properties" in schema else "array" if "items" in schema else "string"
+    kind = schema.get("type", implied)
+    match kind if isinstance(kind, str) else rng.choice(kind):
+        case "object":
+            parts = schema.get("properties", {})
+            names = [*(parts if depth < _DEPTH else ()), *schema.get("required", ())]
+            return {name: make(parts.get(name)) for name in dict.fromkeys(names)}
+        case "array":
+            first = [make(part) for part in schema.get("prefixItems", ())]
+            count = rng.randint(1, 2) if depth < _DEPTH and not first else 0
+            count = min(max(count, schema.get("minItems", 0)), schema.get("maxItems", math.inf))
+            items = first + [make(schema.get("items")) for _ in range(count - len(first))]
+            if schema.get("uniqueItems"):
+                return [item for at, item in enumerate(items) if item not in items[:at]]
+            return items
+        case "integer" | "number" as number:
+            return _number(schema, rng, whole=number == "integer")
+        case "boolean":
+            return rng.random() < 0.5
+        case "null":
+            return None
+    count = max(rng.randint(5, 9), schema.get("minLength", 0) // 6 + 1)
+    words = ("".join(rng.choices(_SYLLABLES, k=3)) for _ in range(count))
+    return " ".join(words)[: schema.get("maxLength")]
+
+
+def _number(schema: Mapping[str, Any], rng: random.Random, *, whole: bool) -> float:
+    high = schema.get("maximum", schema.get("exclusiveMaximum"))
+    low = schema.get("minimum", schema.get("exclusiveMinimum"))
+    if low is None:
+        low = 0 if high is None or high > 0 else high - 10
+    if high is None:
+        high = low + 10
+    if not whole:
+        return float(low + (high - low) * rng.randint(1, 99) / 100)
+    first = math.floor(low) + 1 if "exclusiveMinimum" in schema else math.ceil(low)
+    last = math.ceil(high) - 1 if "exclusiveMaximum" in schema else math.floor(high)
+    return rng.randint(first, last)
+
+
+def _embed(text: str) -> list[float]:
+    """Hashed word counts, so that texts that share words are near each other."""
+    vector = [0.0] * _DIMENSIONS
+    for word in re.findall(r"\w+", text.lower()) or [""]:
+        vector[zlib.crc32(word.encode()) % _DIMENSIONS] += 1
+    length = math.hypot(*vector)
+    return [each / length for each in vector]

@@ -1,0 +1,1 @@
+"""Any server that speaks OpenAI's chat completions and embeddings."""

@@ -1,0 +1,55 @@
+"""The body of a server's successful response. One of another shape raises one of `MALFORMED`."""
+
+import struct
+from typing import Any
+
+from acebench.models.json_replies import answer_of
+from acebench.models.request import pack
+from acebench.runlog.records import Reply, Usage
+
+MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, struct.error)
+
+
+def read_completion(data: Any) -> Reply:
+    choice = data["choices"][0]
+    message, finish = choice["message"], choice.get("finish_reason")
+    if finish in ("error", "abort", "insufficient_system_resource"):
+        raise ValueError(finish)
+    # Thinking comes in `reasoning`, `reasoning_content` or a typed part: none of them is read.
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        content = "".join(
+            part["text"] for part in content if part["type"] in ("text", "output_text")
+        )
+    if message.get("refusal") or finish == "content_filter":
+        return Reply(failure="refused")
+    return answer_of(Reply(text=content, cut_off=finish == "length"))
+
+
+def read_vectors(data: Any, count: int) -> Reply:
+    rows = [row["embedding"] for row in sorted(data["data"], key=lambda row: row.get("index", 0))]
+    if len(rows) != count or len(set(map(len, rows))) != 1 or not rows[0]:
+        raise ValueError("not one vector a text")
+    return Reply(text=pack(rows))
+
+
+def figure(value: Any, *path: str) -> float:
+    """The figure at this path, or 0 if there is no sensible one."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, int | float) and 0 < value < 1e12 else 0
+
+
+def read_usage(usage: Any, *, chat: bool) -> Usage | None:
+    sent = figure(usage, "prompt_tokens") or (0 if chat else figure(usage, "total_tokens"))
+    if not sent or (chat and usage.get("completion_tokens", usage.get("total_tokens")) is None):
+        return None
+    # Some providers bill reasoning, but count it in the total alone.
+    made = max(figure(usage, "completion_tokens"), figure(usage, "total_tokens") - sent)
+    cached = figure(usage, "prompt_tokens_details", "cached_tokens")
+    return Usage(
+        input_tokens=int(sent),
+        output_tokens=int(made),
+        cached_tokens=int(min(sent, cached or figure(usage, "prompt_cache_hit_tokens"))),
+        reasoning_tokens=int(figure(usage, "completion_tokens_details", "reasoning_tokens")),
+    )

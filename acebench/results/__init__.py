@@ -1,0 +1,1 @@
+"""What a run scored, gained and spent: numbers and records, with no rendering."""

@@ -1,0 +1,230 @@
+"""What a reader must know before trusting the numbers. Each thing is said once."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+
+from acebench.protocol.probes import ROLE
+from acebench.results.cells import Ledger, Result
+from acebench.results.stats import MIN_GROUPS
+from acebench.runlog.config import BASELINE, Cell
+from acebench.runlog.reader import CellLog
+from acebench.runlog.records import Prediction, Rollout, Update
+
+MAX_NAMED = 3
+
+_MARKS = {
+    "partial": "Partial (BASE-1): {who}. Full results have the baseline, and both label and none "
+    "feedback.",
+    "superseded": "Superseded: {who}. The method's code or first state was edited afterwards.",
+    "probe": "Probes: {who}. They are damaged on purpose, and never ranked.",
+    "window": "Window variants: {who}. They are not ranked with window 1.",
+    "warm-started": "Warm-started: {who}. The cost of learning the saved state is not included.",
+}
+_CHECKS = {
+    "skipped": "The check for label leaks was skipped for {who}. Run `acebench check`.",
+    "inconclusive": "The check for label leaks was inconclusive for {who}. `acebench check`, "
+    "with the same options, says why.",
+}
+_LOSSES = {
+    "test": ("sample", "samples", "failed and scored zero"),
+    "transfer": ("transfer sample", "transfer samples", "failed and scored zero"),
+    "train": ("train sample", "train samples", "failed"),
+    "practice": ("practice attempt", "practice attempts", "failed"),
+    "update": ("update was", "updates were", "skipped"),
+}
+_REMEDIES = {
+    "overflow": "The prompt outgrew the model's window. Bound the context, or use a larger window.",
+    "empty": "The reply was empty. If reasoning used up the limit, raise model.max_tokens.",
+    "refused": "A content filter, or a request that the server can never take. `acebench show` "
+    "has the prompts.",
+    "unusable": "The reply did not fit its format. Raise model.max_tokens, or try another "
+    "model.json_mode.",
+    "retry_limit": "The method retried one episode too often. Lower its number of rounds.",
+    "environment": "The environment could not go on. `acebench show` has the attempts.",
+    "grader": "The dataset could not grade the answer. `acebench show` has the answers.",
+}
+
+
+@attrs.frozen(kw_only=True)
+class Note:
+    """`kind` is stable and `text` is for people. A note about the whole run names no cells."""
+
+    kind: str
+    text: str
+    cells: tuple[str, ...] = ()
+
+
+def notes(ledger: Ledger, rows: Sequence[Result]) -> tuple[Note, ...]:
+    """The gravest first. Superseded cells get their mark, and no other note."""
+    writer = _Writer(ledger, rows)
+    parts = writer.standing, writer.findings, writer.failures, writer.replies, writer.data
+    return tuple(note for part in parts for note in part())
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def _losses(log: CellLog) -> Counter[tuple[str, str]]:
+    """Counts by kind of failure and what it cost. Practice is a method's retries and rollouts."""
+    practice = {each.where: each.error for each in log.of(Rollout) if each.where.stage != "solve"}
+    outcomes = [
+        *((each.error, each.phase) for each in log.of(Prediction)),
+        *((error, "practice") for error in practice.values()),
+        *((each.error, "update") for each in log.of(Update)),
+    ]
+    return Counter((kind, what) for kind, what in outcomes if kind is not None)
+
+
+class _Writer:
+    def __init__(self, ledger: Ledger, rows: Sequence[Result]) -> None:
+        self.ledger, self.config, self.every = ledger, ledger.run.config, rows
+        self.rows = [row for row in rows if "superseded" not in row.marks]
+        self.ran = [row for row in self.rows if row.status != "not applicable"]
+
+    def standing(self) -> Iterator[Note]:
+        if self.config.experiment.model.name == "mock":
+            text = "Mock model: these results show that the parts connect, and nothing of quality."
+            yield Note(kind="mock", text=text)
+        yield from self.about(
+            "unfinished",
+            lambda row: row.status == "stopped",
+            "Unfinished, so without a score: {who}. The same command and --out go on from here.",
+        )
+        yield from self.about(
+            "failed", lambda row: row.status == "failed", "Failed, so without a score: {who}."
+        )
+        for mark, text in _MARKS.items():
+            among = self.every if mark == "superseded" else self.ran
+            if rows := [row for row in among if mark in row.marks]:
+                yield self.note(mark, rows, text.format(who=self.who(rows)))
+        for check, text in _CHECKS.items():
+            rows = [r for r in self.ran if r.method != BASELINE and self.cell(r).check == check]
+            if rows:
+                yield self.note("check", rows, text.format(who=self.who(rows)))
+
+    def findings(self) -> Iterator[Note]:
+        yield from self.about(
+            "regression", lambda row: row.verdict == "worse", "Worse than the baseline: {who}."
+        )
+        yield from self.about(
+            "transfer",
+            lambda row: row.transfer is not None and row.transfer.carries_over is False,
+            "The gain does not carry over to the transfer split: {who}.",
+        )
+        yield from self.about(
+            "unchanged",
+            lambda row: row.status == "done" and row.updates > 0 and row.changed == 0,
+            "No update changed the state, so nothing was learned: {who}.",
+        )
+        yield from self.about(
+            "idle-probe",
+            self.idle_probe,
+            f"The probe had no effect on {{who}}: it found no call with the role {ROLE!r}.",
+        )
+        if shrunk := [(row, row.shrink) for row in self.ran if row.shrink]:
+            rows, (row, fall) = [row for row, _ in shrunk], shrunk[0]
+            where = f"In {self.who([row])}, it" if len(rows) > 1 else "It"
+            text = (
+                f"The context shrank suddenly: {self.who(rows)}. {where} fell from "
+                f"{fall.before:,} to {fall.after:,} characters at step {fall.step}."
+            )
+            yield self.note("shrink", rows, text)
+
+    def failures(self) -> Iterator[Note]:
+        losses = {row.cell: _losses(self.ledger.run.logs[row.cell]) for row in self.ran}
+        total = sum(losses.values(), Counter[tuple[str, str]]())
+        for kind in sorted({kind for kind, _ in total}):
+            rows = [r for r in self.ran if any(losses[r.cell][kind, what] for what in _LOSSES)]
+            said = ", and ".join(
+                f"{counted(total[kind, what], noun, plural)} {fate}"
+                for what, (noun, plural, fate) in _LOSSES.items()
+                if total[kind, what]
+            )
+            text = f"{said} ({kind}) in {self.who(rows)}. {_REMEDIES.get(kind, '')}"
+            yield self.note("errors", rows, text.rstrip())
+
+    def replies(self) -> Iterator[Note]:
+        yield from self.tally(
+            "cut-off",
+            lambda row: row.cost.cut_off,
+            ("reply was", "replies were"),
+            "{count} cut off at the token limit in {who}. Raise model.max_tokens.",
+        )
+        yield from self.tally(
+            "unusable",
+            lambda row: row.unusable,
+            ("reply was", "replies were"),
+            "{count} unusable in {who}. `acebench show --list` finds them.",
+        )
+        yield from self.tally(
+            "no-usage",
+            lambda row: row.cost.calls_without_usage,
+            ("call has", "calls have"),
+            "{count} no usage figures, so tokens and dollars marked + are lower bounds.",
+        )
+        yield from self.about(
+            "no-price",
+            lambda row: row.cost.dollars is None and row.cost.calls > row.cost.calls_without_usage,
+            "Dollars are unknown without a price. model.input_price and model.output_price "
+            "give one to a new run.",
+        )
+
+    def data(self) -> Iterator[Note]:
+        for caveat in dict.fromkeys(text for row in self.ran for text in self.cell(row).caveats):
+            rows = [row for row in self.ran if caveat in self.cell(row).caveats]
+            scope = "" if len(rows) == len(self.ran) else f" This applies to {self.who(rows)}."
+            yield self.note("caveat", rows, caveat + scope)
+        for warning in self.config.warnings:
+            yield Note(kind="overlap", text=warning)
+        groups = len(set(self.ledger.groups["test"].values()))
+        if groups < MIN_GROUPS and any(row.verdict for row in self.ran):
+            text = f"A clear difference needs {MIN_GROUPS} independent samples or groups, and "
+            yield Note(kind="few-samples", text=f"{text}this run has {groups}.")
+        if uses := self.config.test_uses:
+            listed = ", ".join(f"{counted(n, 'version')} of {method}" for method, n in uses.items())
+            advice = " Iterate with --split dev." if max(uses.values()) > 1 else ""
+            text = f"Tried on this split, here and in the runs beside it: {listed}."
+            yield Note(kind="test-uses", text=text + advice)
+
+    def idle_probe(self, row: Result) -> bool:
+        probe = self.cell(row).probe
+        if probe is None or row.status != "done":
+            return False
+        stages = {each.stage for each in row.cost.stages if each.role == ROLE and each.calls}
+        return bool((probe.reflector and not stages) or (probe.harmful and stages <= {"recall"}))
+
+    def about(self, kind: str, applies: Callable[[Result], bool], text: str) -> Iterator[Note]:
+        if rows := list(filter(applies, self.ran)):
+            yield self.note(kind, rows, text.format(who=self.who(rows)))
+
+    def tally(
+        self, kind: str, count: Callable[[Result], int], nouns: tuple[str, str], text: str
+    ) -> Iterator[Note]:
+        if rows := list(filter(count, self.ran)):
+            total = counted(sum(map(count, rows)), *nouns)
+            yield self.note(kind, rows, text.format(count=total, who=self.who(rows)))
+
+    def note(self, kind: str, rows: Sequence[Result], text: str) -> Note:
+        return Note(kind=kind, text=text, cells=tuple(row.cell for row in rows))
+
+    def cell(self, row: Result) -> Cell:
+        return self.ledger.run.logs[row.cell].cell
+
+    def who(self, rows: Sequence[Result]) -> str:
+        """A variant's label stands for all its cells; feedback and seed single out only some."""
+        chosen = {row.cell for row in rows}
+        others = [row for row in self.ran if row.cell not in chosen]
+        labels, levels = {r.label for r in others}, {(r.label, r.feedback) for r in others}
+
+        def name(row: Result) -> str:
+            if row.label not in labels or "superseded" in row.marks:
+                return row.name
+            seed = f"seed {row.seed}" if (row.label, row.feedback) in levels else None
+            return f"{row.name} ({', '.join(filter(None, [row.feedback, seed]))})"
+
+        names = list(dict.fromkeys(map(name, rows)))
+        more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+        return ", ".join(names[:MAX_NAMED]) + more

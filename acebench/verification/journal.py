@@ -1,0 +1,186 @@
+"""Whether a journal's steps, rollouts, calls and texts bear one another out."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import attrs
+
+from acebench.canonical import digest, dumps
+from acebench.contracts import Context
+from acebench.loading.options import build
+from acebench.models.backends.openai.prices import given_price
+from acebench.models.handle import requests_digest
+from acebench.models.meter import TWIN_ROLE
+from acebench.models.request import ModelOptions
+from acebench.protocol import probes
+from acebench.protocol.steps import ANSWER_CHARS
+from acebench.runlog.config import BASELINE
+from acebench.runlog.journal import key_of
+from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.records import (
+    Answered,
+    Began,
+    Bounced,
+    Call,
+    Prediction,
+    Rollout,
+    Sent,
+    Step,
+    StepKey,
+    Update,
+)
+from acebench.verification.findings import Finding, failed, skipped
+from acebench.verification.order import Samples
+
+
+def failed_at(rule: str, message: str, log: CellLog, where: StepKey) -> Finding:
+    """A failure at the step that holds this place."""
+    task = "" if where.stage == "fit" else where.task
+    steps: list[Step] = [*log.of(Prediction), *log.of(Update)]
+    for step in steps:
+        if (step.phase, step.epoch, step.task) == (where.phase, where.epoch, task):
+            return failed(rule, message, step)
+    return failed(rule, f"{where}: {message}")
+
+
+def check_learning(log: CellLog, samples: Samples) -> Iterator[Finding]:
+    """An update's own calls and retries wait for the prediction, and a fit keeps off the test."""
+    allowed = {"", *(each.task.id for use in ("train", "dev") for each in samples.get(use, ()))}
+    predicted = set()
+    for record in log.records:
+        if isinstance(record, Prediction):
+            predicted.add(attrs.evolve(key_of(record), stage="update"))
+        elif isinstance(record, Sent | Rollout):
+            where = record.call.where if isinstance(record, Sent) else record.where
+            if where.stage == "update" and attrs.evolve(where, attempt=0) not in predicted:
+                yield failed_at("ORDER-1", "the update began before the prediction.", log, where)
+            elif where.stage == "fit" and where.task not in allowed:
+                message = f"it used task {where.task}, which is in neither train nor dev."
+                yield failed_at("FREEZE-1", message, log, where)
+
+
+def check_predictions(log: CellLog) -> Iterator[Finding]:
+    """Each prediction is the one first rollout on its sample."""
+    rollouts: dict[StepKey, Rollout] = {}
+    for rollout in log.of(Rollout):
+        if rollouts.setdefault(rollout.where, rollout) is not rollout:
+            yield failed_at("ORDER-1", "the same attempt was made twice.", log, rollout.where)
+    empty = digest(dumps(Context()))
+    for step in log.of(Prediction):
+        first = rollouts.get(key_of(step))
+        if not 0 <= step.score <= 1 or (step.error and step.score):
+            yield failed("SCORE-1", f"the attempt cannot score {step.score:g}.", step)
+        elif first is None:
+            if not step.error:  # a recall that fails leaves no rollout
+                yield failed("SCORE-1", "the prediction has no rollout behind it.", step)
+        elif log.cell.method == BASELINE and first.context != empty:
+            yield failed("BASE-1", "the baseline was given a context.", step)
+        else:
+            first = attrs.evolve(first, answer=first.answer[:ANSWER_CHARS])
+            for name in ("score", "answer", "error", "context"):
+                said, made = getattr(step, name), getattr(first, name)
+                if said != made:
+                    message = f"its {name} is {said!r}, but its rollout's is {made!r}."
+                    yield failed("SCORE-1", message, step)
+
+
+def check_calls(log: CellLog) -> Iterator[Finding]:
+    """Each reply follows its call, and each step and rollout has the calls that it vouches for."""
+    unanswered: Counter[Call] = Counter()
+    answered: defaultdict[StepKey, list[Call]] = defaultdict(list)
+    cut_short: set[StepKey] = set()
+    for record in log.records:
+        if isinstance(record, Began):
+            cut_short = set(answered)
+        elif isinstance(record, Sent):
+            unanswered[record.call] += 1
+        elif isinstance(record, Bounced | Answered):
+            call = record.call
+            unanswered[call] -= 1
+            if unanswered[call] < 0:
+                yield failed_at("COST-1", "a call was not counted.", log, call.where)
+            if isinstance(record, Answered):
+                if not _possible(record):
+                    yield failed_at("COST-1", "a call has an impossible cost.", log, call.where)
+                if record.reply.failure != "wrong_model":
+                    answered[call.where].append(call)
+        elif isinstance(record, Rollout | Prediction | Update):
+            where = record.where if isinstance(record, Rollout) else key_of(record)
+            if isinstance(record, Prediction):
+                where = attrs.evolve(where, stage="recall")
+            if not 0 <= record.seconds < math.inf:
+                yield failed_at("COST-1", "it took an impossible time.", log, where)
+            if _vouched(answered.pop(where, []), record.requests):
+                continue
+            if where in cut_short:  # its first go may have made calls that the second did not
+                yield skipped(
+                    "COST-1", f"The calls at {where} span a resume, and were not matched."
+                )
+            else:
+                message = f"the logged calls are not those that its {where.stage} made."
+                yield failed_at("COST-1", message, log, where)
+
+
+def _vouched(calls: list[Call], requests: str) -> bool:
+    own = [call for call in calls if call.role != TWIN_ROLE]
+    return any(
+        requests_digest([call.request for call in each]) == requests for each in (own, calls)
+    )
+
+
+def _possible(answer: Answered) -> bool:
+    usage = attrs.astuple(answer.reply.usage) if answer.reply.usage else ()
+    return all(0 <= each < math.inf for each in (*usage, answer.seconds, answer.reply.dollars or 0))
+
+
+def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
+    """Where the run names its own prices, the dollars follow from the tokens."""
+    model = run.config.experiment.model
+    if model.name == "mock" or model.name.startswith("local:"):
+        return
+    prices = {key: value for key, value in model.options.items() if key.endswith("_price")}
+    price = given_price(build(ModelOptions, "model.", prices), embedding=False)
+    for answer in log.of(Answered):
+        if price and answer.call.via == "model" and (usage := answer.reply.usage):
+            due, paid = price(usage, 0), answer.reply.dollars
+            if paid is None or not math.isclose(due, paid, abs_tol=1e-9):
+                message = f"a call's tokens cost ${due:g}, but the journal has ${paid or 0:g}."
+                yield failed_at("COST-1", message, log, answer.call.where)
+
+
+def check_texts(run: Run, log: CellLog) -> Iterator[Finding]:
+    """The requests and contexts on show are the ones that the records name."""
+    kept = {text.digest for text in run.texts(log.cell) if digest(text.body) == text.digest}
+    named = [(each.call.request, each.call.where, "request") for each in log.of(Sent)]
+    named += [(each.context, each.where, "context") for each in log.of(Rollout)]
+    for name, where, what in named:
+        if name not in kept:
+            yield failed_at("REPLAY-1", f"the text of a {what} is altered or gone.", log, where)
+    if log.of(Prediction) and log.cell.start not in kept:
+        yield failed("REPLAY-1", "the first state is not the one that run.json names.")
+
+
+def check_models(run: Run) -> Iterator[Finding]:
+    """One model serves all cells. The odd one out is the name that served fewer calls."""
+    answers = [
+        (log, each)
+        for log in run.logs.values()
+        for each in log.of(Answered)
+        if each.reply.failure != "wrong_model"  # logged for its cost, and never used
+    ]
+    names = Counter((each.call.via, each.reply.served) for _, each in answers if each.reply.served)
+    usual = {via: served for (via, served), _ in reversed(names.most_common())}
+    if run.config.experiment.model.name == "mock":
+        usual["model"] = "mock"
+    for log, answer in answers:
+        call, served, message = answer.call, answer.reply.served, None
+        allowed = ["model", *(["embedder"] if run.config.experiment.embedder else [])]
+        if log.cell.probe and call.role in (probes.ROLE, TWIN_ROLE):
+            allowed.append(f"probe:{log.cell.probe.reflector}")
+        if call.via not in allowed:
+            message = f"a {call.role} call went to {call.via!r}, which this cell may not use."
+        elif served and served != usual[call.via]:
+            message = f"a {call.role} call was served by {served!r}, not {usual[call.via]!r}."
+        if message:
+            yield attrs.evolve(failed_at("MODEL-1", message, log, call.where), cell=log.cell.id)
