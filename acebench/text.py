@@ -1,4 +1,4 @@
-"""Keeping other people's text from acting on a terminal."""
+"""Small pieces of text for people: counts and tags, and foreign text made safe to print."""
 
 import re
 
@@ -8,3 +8,18 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 def escape_controls(text: str) -> str:
     """Spell out control characters, other than tabs and line feeds."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """With control characters spelt out, and each run of white space as one space."""
+    return " ".join(escape_controls(text).split())
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as `1 sample` or `1,200 samples`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def tagged(name: str, *tags: str | None) -> str:
+    """Such as `ace (runs/a; partial)`. Empty tags are left out."""
+    return f"{name} ({'; '.join(filter(None, tags))})" if any(tags) else name

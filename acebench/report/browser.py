@@ -7,7 +7,7 @@ from typing import Any
 
 from acebench.canonical import dumps
 from acebench.report.names import grouped, row_names
-from acebench.results.cells import Ledger, Result
+from acebench.results.cells import Result, RunScores
 from acebench.results.steps import contexts, samples_by_task, steps_of, told
 
 MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
@@ -17,9 +17,9 @@ _CLAUSES = re.compile(r"(?<=[.,:;] )")
 _LEFT_OUT = "[Left out to keep this page small. acebench show has it.]"
 
 
-def packed_steps(ledger: Ledger) -> str:
+def packed_steps(run_scores: RunScores) -> str:
     """JSON, gzipped and in base64, as `page.js` reads it."""
-    store, run = _Store(), ledger.run
+    store, run = _Store(), run_scores.run
     samples: list[list[int]] = []
     places: dict[tuple[str, str], int] = {}
     for use in ("test", "transfer", "train"):
@@ -27,9 +27,9 @@ def packed_steps(ledger: Ledger) -> str:
             places[use, each.task.id] = len(samples)
             texts = each.task.instructions, each.task.input, each.label
             samples.append([store.field(text) for text in texts])
-    rows = grouped(list(ledger.results.values()))
+    rows = grouped(list(run_scores.results.values()))
     names = row_names(rows)
-    cells = [_cell(ledger, row, names[row.cell], store, places) for row in rows]
+    cells = [_cell(run_scores, row, names[row.cell], store, places) for row in rows]
     data = {
         "samples": samples,
         "cells": [cell for cell in cells if cell["steps"]],
@@ -84,14 +84,16 @@ class _Store:
 
 
 def _cell(
-    ledger: Ledger, row: Result, name: str, store: _Store, places: dict[tuple[str, str], int]
+    run_scores: RunScores, row: Result, name: str, store: _Store, places: dict[tuple[str, str], int]
 ) -> dict[str, Any]:
-    log = ledger.run.logs[row.cell]
+    log = run_scores.run.logs[row.cell]
     steps = steps_of(log)
     versions: dict[str, int] = {}
     diffs: list[list[Any]] = []
     lines: list[str] = []
-    for digest, text in contexts(ledger.run, log.cell, (each.prediction.context for each in steps)):
+    for digest, text in contexts(
+        run_scores.run, log.cell, (each.prediction.context for each in steps)
+    ):
         if store.full and text:
             break
         old, lines = lines, text.split("\n") if text else []

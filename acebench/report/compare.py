@@ -8,7 +8,7 @@ import click
 from acebench.errors import UsageError
 from acebench.report.table import Table, percent, points, span
 from acebench.report.terminal import layout, wrapped
-from acebench.results.cells import Ledger
+from acebench.results.cells import RunScores
 from acebench.results.comparable import require_same_served, seeds_of
 from acebench.results.gate import Gate
 from acebench.results.leaderboard import Average, Entry, Leaderboard, averages, ranked
@@ -29,12 +29,12 @@ def compare_runs(
     if not all(0 <= score <= 1 for score in outside.values()):
         raise UsageError("An outside score is a share from 0 to 1: write 78.3% as 0.783.")
     require_same_served(runs)
-    ledgers, names = [Ledger(run) for run in runs], [str(run.folder) for run in runs]
+    scored_runs, names = [RunScores(run) for run in runs], [str(run.folder) for run in runs]
     unreplayed = {
         name: {cell for rule, cell in skipped[name] if cell and rule == "REPLAY-1"}
         for name in names
     }
-    entries, first = ranked(ledgers, unreplayed), summary_of(ledgers[0])
+    entries, first = ranked(scored_runs, unreplayed), summary_of(scored_runs[0])
     regressions = gate.regressions(entries, names)
     shown = {(entry.run, cell) for entry in entries for cell in entry.cells}
     notes = [

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from acebench.results.cells import Result
-from acebench.results.notes import counted
-from acebench.results.studies import Finding
+from acebench.results.studies import StudyResult
 from acebench.results.summary import Summary
+from acebench.text import counted
 
 
 def heading(summary: Summary) -> str:
@@ -42,7 +42,7 @@ def grouped(rows: Sequence[Result]) -> list[Result]:
     return sorted(rows, key=lambda row: order[row.label, "superseded" in row.marks])
 
 
-def study_name(study: Finding, summary: Summary) -> str:
+def study_name(study: StudyResult, summary: Summary) -> str:
     """The method and its part or option. If that is not enough, the label of a cell."""
     owner, key = study.method, attrgetter("method", "name", "feedback", "seed")
     if any(each is not study and key(each) == key(study) for each in summary.studies):

@@ -13,7 +13,7 @@ from acebench.report.rows import row_charts
 from acebench.report.svg import draw_plot, draw_rows, escaped
 from acebench.report.table import BAD, GOOD, Table
 from acebench.report.tables import tables
-from acebench.results.cells import Ledger
+from acebench.results.cells import RunScores
 from acebench.results.summary import Summary
 from acebench.runlog.config import Config
 
@@ -27,11 +27,11 @@ _SECTIONS = {
 }
 
 
-def page(ledger: Ledger, summary: Summary) -> str:
+def page(run_scores: RunScores, summary: Summary) -> str:
     marks = "".join(f' <span class="mark">{mark}</span>' for mark in standing(summary))
     blocks = {f"table:{t.name}": _table(t, marks) for t in tables(summary, detailed=True)}
     blocks |= {f"chart:{chart.name}": draw_rows(chart, marks) for chart in row_charts(summary)}
-    drawn = plots(ledger)
+    drawn = plots(run_scores)
     for topic in dict.fromkeys(plot.topic for plot in drawn):
         facets = "".join(draw_plot(plot, marks) for plot in drawn if plot.topic == topic)
         blocks[f"chart:{topic}"] = f'<div class="facets">{facets}</div>'
@@ -56,11 +56,11 @@ def page(ledger: Ledger, summary: Summary) -> str:
             f'<section id="{title.lower()}"><h2>{title}</h2>\n{body}</section>\n'
             for title, body in sections.items()
         ),
-        setup=_setup(ledger.run.config),
+        setup=_setup(run_scores.run.config),
         style=_read("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        steps=packed_steps(ledger),
+        steps=packed_steps(run_scores),
     )
 
 

@@ -9,7 +9,7 @@ import attrs
 
 from acebench.report import axis
 from acebench.report.names import grouped, row_names
-from acebench.results.cells import Ledger, Result, stream
+from acebench.results.cells import Result, RunScores, stream
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Prediction
 
@@ -44,20 +44,20 @@ class Plot:
     series: tuple[Series, ...]
 
 
-def plots(ledger: Ledger) -> list[Plot]:
+def plots(run_scores: RunScores) -> list[Plot]:
     """Only finished cells are drawn."""
-    plotter = _Plotter(ledger)
+    plotter = _Plotter(run_scores)
     made = (plotter.learning, plotter.training, plotter.sizes, plotter.costs)
     return [plot for make in made for plot in make()] if plotter.rows else []
 
 
 class _Plotter:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        done = [row for row in ledger.results.values() if row.score is not None]
+    def __init__(self, run_scores: RunScores) -> None:
+        self.run_scores = run_scores
+        done = [row for row in run_scores.results.values() if row.score is not None]
         self.rows = grouped([row for row in done if "superseded" not in row.marks])
         self.names = row_names(self.rows)
-        self.streams = {row.cell: stream(ledger.run.logs[row.cell]) for row in self.rows}
+        self.streams = {row.cell: stream(run_scores.run.logs[row.cell]) for row in self.rows}
         methods = dict.fromkeys(self.names[r.cell] for r in self.rows if r.method != BASELINE)
         self.styles = {
             name: (COLOURS[at % len(COLOURS)], at < len(COLOURS))
@@ -77,7 +77,7 @@ class _Plotter:
             passes = [
                 [scores[task] for task in order]
                 for row in rows
-                for scores in [self.ledger.scores(row.cell)]
+                for scores in [self.run_scores.scores(row.cell)]
                 for seed, order in orders.items()
                 if row.seed in (seed, None)
             ]
@@ -90,7 +90,7 @@ class _Plotter:
         steps = max(len(self.phase(row, "train")) for row in self.rows)
         if not steps:
             return
-        width = _window(self.ledger.run.config.splits["train"].n)
+        width = _window(self.run_scores.run.config.splits["train"].n)
 
         def curve(rows: Sequence[Result]) -> list[Line]:
             if rows[0].method == BASELINE:

@@ -8,7 +8,7 @@ from acebench.report.names import standing
 from acebench.report.page import page
 from acebench.report.plots import plots
 from acebench.report.rows import row_charts
-from acebench.results.cells import Ledger
+from acebench.results.cells import RunScores
 from acebench.results.summary import Summary, summary_of
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import write_file, write_json
@@ -16,24 +16,24 @@ from acebench.runlog.writer import write_file, write_json
 
 def publish(run: Run) -> Summary:
     """Write the results and page of every cell; return those that the last command asked for."""
-    ledger = Ledger(run)
-    summary = summary_of(ledger)
+    run_scores = RunScores(run)
+    summary = summary_of(run_scores)
     write_json(run.folder / "results.json", summary)
-    write_file(run.folder / "report.html", page(ledger, summary))
-    return summary_of(ledger, current_only=True)
+    write_file(run.folder / "report.html", page(run_scores, summary))
+    return summary_of(run_scores, current_only=True)
 
 
 def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary, Path]:
     """Write the page, tables and figures of every cell. Return the tables' folder."""
-    ledger = Ledger(run)
-    summary, folder = summary_of(ledger), out or run.folder / "report"
-    write_file((out or run.folder) / "report.html", page(ledger, summary))
+    run_scores = RunScores(run)
+    summary, folder = summary_of(run_scores), out or run.folder / "report"
+    write_file((out or run.folder) / "report.html", page(run_scores, summary))
     for name, text in table_files(summary).items():
         write_file(folder / name, text)
     if figures:
         from acebench.report.figures import figure_files
 
-        charts = row_charts(summary) + plots(ledger)
+        charts = row_charts(summary) + plots(run_scores)
         for name, content in figure_files(charts, standing(summary), figures):
             write_file(folder / "figures" / name, content)
     return summary, folder

@@ -6,7 +6,7 @@ from acebench.report.names import grouped, row_names, study_name
 from acebench.report.table import LOST, WORSE, Table, percent, points, span
 from acebench.results.cells import Result
 from acebench.results.stats import Interval
-from acebench.results.studies import HOLDS, Finding
+from acebench.results.studies import HOLDS, StudyResult
 from acebench.results.summary import Summary
 from acebench.runlog.cost import CODE_ROLE, Tally
 
@@ -176,17 +176,17 @@ class _Maker:
     def name(self, row: Result) -> tuple[object, ...]:
         return self.names[row.cell], row.feedback, row.seed
 
-    def studies(self, kind: str) -> list[Finding]:
+    def studies(self, kind: str) -> list[StudyResult]:
         return [each for each in self.summary.studies if each.kind == kind]
 
-    def part(self, study: Finding) -> str:
+    def part(self, study: StudyResult) -> str:
         return study_name(study, self.summary)
 
-    def obstacle(self, study: Finding) -> str:
+    def obstacle(self, study: StudyResult) -> str:
         statuses = (self.by_cell[cell].status for cell in study.arms.values())
         return next(status for status in statuses if status != "done")
 
-    def conclusion(self, study: Finding) -> str:
+    def conclusion(self, study: StudyResult) -> str:
         good = [v for v, cell in study.arms.items() if self.by_cell[cell].verdict == "better"]
         said = "the gain holds at every value" if study.verdict == HOLDS else ""
         said = said or (f"the gain holds only at {', '.join(good)}" if good else "no clear gain")

@@ -85,7 +85,7 @@ class Result:
         return name
 
 
-class Ledger:
+class RunScores:
     """A run's results by cell id, with the scores behind them. Each cell is added up once."""
 
     def __init__(self, run: Run) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from acebench.canonical import plain
-from acebench.results.cells import Ledger, Result
+from acebench.results.cells import Result, RunScores
 from acebench.results.comparable import APPWORLD_TESTS, seeds_of, split_of
 from acebench.results.stats import Interval, Verdict, paired_gain, verdict
 from acebench.results.studies import over_seeds
@@ -87,13 +87,15 @@ class Leaderboard:
         return dict(plain(self))
 
 
-def ranked(ledgers: Sequence[Ledger], unreplayed: Mapping[str, Collection[str]]) -> list[Entry]:
+def ranked(
+    scored_runs: Sequence[RunScores], unreplayed: Mapping[str, Collection[str]]
+) -> list[Entry]:
     """Board by board, best first. `unreplayed` has, by run, the cells that verify passed over."""
     boards: defaultdict[object, list[tuple[Entry, dict[str, float]]]] = defaultdict(list)
-    groups = {split_of(ledger.run): ledger.groups["test"] for ledger in ledgers}
-    for ledger in ledgers:
-        for rows in _rows_of_entries(ledger):
-            entry, scores = _entry(ledger, rows, unreplayed[str(ledger.run.folder)])
+    groups = {split_of(run_scores.run): run_scores.groups["test"] for run_scores in scored_runs}
+    for run_scores in scored_runs:
+        for rows in _rows_of_entries(run_scores):
+            entry, scores = _entry(run_scores, rows, unreplayed[str(run_scores.run.folder)])
             boards[entry.board].append((entry, scores))
     entries: list[Entry] = []
     for board in boards.values():
@@ -113,36 +115,36 @@ def _competes(entry: Entry) -> bool:
     return entry.feedback is not None and not _UNRANKED & set(entry.marks)
 
 
-def _rows_of_entries(ledger: Ledger) -> Iterator[list[Result]]:
-    seeds = seeds_of(ledger.run)
-    for rows in over_seeds(ledger, ledger.results.values()):
+def _rows_of_entries(run_scores: RunScores) -> Iterator[list[Result]]:
+    seeds = seeds_of(run_scores.run)
+    for rows in over_seeds(run_scores, run_scores.results.values()):
         shared = [row for row in rows if row.seed in seeds]
         yield shared if shared and len(shared) == len(seeds) else rows
 
 
 def _entry(
-    ledger: Ledger, rows: Sequence[Result], unreplayed: Collection[str]
+    run_scores: RunScores, rows: Sequence[Result], unreplayed: Collection[str]
 ) -> tuple[Entry, dict[str, float]]:
     first, cells = rows[0], [row.cell for row in rows]
-    scores, means = _averaged(ledger, cells), [row.score or 0.0 for row in rows]
+    scores, means = _averaged(run_scores, cells), [row.score or 0.0 for row in rows]
     gain, interval = None, None
-    if baseline := _averaged(ledger, [ledger.baseline(cell) for cell in cells]):
-        gain, interval = paired_gain(scores, baseline, ledger.groups["test"])
+    if baseline := _averaged(run_scores, [run_scores.baseline(cell) for cell in cells]):
+        gain, interval = paired_gain(scores, baseline, run_scores.groups["test"])
     marks = [mark for row in rows for mark in row.marks]
     if any(cell in unreplayed for cell in cells):
         marks.append("not replayed")
-    if first.feedback and {row.seed for row in rows} != set(seeds_of(ledger.run)):
+    if first.feedback and {row.seed for row in rows} != set(seeds_of(run_scores.run)):
         marks.append("other seeds")
     dollars = [row.cost.dollars for row in rows if row.cost.dollars is not None]
     entry = Entry(
-        run=str(ledger.run.folder),
+        run=str(run_scores.run.folder),
         method=first.method,
         options=first.options,
         label=first.label,
-        split=split_of(ledger.run),
+        split=split_of(run_scores.run),
         setting=first.setting,
         feedback=first.feedback,
-        window=ledger.run.logs[first.cell].cell.window,
+        window=run_scores.run.logs[first.cell].cell.window,
         marks=tuple(dict.fromkeys(marks)),
         cells=tuple(cells),
         n=first.n,
@@ -161,9 +163,9 @@ def _entry(
     return entry, scores
 
 
-def _averaged(ledger: Ledger, cells: Sequence[str | None]) -> dict[str, float]:
+def _averaged(run_scores: RunScores, cells: Sequence[str | None]) -> dict[str, float]:
     """Seeds share their samples, so they make one score a sample, and never more samples."""
-    seeds = [ledger.scores(cell) for cell in cells]
+    seeds = [run_scores.scores(cell) for cell in cells]
     return {task: fmean(each[task] for each in seeds) for task in seeds[0]} if all(seeds) else {}
 
 

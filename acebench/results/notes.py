@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from acebench.protocol.probes import ROLE
-from acebench.results.cells import Ledger, Result
+from acebench.results.cells import Result, RunScores
 from acebench.results.stats import MIN_GROUPS
 from acebench.runlog.config import BASELINE, Cell
 from acebench.runlog.reader import CellLog
 from acebench.runlog.records import Prediction, Rollout, Update
+from acebench.text import counted
 
 MAX_NAMED = 3
 
@@ -56,15 +57,11 @@ class Note:
     cells: tuple[str, ...] = ()
 
 
-def notes(ledger: Ledger, rows: Sequence[Result]) -> tuple[Note, ...]:
+def notes(run_scores: RunScores, rows: Sequence[Result]) -> tuple[Note, ...]:
     """The gravest first. Superseded cells get their mark, and no other note."""
-    writer = _Writer(ledger, rows)
+    writer = _Writer(run_scores, rows)
     parts = writer.standing, writer.findings, writer.failures, writer.replies, writer.data
     return tuple(note for part in parts for note in part())
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def _losses(log: CellLog) -> Counter[tuple[str, str]]:
@@ -79,8 +76,8 @@ def _losses(log: CellLog) -> Counter[tuple[str, str]]:
 
 
 class _Writer:
-    def __init__(self, ledger: Ledger, rows: Sequence[Result]) -> None:
-        self.ledger, self.config, self.every = ledger, ledger.run.config, rows
+    def __init__(self, run_scores: RunScores, rows: Sequence[Result]) -> None:
+        self.run_scores, self.config, self.every = run_scores, run_scores.run.config, rows
         self.rows = [row for row in rows if "superseded" not in row.marks]
         self.ran = [row for row in self.rows if row.status != "not applicable"]
 
@@ -134,7 +131,7 @@ class _Writer:
             yield self.note("shrink", rows, text)
 
     def failures(self) -> Iterator[Note]:
-        losses = {row.cell: _losses(self.ledger.run.logs[row.cell]) for row in self.ran}
+        losses = {row.cell: _losses(self.run_scores.run.logs[row.cell]) for row in self.ran}
         total = sum(losses.values(), Counter[tuple[str, str]]())
         for kind in sorted({kind for kind, _ in total}):
             rows = [r for r in self.ran if any(losses[r.cell][kind, what] for what in _LOSSES)]
@@ -179,7 +176,7 @@ class _Writer:
             yield self.note("caveat", rows, caveat + scope)
         for warning in self.config.warnings:
             yield Note(kind="overlap", text=warning)
-        groups = len(set(self.ledger.groups["test"].values()))
+        groups = len(set(self.run_scores.groups["test"].values()))
         if groups < MIN_GROUPS and any(row.verdict for row in self.ran):
             text = f"A clear difference needs {MIN_GROUPS} independent samples or groups, and "
             yield Note(kind="few-samples", text=f"{text}this run has {groups}.")
@@ -211,7 +208,7 @@ class _Writer:
         return Note(kind=kind, text=text, cells=tuple(row.cell for row in rows))
 
     def cell(self, row: Result) -> Cell:
-        return self.ledger.run.logs[row.cell].cell
+        return self.run_scores.run.logs[row.cell].cell
 
     def who(self, rows: Sequence[Result]) -> str:
         """A variant's label stands for all its cells; feedback and seed single out only some."""

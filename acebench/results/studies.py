@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from acebench.results.cells import Ledger, Result
+from acebench.results.cells import Result, RunScores
 from acebench.results.marks import variant
 from acebench.results.stats import Interval
 from acebench.runlog.config import Study
@@ -15,7 +15,7 @@ HOLDS, HOLDS_IN_PART, NO_GAIN = "holds", "holds in part", "no clear gain"
 
 
 @attrs.frozen(kw_only=True)
-class Finding:
+class StudyResult:
     """A study at one feedback level and seed. `arms` name its cells.
 
     `effect` is the arm `with` less the arm `without`; a sweep has none. The verdict is None until
@@ -47,14 +47,14 @@ class Spread:
     mean_gain: float | None
 
 
-def finding(ledger: Ledger, study: Study) -> Finding:
-    rows = [ledger.results[cell] for cell in study.arms.values()]
+def study_result(run_scores: RunScores, study: Study) -> StudyResult:
+    rows = [run_scores.results[cell] for cell in study.arms.values()]
     verdict: str | None
     if study.kind == "sweep":
         effect, interval, verdict = None, None, _sweep_verdict(rows)
     else:
-        effect, interval, verdict = ledger.difference(study.arms["with"], study.arms["without"])
-    return Finding(
+        effect, interval, verdict = run_scores.difference(study.arms["with"], study.arms["without"])
+    return StudyResult(
         kind=study.kind,
         name=study.name,
         method=rows[-1].method,
@@ -67,17 +67,17 @@ def finding(ledger: Ledger, study: Study) -> Finding:
     )
 
 
-def over_seeds(ledger: Ledger, rows: Iterable[Result]) -> list[list[Result]]:
+def over_seeds(run_scores: RunScores, rows: Iterable[Result]) -> list[list[Result]]:
     """The scored, current cells, in lists that differ only in their seed."""
     together: defaultdict[object, list[Result]] = defaultdict(list)
     for row in rows:
         if row.score is not None and "superseded" not in row.marks:
-            together[variant(ledger.run.logs[row.cell].cell), row.feedback].append(row)
+            together[variant(run_scores.run.logs[row.cell].cell), row.feedback].append(row)
     return list(together.values())
 
 
-def spreads(ledger: Ledger, rows: Iterable[Result]) -> tuple[Spread, ...]:
-    return tuple(_spread(each) for each in over_seeds(ledger, rows) if len(each) > 1)
+def spreads(run_scores: RunScores, rows: Iterable[Result]) -> tuple[Spread, ...]:
+    return tuple(_spread(each) for each in over_seeds(run_scores, rows) if len(each) > 1)
 
 
 def _spread(rows: list[Result]) -> Spread:

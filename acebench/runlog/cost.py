@@ -1,7 +1,7 @@
 """The one place where cost is added up (COST-1)."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -74,6 +74,22 @@ def cost_of(records: Iterable[Record]) -> Cost:
     return Cost(adaptation_seconds=round(sum(adapting), 6), stages=stages, **_figures(total))
 
 
+def total_cost(costs: Sequence[Cost]) -> Cost:
+    """The sum of several cells' costs, in all and stage by stage."""
+    stages: defaultdict[tuple[str, str, str], list[StageCost]] = defaultdict(list)
+    for cost in costs:
+        for each in cost.stages:
+            stages[each.phase, each.stage, each.role].append(each)
+    return Cost(
+        adaptation_seconds=round(sum(cost.adaptation_seconds for cost in costs), 6),
+        stages=tuple(
+            StageCost(phase=phase, stage=stage, role=role, **_added(parts))
+            for (phase, stage, role), parts in sorted(stages.items())
+        ),
+        **_added(costs),
+    )
+
+
 def _amounts(record: Record) -> Iterable[tuple[StepKey, str, dict[str, Any]]]:
     match record:
         case Sent(call=call):  # unknown until its answer says otherwise
@@ -109,3 +125,15 @@ def _figures(amounts: Counter[str]) -> dict[str, Any]:
         "seconds": round(float(amounts["seconds"]), 6),
         "dollars": None if unknown else round(float(amounts["dollars"]), 9),
     }
+
+
+def _added(parts: Sequence[Tally]) -> dict[str, Any]:
+    """As in each part, dollars leave out calls without usage, and are None without a price."""
+    sums: dict[str, Any] = {
+        field.name: round(sum(getattr(part, field.name) or 0 for part in parts), 9)
+        for field in attrs.fields(Tally)
+    }
+    priced = any(part.calls and part.dollars is not None for part in parts)
+    unpriced = any(part.dollars is None and part.calls > part.calls_without_usage for part in parts)
+    unknown = unpriced or (sums["calls"] and not priced)
+    return sums | {"dollars": None if unknown else float(sums["dollars"])}

@@ -13,7 +13,7 @@ import chromium
 import staged
 from acebench.report import browser
 from acebench.report.plots import plots
-from acebench.results.cells import Ledger
+from acebench.results.cells import RunScores
 from acebench.results.steps import contexts, steps_of
 from acebench.runlog.reader import Run
 
@@ -72,7 +72,7 @@ def test_the_page_has_every_part_and_refers_to_no_other_file():
 
 def test_the_baselines_curve_follows_the_methods_order():
     staged.run(set={"staged.right": 13}, seeds=[3], feedback=["label"])  # right on 10, as baseline
-    curve = plots(Ledger(Run("runs/a")))[0]
+    curve = plots(RunScores(Run("runs/a")))[0]
     baseline, method = curve.series
     assert baseline.lines == method.lines and len({y for _, y in method.lines[0]}) > 2
 
@@ -99,7 +99,7 @@ def test_a_plugins_bug_is_on_the_page():
 def test_a_growing_context_is_stored_once_even_if_every_line_changes():
     staged.run(Counting, set={"dataset.size": 80}, feedback=["none"])
     # The bullets are 80 KB, and the contexts 3 MB.
-    assert len(browser.packed_steps(Ledger(Run("runs/a")))) < 100_000
+    assert len(browser.packed_steps(RunScores(Run("runs/a")))) < 100_000
 
 
 def test_a_run_does_not_import_matplotlib():
