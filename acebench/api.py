@@ -13,12 +13,11 @@ from acebench.experiment.options import read_options
 from acebench.experiment.plan import planned
 from acebench.experiment.resume import new_folder
 from acebench.experiment.schedule import execute, local_executor
-from acebench.report.compare import compare_runs
 from acebench.report.progress import Bars
 from acebench.report.publish import publish
 from acebench.results.comparable import comparable_runs
 from acebench.results.gate import Gate
-from acebench.results.leaderboard import Leaderboard
+from acebench.results.leaderboard import Leaderboard, compare_runs
 from acebench.results.summary import Summary, summarise
 from acebench.rules import Violation
 from acebench.runlog.reader import Run

@@ -42,7 +42,7 @@ def _figures(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dic
 def compare(ctx: click.Context, /, folders: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Verify runs and rank them, or gate a new run against an old one."""
     from acebench import api
-    from acebench.report.compare import print_leaderboard
+    from acebench.cli.terminal import print_leaderboard
 
     board = api.compare(*folders, **flags)
     if as_json:

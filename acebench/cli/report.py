@@ -22,8 +22,8 @@ FORMATS = ("pdf", "png", "svg", "none")
 @json_option
 def report(folder: str, out: Path | None, figures: str, as_json: bool) -> None:
     """Write a run's page, tables and figures, from its log alone."""
+    from acebench.cli.terminal import print_summary
     from acebench.report.publish import export
-    from acebench.report.terminal import print_summary
     from acebench.runlog.reader import Run
 
     formats = [each.strip().lower() for each in figures.split(",")]

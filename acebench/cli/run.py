@@ -103,7 +103,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
 
 
 def _show(summary: "Summary", as_json: bool) -> None:
-    from acebench.report.terminal import print_summary
+    from acebench.cli.terminal import print_summary
 
     if as_json:
         print_json(summary.to_json())

@@ -10,7 +10,7 @@ import click
 @click.option("--list", "listed", is_flag=True, help="Print one line for each step instead.")
 def show(folder: str, cell: str | None, step: int | None, listed: bool) -> None:
     """Show a step of a run, with its exact prompts and replies."""
-    from acebench.report.show import shown
+    from acebench.cli.steps import shown
     from acebench.runlog.reader import Run
 
     for line in shown(Run(folder), cell, step, listed=listed):

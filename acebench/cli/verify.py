@@ -30,7 +30,7 @@ def verify(ctx: click.Context, folder: str, plugin: tuple[str, ...], as_json: bo
 
 
 def _show(verification: "Verification") -> None:
-    from acebench.report.terminal import wrapped
+    from acebench.cli.terminal import wrapped
     from acebench.rules import RULES
 
     for rule, status in verification.rules.items():

@@ -1,1 +1,1 @@
-"""Statistics, tables and pages: functions of the log alone."""
+"""Results rendered as tables, charts, a page and files. Nothing here works out a score."""

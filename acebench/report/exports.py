@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 
 from acebench.report.names import heading, standing
-from acebench.report.table import WORSE, Table
-from acebench.report.tables import tables
+from acebench.report.tables import WORSE, Table
+from acebench.report.tables.summary import summary_tables
 from acebench.results.summary import Summary
 from acebench.text import escape_controls
 
@@ -28,7 +28,7 @@ _FORMULA = re.compile(r"\s*[-=+@]")
 def table_files(summary: Summary) -> dict[str, str]:
     """By file name. Each table, and each row of a CSV file, carries the run's marks."""
     marks = f" ({', '.join(standing(summary))})" if standing(summary) else ""
-    made = [attrs.evolve(t, title=t.title + marks) for t in tables(summary, detailed=True)]
+    made = [attrs.evolve(t, title=t.title + marks) for t in summary_tables(summary, detailed=True)]
     notes = [note.text for note in summary.notes]
     return {
         "results.md": _markdown(heading(summary), made, notes),

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from acebench.report.charts.bars import row_charts
+from acebench.report.charts.lines import plots
 from acebench.report.exports import table_files
 from acebench.report.names import standing
 from acebench.report.page import page
-from acebench.report.plots import plots
-from acebench.report.rows import row_charts
 from acebench.results.cells import RunScores
 from acebench.results.summary import Summary, summary_of
 from acebench.runlog.reader import Run
@@ -31,7 +31,7 @@ def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary,
     for name, text in table_files(summary).items():
         write_file(folder / name, text)
     if figures:
-        from acebench.report.figures import figure_files
+        from acebench.report.charts.mpl import figure_files
 
         charts = row_charts(summary) + plots(run_scores)
         for name, content in figure_files(charts, standing(summary), figures):

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from acebench.errors import UsageError
-from acebench.results.leaderboard import Entry
+from acebench.results.entries import Entry
+from acebench.text import tagged
 
 _SLACK = 1e-9  # so that a drop of exactly the limit passes
 
@@ -24,25 +25,31 @@ class Gate:
         if not 0 <= (self.max_cost_increase or 0) < math.inf:
             raise UsageError("--max-cost-increase is a share, 0 or more: 0.2 allows a fifth more.")
 
+    @property
+    def has_limits(self) -> bool:
+        return self.max_drop is not None or self.max_cost_increase is not None
+
     def regressions(self, entries: Sequence[Entry], runs: Sequence[str]) -> list[str]:
-        if self == Gate():
+        if not self.has_limits:
             return []
         found: list[str] = []
-        pairs = 0
+        compared = False
         for split in dict.fromkeys(entry.split for entry in entries):
-            own = ([e for e in entries if (e.run, e.split) == (run, split)] for run in runs)
-            reference, *later = filter(None, own)
-            methods = [each for each in reference if each.feedback and "probe" not in each.marks]
+            by_run = ([e for e in entries if (e.run, e.split) == (run, split)] for run in runs)
+            reference, *later = filter(None, by_run)
             for candidates in later:
-                for old in methods or reference:
-                    name = " ".join(filter(None, [old.label, old.feedback and f"({old.feedback})"]))
-                    new = _counterpart(old, reference, candidates)
-                    faults = self._faults(old, new) if new else ["has no result to compare"]
-                    found += (f"{name} {fault} in {candidates[0].run}." for fault in faults)
-                    pairs += 1
-        if not pairs:
+                found += self._run_regressions(reference, candidates)
+                compared = True
+        if not compared:
             raise UsageError("A gate needs two runs: first the reference, then the new one.")
         return found
+
+    def _run_regressions(self, reference: Sequence[Entry], later: Sequence[Entry]) -> Iterator[str]:
+        methods = [each for each in reference if each.feedback and "probe" not in each.marks]
+        for old in methods or reference:
+            new = _counterpart(old, reference, later)
+            for fault in self._faults(old, new) if new else ["has no result to compare"]:
+                yield f"{tagged(old.label, old.feedback)} {fault} in {later[0].run}."
 
     def _faults(self, old: Entry, new: Entry) -> Iterator[str]:
         if self.max_drop is not None and old.score - new.score > self.max_drop + _SLACK:

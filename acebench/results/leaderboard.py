@@ -1,4 +1,4 @@
-"""Several runs as one ranking. An entry is a method at one feedback level, over all its seeds."""
+"""Several verified runs as one leaderboard: what `acebench compare` returns."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,50 +8,14 @@ from typing import Any
 import attrs
 
 from acebench.canonical import plain
-from acebench.results.cells import Result, RunScores
-from acebench.results.comparable import APPWORLD_TESTS, seeds_of, split_of
-from acebench.results.stats import Interval, Verdict, paired_gain, verdict
-from acebench.results.studies import over_seeds
-
-_UNRANKED = {"probe", "other seeds"}
-
-
-@attrs.frozen(kw_only=True)
-class Entry:
-    """Figures are means over seeds. Tokens and dollars leave out `calls_without_usage`.
-
-    `rank` is among the entries of the same split, setting, feedback and window, and
-    `against_first` is the paired verdict against the first of them.
-    """
-
-    rank: int | None = None
-    against_first: Verdict | None = None
-    run: str
-    method: str
-    options: dict[str, Any]
-    label: str
-    split: str
-    setting: str
-    feedback: str | None
-    window: int
-    marks: tuple[str, ...]
-    cells: tuple[str, ...]
-    n: int
-    score: float
-    lowest: float
-    highest: float
-    metrics: dict[str, float]
-    gain: float | None
-    gain_interval: Interval | None
-    verdict: Verdict | None
-    calls: float
-    calls_without_usage: float
-    tokens: float
-    dollars: float | None
-
-    @property
-    def board(self) -> tuple[str, str, str | None, int]:
-        return self.split, self.setting, self.feedback, self.window
+from acebench.errors import UsageError
+from acebench.results.cells import RunScores
+from acebench.results.comparable import APPWORLD_TESTS, require_same_served, seeds_of
+from acebench.results.entries import Entry, ranked
+from acebench.results.gate import Gate
+from acebench.results.summary import summary_of
+from acebench.runlog.reader import Run
+from acebench.text import tagged
 
 
 @attrs.frozen(kw_only=True)
@@ -87,89 +51,66 @@ class Leaderboard:
         return dict(plain(self))
 
 
-def ranked(
-    scored_runs: Sequence[RunScores], unreplayed: Mapping[str, Collection[str]]
-) -> list[Entry]:
-    """Board by board, best first. `unreplayed` has, by run, the cells that verify passed over."""
-    boards: defaultdict[object, list[tuple[Entry, dict[str, float]]]] = defaultdict(list)
-    groups = {split_of(run_scores.run): run_scores.groups["test"] for run_scores in scored_runs}
-    for run_scores in scored_runs:
-        for rows in _rows_of_entries(run_scores):
-            entry, scores = _entry(run_scores, rows, unreplayed[str(run_scores.run.folder)])
-            boards[entry.board].append((entry, scores))
-    entries: list[Entry] = []
-    for board in boards.values():
-        board.sort(key=lambda pair: -pair[0].score)
-        rivals = [pair for pair in board if _competes(pair[0])]
-        for entry, scores in rivals:
-            rank = 1 + sum(other.score > entry.score + 1e-12 for other, _ in rivals)
-            _, interval = paired_gain(scores, rivals[0][1], groups[entry.split])
-            against = None if entry is rivals[0][0] else verdict(interval)
-            entries.append(attrs.evolve(entry, rank=rank, against_first=against))
-        entries += (entry for entry, _ in board if not _competes(entry))
-    return entries
-
-
-def _competes(entry: Entry) -> bool:
-    """Baselines and controls have no feedback level: they are what gains are measured from."""
-    return entry.feedback is not None and not _UNRANKED & set(entry.marks)
-
-
-def _rows_of_entries(run_scores: RunScores) -> Iterator[list[Result]]:
-    seeds = seeds_of(run_scores.run)
-    for rows in over_seeds(run_scores, run_scores.results.values()):
-        shared = [row for row in rows if row.seed in seeds]
-        yield shared if shared and len(shared) == len(seeds) else rows
-
-
-def _entry(
-    run_scores: RunScores, rows: Sequence[Result], unreplayed: Collection[str]
-) -> tuple[Entry, dict[str, float]]:
-    first, cells = rows[0], [row.cell for row in rows]
-    scores, means = _averaged(run_scores, cells), [row.score or 0.0 for row in rows]
-    gain, interval = None, None
-    if baseline := _averaged(run_scores, [run_scores.baseline(cell) for cell in cells]):
-        gain, interval = paired_gain(scores, baseline, run_scores.groups["test"])
-    marks = [mark for row in rows for mark in row.marks]
-    if any(cell in unreplayed for cell in cells):
-        marks.append("not replayed")
-    if first.feedback and {row.seed for row in rows} != set(seeds_of(run_scores.run)):
-        marks.append("other seeds")
-    dollars = [row.cost.dollars for row in rows if row.cost.dollars is not None]
-    entry = Entry(
-        run=str(run_scores.run.folder),
-        method=first.method,
-        options=first.options,
-        label=first.label,
-        split=split_of(run_scores.run),
-        setting=first.setting,
-        feedback=first.feedback,
-        window=run_scores.run.logs[first.cell].cell.window,
-        marks=tuple(dict.fromkeys(marks)),
-        cells=tuple(cells),
-        n=first.n,
-        score=fmean(means),
-        lowest=min(means),
-        highest=max(means),
-        metrics={name: fmean(row.metrics[name] for row in rows) for name in first.metrics},
-        gain=gain,
-        gain_interval=interval,
-        verdict=verdict(interval) if interval else None,
-        calls=fmean(row.cost.calls for row in rows),
-        calls_without_usage=fmean(row.cost.calls_without_usage for row in rows),
-        tokens=fmean(row.cost.input_tokens + row.cost.output_tokens for row in rows),
-        dollars=fmean(dollars) if len(dollars) == len(rows) else None,
+def compare_runs(
+    runs: Sequence[Run],
+    skipped: Mapping[str, Collection[tuple[str, str | None]]],
+    gate: Gate,
+    outside: Mapping[str, float],
+) -> Leaderboard:
+    """`skipped` has, by run, the rule and cell of each check that verify could not do."""
+    if not all(0 <= score <= 1 for score in outside.values()):
+        raise UsageError("An outside score is a share from 0 to 1: write 78.3% as 0.783.")
+    require_same_served(runs)
+    scored_runs = [RunScores(run) for run in runs]
+    names = [str(run.folder) for run in runs]
+    unreplayed = {
+        name: {cell for rule, cell in skipped[name] if cell and rule == "REPLAY-1"}
+        for name in names
+    }
+    entries = ranked(scored_runs, unreplayed)
+    regressions = gate.regressions(entries, names)
+    listed = {name: {cell for e in entries if e.run == name for cell in e.cells} for name in names}
+    notes: list[str] = []
+    for name in names:
+        notes += _unchecked_notes(name, skipped[name], listed[name])
+    for name, run in zip(names, runs, strict=True):
+        notes += _caveat_notes(run, listed[name])
+    if gate.has_limits and not regressions:
+        notes.append(f"The gate passed: no regression from {names[0]}.")
+    first = summary_of(scored_runs[0])
+    return Leaderboard(
+        ok=not regressions,
+        dataset=first.dataset,
+        agent=first.agent,
+        model=first.model,
+        mock=first.mock,
+        seeds=tuple(max(map(seeds_of, runs))),
+        results=tuple(entries),
+        averages=tuple(_averages(entries, names)),
+        outside=dict(outside),
+        regressions=tuple(regressions),
+        notes=tuple(notes),
     )
-    return entry, scores
 
 
-def _averaged(run_scores: RunScores, cells: Sequence[str | None]) -> dict[str, float]:
-    """Seeds share their samples, so they make one score a sample, and never more samples."""
-    seeds = [run_scores.scores(cell) for cell in cells]
-    return {task: fmean(each[task] for each in seeds) for task in seeds[0]} if all(seeds) else {}
+def _unchecked_notes(
+    run: str, skipped: Collection[tuple[str, str | None]], listed: Collection[str]
+) -> Iterator[str]:
+    if rules := sorted({rule for rule, cell in skipped if not cell or cell in listed}):
+        yield f"{run}: {', '.join(rules)} could not be checked in full. `acebench verify` says why."
 
 
-def averages(entries: Sequence[Entry], runs: Sequence[str]) -> list[Average]:
+def _caveat_notes(run: Run, listed: Collection[str]) -> Iterator[str]:
+    affected = defaultdict(list)
+    for cell in run.config.cells:
+        if cell.id in listed:
+            for caveat in cell.caveats:
+                affected[caveat].append(tagged(cell.title, cell.feedback))
+    for caveat, names in affected.items():
+        yield f"{run.folder}, {', '.join(dict.fromkeys(names))}: {caveat}"
+
+
+def _averages(entries: Sequence[Entry], runs: Sequence[str]) -> list[Average]:
     """Entries of the same name on the two splits pair up, in the order that their runs came."""
     sides: defaultdict[object, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in sorted(entries, key=lambda entry: runs.index(entry.run)):

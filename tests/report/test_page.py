@@ -11,8 +11,8 @@ import pytest
 import acebench
 import chromium
 import staged
-from acebench.report import browser
-from acebench.report.plots import plots
+from acebench.report.charts.lines import plots
+from acebench.report.page.steps import packed_steps
 from acebench.results.cells import RunScores
 from acebench.results.steps import contexts, steps_of
 from acebench.runlog.reader import Run
@@ -99,7 +99,7 @@ def test_a_plugins_bug_is_on_the_page():
 def test_a_growing_context_is_stored_once_even_if_every_line_changes():
     staged.run(Counting, set={"dataset.size": 80}, feedback=["none"])
     # The bullets are 80 KB, and the contexts 3 MB.
-    assert len(browser.packed_steps(RunScores(Run("runs/a")))) < 100_000
+    assert len(packed_steps(RunScores(Run("runs/a")))) < 100_000
 
 
 def test_a_run_does_not_import_matplotlib():
@@ -185,7 +185,7 @@ def test_the_page_follows_the_colour_scheme_and_fits_a_phone(tab):
 
 @pytest.mark.slow
 def test_contexts_past_the_pages_limit_are_left_out_and_it_says_so(tab, monkeypatch):
-    monkeypatch.setattr(browser, "MAX_CHARS", 5000)
+    monkeypatch.setattr("acebench.report.page.steps.MAX_CHARS", 5000)
     staged.run(Counting, feedback=["none"])
     tab.open(PAGE)
     tab.enter("number", "20")

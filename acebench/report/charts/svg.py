@@ -3,9 +3,9 @@
 import html
 from collections.abc import Iterable
 
-from acebench.report.plots import Plot, Series
-from acebench.report.rows import RowChart
-from acebench.report.table import points
+from acebench.report.charts.bars import RowChart
+from acebench.report.charts.lines import Plot, Series
+from acebench.report.tables import points
 from acebench.text import escape_controls
 
 _WIDTH, _HEIGHT = 500, 280

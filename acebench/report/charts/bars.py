@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from acebench.report import axis
+from acebench.report.charts import axis
+from acebench.report.charts.lines import COLOURS, GREY
 from acebench.report.names import grouped, row_names, study_name
-from acebench.report.plots import COLOURS, GREY
 from acebench.results.stats import Interval, verdict
 from acebench.results.summary import Summary
 

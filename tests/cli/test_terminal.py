@@ -6,7 +6,7 @@ import pytest
 from rich.cells import cell_len
 
 import staged
-from acebench.report.terminal import print_summary
+from acebench.cli.terminal import print_summary
 from loopback import Raw
 
 

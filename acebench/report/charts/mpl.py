@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from acebench.report.axis import Axis
-from acebench.report.plots import Plot
-from acebench.report.rows import RowChart
+from acebench.report.charts.axis import Axis
+from acebench.report.charts.bars import RowChart
+from acebench.report.charts.lines import Plot
 from acebench.text import escape_controls
 
 

@@ -6,13 +6,13 @@ import string
 from collections.abc import Iterable
 from pathlib import Path
 
-from acebench.report.browser import packed_steps
+from acebench.report.charts.bars import row_charts
+from acebench.report.charts.lines import plots
+from acebench.report.charts.svg import draw_plot, draw_rows, escaped
 from acebench.report.names import heading, standing
-from acebench.report.plots import plots
-from acebench.report.rows import row_charts
-from acebench.report.svg import draw_plot, draw_rows, escaped
-from acebench.report.table import BAD, GOOD, Table
-from acebench.report.tables import tables
+from acebench.report.page.steps import packed_steps
+from acebench.report.tables import BAD, GOOD, Table
+from acebench.report.tables.summary import summary_tables
 from acebench.results.cells import RunScores
 from acebench.results.summary import Summary
 from acebench.runlog.config import Config
@@ -29,7 +29,7 @@ _SECTIONS = {
 
 def page(run_scores: RunScores, summary: Summary) -> str:
     marks = "".join(f' <span class="mark">{mark}</span>' for mark in standing(summary))
-    blocks = {f"table:{t.name}": _table(t, marks) for t in tables(summary, detailed=True)}
+    blocks = {f"table:{t.name}": _table(t, marks) for t in summary_tables(summary, detailed=True)}
     blocks |= {f"chart:{chart.name}": draw_rows(chart, marks) for chart in row_charts(summary)}
     drawn = plots(run_scores)
     for topic in dict.fromkeys(plot.topic for plot in drawn):

@@ -11,9 +11,10 @@ import pytest
 import acebench
 import staged
 import toys
-from acebench.report.compare import compare_runs, print_leaderboard
+from acebench.cli.terminal import print_leaderboard
 from acebench.results.comparable import comparable_runs
 from acebench.results.gate import Gate
+from acebench.results.leaderboard import compare_runs
 from loopback import Raw, text_of
 from tamperings import TAMPERINGS, json_file
 

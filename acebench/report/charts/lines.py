@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import attrs
 
-from acebench.report import axis
+from acebench.report.charts import axis
 from acebench.report.names import grouped, row_names
 from acebench.results.cells import Result, RunScores, stream
 from acebench.runlog.config import BASELINE

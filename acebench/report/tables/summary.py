@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from acebench.report.names import grouped, row_names, study_name
-from acebench.report.table import LOST, WORSE, Table, percent, points, span
+from acebench.report.tables import LOST, WORSE, Table, percent, points, span
 from acebench.results.cells import Result
 from acebench.results.stats import Interval
 from acebench.results.studies import HOLDS, StudyResult
@@ -14,7 +14,7 @@ _NAME = ("method", "feedback", "seed")
 _GAIN = ("gain", "95% interval", "verdict")
 
 
-def tables(summary: Summary, *, detailed: bool) -> list[Table]:
+def summary_tables(summary: Summary, *, detailed: bool) -> list[Table]:
     """The tables that have rows. `detailed` adds updates, and cost per phase, stage and role."""
     maker = _Maker(summary)
     made = [

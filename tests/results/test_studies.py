@@ -8,7 +8,7 @@ import pytest
 import acebench
 import staged
 import topics
-from acebench.report.terminal import print_summary
+from acebench.cli.terminal import print_summary
 from loopback import text_of
 
 UNCLEAR = "no clear difference"

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from acebench.cli.terminal import WIDTH, layout, wrapped
 from acebench.errors import UsageError, unknown
-from acebench.report.table import Table
-from acebench.report.terminal import WIDTH, layout, wrapped
+from acebench.report.tables import Table
 from acebench.results.marks import marks_of
 from acebench.results.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
 from acebench.runlog.config import BASELINE

@@ -9,10 +9,12 @@ from rich.console import Console
 from rich.text import Text
 
 from acebench.report.names import heading, standing
-from acebench.report.table import BAD, GOOD, Table
-from acebench.report.tables import tables
+from acebench.report.tables import BAD, GOOD, Table
+from acebench.report.tables.leaderboard import leaderboard_tables
+from acebench.report.tables.summary import summary_tables
+from acebench.results.leaderboard import Leaderboard
 from acebench.results.summary import Summary
-from acebench.text import escape_controls
+from acebench.text import escape_controls, tagged
 
 WIDTH = 80
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
@@ -21,16 +23,39 @@ _NAMING = ("feedback", "seed", "stage", "role")  # these join the name if the fi
 
 def print_summary(summary: Summary, *, detailed: bool = False) -> None:
     lines = wrapped(heading(summary))
-    for table in tables(summary, detailed=detailed):
-        marks = ", ".join(standing(summary)).upper() if table.name == "results" else ""
-        title = wrapped(f"{table.title} ({marks})" if marks else table.title)
-        lines += ["", *(click.style(line, bold=True) for line in title), *layout(table)]
+    for table in summary_tables(summary, detailed=detailed):
+        marks = ", ".join(standing(summary)).upper() if table.name == "results" else None
+        lines += _titled(table, marks)
     lines.append("")
     for note in summary.notes:
         lines += wrapped(note.text, "- ")
     page = Path(summary.out, "report.html")
     lines.append(escape_controls(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
     click.echo("\n".join(lines))
+
+
+def print_leaderboard(board: Leaderboard) -> None:
+    seeds = f"; seeds {', '.join(map(str, board.seeds))}" if board.seeds else ""
+    lines = wrapped(f"{board.dataset}; agent {board.agent}; model {board.model}{seeds}")
+    for table in leaderboard_tables(board):
+        lines += _titled(table, "MOCK MODEL" if board.mock and table.name != "outside" else None)
+    notes = []
+    if board.mock:
+        notes.append("The mock model shows wiring, never quality.")
+    if len(board.seeds) > 1:
+        notes.append("Figures are means over seeds. An interval counts each sample once.")
+    notes += board.notes
+    notes += (f"REGRESSION: {each}" for each in board.regressions)
+    if notes:
+        lines.append("")
+    for note in notes:
+        lines += wrapped(note, "- ")
+    click.echo("\n".join(lines))
+
+
+def _titled(table: Table, marks: str | None) -> list[str]:
+    title = wrapped(tagged(table.title, marks))
+    return ["", *(click.style(line, bold=True) for line in title), *layout(table)]
 
 
 def wrapped(text: str, bullet: str = "") -> list[str]:
