@@ -10,8 +10,8 @@ import click
 @click.option("--list", "listed", is_flag=True, help="Print one line for each step instead.")
 def show(folder: str, cell: str | None, step: int | None, listed: bool) -> None:
     """Show a step of a run, with its exact prompts and replies."""
-    from acebench.cli.steps import shown
+    from acebench.cli.steps import show_lines
     from acebench.runlog.reader import Run
 
-    for line in shown(Run(folder), cell, step, listed=listed):
+    for line in show_lines(Run(folder), cell, step, listed=listed):
         click.echo(line)

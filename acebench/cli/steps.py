@@ -1,4 +1,4 @@
-"""One step in the terminal, with its exact prompts and replies."""
+"""What `acebench show` prints: one step, with its exact prompts and replies."""
 
 import difflib
 import json
@@ -9,36 +9,42 @@ import click
 
 from acebench.cli.terminal import WIDTH, layout, wrapped
 from acebench.errors import UsageError, unknown
-from acebench.report.tables import Table
+from acebench.report.names import marked
+from acebench.report.tables import METHOD, Column, Table, numbers
 from acebench.results.marks import marks_of
-from acebench.results.steps import StepLog, contexts, outcome, samples_by_task, steps_of, told
+from acebench.results.steps import (
+    StepLog,
+    contexts,
+    feedback_given,
+    outcome,
+    samples_by_task,
+    steps_of,
+)
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Call, Prediction, Reply, Sent, Update
-from acebench.text import escape_controls
+from acebench.text import escape_controls, one_line
 
 FIT = 0  # the step number of `fit`, which comes before any prediction
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def shown(run: Run, name: str | None, number: int | None, *, listed: bool) -> Iterator[str]:
+def show_lines(run: Run, name: str | None, number: int | None, *, listed: bool) -> Iterator[str]:
     """The lines of `acebench show`."""
-    log = _chosen(run, name)
+    log = _chosen_log(run, name)
     steps, fitted = steps_of(log), any(call.where.stage == "fit" for call in _calls(log))
     first = FIT if fitted else 1
     if number is not None and not first <= number <= len(steps):
         span = f"steps {first} to {len(steps)}" if first <= len(steps) else "no steps"
         raise UsageError(f"Cell {log.cell.id} has {span}.")
     if name is None:
-        yield from (*layout(_cells(run)), "")
+        yield from (*layout(_cells_table(run)), "")
     mock = " (mock model)" if run.config.experiment.model.name == "mock" else ""
     yield from wrapped(f"Cell {log.cell.id}: {log.cell.title}{mock}")
     if listed:
-        yield from layout(_overview(steps))
+        yield from layout(_steps_table(steps))
     elif number == FIT or (fitted and not steps):
-        yield from _exchanges(run, log, [c for c in _calls(log) if c.where.stage == "fit"])
-        for update in (each for each in log.of(Update) if not each.task):
-            yield _rule(f"Fit, epoch {update.epoch + 1}: {outcome(update)}")
+        yield from _fit(run, log)
     elif steps:
         yield from _step(run, log, steps, number or 1)
     else:
@@ -50,13 +56,17 @@ def shown(run: Run, name: str | None, number: int | None, *, listed: bool) -> It
         )
 
 
-def _chosen(run: Run, name: str | None) -> CellLog:
+def _chosen_log(run: Run, name: str | None) -> CellLog:
     """The cell that a part of an id names, or else the last command's first method."""
     if name is None:
         current = run.config.current
-        return min(
+        return max(
             run.logs.values(),
-            key=lambda g: (not g.records, g.cell.id not in current, g.cell.method == BASELINE),
+            key=lambda log: (
+                bool(log.records),
+                log.cell.id in current,
+                log.cell.method != BASELINE,
+            ),
         )
     found = [cell for cell in run.logs if name in cell]
     if not found:
@@ -69,27 +79,48 @@ def _chosen(run: Run, name: str | None) -> CellLog:
     return run.logs[found[0]]
 
 
-def _cells(run: Run) -> Table:
-    stale = {name: " (superseded)" * ("superseded" in m) for name, m in marks_of(run).items()}
+def _cells_table(run: Run) -> Table:
+    marks = marks_of(run)
     rows = tuple(
-        (log.cell.title + stale[name], name, f"{len(log.of(Prediction)):,}")
+        (marked(log.cell.title, marks[name]), name, f"{len(log.of(Prediction)):,}")
         for name, log in run.logs.items()
         if not log.cell.not_applicable
     )
-    return Table(name="cells", title="Cells", header=("method", "cell", "steps"), rows=rows)
+    return Table(
+        name="cells", title="Cells", columns=(METHOD, Column("cell"), *numbers("steps")), rows=rows
+    )
 
 
-def _overview(steps: Sequence[StepLog]) -> Table:
+def _steps_table(steps: Sequence[StepLog]) -> Table:
+    columns = (
+        Column("step", key=True),
+        Column("phase"),
+        Column("score", numeric=True),
+        Column("failure"),
+        Column("context", numeric=True),
+        Column("update"),
+        Column("unusable", numeric=True),
+    )
     rows = tuple(
         (
-            *(str(number), made.phase, f"{made.score:.3g}", made.error or ""),
-            *(f"{made.context_chars:,}", step.outcome, str(step.unusable or "")),
+            str(number),
+            step.prediction.phase,
+            f"{step.prediction.score:.3g}",
+            step.prediction.error or "",
+            f"{step.prediction.context_chars:,}",
+            step.outcome,
+            str(step.unusable or ""),
         )
         for number, step in enumerate(steps, 1)
-        for made in [step.prediction]
     )
-    header = "step", "phase", "score", "failure", "context", "update", "unusable"
-    return Table(name="steps", title="Steps", header=header, rows=rows)
+    return Table(name="steps", title="Steps", columns=columns, rows=rows)
+
+
+def _fit(run: Run, log: CellLog) -> Iterator[str]:
+    yield from _exchanges(run, log, [call for call in _calls(log) if call.where.stage == "fit"])
+    for update in log.of(Update):
+        if not update.task:
+            yield _rule(f"Fit, epoch {update.epoch + 1}: {outcome(update)}")
 
 
 def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iterator[str]:
@@ -101,7 +132,11 @@ def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iter
     place = f"train, epoch {made.epoch + 1}" if made.phase == "train" else made.phase
     failure = f" (failed: {made.error})" if made.error else ""
     yield from wrapped(f"Step {number} of {len(steps)} ({place}): score {made.score:.3g}{failure}")
-    feedback = f"{told(log.cell)} Update: {step.outcome}." if step.update else "No update followed."
+    feedback = (
+        f"{feedback_given(log.cell)} Update: {step.outcome}."
+        if step.update
+        else "No update followed."
+    )
     fields = {
         "Input": sample.task.input,
         "Answer": step.answer or "(none)",
@@ -110,16 +145,11 @@ def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iter
         "Feedback": "\n".join(wrapped(feedback)),
     }
     for title, text in fields.items():
-        yield from (_rule(title), escape_controls(text)) if text else ()
+        if text:
+            yield from (_rule(title), escape_controls(text))
     yield _rule(f"Context: {made.context_chars:,} characters. Changes since the last step")
     earlier = steps[number - 2].prediction.context if number > 1 else ""
-    texts = dict(contexts(run, log.cell, [earlier, made.context]))
-    old, new = (
-        escape_controls(texts.get(name, "")).splitlines() for name in (earlier, made.context)
-    )
-    changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
-    for line in changes or ["(none)"]:
-        yield click.style(line, fg=_DIFF_COLOURS.get(line[0]))
+    yield from _context_diff(run, log, earlier, made.context)
     here = made.phase, made.epoch, made.task
     calls = [
         call
@@ -128,6 +158,15 @@ def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iter
         and call.where.stage != "fit"
     ]
     yield from _exchanges(run, log, calls)
+
+
+def _context_diff(run: Run, log: CellLog, before: str, after: str) -> Iterator[str]:
+    """Between the contexts with these digests."""
+    texts = dict(contexts(run, log.cell, [before, after]))
+    old, new = (escape_controls(texts.get(name, "")).splitlines() for name in (before, after))
+    changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]  # past the file names
+    for line in changes or ["(none)"]:
+        yield click.style(line, fg=_DIFF_COLOURS.get(line[0]))
 
 
 def _calls(log: CellLog) -> list[Call]:
@@ -151,13 +190,10 @@ def _exchanges(run: Run, log: CellLog, calls: Sequence[Call]) -> Iterator[str]:
         reply = replies.get(call, Reply(failure="none was logged"))
         flaws = [reply.failure, "cut off" if reply.cut_off else None]
         yield _rule(", ".join(filter(None, ["reply", *flaws])))
-        yield (
-            "(vectors)"
-            if request.get("texts") and not reply.failure
-            else escape_controls(reply.text)
-        )
+        embedded = request.get("texts") and not reply.failure
+        yield "(vectors)" if embedded else escape_controls(reply.text)
 
 
 def _rule(title: str, stroke: str = "-") -> str:
-    line = f"{stroke * 2} {' '.join(escape_controls(title).split())} ".ljust(WIDTH, stroke)
-    return "\n" * (stroke == "=") + click.style(line, bold=True)
+    line = click.style(f"{stroke * 2} {one_line(title)} ".ljust(WIDTH, stroke), bold=True)
+    return f"\n{line}" if stroke == "=" else line

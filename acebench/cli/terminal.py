@@ -8,23 +8,22 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from acebench.report.names import heading, standing
-from acebench.report.tables import BAD, GOOD, Table
+from acebench.report.names import heading, run_marks
+from acebench.report.tables import BAD, GOOD, Column, Table
 from acebench.report.tables.leaderboard import leaderboard_tables
 from acebench.report.tables.summary import summary_tables
 from acebench.results.leaderboard import Leaderboard
 from acebench.results.summary import Summary
-from acebench.text import escape_controls, tagged
+from acebench.text import escape_controls, one_line, tagged
 
 WIDTH = 80
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
-_NAMING = ("feedback", "seed", "stage", "role")  # these join the name if the figures need the room
 
 
 def print_summary(summary: Summary, *, detailed: bool = False) -> None:
     lines = wrapped(heading(summary))
     for table in summary_tables(summary, detailed=detailed):
-        marks = ", ".join(standing(summary)).upper() if table.name == "results" else None
+        marks = ", ".join(run_marks(summary)).upper() if table.name == "results" else None
         lines += _titled(table, marks)
     lines.append("")
     for note in summary.notes:
@@ -66,39 +65,41 @@ def wrapped(text: str, bullet: str = "") -> list[str]:
 
 
 def layout(table: Table) -> Iterator[str]:
-    rows = [
-        [" ".join(escape_controls(text).split()) for text in row]
-        for row in (table.header, *table.rows)
-    ]
-    numeric = table.numeric
-    while sum(_widths(rows)[1:]) + len(numeric) - 1 > WIDTH and rows[0][1] in _NAMING:
+    """The header, the rows and the remarks, as lines."""
+    columns = list(table.columns)
+    rows = [[one_line(text) for text in row] for row in (table.header, *table.rows)]
+    # Key columns join the name for as long as the figures need the room.
+    while _room_for_names(_widths(rows), gap=1) < 0 and columns[1].key:
         rows = [[", ".join(filter(None, row[:2])), *row[2:]] for row in rows]
-        del numeric[1]
+        del columns[1]
     widths = _widths(rows)
-    figures, gaps = sum(widths[1:]), len(widths) - 1
-    gap = 2 if min(widths[0], NAME_ROOM) + figures + 2 * gaps <= WIDTH else 1
-    room = max(0, WIDTH - figures - gap * gaps)
+    gap = 2 if _room_for_names(widths, gap=2) >= min(widths[0], NAME_ROOM) else 1
+    room = _room_for_names(widths, gap)
     widths[0] = max((cell_len(row[0]) for row in rows if cell_len(row[0]) <= room), default=0)
-    above = None
-    for number, row in enumerate(rows):
-        name = row[0]
-        if cell_len(name) > widths[0]:
-            yield from wrapped(name) if number and name != above else ()
-            row[0] = ""
-        above = name
-        line = (" " * gap).join(_padded(row, widths, numeric)).rstrip()
-        yield line if number else click.style(line, dim=True)
+    name_above = None
+    for number, (name, *rest) in enumerate(rows):
+        is_header, fits = number == 0, cell_len(name) <= widths[0]
+        if not fits and not is_header and name != name_above:
+            yield from wrapped(name)
+        name_above = name
+        texts = _padded([name if fits else "", *rest], widths, columns)
+        line = (" " * gap).join(texts).rstrip()
+        yield click.style(line, dim=True) if is_header else line
     for remark in table.remarks:
         yield from wrapped(remark)
+
+
+def _room_for_names(widths: Sequence[int], gap: int) -> int:
+    return WIDTH - sum(gap + width for width in widths[1:])
 
 
 def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
 
-def _padded(row: Sequence[str], widths: Sequence[int], numeric: Sequence[bool]) -> Iterator[str]:
-    for text, width, right in zip(row, widths, numeric, strict=True):
+def _padded(row: Sequence[str], widths: Sequence[int], columns: Sequence[Column]) -> Iterator[str]:
+    for text, width, column in zip(row, widths, columns, strict=True):
         padding = " " * (width - cell_len(text))
         if text in (*GOOD, *BAD):
             text = click.style(text, fg="red" if text in BAD else "green", bold=text in BAD)
-        yield padding + text if right else text + padding
+        yield padding + text if column.numeric else text + padding

@@ -9,11 +9,11 @@ from typing import Any
 
 import attrs
 
-from acebench.report.names import heading, standing
-from acebench.report.tables import WORSE, Table
+from acebench.report.names import heading, run_marks
+from acebench.report.tables import WORSE, Column, Table
 from acebench.report.tables.summary import summary_tables
 from acebench.results.summary import Summary
-from acebench.text import escape_controls
+from acebench.text import escape_controls, one_line, tagged
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.I)
 _LATEX = str.maketrans(
@@ -27,12 +27,15 @@ _FORMULA = re.compile(r"\s*[-=+@]")
 
 def table_files(summary: Summary) -> dict[str, str]:
     """By file name. Each table, and each row of a CSV file, carries the run's marks."""
-    marks = f" ({', '.join(standing(summary))})" if standing(summary) else ""
-    made = [attrs.evolve(t, title=t.title + marks) for t in summary_tables(summary, detailed=True)]
+    marks = ", ".join(run_marks(summary))
+    tables = [
+        attrs.evolve(table, title=tagged(table.title, marks))
+        for table in summary_tables(summary, detailed=True)
+    ]
     notes = [note.text for note in summary.notes]
     return {
-        "results.md": _markdown(heading(summary), made, notes),
-        "results.tex": _latex(heading(summary), made, notes),
+        "results.md": _markdown(heading(summary), tables, notes),
+        "results.tex": _latex(heading(summary), tables, notes),
         "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
     } | {name: _csv(rows) for name, rows in _records(summary).items() if rows}
 
@@ -41,14 +44,16 @@ def _markdown_table(table: Table) -> str:
     def line(cells: Iterable[str]) -> str:
         return f"| {' | '.join(cells)} |"
 
-    def cell(text: str, numeric: bool) -> str:
-        plain = numeric and re.fullmatch(r"[-+\d.,%/\[\] ]*", text)
-        return f"**{text}**" if text == WORSE else text if plain else _markdown_text(text)
+    def cell(text: str, column: Column) -> str:
+        if text == WORSE:
+            return f"**{text}**"
+        is_figure = column.numeric and re.fullmatch(r"[-+\d.,%/\[\] ]*", text)
+        return text if is_figure else _markdown_text(text)
 
     lines = [
         line(map(_markdown_text, table.header)),
-        line("--:" if numeric else ":--" for numeric in table.numeric),
-        *(line(map(cell, row, table.numeric)) for row in table.rows),
+        line("--:" if column.numeric else ":--" for column in table.columns),
+        *(line(map(cell, row, table.columns)) for row in table.rows),
     ]
     parts = [f"## {_markdown_text(table.title)}", "\n".join(lines)]
     return "\n\n".join([*parts, *map(_markdown_text, table.remarks)])
@@ -59,47 +64,49 @@ def _latex_table(table: Table) -> str:
 
     def line(row: Sequence[str]) -> str:
         cells = (
-            _latex_text(text).replace("-", "$-$") if numeric else _latex_text(text)
-            for text, numeric in zip(row, table.numeric, strict=True)
+            _latex_text(text).replace("-", "$-$") if column.numeric else _latex_text(text)
+            for text, column in zip(row, table.columns, strict=True)
         )
         return " & ".join(rf"\textbf{{{c}}}" if c == WORSE else c for c in cells) + r" \\"
 
     caption = " ".join([f"{table.title}.", *table.remarks])
-    sides = "".join("r" if numeric else "l" for numeric in table.numeric)
+    sides = "".join("r" if column.numeric else "l" for column in table.columns)
     lines = [
         r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{_latex_text(caption)}}}\label{{tab:{table.name}}}",
         rf"\begin{{tabular}}{{{sides}}}",
-        *(r"\toprule", " & ".join(map(_latex_text, table.header)) + r" \\", r"\midrule"),
+        r"\toprule",
+        " & ".join(map(_latex_text, table.header)) + r" \\",
+        r"\midrule",
         *map(line, table.rows),
-        *(r"\bottomrule", r"\end{tabular}", r"\end{table}"),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{table}",
     ]
     return "\n".join(lines)
 
 
-def _one_line(text: str) -> str:
-    return " ".join(escape_controls(text).split())
-
-
 def _markdown_text(text: str) -> str:
-    return _MARKDOWN.sub(lambda match: f"\\{match[0]}", _one_line(text))
+    return _MARKDOWN.sub(lambda match: f"\\{match[0]}", one_line(text))
 
 
 def _latex_text(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", _one_line(text).translate(_LATEX))
+    return re.sub("-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
-def _markdown(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
-    parts = [f"# {_markdown_text(title)}", *map(_markdown_table, made)]
+def _markdown(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
+    parts = [f"# {_markdown_text(title)}", *map(_markdown_table, tables)]
     if notes:
         parts += ["## Notes", "\n".join(f"- {_markdown_text(note)}" for note in notes)]
     return "\n\n".join(parts) + "\n"
 
 
-def _latex(title: str, made: Sequence[Table], notes: Sequence[str]) -> str:
+def _latex(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
     items = "".join(f"\\item {_latex_text(text)}\n" for text in (f"{title}.", *notes))
     listed = f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
-    return "\n\n".join([r"% Needs \usepackage{booktabs}.", *map(_latex_table, made), listed]) + "\n"
+    return (
+        "\n\n".join([r"% Needs \usepackage{booktabs}.", *map(_latex_table, tables), listed]) + "\n"
+    )
 
 
 def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
@@ -110,7 +117,7 @@ def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
         name = {key: row[key] for key in ("cell", "label", "feedback", "seed", "marks")}
         stages += [name | each for each in row["cost"].pop("stages")]
         results.append(run | row | {"options": json.dumps(row["options"], ensure_ascii=False)})
-    marks = {"marks": standing(summary)}
+    marks = {"marks": run_marks(summary)}
     return {
         "results.csv": results,
         "stages.csv": stages,

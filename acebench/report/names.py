@@ -1,13 +1,13 @@
 """What a run, its cells and its studies are called in tables and charts, and their order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from acebench.results.cells import Result
 from acebench.results.studies import StudyResult
 from acebench.results.summary import Summary
-from acebench.text import counted
+from acebench.text import counted, tagged
 
 
 def heading(summary: Summary) -> str:
@@ -18,21 +18,34 @@ def heading(summary: Summary) -> str:
     )
 
 
-def standing(summary: Summary) -> list[str]:
+def run_marks(summary: Summary) -> list[str]:
     """The marks of the run as a whole."""
-    progress = "unfinished" if not summary.finished else "partial" if summary.partial else ""
-    return list(filter(None, ["mock model" if summary.mock else "", progress]))
+    marks = ["mock model"] if summary.mock else []
+    if not summary.finished:
+        marks.append("unfinished")
+    elif summary.partial:
+        marks.append("partial")
+    return marks
+
+
+def cell_name(title: str, feedback: str | None, seed: int | None) -> str:
+    """Such as `ace, label, seed 1`. A feedback level or seed that is None is left out."""
+    return ", ".join(filter(None, [title, feedback, None if seed is None else f"seed {seed}"]))
+
+
+def marked(name: str, marks: Collection[str]) -> str:
+    """The name, with the marks that neither a cell's title nor the run's heading shows."""
+    return tagged(name, "superseded" if "superseded" in marks else None)
 
 
 def row_names(rows: Sequence[Result]) -> dict[str, str]:
     """By cell id, its label, with whatever tells it from another cell of that label."""
-    names = {r.cell: r.name + " (superseded)" * ("superseded" in r.marks) for r in rows}
-    twins = Counter((names[row.cell], row.feedback, row.seed) for row in rows)
-    return {
-        row.cell: names[row.cell]
-        + f" {row.cell[-8:]}" * (twins[names[row.cell], row.feedback, row.seed] > 1)
-        for row in rows
-    }
+    names = {row.cell: marked(row.name, row.marks) for row in rows}
+    uses = Counter((names[row.cell], row.feedback, row.seed) for row in rows)
+    for row in rows:
+        if uses[names[row.cell], row.feedback, row.seed] > 1:
+            names[row.cell] += f" {row.cell[-8:]}"
+    return names
 
 
 def grouped(rows: Sequence[Result]) -> list[Result]:

@@ -12,6 +12,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
+from acebench.report.names import cell_name
 from acebench.runlog.config import Cell
 
 MAX_BARS = 20
@@ -48,8 +49,7 @@ class Bars:
         self._counts[cell.id] = done, total
         if not self._bars.disable:
             if cell.id not in self._tasks:
-                seed = f"seed {cell.seed}" if cell.seed else None
-                name = " ".join(filter(None, [cell.title, cell.feedback, seed]))
+                name = cell_name(cell.title, cell.feedback, cell.seed or None)
                 self._tasks[cell.id] = self._bars.add_task(name, total=total, completed=done)
             crowded = len(self._tasks) > MAX_BARS
             visible = not crowded or 0 < done < total

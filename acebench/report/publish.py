@@ -6,7 +6,7 @@ from pathlib import Path
 from acebench.report.charts.bars import row_charts
 from acebench.report.charts.lines import plots
 from acebench.report.exports import table_files
-from acebench.report.names import standing
+from acebench.report.names import run_marks
 from acebench.report.page import page
 from acebench.results.cells import RunScores
 from acebench.results.summary import Summary, summary_of
@@ -34,6 +34,6 @@ def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary,
         from acebench.report.charts.mpl import figure_files
 
         charts = row_charts(summary) + plots(run_scores)
-        for name, content in figure_files(charts, standing(summary), figures):
+        for name, content in figure_files(charts, run_marks(summary), figures):
             write_file(folder / "figures" / name, content)
     return summary, folder

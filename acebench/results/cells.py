@@ -159,7 +159,7 @@ class RunScores:
             skipped_updates=_by_kind(updates),
             unusable=sum(each.unusable for each in predictions) + sum(u.unusable for u in updates),
             context_chars=max(scored, key=lambda p: p.index).context_chars if scored else 0,
-            shrink=_shrink(stream(log)) if updates else None,
+            shrink=_shrink(predictions_in_order(log)) if updates else None,
             cost=cost_of(log.records),
         )
 
@@ -190,7 +190,7 @@ class RunScores:
         )
 
 
-def stream(log: CellLog) -> list[Prediction]:
+def predictions_in_order(log: CellLog) -> list[Prediction]:
     """A cell's predictions in the protocol's order: train, test, then transfer."""
     phases = {"train": 0, "test": 1, "transfer": 2}
     return sorted(log.of(Prediction), key=lambda p: (phases[p.phase], p.epoch, p.index))

@@ -14,7 +14,7 @@ from acebench.runlog.records import Answered
 # AppWorld's headline figure spans both, so these two may be compared side by side.
 APPWORLD_TESTS = ("test_normal", "test_challenge")
 # Where the data lies is no matter: what was loaded from there has a digest.
-_PLACES = ("path", "train", "dev", "python", "root", "test")
+_LOCATION_OPTIONS = ("path", "train", "dev", "python", "root", "test")
 
 
 def split_of(run: Run) -> str:
@@ -35,13 +35,13 @@ def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
     runs = [Run(folder) for folder in dict.fromkeys(map(Path, folders))]
     if not runs:
         raise UsageError("Name at least one run folder.")
-    _refuse([(run, dict(_terms(run))) for run in runs])
+    _require_equal([(run, dict(_terms(run))) for run in runs])
     return runs
 
 
 def require_same_served(runs: Sequence[Run]) -> None:
     """One name, such as an alias for the latest version, may stand for different models."""
-    _refuse([(run, dict(_served(run))) for run in runs])
+    _require_equal([(run, dict(_served(run))) for run in runs])
 
 
 def _terms(run: Run) -> Iterator[tuple[str, Any]]:
@@ -54,20 +54,21 @@ def _terms(run: Run) -> Iterator[tuple[str, Any]]:
         if use != "transfer":
             name = split if use == "test" else use
             yield f"data ({name})", f"{info.n} samples with digest {info.digest}"
-    yield from _parts("dataset", experiment.dataset)
-    yield from _parts("agent", experiment.agent)
-    yield from _parts("model", experiment.model)
+    yield from _component_terms("dataset", experiment.dataset)
+    yield from _component_terms("agent", experiment.agent)
+    yield from _component_terms("model", experiment.model)
     if experiment.embedder:
         yield "embedder", experiment.embedder
     if seeds := seeds_of(run):
         yield "order (seeds)", seeds
 
 
-def _parts(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
+def _component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
     yield kind, part.name
     yield f"{kind} code ({part.name})", part.code
     for key, value in part.options.items():
-        if not (key in _PLACES if kind == "dataset" else key.endswith("_price")):
+        ignored = key in _LOCATION_OPTIONS if kind == "dataset" else key.endswith("_price")
+        if not ignored:
             yield f"{kind}.{key}", value
 
 
@@ -79,7 +80,7 @@ def _served(run: Run) -> Iterator[tuple[str, Any]]:
                 yield f"served {each.call.via}", each.reply.served
 
 
-def _refuse(terms: Sequence[tuple[Run, dict[str, Any]]]) -> None:
+def _require_equal(terms: Sequence[tuple[Run, dict[str, Any]]]) -> None:
     holders: defaultdict[str, dict[str, Run]] = defaultdict(dict)
     for run, own in terms:
         for name, value in own.items():

@@ -16,19 +16,19 @@ from acebench.text import counted
 MAX_NAMED = 3
 
 _MARKS = {
-    "partial": "Partial (BASE-1): {who}. Full results have the baseline, and both label and none "
+    "partial": "Partial (BASE-1): {cells}. Full results have the baseline, and both label and none "
     "feedback.",
-    "superseded": "Superseded: {who}. The method's code or first state was edited afterwards.",
-    "probe": "Probes: {who}. They are damaged on purpose, and never ranked.",
-    "window": "Window variants: {who}. They are not ranked with window 1.",
-    "warm-started": "Warm-started: {who}. The cost of learning the saved state is not included.",
+    "superseded": "Superseded: {cells}. The method's code or first state was edited afterwards.",
+    "probe": "Probes: {cells}. They are damaged on purpose, and never ranked.",
+    "window": "Window variants: {cells}. They are not ranked with window 1.",
+    "warm-started": "Warm-started: {cells}. The cost of learning the saved state is not included.",
 }
 _CHECKS = {
-    "skipped": "The check for label leaks was skipped for {who}. Run `acebench check`.",
-    "inconclusive": "The check for label leaks was inconclusive for {who}. `acebench check`, "
+    "skipped": "The check for label leaks was skipped for {cells}. Run `acebench check`.",
+    "inconclusive": "The check for label leaks was inconclusive for {cells}. `acebench check`, "
     "with the same options, says why.",
 }
-_LOSSES = {
+_FAILURES = {
     "test": ("sample", "samples", "failed and scored zero"),
     "transfer": ("transfer sample", "transfer samples", "failed and scored zero"),
     "train": ("train sample", "train samples", "failed"),
@@ -59,12 +59,12 @@ class Note:
 
 def notes(run_scores: RunScores, rows: Sequence[Result]) -> tuple[Note, ...]:
     """The gravest first. Superseded cells get their mark, and no other note."""
-    writer = _Writer(run_scores, rows)
-    parts = writer.standing, writer.findings, writer.failures, writer.replies, writer.data
+    writer = _NoteWriter(run_scores, rows)
+    parts = writer.status, writer.findings, writer.failures, writer.replies, writer.data
     return tuple(note for part in parts for note in part())
 
 
-def _losses(log: CellLog) -> Counter[tuple[str, str]]:
+def _failures(log: CellLog) -> Counter[tuple[str, str]]:
     """Counts by kind of failure and what it cost. Practice is a method's retries and rollouts."""
     practice = {each.where: each.error for each in log.of(Rollout) if each.where.stage != "solve"}
     outcomes = [
@@ -75,94 +75,94 @@ def _losses(log: CellLog) -> Counter[tuple[str, str]]:
     return Counter((kind, what) for kind, what in outcomes if kind is not None)
 
 
-class _Writer:
+class _NoteWriter:
     def __init__(self, run_scores: RunScores, rows: Sequence[Result]) -> None:
-        self.run_scores, self.config, self.every = run_scores, run_scores.run.config, rows
+        self.run_scores, self.config, self.all_rows = run_scores, run_scores.run.config, rows
         self.rows = [row for row in rows if "superseded" not in row.marks]
         self.ran = [row for row in self.rows if row.status != "not applicable"]
 
-    def standing(self) -> Iterator[Note]:
+    def status(self) -> Iterator[Note]:
         if self.config.experiment.model.name == "mock":
             text = "Mock model: these results show that the parts connect, and nothing of quality."
             yield Note(kind="mock", text=text)
-        yield from self.about(
+        yield from self.note_if(
             "unfinished",
             lambda row: row.status == "stopped",
-            "Unfinished, so without a score: {who}. The same command and --out go on from here.",
+            "Unfinished, so without a score: {cells}. The same command and --out go on from here.",
         )
-        yield from self.about(
-            "failed", lambda row: row.status == "failed", "Failed, so without a score: {who}."
+        yield from self.note_if(
+            "failed", lambda row: row.status == "failed", "Failed, so without a score: {cells}."
         )
         for mark, text in _MARKS.items():
-            among = self.every if mark == "superseded" else self.ran
+            among = self.all_rows if mark == "superseded" else self.ran
             if rows := [row for row in among if mark in row.marks]:
-                yield self.note(mark, rows, text.format(who=self.who(rows)))
+                yield self.note(mark, rows, text.format(cells=self.named(rows)))
         for check, text in _CHECKS.items():
             rows = [r for r in self.ran if r.method != BASELINE and self.cell(r).check == check]
             if rows:
-                yield self.note("check", rows, text.format(who=self.who(rows)))
+                yield self.note("check", rows, text.format(cells=self.named(rows)))
 
     def findings(self) -> Iterator[Note]:
-        yield from self.about(
-            "regression", lambda row: row.verdict == "worse", "Worse than the baseline: {who}."
+        yield from self.note_if(
+            "regression", lambda row: row.verdict == "worse", "Worse than the baseline: {cells}."
         )
-        yield from self.about(
+        yield from self.note_if(
             "transfer",
             lambda row: row.transfer is not None and row.transfer.carries_over is False,
-            "The gain does not carry over to the transfer split: {who}.",
+            "The gain does not carry over to the transfer split: {cells}.",
         )
-        yield from self.about(
+        yield from self.note_if(
             "unchanged",
             lambda row: row.status == "done" and row.updates > 0 and row.changed == 0,
-            "No update changed the state, so nothing was learned: {who}.",
+            "No update changed the state, so nothing was learned: {cells}.",
         )
-        yield from self.about(
+        yield from self.note_if(
             "idle-probe",
             self.idle_probe,
-            f"The probe had no effect on {{who}}: it found no call with the role {ROLE!r}.",
+            f"The probe had no effect on {{cells}}: it found no call with the role {ROLE!r}.",
         )
         if shrunk := [(row, row.shrink) for row in self.ran if row.shrink]:
             rows, (row, fall) = [row for row, _ in shrunk], shrunk[0]
-            where = f"In {self.who([row])}, it" if len(rows) > 1 else "It"
+            where = f"In {self.named([row])}, it" if len(rows) > 1 else "It"
             text = (
-                f"The context shrank suddenly: {self.who(rows)}. {where} fell from "
+                f"The context shrank suddenly: {self.named(rows)}. {where} fell from "
                 f"{fall.before:,} to {fall.after:,} characters at step {fall.step}."
             )
             yield self.note("shrink", rows, text)
 
     def failures(self) -> Iterator[Note]:
-        losses = {row.cell: _losses(self.run_scores.run.logs[row.cell]) for row in self.ran}
-        total = sum(losses.values(), Counter[tuple[str, str]]())
+        counts = {row.cell: _failures(self.run_scores.run.logs[row.cell]) for row in self.ran}
+        total = sum(counts.values(), Counter[tuple[str, str]]())
         for kind in sorted({kind for kind, _ in total}):
-            rows = [r for r in self.ran if any(losses[r.cell][kind, what] for what in _LOSSES)]
+            rows = [r for r in self.ran if any(counts[r.cell][kind, what] for what in _FAILURES)]
             said = ", and ".join(
                 f"{counted(total[kind, what], noun, plural)} {fate}"
-                for what, (noun, plural, fate) in _LOSSES.items()
+                for what, (noun, plural, fate) in _FAILURES.items()
                 if total[kind, what]
             )
-            text = f"{said} ({kind}) in {self.who(rows)}. {_REMEDIES.get(kind, '')}"
+            text = f"{said} ({kind}) in {self.named(rows)}. {_REMEDIES.get(kind, '')}"
             yield self.note("errors", rows, text.rstrip())
 
     def replies(self) -> Iterator[Note]:
-        yield from self.tally(
+        yield from self.count_note(
             "cut-off",
             lambda row: row.cost.cut_off,
             ("reply was", "replies were"),
-            "{count} cut off at the token limit in {who}. Raise model.max_tokens.",
+            "{count} cut off at the token limit in {cells}. Raise model.max_tokens.",
         )
-        yield from self.tally(
+        yield from self.count_note(
             "unusable",
             lambda row: row.unusable,
             ("reply was", "replies were"),
-            "{count} unusable in {who}. `acebench show --list` finds them.",
+            "{count} unusable in {cells}. `acebench show --list` finds them.",
         )
-        yield from self.tally(
+        yield from self.count_note(
             "no-usage",
             lambda row: row.cost.calls_without_usage,
             ("call has", "calls have"),
             "{count} no usage figures, so tokens and dollars marked + are lower bounds.",
         )
-        yield from self.about(
+        yield from self.note_if(
             "no-price",
             lambda row: row.cost.dollars is None and row.cost.calls > row.cost.calls_without_usage,
             "Dollars are unknown without a price. model.input_price and model.output_price "
@@ -172,7 +172,7 @@ class _Writer:
     def data(self) -> Iterator[Note]:
         for caveat in dict.fromkeys(text for row in self.ran for text in self.cell(row).caveats):
             rows = [row for row in self.ran if caveat in self.cell(row).caveats]
-            scope = "" if len(rows) == len(self.ran) else f" This applies to {self.who(rows)}."
+            scope = "" if len(rows) == len(self.ran) else f" This applies to {self.named(rows)}."
             yield self.note("caveat", rows, caveat + scope)
         for warning in self.config.warnings:
             yield Note(kind="overlap", text=warning)
@@ -193,16 +193,16 @@ class _Writer:
         stages = {each.stage for each in row.cost.stages if each.role == ROLE and each.calls}
         return bool((probe.reflector and not stages) or (probe.harmful and stages <= {"recall"}))
 
-    def about(self, kind: str, applies: Callable[[Result], bool], text: str) -> Iterator[Note]:
+    def note_if(self, kind: str, applies: Callable[[Result], bool], text: str) -> Iterator[Note]:
         if rows := list(filter(applies, self.ran)):
-            yield self.note(kind, rows, text.format(who=self.who(rows)))
+            yield self.note(kind, rows, text.format(cells=self.named(rows)))
 
-    def tally(
+    def count_note(
         self, kind: str, count: Callable[[Result], int], nouns: tuple[str, str], text: str
     ) -> Iterator[Note]:
         if rows := list(filter(count, self.ran)):
             total = counted(sum(map(count, rows)), *nouns)
-            yield self.note(kind, rows, text.format(count=total, who=self.who(rows)))
+            yield self.note(kind, rows, text.format(count=total, cells=self.named(rows)))
 
     def note(self, kind: str, rows: Sequence[Result], text: str) -> Note:
         return Note(kind=kind, text=text, cells=tuple(row.cell for row in rows))
@@ -210,7 +210,7 @@ class _Writer:
     def cell(self, row: Result) -> Cell:
         return self.run_scores.run.logs[row.cell].cell
 
-    def who(self, rows: Sequence[Result]) -> str:
+    def named(self, rows: Sequence[Result]) -> str:
         """A variant's label stands for all its cells; feedback and seed single out only some."""
         chosen = {row.cell for row in rows}
         others = [row for row in self.ran if row.cell not in chosen]

@@ -33,9 +33,11 @@ def paired_gain(
         for each in clusters.values()
     )
     # Half a win and half a loss, so that samples which happen to agree still leave some doubt.
-    doubt = max(abs(difference) for each in clusters.values() for difference in each) or 1.0
+    largest = max(abs(difference) for each in clusters.values() for difference in each) or 1.0
     shares = [len(each) / n for each in clusters.values()]
-    half = _t(_degrees(shares)) * math.sqrt(max(squares + doubt**2, _LEAST_SQUARES * doubt**2)) / n
+    half = (
+        _t(_degrees(shares)) * math.sqrt(max(squares + largest**2, _LEAST_SQUARES * largest**2)) / n
+    )
     low, high = max(-1.0, gain - half), min(1.0, gain + half)
     if len(clusters) < MIN_GROUPS:
         low, high = min(low, 0.0), max(high, 0.0)
@@ -44,7 +46,9 @@ def paired_gain(
 
 def verdict(interval: Interval) -> Verdict:
     low, high = interval
-    return "better" if low > 0 else "worse" if high < 0 else "no clear difference"
+    if low > 0:
+        return "better"
+    return "worse" if high < 0 else "no clear difference"
 
 
 def _degrees(shares: list[float]) -> float:

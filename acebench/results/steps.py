@@ -8,13 +8,13 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Context, Example, Sample
 from acebench.errors import UsageError
-from acebench.results.cells import stream
+from acebench.results.cells import predictions_in_order
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Rollout, Update
 
 _EMPTY = digest(dumps(Context()))
-_TOLD = {
+_FEEDBACK_GIVEN = {
     "label": "The method was given the gold answer and the score.",
     "verdict": "The method was given the score only.",
     "none": "The method was given neither the gold answer nor the score.",
@@ -66,7 +66,7 @@ def steps_of(log: CellLog) -> list[StepLog]:
         if each.where.stage == "solve"
     }
     updates = {(each.phase, each.epoch, each.task): each for each in log.of(Update)}
-    keyed = (((each.phase, each.epoch, each.task), each) for each in stream(log))
+    keyed = (((each.phase, each.epoch, each.task), each) for each in predictions_in_order(log))
     return [StepLog(each, rollouts.get(key), updates.get(key)) for key, each in keyed]
 
 
@@ -78,9 +78,9 @@ def samples_by_task(run: Run, use: str) -> dict[str, Sample]:
     return samples
 
 
-def told(cell: Cell) -> str:
+def feedback_given(cell: Cell) -> str:
     """What an update in this cell got to see."""
-    return _TOLD[cell.feedback or "none"]
+    return _FEEDBACK_GIVEN[cell.feedback or "none"]
 
 
 def contexts(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str, str]]:

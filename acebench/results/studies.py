@@ -99,4 +99,6 @@ def _sweep_verdict(rows: list[Result]) -> str | None:
     verdicts = {row.verdict for row in rows if row.status != "not applicable"}
     if not verdicts or None in verdicts:
         return None
-    return HOLDS if verdicts == {"better"} else HOLDS_IN_PART if "better" in verdicts else NO_GAIN
+    if verdicts == {"better"}:
+        return HOLDS
+    return HOLDS_IN_PART if "better" in verdicts else NO_GAIN

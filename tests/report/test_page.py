@@ -93,7 +93,7 @@ def test_a_plugins_bug_is_on_the_page():
     with pytest.raises(acebench.Error) as failure:
         staged.run(Broken, set={"dataset.size": 2})
     assert len(staged.notes(failure.value.summary)["failed"].cells) == 2
-    assert "KeyError: &#x27;&lt;oops&gt;" in PAGE.read_text()
+    assert "KeyError: &#39;&lt;oops&gt;" in PAGE.read_text()
 
 
 def test_a_growing_context_is_stored_once_even_if_every_line_changes():

@@ -7,7 +7,7 @@ import attrs
 
 from acebench.report.charts import axis
 from acebench.report.charts.lines import COLOURS, GREY
-from acebench.report.names import grouped, row_names, study_name
+from acebench.report.names import cell_name, grouped, row_names, study_name
 from acebench.results.stats import Interval, verdict
 from acebench.results.summary import Summary
 
@@ -38,15 +38,15 @@ Estimate = tuple[str, float | None, Interval | None]
 
 
 def row_charts(summary: Summary) -> list[RowChart]:
-    charts = [
-        _intervals(name, title, estimates) for name, title, estimates in _estimates(summary)
-    ] + [_tokens(summary)]
+    charts = [_intervals(name, title, estimates) for name, title, estimates in _estimates(summary)]
+    charts.append(_tokens(summary))
     return [chart for chart in charts if chart.rows]
 
 
 def _name(summary: Summary, name: str, feedback: str | None, seed: int | None) -> str:
-    seeded = seed is not None and any(row.seed not in (seed, None) for row in summary.results)
-    return ", ".join(filter(None, [name, feedback, f"seed {seed}" if seeded else ""]))
+    """The seed is left out unless the run has another."""
+    several = any(row.seed not in (seed, None) for row in summary.results)
+    return cell_name(name, feedback, seed if several else None)
 
 
 def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:

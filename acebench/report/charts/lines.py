@@ -9,7 +9,7 @@ import attrs
 
 from acebench.report.charts import axis
 from acebench.report.names import grouped, row_names
-from acebench.results.cells import Result, RunScores, stream
+from acebench.results.cells import Result, RunScores, predictions_in_order
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Prediction
 
@@ -24,11 +24,11 @@ Line = tuple[tuple[float, float], ...]
 
 @attrs.frozen(kw_only=True)
 class Series:
-    """A line of one point is a dot. `plain` is False for dashes and hollow dots."""
+    """A line of one point is a dot. `solid` is False for dashes and hollow dots."""
 
     name: str
     colour: str
-    plain: bool
+    solid: bool
     lines: tuple[Line, ...]
 
 
@@ -57,7 +57,9 @@ class _Plotter:
         done = [row for row in run_scores.results.values() if row.score is not None]
         self.rows = grouped([row for row in done if "superseded" not in row.marks])
         self.names = row_names(self.rows)
-        self.streams = {row.cell: stream(run_scores.run.logs[row.cell]) for row in self.rows}
+        self.predictions = {
+            row.cell: predictions_in_order(run_scores.run.logs[row.cell]) for row in self.rows
+        }
         methods = dict.fromkeys(self.names[r.cell] for r in self.rows if r.method != BASELINE)
         self.styles = {
             name: (COLOURS[at % len(COLOURS)], at < len(COLOURS))
@@ -71,7 +73,7 @@ class _Plotter:
         orders = {row.seed: [p.task for p in self.phase(row, "test")] for row in online}
         if not orders:
             return
-        width = _window(self.rows[0].n)
+        width = _smoothing_width(self.rows[0].n)
 
         def curve(rows: Sequence[Result]) -> list[Line]:
             passes = [
@@ -90,7 +92,7 @@ class _Plotter:
         steps = max(len(self.phase(row, "train")) for row in self.rows)
         if not steps:
             return
-        width = _window(self.run_scores.run.config.splits["train"].n)
+        width = _smoothing_width(self.run_scores.run.config.splits["train"].n)
 
         def curve(rows: Sequence[Result]) -> list[Line]:
             if rows[0].method == BASELINE:
@@ -104,9 +106,9 @@ class _Plotter:
 
     def sizes(self) -> Iterator[Plot]:
         def line(row: Result) -> Line:
-            steps = [each for each in self.streams[row.cell] if each.phase != "transfer"]
+            steps = [each for each in self.predictions[row.cell] if each.phase != "transfer"]
             fall = (row.shrink.step - 1, row.shrink.step) if row.shrink else ()
-            kept = sorted({*_thinned(1, len(steps)), *(n for n in fall if n <= len(steps))})
+            kept = sorted({*_spaced_steps(1, len(steps)), *(n for n in fall if n <= len(steps))})
             return tuple((n, steps[n - 1].context_chars) for n in kept)
 
         lines = {row.cell: line(row) for row in self.rows if row.method != BASELINE}
@@ -158,23 +160,24 @@ class _Plotter:
             x = axis.linear(x, (line[-1][0] for lines in drawn.values() for line in lines))
         for level in dict.fromkeys(level for _, level in drawn if level):
             series = tuple(
-                Series(name=name, colour=colour, plain=plain, lines=lines)
+                Series(name=name, colour=colour, solid=solid, lines=lines)
                 for (name, feedback), lines in drawn.items()
-                for colour, plain in [self.styles[name]]
+                for colour, solid in [self.styles[name]]
                 if feedback in (level, None)
             )
             full = f"{title}, feedback {level}{self.clipped}"
             yield Plot(topic=topic, name=f"{topic}-{level}", title=full, x=x, y=y, series=series)
 
     def phase(self, row: Result, phase: str) -> list[Prediction]:
-        return [each for each in self.streams[row.cell] if each.phase == phase]
+        return [each for each in self.predictions[row.cell] if each.phase == phase]
 
 
-def _window(samples: int) -> int:
+def _smoothing_width(samples: int) -> int:
     return min(max(samples // 5, 10), 250, samples)
 
 
-def _thinned(first: int, last: int) -> list[int]:
+def _spaced_steps(first: int, last: int) -> list[int]:
+    """About `MAX_POINTS` at most, with both ends."""
     return [*range(first, last, 1 + (last - first) // MAX_POINTS), last]
 
 
@@ -184,5 +187,5 @@ def _smoothed(passes: list[list[float]], width: int) -> list[Line]:
     last = len(sums) - 1
     if not last:
         return []
-    steps = _thinned(min(max(1, width // 4), last), last)
+    steps = _spaced_steps(min(max(1, width // 4), last), last)
     return [tuple((n, (sums[n] - sums[max(0, n - width)]) / min(n, width)) for n in steps)]

@@ -62,9 +62,9 @@ def _plot(axes: Axes, plot: Plot) -> dict[str, Artist]:
             (keys[series.name],) = axes.plot(
                 *zip(*line, strict=True),
                 color=series.colour,
-                linestyle="none" if dot else "-" if series.plain else "--",
+                linestyle="none" if dot else "-" if series.solid else "--",
                 marker="o" if dot else "",
-                markerfacecolor=series.colour if series.plain else "white",
+                markerfacecolor=series.colour if series.solid else "white",
                 clip_on=False,
                 zorder=3 if series is plot.series[0] else 2,
             )

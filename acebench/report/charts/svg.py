@@ -12,11 +12,12 @@ _WIDTH, _HEIGHT = 500, 280
 _LEFT, _RIGHT, _TOP, _BOTTOM = 58, 484, 10, 236
 
 
-def escaped(text: str) -> str:
+def _escaped(text: str) -> str:
     return html.escape(escape_controls(text))
 
 
-def draw_plot(plot: Plot, marks: str) -> str:
+def draw_plot(plot: Plot) -> str:
+    """The drawing and its legend."""
     along, up = plot.x.scale(), plot.y.scale()
 
     def x(value: float) -> str:
@@ -37,12 +38,12 @@ def draw_plot(plot: Plot, marks: str) -> str:
     ]
     parts.append(
         f'<path class="rule" d="M{_LEFT} {_BOTTOM}H{_RIGHT}"/>'
-        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}">{escaped(plot.x.title)}</text>'
+        f'<text x="{(_LEFT + _RIGHT) / 2}" y="{_HEIGHT - 6}">{_escaped(plot.x.title)}</text>'
         f'<text transform="translate(12 {(_TOP + _BOTTOM) / 2}) rotate(-90)">'
-        f"{escaped(plot.y.title)}</text>"
+        f"{_escaped(plot.y.title)}</text>"
     )
     for series in reversed(plot.series):  # the baseline comes first, and goes on top
-        parts.append(f"<g {_style(series)}><title>{escaped(series.name)}</title>")
+        parts.append(f"<g {_style(series)}><title>{_escaped(series.name)}</title>")
         for line in series.lines:
             if len(line) == 1:
                 parts.append(f'<circle cx="{x(line[0][0])}" cy="{y(line[0][1])}" r="4.5"/>')
@@ -52,13 +53,13 @@ def draw_plot(plot: Plot, marks: str) -> str:
         parts.append("</g>")
     drawing = (
         f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
-        f'aria-label="{escaped(plot.title)}">{"".join(parts)}</svg>'
+        f'aria-label="{_escaped(plot.title)}">{"".join(parts)}</svg>'
     )
     keys = ((series.name, f"<g {_style(series)}>{_swatch(series)}</g>") for series in plot.series)
-    return _figure(plot.name, plot.title, marks, drawing + _legend(keys))
+    return drawing + _legend(keys)
 
 
-def draw_rows(chart: RowChart, marks: str) -> str:
+def draw_rows(chart: RowChart) -> str:
     """Names are HTML beside a strip of SVG, so that a long one wraps."""
     along = chart.x.scale()
 
@@ -71,12 +72,12 @@ def draw_rows(chart: RowChart, marks: str) -> str:
     )
     parts = []
     for name, spans in chart.rows:
-        parts.append(f"<span>{escaped(name)}</span><svg>{grid}")
+        parts.append(f"<span>{_escaped(name)}</span><svg>{grid}")
         for span in spans:
             parts.append(f'<g class="series" color="{chart.legend[span.key]}">')
             if span.dot is None:
                 parts.append(
-                    f"<title>{escaped(span.key)}: {span.high - span.low:,.0f}</title>"
+                    f"<title>{_escaped(span.key)}: {span.high - span.low:,.0f}</title>"
                     f'<rect x="{x(span.low)}" y="18%" height="64%" '
                     f'width="{along(span.high) - along(span.low):.2%}"/></g>'
                 )
@@ -90,16 +91,15 @@ def draw_rows(chart: RowChart, marks: str) -> str:
     ticks = "".join(f'<text x="{x(at)}" y="16">{text}</text>' for at, text in chart.x.ticks.items())
     parts.append(
         f'<span></span><svg class="scale">{ticks}'
-        f'<text x="50%" y="36">{escaped(chart.x.title)}</text></svg>'
+        f'<text x="50%" y="36">{_escaped(chart.x.title)}</text></svg>'
     )
     box = '<g class="series" color="{}"><rect x="10" y="1" width="10" height="10" rx="2"/></g>'
     legend = _legend((key, box.format(colour)) for key, colour in chart.legend.items())
-    body = f'<div class="rows">{"".join(parts)}</div>{legend}'
-    return _figure(chart.name, chart.title, marks, body)
+    return f'<div class="rows">{"".join(parts)}</div>{legend}'
 
 
 def _style(series: Series) -> str:
-    return f'class="series{"" if series.plain else " open"}" color="{series.colour}"'
+    return f'class="series{"" if series.solid else " open"}" color="{series.colour}"'
 
 
 def _swatch(series: Series) -> str:
@@ -108,10 +108,5 @@ def _swatch(series: Series) -> str:
 
 
 def _legend(keys: Iterable[tuple[str, str]]) -> str:
-    items = (f"<li><svg>{swatch}</svg>{escaped(name)}</li>" for name, swatch in keys)
+    items = (f"<li><svg>{swatch}</svg>{_escaped(name)}</li>" for name, swatch in keys)
     return f'<ul class="legend">{"".join(items)}</ul>'
-
-
-def _figure(name: str, title: str, marks: str, body: str) -> str:
-    caption = f"<figcaption>{escaped(title)}{marks}</figcaption>"
-    return f'<figure id="figure-{name}">{caption}{body}</figure>\n'

@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 from acebench.canonical import dumps
-from acebench.report.names import grouped, row_names
+from acebench.report.names import cell_name, grouped, row_names
 from acebench.results.cells import Result, RunScores
-from acebench.results.steps import contexts, samples_by_task, steps_of, told
+from acebench.results.steps import StepLog, contexts, feedback_given, samples_by_task, steps_of
 
 MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
 MAX_FIELD = 20_000
@@ -99,19 +99,33 @@ def _cell(
         old, lines = lines, text.split("\n") if text else []
         versions[digest] = len(diffs)
         diffs.append(store.diff(old, lines))
-    seed = None if row.seed is None else f"seed {row.seed}"
     return {
         "id": row.cell,
-        "name": ", ".join(filter(None, [name, row.feedback, seed])),
-        "told": told(log.cell),
+        "name": cell_name(name, row.feedback, row.seed),
+        "told": feedback_given(log.cell),
         "contexts": diffs,
         "steps": [
-            [
-                *(made.phase, made.epoch, places[made.phase, made.task], made.score, made.error),
-                *(store.field(text) for text in (step.answer, step.trace, step.explanation)),
-                *(versions.get(made.context), made.context_chars, step.outcome, step.unusable),
-            ]
+            _step(step, places[key], versions.get(step.prediction.context), store)
             for step in steps
-            if ((made := step.prediction).phase, made.task) in places
+            if (key := (step.prediction.phase, step.prediction.task)) in places
         ],
     }
+
+
+def _step(step: StepLog, sample: int, context: int | None, store: _Store) -> list[Any]:
+    """In the order that `readStep` in `page.js` expects."""
+    prediction = step.prediction
+    return [
+        prediction.phase,
+        prediction.epoch,
+        sample,
+        prediction.score,
+        prediction.error,
+        store.field(step.answer),
+        store.field(step.trace),
+        store.field(step.explanation),
+        context,
+        prediction.context_chars,
+        step.outcome,
+        step.unusable,
+    ]

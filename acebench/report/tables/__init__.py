@@ -7,17 +7,20 @@ from acebench.results.studies import HOLDS
 
 WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
 GOOD, BAD = ("better", HOLDS), (WORSE, LOST, "failed", "stopped")
-_WORDS = (
-    "feedback",
-    "verdict",
-    "carries over",
-    "phase",
-    "stage",
-    "role",
-    "cell",
-    "failure",
-    "update",
-)
+
+
+@attrs.frozen
+class Column:
+    """A `numeric` column is aligned right. A `key` helps to say which row this is."""
+
+    title: str
+    numeric: bool = attrs.field(default=False, kw_only=True)
+    key: bool = attrs.field(default=False, kw_only=True)
+
+
+METHOD = Column("method", key=True)
+FEEDBACK = Column("feedback", key=True)
+SEED = Column("seed", numeric=True, key=True)
 
 
 @attrs.frozen(kw_only=True)
@@ -26,13 +29,17 @@ class Table:
 
     name: str
     title: str
-    header: tuple[str, ...]
+    columns: tuple[Column, ...]
     rows: tuple[tuple[str, ...], ...]
     remarks: tuple[str, ...] = ()
 
     @property
-    def numeric(self) -> list[bool]:
-        return [at > 0 and name not in _WORDS for at, name in enumerate(self.header)]
+    def header(self) -> tuple[str, ...]:
+        return tuple(column.title for column in self.columns)
+
+
+def numbers(*titles: str) -> tuple[Column, ...]:
+    return tuple(Column(title, numeric=True) for title in titles)
 
 
 def percent(share: float | None) -> str:

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from acebench.report.tables import Table, percent, points, span
+from acebench.report.tables import FEEDBACK, METHOD, Column, Table, numbers, percent, points, span
 from acebench.results.entries import Entry
 from acebench.results.leaderboard import Average, Leaderboard
 from acebench.text import tagged
 
 # The label says these, or else the heading does.
-_SAID = ("mock", "probe", "window", "warm-started")
+_SHOWN_ELSEWHERE = ("mock", "probe", "window", "warm-started")
 
 
 def leaderboard_tables(board: Leaderboard) -> Iterator[Table]:
@@ -22,7 +22,7 @@ def leaderboard_tables(board: Leaderboard) -> Iterator[Table]:
         yield Table(
             name="metrics",
             title="The dataset's own metrics",
-            header=("method", "feedback", *scored[0].metrics),
+            columns=(METHOD, FEEDBACK, *numbers(*scored[0].metrics)),
             rows=tuple(
                 (_name(e, e.run), e.feedback or "", *map(percent, e.metrics.values()))
                 for e in scored
@@ -32,10 +32,11 @@ def leaderboard_tables(board: Leaderboard) -> Iterator[Table]:
         yield Table(
             name="averages",
             title="AppWorld: test_normal, then test_challenge, and their average",
-            header=("method", "feedback", "TGC", "SGC", "TGC", "SGC", "average"),
+            columns=(METHOD, FEEDBACK, *numbers("TGC", "SGC", "TGC", "SGC", "average")),
             rows=tuple(
                 (
-                    *(_name(each, " + ".join(each.runs)), each.feedback or ""),
+                    _name(each, " + ".join(each.runs)),
+                    each.feedback or "",
                     *map(percent, (*each.metrics.values(), each.average)),
                 )
                 for each in board.averages
@@ -45,7 +46,7 @@ def leaderboard_tables(board: Leaderboard) -> Iterator[Table]:
         yield Table(
             name="outside",
             title="Outside figures: context only, neither verified nor comparable",
-            header=("source", "score"),
+            columns=(Column("source", key=True), *numbers("score")),
             rows=tuple((name, percent(score)) for name, score in board.outside.items()),
         )
 
@@ -54,41 +55,44 @@ def _ranking(entries: Sequence[Entry], *, seeded: bool) -> Table:
     split, setting, feedback, window = entries[0].board
     title = f"{split} split, {entries[0].n:,} samples, {setting}, "
     title += f"feedback {feedback}" if feedback else "no adaptation"
-    close = {each.rank for each in entries if each.against_first == "no clear difference"}
-    level = [str(rank) for rank in sorted(filter(None, close - {1}))]
-    remarks = [f"No clear difference between rank 1 and rank {', '.join(level)}."]
+    if window > 1:
+        title += f", window {window}"
+    spread = ["range"] if seeded else []
     return Table(
         name="ranking",
-        title=title + f", window {window}" * (window > 1),
-        header=(
-            "method",
-            "score",
-            *["range"] * seeded,
-            "gain",
-            "95% interval",
-            "tokens",
-            "dollars",
-        ),
+        title=title,
+        columns=(METHOD, *numbers("score", *spread, "gain", "95% interval", "tokens", "dollars")),
         rows=tuple(_row(each, seeded=seeded) for each in entries),
-        remarks=tuple(remarks if level else ()),
+        remarks=tuple(_close_ranks(entries)),
     )
 
 
+def _close_ranks(entries: Sequence[Entry]) -> Iterator[str]:
+    close = {e.rank for e in entries if e.rank and e.against_first == "no clear difference"}
+    if ranks := sorted(close - {1}):
+        yield f"No clear difference between rank 1 and rank {', '.join(map(str, ranks))}."
+
+
 def _row(entry: Entry, *, seeded: bool) -> tuple[str, ...]:
-    place = f"{entry.rank}. " if entry.rank else "unranked: " if entry.feedback else ""
-    more = "+" if entry.calls_without_usage else ""
+    name = _name(entry, entry.run)
+    if entry.rank:
+        name = f"{entry.rank}. {name}"
+    elif entry.feedback:
+        name = f"unranked: {name}"
+    spread = [f"{100 * entry.lowest:.1f}-{100 * entry.highest:.1f}"] if seeded else []
+    at_least = "+" if entry.calls_without_usage else ""
     return (
-        place + _name(entry, entry.run),
+        name,
         percent(entry.score),
-        *[f"{100 * entry.lowest:.1f}-{100 * entry.highest:.1f}"] * seeded,
+        *spread,
         points(entry.gain),
         span(entry.gain_interval),
-        "unknown" if more and not entry.tokens else f"{entry.tokens:,.0f}{more}",
-        "unknown" if entry.dollars is None else f"{entry.dollars:,.4f}{more}",
+        "unknown" if at_least and not entry.tokens else f"{entry.tokens:,.0f}{at_least}",
+        "unknown" if entry.dollars is None else f"{entry.dollars:,.4f}{at_least}",
     )
 
 
 def _name(entry: Entry | Average, run: str) -> str:
     worse = isinstance(entry, Entry) and entry.verdict == "worse"
-    marks = [mark for mark in entry.marks if mark not in _SAID]
+    marks = [mark for mark in entry.marks if mark not in _SHOWN_ELSEWHERE]
     return tagged(entry.label, run, *marks, "WORSE than its baseline" if worse else None)
