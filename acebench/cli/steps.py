@@ -19,6 +19,7 @@ from acebench.results.steps import (
     outcome,
     samples_by_task,
     steps_of,
+    unusable_in_fit,
 )
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
@@ -42,7 +43,7 @@ def show_lines(run: Run, name: str | None, number: int | None, *, listed: bool) 
     mock = " (mock model)" if run.config.experiment.model.name == "mock" else ""
     yield from wrapped(f"Cell {log.cell.id}: {log.cell.title}{mock}")
     if listed:
-        yield from layout(_steps_table(steps))
+        yield from layout(_steps_table(steps, unusable_in_fit(log)))
     elif number == FIT or (fitted and not steps):
         yield from _fit(run, log)
     elif steps:
@@ -91,7 +92,7 @@ def _cells_table(run: Run) -> Table:
     )
 
 
-def _steps_table(steps: Sequence[StepLog]) -> Table:
+def _steps_table(steps: Sequence[StepLog], fit_unusable: int) -> Table:
     columns = (
         Column("step", key=True),
         Column("phase"),
@@ -113,7 +114,8 @@ def _steps_table(steps: Sequence[StepLog]) -> Table:
         )
         for number, step in enumerate(steps, 1)
     )
-    return Table(name="steps", title="Steps", columns=columns, rows=rows)
+    remarks = [f"Unusable replies in fit (step {FIT}): {fit_unusable}."] if fit_unusable else []
+    return Table(name="steps", title="Steps", columns=columns, rows=rows, remarks=tuple(remarks))
 
 
 def _fit(run: Run, log: CellLog) -> Iterator[str]:
@@ -121,6 +123,8 @@ def _fit(run: Run, log: CellLog) -> Iterator[str]:
     for update in log.of(Update):
         if not update.task:
             yield _rule(f"Fit, epoch {update.epoch + 1}: {outcome(update)}")
+    if unusable := unusable_in_fit(log):
+        yield f"Unusable replies: {unusable}."
 
 
 def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iterator[str]:
@@ -132,6 +136,8 @@ def _step(run: Run, log: CellLog, steps: Sequence[StepLog], number: int) -> Iter
     place = f"train, epoch {made.epoch + 1}" if made.phase == "train" else made.phase
     failure = f" (failed: {made.error})" if made.error else ""
     yield from wrapped(f"Step {number} of {len(steps)} ({place}): score {made.score:.3g}{failure}")
+    if step.unusable:
+        yield f"Unusable replies: {step.unusable}."
     feedback = (
         f"{feedback_given(log.cell)} Update: {step.outcome}."
         if step.update

@@ -14,7 +14,7 @@ from acebench.results.stats import Interval, Verdict, paired_gain, verdict
 from acebench.runlog.config import BASELINE
 from acebench.runlog.cost import Cost, cost_of
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction, Step, Update
+from acebench.runlog.records import Prediction, Rollout, Step, Update
 
 MAX_VALUE = 60
 SHRINK_MIN_CHARS = 400
@@ -134,6 +134,7 @@ class RunScores:
         scored = [each for each in predictions if each.phase == "test"]
         gain, interval, judged = self.difference(cell.id, self.baseline(cell.id))
         errors = _by_kind(scored)
+        records: list[Step | Rollout] = [*predictions, *updates, *rollouts_of(log)]
         return Result(
             cell=cell.id,
             method=cell.method,
@@ -157,7 +158,7 @@ class RunScores:
             updates=len(updates),
             changed=sum(each.changed for each in updates),
             skipped_updates=_by_kind(updates),
-            unusable=sum(each.unusable for each in predictions) + sum(u.unusable for u in updates),
+            unusable=sum(each.unusable for each in records),
             context_chars=max(scored, key=lambda p: p.index).context_chars if scored else 0,
             shrink=_shrink(predictions_in_order(log)) if updates else None,
             cost=cost_of(log.records),
@@ -194,6 +195,11 @@ def predictions_in_order(log: CellLog) -> list[Prediction]:
     """A cell's predictions in the protocol's order: train, test, then transfer."""
     phases = {"train": 0, "test": 1, "transfer": 2}
     return sorted(log.of(Prediction), key=lambda p: (phases[p.phase], p.epoch, p.index))
+
+
+def rollouts_of(log: CellLog) -> list[Rollout]:
+    """Each attempt by the agent, once. If one was logged twice, the later record holds."""
+    return list({each.where: each for each in log.of(Rollout)}.values())
 
 
 def _mean(scores: Mapping[str, float]) -> float:

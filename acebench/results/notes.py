@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from acebench.protocol.probes import ROLE
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result, RunScores, rollouts_of
 from acebench.results.stats import MIN_GROUPS
 from acebench.runlog.config import BASELINE, Cell
 from acebench.runlog.reader import CellLog
-from acebench.runlog.records import Prediction, Rollout, Update
+from acebench.runlog.records import Prediction, Update
 from acebench.text import counted
 
 MAX_NAMED = 3
@@ -66,10 +66,10 @@ def notes(run_scores: RunScores, rows: Sequence[Result]) -> tuple[Note, ...]:
 
 def _failures(log: CellLog) -> Counter[tuple[str, str]]:
     """Counts by kind of failure and what it cost. Practice is a method's retries and rollouts."""
-    practice = {each.where: each.error for each in log.of(Rollout) if each.where.stage != "solve"}
+    practice = [each for each in rollouts_of(log) if each.where.stage != "solve"]
     outcomes = [
         *((each.error, each.phase) for each in log.of(Prediction)),
-        *((error, "practice") for error in practice.values()),
+        *((each.error, "practice") for each in practice),
         *((each.error, "update") for each in log.of(Update)),
     ]
     return Counter((kind, what) for kind, what in outcomes if kind is not None)

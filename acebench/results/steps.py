@@ -1,6 +1,7 @@
 """A cell's steps, put together from its records for the page and for `acebench show`."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -8,7 +9,7 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Context, Example, Sample
 from acebench.errors import UsageError
-from acebench.results.cells import predictions_in_order
+from acebench.results.cells import predictions_in_order, rollouts_of
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Rollout, Update
@@ -23,11 +24,15 @@ _FEEDBACK_GIVEN = {
 
 @attrs.frozen
 class StepLog:
-    """There is no rollout if recall failed, and no update in a frozen phase."""
+    """There is no rollout if recall failed, and no update in a frozen phase.
+
+    `retries` are the attempts that the update asked for.
+    """
 
     prediction: Prediction
     rollout: Rollout | None
     update: Update | None
+    retries: tuple[Rollout, ...]
 
     @property
     def answer(self) -> str:
@@ -45,7 +50,10 @@ class StepLog:
 
     @property
     def unusable(self) -> int:
-        return self.prediction.unusable + (self.update.unusable if self.update else 0)
+        """Replies to the method and to the agent."""
+        rollouts = [self.rollout, *self.retries] if self.rollout else self.retries
+        in_update = self.update.unusable if self.update else 0
+        return self.prediction.unusable + sum(each.unusable for each in rollouts) + in_update
 
     @property
     def outcome(self) -> str:
@@ -60,14 +68,25 @@ def outcome(update: Update) -> str:
 
 
 def steps_of(log: CellLog) -> list[StepLog]:
-    rollouts = {
-        (each.where.phase, each.where.epoch, each.where.task): each
-        for each in log.of(Rollout)
-        if each.where.stage == "solve"
-    }
+    solved, retries = {}, defaultdict(list)
+    for rollout in rollouts_of(log):
+        key = rollout.where.phase, rollout.where.epoch, rollout.where.task
+        if rollout.where.stage == "solve":
+            solved[key] = rollout
+        elif rollout.where.stage == "update":
+            retries[key].append(rollout)
     updates = {(each.phase, each.epoch, each.task): each for each in log.of(Update)}
-    keyed = (((each.phase, each.epoch, each.task), each) for each in predictions_in_order(log))
-    return [StepLog(each, rollouts.get(key), updates.get(key)) for key, each in keyed]
+    steps = []
+    for prediction in predictions_in_order(log):
+        key = prediction.phase, prediction.epoch, prediction.task
+        steps.append(StepLog(prediction, solved.get(key), updates.get(key), tuple(retries[key])))
+    return steps
+
+
+def unusable_in_fit(log: CellLog) -> int:
+    """Replies to a method's `fit` and to the agent in its rollouts. No step counts them."""
+    own = sum(each.unusable for each in log.of(Update) if not each.task)
+    return own + sum(each.unusable for each in rollouts_of(log) if each.where.stage == "fit")
 
 
 def samples_by_task(run: Run, use: str) -> dict[str, Sample]:
