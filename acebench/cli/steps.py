@@ -11,7 +11,7 @@ from acebench.cli.terminal import WIDTH, layout, wrapped
 from acebench.errors import UsageError, unknown
 from acebench.report.names import marked
 from acebench.report.tables import METHOD, Column, Table, numbers
-from acebench.results.marks import marks_of
+from acebench.results.marks import SAW_LABELS, marks_of, opened_splits
 from acebench.results.steps import (
     StepLog,
     contexts,
@@ -24,7 +24,7 @@ from acebench.results.steps import (
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Call, Prediction, Reply, Sent, Update
-from acebench.text import escape_controls, one_line
+from acebench.text import escape_controls, one_line, tagged
 
 FIT = 0  # the step number of `fit`, which comes before any prediction
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -41,7 +41,8 @@ def show_lines(run: Run, name: str | None, number: int | None, *, listed: bool) 
     if name is None:
         yield from (*layout(_cells_table(run)), "")
     mock = " (mock model)" if run.config.experiment.model.name == "mock" else ""
-    yield from wrapped(f"Cell {log.cell.id}: {log.cell.title}{mock}")
+    title = tagged(log.cell.title, SAW_LABELS if opened_splits(log) else None)
+    yield from wrapped(f"Cell {log.cell.id}: {title}{mock}")
     if listed:
         yield from layout(_steps_table(steps, unusable_in_fit(log)))
     elif number == FIT or (fitted and not steps):

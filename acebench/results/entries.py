@@ -9,10 +9,12 @@ import attrs
 
 from acebench.results.cells import Result, RunScores
 from acebench.results.comparable import seeds_of, split_of
+from acebench.results.marks import SAW_LABELS
 from acebench.results.stats import Interval, Verdict, paired_gain, verdict
 from acebench.results.studies import over_seeds
 
-_UNRANKED = {"probe", "other seeds"}
+# With one of these marks, a score is no measure of the method.
+_DISQUALIFYING = {"probe", SAW_LABELS}
 
 
 @attrs.frozen(kw_only=True)
@@ -52,6 +54,10 @@ class Entry:
     def board(self) -> tuple[str, str, str | None, int]:
         return self.split, self.setting, self.feedback, self.window
 
+    @property
+    def disqualified_by(self) -> set[str]:
+        return _DISQUALIFYING & set(self.marks)
+
 
 def ranked(
     scored_runs: Sequence[RunScores], unreplayed: Mapping[str, Collection[str]]
@@ -78,7 +84,11 @@ def ranked(
 
 def _competes(entry: Entry) -> bool:
     """Baselines and controls have no feedback level: they are what gains are measured from."""
-    return entry.feedback is not None and not _UNRANKED & set(entry.marks)
+    return (
+        entry.feedback is not None
+        and not entry.disqualified_by
+        and "other seeds" not in entry.marks
+    )
 
 
 def _rows_of_entries(run_scores: RunScores) -> Iterator[list[Result]]:

@@ -45,7 +45,7 @@ class Gate:
         return found
 
     def _run_regressions(self, reference: Sequence[Entry], later: Sequence[Entry]) -> Iterator[str]:
-        methods = [each for each in reference if each.feedback and "probe" not in each.marks]
+        methods = [each for each in reference if each.feedback and not each.disqualified_by]
         for old in methods or reference:
             new = _counterpart(old, reference, later)
             for fault in self._faults(old, new) if new else ["has no result to compare"]:
@@ -67,8 +67,12 @@ class Gate:
 
 
 def _counterpart(old: Entry, reference: Sequence[Entry], later: Sequence[Entry]) -> Entry | None:
-    """The entry of the same name; or, where each run has just one, that one."""
+    """The entry of the same name; or, where each run has just one, that one.
+
+    A disqualified entry cannot stand in for a clean one, even of the same name.
+    """
     olds, news = ([e for e in each if e.board == old.board] for each in (reference, later))
-    if len(olds) == len(news) == 1 and ("probe" in news[0].marks) == ("probe" in old.marks):
-        return news[0]
-    return next((each for each in news if each.label == old.label), None)
+    alike = [each for each in news if each.disqualified_by == old.disqualified_by]
+    if len(olds) == len(news) == 1 and alike:
+        return alike[0]
+    return next((each for each in alike if each.label == old.label), None)

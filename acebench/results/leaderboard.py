@@ -13,6 +13,8 @@ from acebench.results.cells import RunScores
 from acebench.results.comparable import APPWORLD_TESTS, require_same_served, seeds_of
 from acebench.results.entries import Entry, ranked
 from acebench.results.gate import Gate
+from acebench.results.marks import opened_splits
+from acebench.results.notes import opened_warning
 from acebench.results.summary import summary_of
 from acebench.runlog.reader import Run
 from acebench.text import tagged
@@ -74,7 +76,7 @@ def compare_runs(
     for name in names:
         notes += _unchecked_notes(name, skipped[name], listed[name])
     for name, run in zip(names, runs, strict=True):
-        notes += _caveat_notes(run, listed[name])
+        notes += _cell_notes(run, listed[name])
     if gate.has_limits and not regressions:
         notes.append(f"The gate passed: no regression from {names[0]}.")
     first = summary_of(scored_runs[0])
@@ -100,14 +102,18 @@ def _unchecked_notes(
         yield f"{run}: {', '.join(rules)} could not be checked in full. `acebench verify` says why."
 
 
-def _caveat_notes(run: Run, listed: Collection[str]) -> Iterator[str]:
+def _cell_notes(run: Run, listed: Collection[str]) -> Iterator[str]:
     affected = defaultdict(list)
     for cell in run.config.cells:
-        if cell.id in listed:
-            for caveat in cell.caveats:
-                affected[caveat].append(tagged(cell.title, cell.feedback))
-    for caveat, names in affected.items():
-        yield f"{run.folder}, {', '.join(dict.fromkeys(names))}: {caveat}"
+        if cell.id not in listed:
+            continue
+        name = tagged(cell.title, cell.feedback)
+        if splits := opened_splits(run.logs[cell.id]):
+            affected[opened_warning(splits)].append(name)
+        for caveat in cell.caveats:
+            affected[caveat].append(name)
+    for text, names in affected.items():
+        yield f"{run.folder}, {', '.join(dict.fromkeys(names))}: {text}"
 
 
 def _averages(entries: Sequence[Entry], runs: Sequence[str]) -> list[Average]:

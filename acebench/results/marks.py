@@ -1,11 +1,14 @@
 """The marks that keep a result from being read as more than it is."""
 
 from acebench.runlog.config import BASELINE, Cell, Config
-from acebench.runlog.reader import Run
+from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.records import Ended
+
+SAW_LABELS = "saw-labels"
 
 
 def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
-    """By cell id: any of mock, partial, superseded, probe, window and warm-started."""
+    """By cell id: any of mock, partial, superseded, saw-labels, probe, window and warm-started."""
     stale = _superseded(run.config)
     done = [log.cell for log in run.logs.values() if log.ended.status == "done"]
     baselines = {cell.seed for cell in done if cell.method == BASELINE}
@@ -27,6 +30,7 @@ def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
             "mock": run.config.experiment.model.name == "mock",
             "partial": partial(cell),
             "superseded": cell.id in stale,
+            SAW_LABELS: bool(opened_splits(run.logs[cell.id])),
             "probe": cell.probe is not None,
             "window": cell.window > 1,
             "warm-started": cell.warm_start is not None,
@@ -34,6 +38,11 @@ def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
         return tuple(mark for mark, applied in applies.items() if applied)
 
     return {cell.id: marks(cell) for cell in run.config.cells}
+
+
+def opened_splits(log: CellLog) -> list[str]:
+    """The splits whose files the method opened. A resume does not undo what it read before."""
+    return sorted({split for ended in log.of(Ended) for split in ended.opened})
 
 
 def variant(cell: Cell) -> tuple[str, str, str]:

@@ -1,12 +1,13 @@
 """What a reader must know before trusting the numbers. Each thing is said once."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
 from acebench.protocol.probes import ROLE
 from acebench.results.cells import Result, RunScores, rollouts_of
+from acebench.results.marks import SAW_LABELS, opened_splits
 from acebench.results.stats import MIN_GROUPS
 from acebench.runlog.config import BASELINE, Cell
 from acebench.runlog.reader import CellLog
@@ -64,6 +65,14 @@ def notes(run_scores: RunScores, rows: Sequence[Result]) -> tuple[Note, ...]:
     return tuple(note for part in parts for note in part())
 
 
+def opened_warning(splits: Sequence[str]) -> str:
+    files = "split's file" if len(splits) == 1 else "splits' files"
+    return (
+        f"The method opened the {' and '.join(splits)} {files}, so it may have read labels "
+        "whatever its feedback level. It is never ranked."
+    )
+
+
 def _failures(log: CellLog) -> Counter[tuple[str, str]]:
     """Counts by kind of failure and what it cost. Practice is a method's retries and rollouts."""
     practice = [each for each in rollouts_of(log) if each.where.stage != "solve"]
@@ -93,6 +102,7 @@ class _NoteWriter:
         yield from self.note_if(
             "failed", lambda row: row.status == "failed", "Failed, so without a score: {cells}."
         )
+        yield from self.saw_labels()
         for mark, text in _MARKS.items():
             among = self.all_rows if mark == "superseded" else self.ran
             if rows := [row for row in among if mark in row.marks]:
@@ -101,6 +111,22 @@ class _NoteWriter:
             rows = [r for r in self.ran if r.method != BASELINE and self.cell(r).check == check]
             if rows:
                 yield self.note("check", rows, text.format(cells=self.named(rows)))
+        yield from self.note_if(
+            "in-process",
+            self.ran_in_process,
+            "In process: {cells}. The method ran in the harness's own process (--in-process), so "
+            "only the checks kept labels from it.",
+        )
+
+    def saw_labels(self) -> Iterator[Note]:
+        """One note for each set of splits, so that none is blamed on the wrong cell."""
+        by_splits = defaultdict(list)
+        for row in self.ran:
+            if splits := opened_splits(self.run_scores.run.logs[row.cell]):
+                by_splits[tuple(splits)].append(row)
+        for names, rows in by_splits.items():
+            text = f"Saw labels: {self.named(rows)}. {opened_warning(names)}"
+            yield self.note(SAW_LABELS, rows, text)
 
     def findings(self) -> Iterator[Note]:
         yield from self.note_if(
@@ -185,6 +211,10 @@ class _NoteWriter:
             advice = " Iterate with --split dev." if max(uses.values()) > 1 else ""
             text = f"Tried on this split, here and in the runs beside it: {listed}."
             yield Note(kind="test-uses", text=text + advice)
+
+    def ran_in_process(self, row: Result) -> bool:
+        cell = self.cell(row)
+        return cell.in_process is True and cell.clock is not None
 
     def idle_probe(self, row: Result) -> bool:
         probe = self.cell(row).probe

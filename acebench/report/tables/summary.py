@@ -17,8 +17,9 @@ from acebench.report.tables import (
     span,
 )
 from acebench.results.cells import Result, Transfer
+from acebench.results.marks import SAW_LABELS
 from acebench.results.stats import Interval
-from acebench.results.studies import HOLDS, StudyResult
+from acebench.results.studies import HOLDS, Spread, StudyResult
 from acebench.results.summary import Summary
 from acebench.runlog.cost import CODE_ROLE, Tally
 
@@ -120,7 +121,7 @@ class _SummaryTables:
     def seeds(self) -> Table:
         rows = [
             (
-                self.names[each.cells[0]],
+                self.spread_name(each),
                 each.feedback,
                 len(each.cells),
                 percent(each.mean),
@@ -224,6 +225,11 @@ class _SummaryTables:
 
     def name(self, row: Result) -> tuple[object, ...]:
         return self.names[row.cell], row.feedback, row.seed
+
+    def spread_name(self, spread: Spread) -> str:
+        """One seed that saw labels taints the mean."""
+        tainted = [cell for cell in spread.cells if SAW_LABELS in self.by_cell[cell].marks]
+        return self.names[(tainted or spread.cells)[0]]
 
     def studies(self, kind: str) -> list[StudyResult]:
         return [each for each in self.summary.studies if each.kind == kind]
