@@ -10,7 +10,8 @@ import pytest
 
 import acebench
 from acebench_datasets import files
-from acebench_datasets.files import Files, rows, table
+from acebench_datasets.files import Files
+from acebench_datasets.shared import rows, table
 
 ROWS = [
     ("Agent code?", "007"),

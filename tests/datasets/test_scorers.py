@@ -1,6 +1,6 @@
 import pytest
 
-from acebench_datasets import scorers
+from acebench_datasets.shared import scorers
 
 
 @pytest.mark.parametrize(

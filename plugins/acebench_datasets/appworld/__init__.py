@@ -13,9 +13,9 @@ from typing import Any, Literal
 import attrs
 
 import acebench
-from acebench_datasets import packaged
 from acebench_datasets.appworld.engine import Engine, Lost, Worker
 from acebench_datasets.appworld.world import World
+from acebench_datasets.shared import packaged
 
 SPLITS = ("train", "dev", "test_normal", "test_challenge")
 REQUIREMENT = "appworld==0.1.3.post1"

@@ -6,8 +6,8 @@ import functools
 import attrs
 
 import acebench
-from acebench_datasets import packaged
 from acebench_datasets.features.families import SPLITS, Recipe, recipes
+from acebench_datasets.shared import packaged
 
 
 @functools.cache

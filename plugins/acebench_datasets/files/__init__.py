@@ -8,11 +8,11 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets import packaged, scorers
 from acebench_datasets.files import labels
-from acebench_datasets.files.columns import Columns
-from acebench_datasets.files.rows import Row, as_samples, read_rows
-from acebench_datasets.files.sources import Reader
+from acebench_datasets.files.splits import Reader
+from acebench_datasets.shared import packaged, scorers
+from acebench_datasets.shared.columns import Columns
+from acebench_datasets.shared.rows import Row, as_samples, read_rows
 
 MAX_CLASSES = 2_000
 
@@ -65,11 +65,11 @@ class Files:
         for row in rows:
             given[row.input].append(row.label)
         same = _SCORERS[self.scorer]
-        if mixed := sum(not all(same(b, a) for b in rest) for a, *rest in given.values()):
+        mixed = sum(not all(same(each, first) for each in rest) for first, *rest in given.values())
+        if mixed:
             notes.append(f"Inputs that appear more than once with different labels: {mixed}.")
-        if self.scorer == "number" and (
-            prose := [row for row in rows if scorers.as_number(row.label) is None]
-        ):
+        numeric = rows if self.scorer == "number" else []
+        if prose := [row for row in numeric if scorers.as_number(row.label) is None]:
             notes.append(
                 f"Labels that are not numbers, and are compared as text: {len(prose)}, "
                 f"such as {prose[0].label[:60]!r}."

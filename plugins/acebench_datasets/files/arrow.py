@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import acebench
-from acebench_datasets.files.columns import key
-from acebench_datasets.files.table import Table, check_rows
+from acebench_datasets.shared.columns import key
+from acebench_datasets.shared.table import Table, check_rows
 
 
 def read_parquet(path: Path) -> Table:

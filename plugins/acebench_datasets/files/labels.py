@@ -6,8 +6,8 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets import scorers
-from acebench_datasets.files.rows import Row
+from acebench_datasets.shared import scorers
+from acebench_datasets.shared.rows import Row
 
 Mark = Literal["point", "comma"]
 

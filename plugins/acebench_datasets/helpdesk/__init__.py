@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 import acebench
-from acebench_datasets import packaged
+from acebench_datasets.shared import packaged
 
 _SPLITS = ("train", "dev", "test", "shifted")
 _DESKS = {"billing": "maple", "delivery": "cedar", "login": "willow", "fault": "oak"}

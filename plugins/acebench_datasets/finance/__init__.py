@@ -6,10 +6,10 @@ from pathlib import Path
 import attrs
 
 import acebench
-from acebench_datasets import packaged
-from acebench_datasets.files.columns import Columns
-from acebench_datasets.files.rows import Row, as_samples, read_rows
-from acebench_datasets.files.sources import Reader
+from acebench_datasets.shared import json, packaged
+from acebench_datasets.shared.columns import Columns
+from acebench_datasets.shared.rows import Row, as_samples, read_rows
+from acebench_datasets.shared.table import read_text
 
 _SOURCE = "eval/finance/data in https://github.com/ace-agent/ace"
 _FINER = {
@@ -33,7 +33,7 @@ class Finer:
     path: Path | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        asked = packaged.read(__package__, "finer.txt")
+        asked = packaged.read(__name__, "finer.txt")
         pairs = []
         for row in _read(self.path, _FINER, split):
             # The 139 tags open every row. As instructions, they are not repeated in each example.
@@ -55,7 +55,7 @@ class Formula:
     path: Path | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        asked = packaged.read(__package__, "formula.txt")
+        asked = packaged.read(__name__, "formula.txt")
         pairs = []
         for row in _read(self.path, _FORMULA, split):
             # The authors withhold the formula, which comes before the question.
@@ -83,9 +83,11 @@ def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
         raise acebench.MissingSplit(
             f"The {split} split is {names[split]}, which is not in {folder}. Get it from {_SOURCE}."
         )
-    columns = Columns(input="context", label="target")
-    [table] = Reader(columns=columns).split(str(file), split, single=split)
-    return read_rows(table, columns)
+    try:
+        text = read_text(file, "utf-8")
+    except OSError as error:
+        raise acebench.UsageError(f"Cannot read {file}: {error}.") from None
+    return read_rows(json.read(file, text), Columns(input="context", label="target"))
 
 
 def _parts(row: Row, pattern: re.Pattern[str], ending: str) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import acebench
-from acebench_datasets.files.columns import key
-from acebench_datasets.files.table import Numeral, Table, check_rows
+from acebench_datasets.shared.columns import key
+from acebench_datasets.shared.table import Numeral, Table, check_rows
 
 _NEXT_VALUE = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,\]]")

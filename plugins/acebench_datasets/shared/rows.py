@@ -12,8 +12,8 @@ from typing import Any
 import attrs
 
 import acebench
-from acebench_datasets.files.columns import Columns
-from acebench_datasets.files.table import MAX_CELL_CHARACTERS, Numeral, Table
+from acebench_datasets.shared.columns import Columns
+from acebench_datasets.shared.table import MAX_CELL_CHARACTERS, Numeral, Table
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 

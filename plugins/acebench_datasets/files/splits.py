@@ -7,15 +7,17 @@ from pathlib import Path
 import attrs
 
 import acebench
-from acebench_datasets.files import arrow, delimited, records
-from acebench_datasets.files.columns import Columns
-from acebench_datasets.files.table import Table, read_text
+from acebench_datasets.files import arrow, csv
+from acebench_datasets.shared import json
+from acebench_datasets.shared.columns import Columns
+from acebench_datasets.shared.table import Table, read_text
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
 _SUFFIXES = (*_DELIMITED, *_JSON, ".parquet")
 _ALIASES = {"dev": ("dev", "validation", "valid", "val"), "train": ("train", "training")}
 _SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")
+_MAX_LISTED = 12
 
 
 @attrs.frozen(kw_only=True)
@@ -55,9 +57,9 @@ class Reader:
         if suffix == ".parquet":
             return arrow.read_parquet(path)
         if suffix in _JSON:
-            return records.read(path, read_text(path, self.encoding))
+            return json.read(path, read_text(path, self.encoding))
         if suffix in _DELIMITED:
-            return delimited.read(path, read_text(path, self.encoding), self.columns, self.quotes)
+            return csv.read(path, read_text(path, self.encoding), self.columns, self.quotes)
         raise acebench.UsageError(
             f"{path}: this file type is not supported. Unpack it, or save it as CSV in UTF-8. "
             f"The supported types are {', '.join(_SUFFIXES)}."
@@ -97,7 +99,9 @@ def _words(path: Path) -> list[str]:
 
 def _listing(names: Iterable[str]) -> str:
     listed = list(names)
-    return ", ".join(listed[:12] + ["..."] * (len(listed) > 12)) or "no files"
+    if len(listed) > _MAX_LISTED:
+        listed[_MAX_LISTED:] = ["..."]
+    return ", ".join(listed) or "no files"
 
 
 def _missing(source: object, split: str, has: str) -> acebench.MissingSplit:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import acebench
-from acebench_datasets.files.columns import Columns, key
-from acebench_datasets.files.table import MAX_FILE_BYTES, Table, check_rows
+from acebench_datasets.shared.columns import Columns, key
+from acebench_datasets.shared.table import MAX_FILE_BYTES, Table, check_rows
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50

@@ -1,0 +1,1 @@
+"""What several datasets use: packaged text, scorers, and reading tables into samples."""
