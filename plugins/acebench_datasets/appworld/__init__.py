@@ -65,7 +65,7 @@ class AppWorld:
                 f"AppWorld has no split {split!r}. It has {', '.join(SPLITS)}."
             )
         engine = self._engine()
-        listing = self._data / "datasets" / f"{split}.txt"
+        listing = self._listing(split)
         if not listing.is_file():
             raise acebench.MissingSplit(f"There is no {listing}. {self._how_to_download()}")
         try:
@@ -94,6 +94,19 @@ class AppWorld:
         graded = split.startswith("test") and setting == "online" and feedback not in (None, "none")
         return [OUTSIDE_RULES, LICENCE] if graded else [LICENCE]
 
+    def split_files(self, split: str) -> list[Path]:
+        """The folders that hold the answers, graders and solutions of the split's tasks."""
+        split = self.test if split == "test" else split
+        if split not in SPLITS:
+            return []
+        try:
+            lines = self._listing(split).read_text("utf-8").split()
+            task_ids = [line.partition(":")[0] for line in lines]  # an id may be followed by a tag
+            folders = [self._data / "tasks" / task_id / "ground_truth" for task_id in task_ids]
+            return [folder for folder in folders if folder.is_dir()]
+        except (OSError, RuntimeError, ValueError):  # no data, an unknown ~user, or not text
+            return []
+
     def close(self) -> None:
         with self._session.lock:
             engine, self._session.engine = self._session.engine, None
@@ -103,6 +116,9 @@ class AppWorld:
     @property
     def _data(self) -> Path:
         return Path(self.root).expanduser().absolute() / "data"
+
+    def _listing(self, split: str) -> Path:
+        return self._data / "datasets" / f"{split}.txt"
 
     def _engine(self) -> Engine:
         with self._session.lock:

@@ -3,13 +3,14 @@
 import contextlib
 import functools
 from collections import defaultdict
+from pathlib import Path
 from typing import Literal
 
 import attrs
 
 import acebench
 from acebench_datasets.files import labels
-from acebench_datasets.files.splits import Reader
+from acebench_datasets.files.splits import Reader, local_files
 from acebench_datasets.shared import packaged, scorers
 from acebench_datasets.shared.columns import Columns
 from acebench_datasets.shared.rows import Row, as_samples, read_rows
@@ -76,6 +77,17 @@ class Files:
             )
         return notes
 
+    def split_files(self, split: str) -> list[Path]:
+        """The local files, or `save_to_disk` folders, that hold the split's labels."""
+        source, single = self._source(split)
+        return local_files(source, split, single=single)
+
+    def _source(self, split: str) -> tuple[str, str]:
+        """Where to look for a split, and which split that is if it proves to be a single table."""
+        if named := {"train": self.train, "dev": self.dev}.get(split):
+            return named, split
+        return self.path, "test"
+
     @functools.cached_property
     def _loaded(self) -> dict[str, list[Row]]:
         return {}
@@ -87,10 +99,8 @@ class Files:
         reader = Reader(
             columns=columns, encoding=self.encoding, quotes=self.quotes, config=self.config
         )
-        if named := {"train": self.train, "dev": self.dev}.get(split):
-            tables = reader.split(named, split, single=split)
-        else:
-            tables = reader.split(self.path, split, single="test")
+        source, single = self._source(split)
+        tables = reader.split(source, split, single=single)
         lettered = self.scorer == "choice"
         rows = [row for table in tables for row in read_rows(table, columns, lettered=lettered)]
         if self.scorer == "number":

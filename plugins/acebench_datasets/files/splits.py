@@ -66,22 +66,51 @@ class Reader:
         )
 
 
+def local_files(source: str, split: str, *, single: str) -> list[Path]:
+    """What `Reader.split` would read from this machine, or would ask the user to choose from."""
+    if source.startswith("hf:"):
+        return []
+    try:
+        path = Path(source).expanduser()
+        if path.is_dir() and not _is_saved(path):
+            return _tables_of(_entries(path), split)
+        return [path] if split == single and path.exists() else []
+    except (OSError, RuntimeError):  # the latter for an unknown ~user
+        return []
+
+
 def _is_saved(folder: Path) -> bool:
     return (folder / "state.json").is_file() and (folder / "dataset_info.json").is_file()
 
 
-def _find(folder: Path, split: str) -> list[Path]:
-    """The file named after the split, else the one with that word in its name, or its shards."""
-    names = set(_ALIASES.get(split, (split.lower(),)))
-    entries = sorted(
+def _entries(folder: Path) -> list[Path]:
+    return sorted(
         path
         for path in folder.iterdir()
         if not path.name.startswith((".", "~$")) and (path.is_file() or _is_saved(path))
     )
-    named = [path for path in entries if names & {path.stem.lower(), *_words(path)}]
-    # With only test.xlsx, reading it gives the right message.
+
+
+def _names_of(split: str) -> set[str]:
+    return set(_ALIASES.get(split, (split.lower(),)))
+
+
+def _mentioning(entries: list[Path], split: str) -> list[Path]:
+    return [path for path in entries if _names_of(split) & {path.stem.lower(), *_words(path)}]
+
+
+def _tables_of(entries: list[Path], split: str) -> list[Path]:
+    """The readable files named after the split, else those with that word in their name."""
+    named = _mentioning(entries, split)
     readable = [path for path in named if path.is_dir() or path.suffix.lower() in _SUFFIXES]
-    found = [path for path in readable if path.stem.lower() in names] or readable or named[:1]
+    return [path for path in readable if path.stem.lower() in _names_of(split)] or readable
+
+
+def _find(folder: Path, split: str) -> list[Path]:
+    """The split's one file, or its shards."""
+    entries = _entries(folder)
+    # With only test.xlsx, reading it gives the right message.
+    found = _tables_of(entries, split) or _mentioning(entries, split)[:1]
     if not found:
         raise _missing(folder, split, f"It holds {_listing(path.name for path in entries)}.")
     if len({_SHARD.sub("", path.name) for path in found}) > 1:

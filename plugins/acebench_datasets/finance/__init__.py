@@ -1,5 +1,6 @@
 """The ACE paper's finance datasets, read from its authors' files and scored as they score them."""
 
+import os
 import re
 from pathlib import Path
 
@@ -47,6 +48,9 @@ class Finer:
         )
         return sum(a == b for a, b in zip(wanted, given, strict=False)) / len(wanted)
 
+    def split_files(self, split: str) -> list[Path]:
+        return _split_files(self.path, _FINER, split)
+
 
 @attrs.frozen(kw_only=True)
 class Formula:
@@ -68,6 +72,16 @@ class Formula:
             return float(float(answer.replace(",", "")) == float(sample.label.replace(",", "")))
         except ValueError:
             return 0.0
+
+    def split_files(self, split: str) -> list[Path]:
+        return _split_files(self.path, _FORMULA, split)
+
+
+def _split_files(folder: Path | None, names: dict[str, str], split: str) -> list[Path]:
+    if folder is None or split not in names:
+        return []
+    file = folder / names[split]
+    return [file] if os.path.isfile(file) else []  # unlike Path.is_file, it never raises
 
 
 def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
