@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from acebench.contracts import (
     Agent,
     Attempt,
+    Completion,
     Context,
     Dataset,
     Environment,
@@ -17,6 +18,7 @@ from acebench.contracts import (
     Sample,
     Score,
     Task,
+    ToolCall,
     Trainer,
 )
 from acebench.errors import Error, Failure, MissingSplit, Stopped, UsageError
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Agent",
     "Attempt",
+    "Completion",
     "Context",
     "Dataset",
     "Environment",
@@ -45,6 +48,7 @@ __all__ = [
     "Score",
     "Stopped",
     "Task",
+    "ToolCall",
     "Trainer",
     "UsageError",
     "Violation",

@@ -8,8 +8,8 @@ import attrs
 from cattrs.gen import make_dict_unstructure_fn, override
 from cattrs.preconf.json import make_converter
 
-# The records that are digested, with the fields that format 1 always writes. A field that is added
-# later is written only when it is not at its default, so that no old digest changes.
+# The records that are digested or logged, with the fields that format 1 always writes. A field that
+# is added later is written only when it is not at its default, so that no old digest changes.
 FORMAT_1_FIELDS = {
     "Task": ("id", "input", "instructions"),
     "Sample": ("task", "label", "group"),
@@ -19,6 +19,8 @@ FORMAT_1_FIELDS = {
     "Observation": ("text", "done"),
     "Score": ("value", "explanation"),
     "Request": ("role", "messages", "temperature", "max_tokens", "schema", "texts"),
+    "Call": ("where", "role", "via", "request", "occurrence"),
+    "Reply": ("text", "failure", "cut_off", "served", "usage", "dollars"),
 }
 
 converter = make_converter(unstruct_collection_overrides={set: sorted, frozenset: sorted})

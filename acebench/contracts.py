@@ -1,7 +1,8 @@
 """The records that cross between the harness and plugins, and what each plugin provides."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, Protocol, TypedDict, TypeVar
+from typing import Any, Literal, NotRequired, Protocol, TypedDict, TypeVar
 
 import attrs
 
@@ -13,10 +14,45 @@ _TEXT = attrs.validators.instance_of(str)  # anything else would read back from 
 
 
 class Message(TypedDict):
-    """One chat turn."""
+    """One chat turn, in OpenAI's shape. Only `model.chat` sends more than `role` and `content`."""
 
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
+    name: NotRequired[str]
+    tool_calls: NotRequired[list[dict[str, Any]]]
+    tool_call_id: NotRequired[str]
+
+
+@attrs.frozen(kw_only=True)
+class ToolCall:
+    """The model's request to run a tool. `arguments` is JSON text, unchecked, as it was written."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@attrs.frozen(kw_only=True)
+class Completion:
+    """A reply to `model.chat`: text, tool calls, or both."""
+
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+
+    @property
+    def message(self) -> Message:
+        """The assistant's turn, to append to the conversation before the tools' results."""
+        message = Message(role="assistant", content=self.text)
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+        return message
 
 
 @attrs.frozen(kw_only=True)
@@ -87,12 +123,32 @@ class Score:
     explanation: str = attrs.field(default="", validator=_TEXT)
 
 
+class Retries(Protocol):
+    """The type of `episode.retries`."""
+
+    def __call__(
+        self, context: str | Context, n: int, *, temperature: float | None = None
+    ) -> list["Episode"]: ...
+
+
+def _retry_in_turn(
+    retry: Callable[[str | Context], "Episode"],
+    context: str | Context,
+    n: int,
+    *,
+    temperature: float | None = None,
+) -> list["Episode"]:
+    """For an episode that is built with `retry` alone, which takes no temperature."""
+    return [retry(context) for _ in range(n)]
+
+
 @attrs.frozen(kw_only=True)
 class Episode:
     """One attempt, as a method may see it. What the feedback level withholds is None.
 
     `error` is the kind of failure, if the attempt gave no answer. `retry(context)` runs the base
     agent on the same task again: billed, capped, and never counted in the result.
+    `retries(context, n, temperature=0.8)` gives `n` such attempts, each sampled by itself.
     """
 
     task: Task
@@ -104,6 +160,11 @@ class Episode:
     label: str | None = None
     explanation: str | None = None
     retry: Callable[["str | Context"], "Episode"] = attrs.field(eq=False, repr=False)
+    retries: Retries = attrs.field(eq=False, repr=False)
+
+    @retries.default
+    def _retries_by_retry(self) -> Retries:
+        return functools.partial(_retry_in_turn, self.retry)
 
     def __str__(self) -> str:
         parts = {
@@ -150,6 +211,26 @@ class Model(Protocol):
     ) -> Any:
         """A value that fits the JSON Schema. List items that do not fit are left out."""
 
+    def chat(
+        self,
+        messages: str | Sequence[Message],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        tool_choice: str | Mapping[str, Any] | None = None,
+        role: str = ...,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Completion:
+        """The reply's text and tool calls. `tools` and `tool_choice` are in OpenAI's shapes.
+
+        To go on after a tool call:
+
+            reply = model.chat(messages, tools=tools)
+            messages.append(reply.message)
+            for call in reply.tool_calls:
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": run(call)})
+        """
+
     def embed(self, texts: Sequence[str], *, role: str = ...) -> list[list[float]]:
         """One vector a text, from the experiment's embedder."""
 
@@ -171,8 +252,17 @@ class Trainer(Protocol):
     def gold(self, task: Task) -> Example | None:
         """The task with its gold answer, or None below `label` feedback."""
 
-    def rollout(self, tasks: Sequence[Task], context: str | Context) -> list[Episode]:
-        """Run the base agent on these tasks, concurrently. Call it from one thread."""
+    def rollout(
+        self,
+        tasks: Sequence[Task],
+        context: str | Context | Sequence[str | Context],
+        *,
+        temperature: float | None = None,
+    ) -> list[Episode]:
+        """Run the base agent on these tasks, concurrently. Call it from one thread.
+
+        `context` is one for all, or a list with one for each task. `temperature` is the agent's.
+        """
 
 
 class Method(Protocol[State]):

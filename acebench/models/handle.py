@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from acebench.canonical import digest, dumps
-from acebench.contracts import Message
+from acebench.contracts import Completion, Message
 from acebench.errors import Failure, Halt, UsageError
+from acebench.models.conversation import read_messages, read_tool_choice, read_tools
 from acebench.models.json_replies import parse_json
 from acebench.models.meter import Meter
 from acebench.models.request import Request, unpack
@@ -43,7 +44,7 @@ class Handle:
         self._meter, self._journal, self._where = meter, journal, where
         self._role, self._route = role, route
         self._lock = threading.Lock()
-        self._made: Counter[str] = Counter()
+        self._made: Counter[tuple[str, str]] = Counter()
         self._began, self._waited = time.perf_counter(), 0.0
         self._open = True
         self._halt: Halt | None = None
@@ -54,7 +55,7 @@ class Handle:
 
     def __exit__(self, *_: object) -> None:
         self._open = False
-        self.requests = requests_digest(list(self._made.elements()))
+        self.requests = requests_digest([name for name, _ in self._made.elements()])
         self.seconds = round(max(0.0, time.perf_counter() - self._began - self._waited), 6)
         if self._halt is not None:  # a bare `except:` or a plugin's thread may have swallowed it
             raise self._halt
@@ -71,7 +72,7 @@ class Handle:
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> str:
-        return self._chat(prompt, None, role, temperature, max_tokens).text
+        return self._ask(prompt, None, role, temperature, max_tokens).text
 
     def ask_json(
         self,
@@ -82,23 +83,58 @@ class Handle:
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> Any:
-        reply = self._chat(prompt, dict(schema), role, temperature, max_tokens)
+        reply = self._ask(prompt, dict(schema), role, temperature, max_tokens)
         try:
             return parse_json(reply, dict(schema))
         except Failure:
             self.reject()
             raise
 
+    def chat(
+        self,
+        messages: str | Sequence[Message],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        tool_choice: str | Mapping[str, Any] | None = None,
+        role: str = "",
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Completion:
+        offered = read_tools(tools)
+        request = Request(
+            role=role or self._role,
+            messages=_messages(messages) if isinstance(messages, str) else read_messages(messages),
+            temperature=temperature,
+            max_tokens=max_tokens,
+            tools=offered,
+            tool_choice=read_tool_choice(tool_choice, offered),
+        )
+        reply = usable(self.send(request))
+        return Completion(text=reply.text, tool_calls=reply.tool_calls)
+
     def embed(self, texts: Sequence[str], *, role: str = "embedder") -> list[list[float]]:
         if isinstance(texts, str):
             raise TypeError("embed takes a list of texts, not one text")
+        replies = self.send_texts(texts, role=role)
+        return [vector for reply in replies for vector in unpack(reply.text)]
+
+    def send(self, request: Request, *, asked: str = "") -> Reply:
+        """The logged reply to a chat request, failed or not. `asked` is a library's model name."""
+        via, request = self._route(self._where, request) if self._route else ("model", request)
+        return self._call(via, request, asked)
+
+    def send_texts(
+        self, texts: Sequence[str], *, role: str = "embedder", asked: str = ""
+    ) -> list[Reply]:
+        """The embedder's reply to each batch of the texts. The first that fails is raised."""
         if not self.can_embed:
-            raise Halt(UsageError("This method needs an embedding model. Add --embedder NAME."))
-        vectors = []
+            with self.billed("a model handle"):  # which remembers the halt
+                raise Halt(UsageError("This method needs an embedding model. Add --embedder NAME."))
+        replies = []
         for first in range(0, len(texts), EMBED_BATCH):
             request = Request(role=role, texts=tuple(texts[first : first + EMBED_BATCH]))
-            vectors += unpack(self._call("embedder", request).text)
-        return vectors
+            replies.append(usable(self._call("embedder", request, asked)))
+        return replies
 
     def reject(self) -> None:
         with self._lock:
@@ -117,13 +153,13 @@ class Handle:
         try:
             yield
         except Halt as halt:
-            self._halt = halt
+            self._halt = self._halt or halt  # the first is the cause of the rest
             raise
         finally:
             with self._lock:
                 self._waited += time.perf_counter() - began
 
-    def _chat(
+    def _ask(
         self,
         prompt: str | Sequence[Message],
         schema: dict[str, Any] | None,
@@ -138,28 +174,40 @@ class Handle:
             max_tokens=max_tokens,
             schema=schema,
         )
-        via, request = self._route(self._where, request) if self._route else ("model", request)
-        return self._call(via, request)
+        return usable(self.send(request))
 
-    def _call(self, via: Via, request: Request) -> Reply:
+    def _call(self, via: Via, request: Request, asked: str) -> Reply:
         with self.billed("a model handle"):
+            if self._halt is not None:  # the step is lost, so nothing more is paid for
+                raise Halt(self._halt.error)
             body = dumps(request)
             name = digest(body)
+            # Counted for each name asked, so that no key depends on which thread came first.
             with self._lock:
-                occurrence = self._made[name]
-                self._made[name] += 1
+                occurrence = self._made[name, asked]
+                self._made[name, asked] += 1
             call = Call(
-                where=self._where, role=request.role, via=via, request=name, occurrence=occurrence
+                where=self._where,
+                role=request.role,
+                via=via,
+                request=name,
+                occurrence=occurrence,
+                asked=asked,
             )
             reply = self._journal.reply(call)
             if reply is None:
                 self._journal.keep(body, name)
                 reply = self._meter.send(call, request, self._journal.write)
-        if reply.failure is None:
-            return reply
-        if reply.failure != "overflow":
+        if reply.failure not in (None, "overflow"):
             self.reject()
+        return reply
+
+
+def usable(reply: Reply) -> Reply:
+    """The reply, or its `Failure`."""
+    if reply.failure is not None:
         raise Failure(reply.failure, reply.text)
+    return reply
 
 
 def _messages(prompt: str | Sequence[Message]) -> tuple[Message, ...]:

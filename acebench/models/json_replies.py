@@ -34,9 +34,11 @@ def answer_of(reply: Reply) -> Reply:
         text = after
     if text != reply.text:
         text = text.lstrip()
-    if not text.strip():
-        return attrs.evolve(reply, text="", failure=reply.failure or "empty")
-    return attrs.evolve(reply, text=text)
+    if text.strip():
+        return attrs.evolve(reply, text=text)
+    if reply.tool_calls:
+        return attrs.evolve(reply, text="")
+    return attrs.evolve(reply, text="", failure=reply.failure or "empty")
 
 
 def parse_json(reply: Reply, schema: Mapping[str, Any]) -> Any:

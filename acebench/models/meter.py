@@ -77,7 +77,7 @@ class Meter:
                 spent = now + wait > deadline
                 if trouble.suspect and (strikes % _STRIKES == 0 or spent):
                     with contextlib.suppress(Transient):
-                        if reply := self._isolate(call, request, write, rounds=_ROUNDS):
+                        if reply := self._diagnose(call, request, write, rounds=_ROUNDS):
                             return reply
                 if spent:
                     raise Stopped(
@@ -93,7 +93,7 @@ class Meter:
         try:
             return self._try(call, request, write)
         except Rejected as rejection:
-            if reply := self._isolate(call, request, write, rounds=1):
+            if reply := self._diagnose(call, request, write, rounds=1):
                 return reply
             raise UsageError(str(rejection)) from None
 
@@ -102,19 +102,14 @@ class Meter:
         own: float = min(0.25 * 2 ** min(tries, 7), 30) * self._jitter.uniform(0.75, 1)
         return own if told is None else told if tries < _TRUSTED_WAITS else max(told, own)
 
-    def _isolate(self, call: Call, request: Request, write: Sink, *, rounds: int) -> Reply | None:
+    def _diagnose(self, call: Call, request: Request, write: Sink, *, rounds: int) -> Reply | None:
         """Tell a request that the server cannot take from an outage or a bad parameter.
 
         A twin with harmless words is sent in turn with it. If the twin passes each time and the
         request never does, the request is `refused`. If the twin is rejected, this returns None.
         Other trouble settles nothing, and is raised as `Transient`.
         """
-        twin = attrs.evolve(
-            request,
-            role=TWIN_ROLE,
-            messages=tuple(Message(role=m["role"], content=_TWIN_TEXT) for m in request.messages),
-            texts=(_TWIN_TEXT,) * len(request.texts),
-        )
+        twin = _twin(request)
         body = dumps(twin)
         twin_call = attrs.evolve(call, role=TWIN_ROLE, request=digest(body))
         write(Text(digest=twin_call.request, body=body))
@@ -129,6 +124,7 @@ class Meter:
         return self._try(call, request, write, last=True)
 
     def _try(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
+        """One try. On the `last` of a diagnosis, trouble that the request caused is its reply."""
         backend = self.backends[call.via]
         with self._slots[call.via]:
             self.budget.admit()
@@ -137,21 +133,10 @@ class Meter:
             try:
                 reply = backend.send(request)
             except (Transient, Error) as trouble:
-                billed = isinstance(trouble, Transient) and trouble.billed
-                own = (
-                    trouble.suspect
-                    if isinstance(trouble, Transient)
-                    else isinstance(trouble, Rejected)
-                )
-                if not (last and own):
-                    self._drop(call, write, billed=billed)
+                if not (last and _is_suspect(trouble)):
+                    self._drop(call, trouble, write)
                     raise
-                reply = Reply(
-                    text=str(trouble),
-                    failure="refused",
-                    usage=None if billed else Usage(input_tokens=0),
-                    dollars=0.0 if backend.priced and not billed else None,
-                )
+                reply = _refusal(trouble, priced=backend.priced)
             seconds = round(time.perf_counter() - began, 6)
             violation = self.budget.settle(call.via, reply)
             if violation is not None:
@@ -159,17 +144,54 @@ class Meter:
             self._answers += 1
             if violation is not None:
                 # It is paid for, so it is logged, but a resume must not use it.
-                reply = attrs.evolve(reply, text="", failure="wrong_model")
+                reply = attrs.evolve(reply, text="", tool_calls=(), failure="wrong_model")
             # Before the slot is given up, so that a crash loses no more calls than the limit.
             write(Answered(call=call, reply=reply, seconds=seconds))
         if violation is not None:
             raise violation
         return reply
 
-    def _drop(self, call: Call, write: Sink, *, billed: bool) -> None:
+    def _drop(self, call: Call, trouble: Exception, write: Sink) -> None:
         """A try with no reply stays a call without usage, unless it is known to be free."""
-        if billed:
+        if _is_billed(trouble):
             self.budget.settle(call.via, Reply(failure="lost"))
         else:
             self.budget.refund()
             write(Bounced(call=call))
+
+
+def _is_billed(trouble: Exception) -> bool:
+    return isinstance(trouble, Transient) and trouble.billed
+
+
+def _is_suspect(trouble: Exception) -> bool:
+    """Whether the request's own content may be the cause."""
+    return isinstance(trouble, Rejected) or (isinstance(trouble, Transient) and trouble.suspect)
+
+
+def _refusal(trouble: Exception, *, priced: bool) -> Reply:
+    reply = Reply(text=str(trouble), failure="refused")
+    if _is_billed(trouble):
+        return reply
+    return attrs.evolve(reply, usage=Usage(input_tokens=0), dollars=0.0 if priced else None)
+
+
+def _twin(request: Request) -> Request:
+    """The same parameters and turns, with harmless words."""
+    return attrs.evolve(
+        request,
+        role=TWIN_ROLE,
+        messages=tuple(map(_harmless, request.messages)),
+        texts=(_TWIN_TEXT,) * len(request.texts),
+    )
+
+
+def _harmless(message: Message) -> Message:
+    """Tool calls keep their ids and names, since a server checks that each result has its call."""
+    harmless: Message = {**message, "content": _TWIN_TEXT}
+    if "tool_calls" in message:
+        harmless["tool_calls"] = [
+            call | {"function": call["function"] | {"arguments": "{}"}}
+            for call in message["tool_calls"]
+        ]
+    return harmless

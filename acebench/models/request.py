@@ -62,7 +62,11 @@ FREE_OPTIONS = ("timeout", "patience")
 
 @attrs.frozen(kw_only=True)
 class Request:
-    """A chat request, or an embedding request if it has `texts`. None leaves it to the options."""
+    """A chat request, or an embedding request if it has `texts`. None leaves it to the options.
+
+    `json_object` asks for any JSON object, where there is no `schema`. `sample` says which draw of
+    a repeated request this is.
+    """
 
     role: str
     messages: tuple[Message, ...] = ()
@@ -70,14 +74,39 @@ class Request:
     max_tokens: int | None = None
     schema: dict[str, Any] | None = None
     texts: tuple[str, ...] = ()
+    tools: tuple[dict[str, Any], ...] = ()
+    tool_choice: str | dict[str, Any] | None = None
+    parallel_tool_calls: bool | None = None
+    json_object: bool = False
+    stop: tuple[str, ...] = ()
+    top_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    sample: int = 0
+
+    @property
+    def wants_json(self) -> bool:
+        return self.schema is not None or self.json_object
+
+    def sampling(self) -> dict[str, float]:
+        """The sampling fields that are set, besides the temperature, under OpenAI's names."""
+        fields = {
+            "top_p": self.top_p,
+            "frequency_penalty": self.frequency_penalty,
+            "presence_penalty": self.presence_penalty,
+        }
+        return {name: value for name, value in fields.items() if value is not None}
 
     def spelt_out(self) -> tuple[Message, ...]:
-        """The messages with the schema in words, for a model that cannot be held to it."""
-        if self.schema is None:
+        """The messages with the format in words, for a model that cannot be held to it."""
+        if self.schema is not None:
+            ask = f"Reply with JSON alone. It must fit this JSON Schema:\n{json.dumps(self.schema)}"
+        elif self.json_object:
+            ask = "Reply with a JSON object alone."
+        else:
             return self.messages
         *earlier, last = self.messages
-        ask = f"Reply with JSON alone. It must fit this JSON Schema:\n{json.dumps(self.schema)}"
-        return (*earlier, Message(role=last["role"], content=f"{last['content']}\n\n{ask}"))
+        return (*earlier, {**last, "content": f"{last['content']}\n\n{ask}"})
 
 
 class Transient(Exception):

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import attrs
 
 from acebench.canonical import converter, dumps
+from acebench.contracts import ToolCall
 from acebench.runlog.config import Cell, Experiment, Source, SplitInfo
 
 Phase = Literal["train", "test", "transfer"]
@@ -30,13 +31,17 @@ class StepKey:
 
 @attrs.frozen(kw_only=True)
 class Call:
-    """The key of a model call. `request` is a digest; `occurrence` tells repeats apart."""
+    """The key of a model call. `request` is a digest; `occurrence` tells repeats apart.
+
+    `asked` is the model that a library named. It has no say in which one answers.
+    """
 
     where: StepKey
     role: str
     via: Via
     request: str
     occurrence: int
+    asked: str = ""
 
 
 @attrs.frozen(kw_only=True)
@@ -51,7 +56,10 @@ class Usage:
 
 @attrs.frozen(kw_only=True)
 class Reply:
-    """The text (or packed vectors), or else the kind of `failure`. Unknown figures are None."""
+    """The text (or packed vectors) and tool calls, or else the kind of `failure`.
+
+    Unknown figures are None.
+    """
 
     text: str = ""
     failure: str | None = None
@@ -59,6 +67,7 @@ class Reply:
     served: str | None = None
     usage: Usage | None = None
     dollars: float | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
