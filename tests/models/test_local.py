@@ -10,6 +10,7 @@ from acebench.models.backends import connect
 from acebench.models.request import ModelOptions, Request, unpack
 
 SMALL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+STORY = ({"role": "user", "content": "Tell a story."},)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,32 @@ def test_a_real_model_answers_quietly_keeps_to_a_schema_and_overflows_cleanly(lo
     assert ask("Name a colour.", schema=schema).text == '{"c": ["red"]}'
     assert ask("word " * 9000).failure == "overflow"
     assert capfd.readouterr() == ("", "")
+
+
+def test_tools_are_refused_with_the_flags_that_would_help(local_extra):
+    tools = ({"type": "function", "function": {"name": "add"}},)
+    with pytest.raises(UsageError, match="--model NAME --base-url URL"):
+        connect(SMALL, ModelOptions()).send(Request(role="r", messages=STORY, tools=tools))
+
+
+@pytest.mark.slow
+def test_a_real_model_stops_where_told_and_gives_a_json_object(local_extra):
+    model = connect(SMALL, ModelOptions(max_tokens=12, extra={"top_p": 0.9}))
+    model.prepare()
+    question = ({"role": "user", "content": "What is the capital of France?", "name": "ann"},)
+    reply = model.send(Request(role="r", messages=question, stop=(" Paris",), top_p=0.5))
+    assert (reply.text, reply.cut_off) == ("The capital of France is", False)
+    assert model.send(Request(role="r", messages=question, json_object=True)).text.startswith('{"')
+
+
+@pytest.mark.slow
+def test_a_real_models_samples_differ_even_across_a_resume(local_extra):
+    texts = []
+    for samples in ([0, 1], [2]):
+        model = connect(SMALL, ModelOptions(max_tokens=8, temperature=1))
+        model.prepare()
+        texts += [model.send(Request(role="r", messages=STORY, sample=n)).text for n in samples]
+    assert len(set(texts)) == 3
 
 
 @pytest.mark.slow

@@ -26,12 +26,18 @@ def completion(message, finish="stop", **fields):
     return Raw(200, {"choices": [{"message": message, "finish_reason": finish}], **fields})
 
 
+def tool_call(name, arguments, id="call_1"):
+    """One item of a message's `tool_calls`."""
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    return {"id": id, "type": "function", "function": function}
+
+
 def text_of(request):
-    return "\n".join(message["content"] for message in request["messages"])
+    return "\n".join(message["content"] or "" for message in request["messages"])
 
 
 class Server(ThreadingHTTPServer):
-    """`reply(request)` gives the text of a completion, a list of vectors, or a `Raw`."""
+    """`reply(request)` gives a completion's text or its message, a list of vectors, or a `Raw`."""
 
     daemon_threads = True
     request_queue_size = 512
@@ -53,9 +59,14 @@ class Server(ThreadingHTTPServer):
         if isinstance(reply, Raw):
             return reply
         if isinstance(reply, str):
-            sent, made = len(text_of(request).split()), len(reply.split())
-            message = {"role": "assistant", "content": reply}
-            body = {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
+            reply = {"content": reply}
+        if isinstance(reply, dict):
+            message = {"role": "assistant", "content": None, **reply}
+            calls = message.get("tool_calls", ())
+            sent = len(text_of(request).split())
+            made = len((message["content"] or "").split()) + len(calls)
+            finish = "tool_calls" if calls else "stop"
+            body = {"choices": [{"index": 0, "message": message, "finish_reason": finish}]}
         else:
             sent, made = len(" ".join(request["input"]).split()), 0
             body = {"data": [{"index": i, "embedding": v} for i, v in enumerate(reply)]}

@@ -8,12 +8,18 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from acebench.models.request import Request, pack
+import attrs
+
+from acebench.canonical import digest
+from acebench.contracts import ToolCall
+from acebench.models.json_replies import answer_of
+from acebench.models.request import Rejected, Request, pack
 from acebench.runlog.records import Reply, Usage
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _DIMENSIONS = 64
 _DEPTH = 8  # past this, optional parts are left out so that a recursive schema ends
+_ANY_OBJECT = {"properties": {"reply": {"type": "string"}}}
 
 
 class Mock:
@@ -27,21 +33,51 @@ class Mock:
 
     def send(self, request: Request) -> Reply:
         if request.texts:
-            text = pack(map(_embed, request.texts))
+            reply = Reply(text=pack(map(_embed, request.texts)))
             usage = Usage(input_tokens=sum(len(each.split()) for each in request.texts))
         else:
             prompt = "\n".join(message["content"] for message in request.messages)
-            if request.schema is None:
-                text = value_for({"type": "string"}, prompt)
-            else:
-                text = json.dumps(value_for(request.schema, prompt))
-            usage = Usage(input_tokens=len(prompt.split()), output_tokens=len(text.split()))
-        return Reply(text=text, served="mock", usage=usage, dollars=0.0)
+            reply = _answer(request, f"{prompt}\0{request.sample}" if request.sample else prompt)
+            made = " ".join([reply.text, *(call.arguments for call in reply.tool_calls)])
+            usage = Usage(input_tokens=len(prompt.split()), output_tokens=len(made.split()))
+        return attrs.evolve(reply, served="mock", usage=usage, dollars=0.0)
+
+
+def _answer(request: Request, seed: str) -> Reply:
+    if tool := _required_tool(request, seed):
+        arguments = _json_for({"type": "object", **(tool.get("parameters") or {})}, seed)
+        call = ToolCall(id=f"call_{digest(seed)}", name=tool["name"], arguments=arguments)
+        return Reply(tool_calls=(call,))
+    if request.wants_json:
+        text = _json_for(_ANY_OBJECT if request.schema is None else request.schema, seed)
+    else:
+        text = value_for({"type": "string"}, seed)
+    end = min((text.index(stop) for stop in request.stop if stop in text), default=None)
+    return answer_of(Reply(text=text[:end]))
+
+
+def _required_tool(request: Request, seed: str) -> dict[str, Any] | None:
+    """A tool that is only offered is never called, so that an agent's loop ends."""
+    tools: list[dict[str, Any]] = [tool["function"] for tool in request.tools]
+    match request.tool_choice:
+        case "required":
+            return tools[int(digest(seed), 16) % len(tools)]
+        case {"function": {"name": name}}:
+            return next(tool for tool in tools if tool["name"] == name)
+    return None
+
+
+def _json_for(schema: Mapping[str, Any], seed: str) -> str:
+    try:
+        return json.dumps(value_for(schema, seed))
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        shown = json.dumps(schema)[:200]
+        raise Rejected(f"The mock model finds no value for this JSON Schema: {shown}") from None
 
 
 def value_for(schema: Mapping[str, Any], seed: str) -> Any:
     """A value that fits the JSON Schema, `pattern` aside. Strings are made-up words."""
-    return _value(schema, schema, random.Random(seed), 0)
+    return _value(schema, schema, random.Random(seed.encode(errors="surrogatepass")), 0)
 
 
 def _value(schema: Any, root: Mapping[str, Any], rng: random.Random, depth: int) -> Any:

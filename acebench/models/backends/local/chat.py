@@ -47,6 +47,7 @@ class Local:
             if field not in _EXTRA_FIELDS:
                 raise unknown("model.extra field for a local model", field, _EXTRA_FIELDS)
         self._weights, self._options = Weights(name), options
+        self._has_sampled = False
 
     def prepare(self) -> None:
         folder, self._served = self._weights.fetch(_FILES)
@@ -64,22 +65,15 @@ class Local:
             ) from None
 
     def send(self, request: Request) -> Reply:
-        import mistralrs
-
-        options = self._options
-        held = request.schema is not None and options.json_mode == "schema"
-        fields: dict[str, Any] = {
-            "messages": list(request.messages if held else request.spelt_out()),
-            "temperature": options.temperature_for(request),
-            "max_tokens": options.max_tokens_for(request) or MAX_TOKENS,
-        }
-        if held:
-            grammar = json.dumps({"x-guidance": _GRAMMAR_OPTIONS, **_closed(request.schema)})
-            fields |= {"grammar": grammar, "grammar_type": "json_schema"}
+        if request.tools or any("tool_calls" in message for message in request.messages):
+            raise UsageError(
+                f"This method uses tools, which local:{self._weights.name} cannot call in this "
+                "process. Start a server that can, then pass --model NAME --base-url URL."
+            )
         try:
-            chat = mistralrs.ChatCompletionRequest(model="default", **fields, **options.extra)
-            response: Any = self._runner.send_chat_completion_request(chat)
-        except (TypeError, ValueError) as error:
+            self._skip_draws(request)
+            response = self._generate(**self._fields(request))
+        except (AttributeError, TypeError, ValueError) as error:  # a malformed schema too
             said = reason(error)
             if "sequence length is greater" in said:
                 return Reply(
@@ -96,6 +90,47 @@ class Local:
             dollars=0.0,
         )
         return answer_of(reply)
+
+    def _generate(self, **fields: Any) -> Any:
+        import mistralrs
+
+        chat = mistralrs.ChatCompletionRequest(model="default", **fields)
+        return self._runner.send_chat_completion_request(chat)
+
+    def _skip_draws(self, request: Request) -> None:
+        """The engine's generator takes no seed, and starts from the same state in every process.
+
+        So a sample that came first after a resume would repeat the one that came first before it.
+        """
+        if self._has_sampled or not self._options.temperature_for(request):
+            return
+        self._has_sampled = True
+        for _ in range(request.sample):
+            self._generate(messages=[{"role": "user", "content": "."}], temperature=1, max_tokens=1)
+
+    def _fields(self, request: Request) -> dict[str, Any]:
+        options = self._options
+        grammar = self._grammar(request)
+        held = request.schema is not None and grammar is not None
+        messages = request.messages if held else request.spelt_out()
+        fields: dict[str, Any] = {
+            "messages": [{"role": each["role"], "content": each["content"]} for each in messages],
+            "temperature": options.temperature_for(request),
+            "max_tokens": options.max_tokens_for(request) or MAX_TOKENS,
+            "stop_seqs": list(request.stop) or None,
+            **request.sampling(),
+        }
+        if grammar is not None:
+            fields["grammar"] = json.dumps({"x-guidance": _GRAMMAR_OPTIONS, **grammar})
+            fields["grammar_type"] = "json_schema"
+        return fields | options.extra
+
+    def _grammar(self, request: Request) -> Any:
+        """The JSON Schema that the reply is held to, or None."""
+        mode = self._options.json_mode
+        if request.schema is not None:
+            return _closed(request.schema) if mode == "schema" else None
+        return {"type": "object"} if request.json_object and mode != "prompt" else None
 
 
 def _closed(schema: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from acebench.contracts import Message
 from acebench.errors import Stopped, UsageError
 from acebench.models.backends.openai.endpoint import Endpoint
 from acebench.models.backends.openai.errors import Fault
@@ -69,12 +70,12 @@ class Remote:
         else:
             result = self._chat(request)
         if isinstance(result, Fault):
-            return self._fail(result)
+            return self._fail(result, request)
         try:
             reply = (
                 read_vectors(result, len(request.texts))
                 if self._embedding
-                else read_completion(result)
+                else read_completion(result, tools=bool(request.tools))
             )
         except MALFORMED:
             said = self._endpoint.quote(result if isinstance(result, str) else json.dumps(result))
@@ -89,6 +90,10 @@ class Remote:
         return attrs.evolve(
             reply,
             text=reply.text if self._embedding else self._endpoint.hide(reply.text),
+            tool_calls=tuple(
+                attrs.evolve(call, arguments=self._endpoint.hide(call.arguments))
+                for call in reply.tool_calls
+            ),
             served=self._endpoint.hide(served) if isinstance(served, str) else None,
             usage=usage,
             dollars=self._dollars(usage, result.get("usage")),
@@ -97,12 +102,13 @@ class Remote:
     def _chat(self, request: Request) -> Any:
         """Ask again, in a form that the server may take, when it turns a request away unbilled."""
         schema = json.dumps(request.schema)
-        mode = self._modes.get(schema, self._options.json_mode) if request.schema else "prompt"
+        first = self._first_mode(request)
+        mode = first if first == "prompt" else self._modes.get(schema, first)
         while True:
             body = self._body(request, mode)
             result = self._post("/chat/completions", body)
             if not isinstance(result, Fault):
-                if request.schema and mode != self._options.json_mode:
+                if mode != first:
                     self._modes[schema] = mode
                 return result
             if result.meaning not in ("format", "rejected"):
@@ -115,12 +121,24 @@ class Remote:
             else:
                 return result
 
+    def _first_mode(self, request: Request) -> str:
+        if request.schema:
+            return self._options.json_mode
+        if request.json_object and self._options.json_mode != "prompt":
+            return "object"
+        return "prompt"
+
     def _body(self, request: Request, mode: str) -> dict[str, Any]:
         options = self._options
         body: dict[str, Any] = {
             "model": self._name,
-            "messages": request.messages if mode == "schema" else request.spelt_out(),
+            "messages": [_wire_message(message) for message in _messages(request, mode)],
             "temperature": options.temperature_for(request),
+            "tools": request.tools or None,
+            "tool_choice": request.tool_choice,
+            "parallel_tool_calls": request.parallel_tool_calls,
+            "stop": request.stop or None,
+            **request.sampling(),
         }
         if not options.extra.keys() & {"max_tokens", "max_completion_tokens"}:
             body[self._limit] = options.max_tokens_for(request)
@@ -129,7 +147,10 @@ class Remote:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         elif mode == "object":
             body["response_format"] = {"type": "json_object"}
-        return {key: value for key, value in (body | options.extra).items() if value is not None}
+        body |= options.extra
+        if isinstance(body.get("seed"), int):  # one seed would make all samples the same
+            body["seed"] += request.sample
+        return {key: value for key, value in body.items() if value is not None}
 
     def _client(self) -> Any:
         import openai
@@ -187,7 +208,7 @@ class Remote:
             return Transient(problem, billed=True)
         return Transient(f"{where} dropped the connection ({said}).", billed=True, suspect=True)
 
-    def _fail(self, fault: Fault) -> Reply:
+    def _fail(self, fault: Fault, request: Request) -> Reply:
         said = self._endpoint.quote(fault.said)
         problem = f"{self._endpoint.shown} answered {fault.status}{f' ({said})' if said else ''}."
         flag = "--embedder" if self._embedding else "--model"
@@ -206,17 +227,20 @@ class Remote:
                     f"{problem} Check {flag} {self._name}, and --base-url: most end in /v1."
                 )
             case "rejected" | "format" if fault.status < 500:
-                raise Rejected(f"{problem} {self._remedy(fault.said, flag)}")
+                raise Rejected(f"{problem} {self._remedy(fault.said, flag, request)}")
         # A gateway that gave up waiting does not stop the model behind it.
         billed = fault.status in (504, 524) or (fault.late and fault.status != 429)
         suspect = fault.meaning in ("broken", "format")
         raise Transient(problem, wait=fault.wait, billed=billed, suspect=suspect)
 
-    def _remedy(self, said: str, flag: str) -> str:
-        if "temperature" in said and self._options.temperature != 1:
+    def _remedy(self, said: str, flag: str, request: Request) -> str:
+        if "temperature" in said and request.temperature is None and self._options.temperature != 1:
             return "Add --set model.temperature=1."
-        if "temperature" in said:
-            return """Leave it out with --set 'model.extra={"temperature": null}'."""
+        for field in ("temperature", *request.sampling(), *(["stop"] if request.stop else [])):
+            if field in said:
+                return f"""Leave it out with --set 'model.extra={{"{field}": null}}'."""
+        if request.tools and "tool" in said.lower():
+            return "This method uses tools. Check that --model, and its server, can call them."
         if "max_tokens" in said or "max_completion_tokens" in said:
             return "Change model.max_tokens, or give the server's own field in model.extra."
         return f"Check {flag}{', and the fields in model.extra' if self._options.extra else ''}."
@@ -244,6 +268,24 @@ class Remote:
             return None
         written = figure(reported, "prompt_tokens_details", "cache_write_tokens")
         return self._price(usage, int(written))
+
+
+def _messages(request: Request, mode: str) -> tuple[Message, ...]:
+    """The format is put into words wherever `response_format` does not say it all."""
+    if mode == "schema":
+        return request.messages
+    # OpenAI refuses its JSON-object mode unless a message has the word.
+    if mode == "object" and request.schema is None:
+        named = any("json" in message["content"].lower() for message in request.messages)
+        return request.messages if named else request.spelt_out()
+    return request.spelt_out()
+
+
+def _wire_message(message: Message) -> dict[str, Any]:
+    """A turn of tool calls alone goes back as it came, with null for its content."""
+    if "tool_calls" in message and not message["content"]:
+        return {**message, "content": None}
+    return dict(message)
 
 
 def _close(clients: list[Any]) -> None:

@@ -1,8 +1,12 @@
 """The body of a server's successful response. One of another shape raises one of `MALFORMED`."""
 
+import json
 import struct
 from typing import Any
 
+from acebench.canonical import digest
+from acebench.contracts import ToolCall
+from acebench.models.conversation import encodable
 from acebench.models.json_replies import answer_of
 from acebench.models.request import pack
 from acebench.runlog.records import Reply, Usage
@@ -10,7 +14,8 @@ from acebench.runlog.records import Reply, Usage
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, struct.error)
 
 
-def read_completion(data: Any) -> Reply:
+def read_completion(data: Any, *, tools: bool) -> Reply:
+    """Where no `tools` were offered, a tool call is no answer."""
     choice = data["choices"][0]
     message, finish = choice["message"], choice.get("finish_reason")
     if finish in ("error", "abort", "insufficient_system_resource"):
@@ -23,7 +28,21 @@ def read_completion(data: Any) -> Reply:
         )
     if message.get("refusal") or finish == "content_filter":
         return Reply(failure="refused")
-    return answer_of(Reply(text=content, cut_off=finish == "length"))
+    calls = (message.get("tool_calls") or ()) if tools else ()
+    tool_calls = tuple(_read_tool_call(call, at, data) for at, call in enumerate(calls))
+    return answer_of(Reply(text=content, tool_calls=tool_calls, cut_off=finish == "length"))
+
+
+def _read_tool_call(call: Any, index: int, data: Any) -> ToolCall:
+    """Some servers give no id, and some give the arguments as an object, or not at all."""
+    name, arguments = call["function"]["name"], call["function"].get("arguments") or {}
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments)
+    return ToolCall(
+        id=str(call.get("id") or f"call_{digest(json.dumps(data))}_{index}"),
+        name=encodable(name),
+        arguments=encodable(arguments),
+    )
 
 
 def read_vectors(data: Any, count: int) -> Reply:

@@ -1,0 +1,41 @@
+import pytest
+
+from acebench.models.backends import connect
+from acebench.models.budget import Budget
+from acebench.models.handle import Handle
+from acebench.models.meter import Meter
+from acebench.models.request import ModelOptions
+from acebench.runlog.journal import Journal
+from acebench.runlog.records import Answered, StepKey, Update, decode, encode
+
+WHERE = StepKey(phase="test", epoch=0, task="t", stage="update")
+
+
+class Step:
+    """One update's handle and journal, on a loopback server or else on the mock."""
+
+    def __init__(self, server=None, *, embedder=True, max_calls=None, past=(), **options):
+        name, url = ("m", server.url) if server else ("mock", None)
+        backends = {"model": connect(name, ModelOptions(**options), base_url=url)}
+        if embedder:
+            backends["embedder"] = connect(name, ModelOptions(), base_url=url, embedding=True)
+        self.records = []
+        meter = Meter(backends, Budget(max_calls=max_calls), concurrency=4)
+        self.model = Handle(meter, Journal(self.records.append, past), WHERE, role="method")
+
+    @property
+    def answers(self):
+        return [record for record in self.records if isinstance(record, Answered)]
+
+    def replayed(self):
+        """The same step, finished and read back from its lines, with no call to spend."""
+        place = {"phase": "test", "epoch": 0, "index": 0, "task": "t"}
+        end = Update(
+            **place, state="", changed=True, error=None, unusable=0, requests="", seconds=0
+        )
+        return Step(past=[decode(encode(each)) for each in (*self.records, end)], max_calls=0)
+
+
+@pytest.fixture
+def step():
+    return Step
