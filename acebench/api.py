@@ -8,11 +8,9 @@ from typing import Any
 from acebench.conformance.checks import Files, quick
 from acebench.conformance.checks import check as check
 from acebench.errors import Stopped
-from acebench.experiment.cluster import cluster_executor
 from acebench.experiment.options import read_options
 from acebench.experiment.plan import planned
-from acebench.experiment.resume import new_folder
-from acebench.experiment.schedule import execute, local_executor
+from acebench.experiment.schedule import execute, executor_for
 from acebench.report.progress import Bars
 from acebench.report.publish import publish
 from acebench.results.comparable import comparable_runs
@@ -35,13 +33,11 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     """
     with contextlib.ExitStack() as stack:
         plan = stack.enter_context(planned(read_options({"method": method, **options}), quick))
-        remote = plan.options.scheduler is not None
-        executor = stack.enter_context(cluster_executor(plan)) if remote else local_executor(plan)
-        folder = plan.options.out or new_folder()
-        stack.enter_context(claim(folder))
+        executor = stack.enter_context(executor_for(plan))
+        stack.enter_context(claim(plan.folder))
         with Bars(shown=progress) as bars:
-            error = execute(plan, executor, folder, bars.watch)
-        finished = Run(folder)
+            error = execute(plan, executor, bars.watch)
+        finished = Run(plan.folder)
         try:
             summary = publish(finished)
         except Stopped as full_disk:
@@ -85,5 +81,4 @@ def compare(
 
 
 def _verify(run: Run, plugin: Files) -> Verification:
-    files = [plugin] if isinstance(plugin, str | Path) else list(plugin)
-    return verify_run(run, files, lambda: summarise(run).to_json())
+    return verify_run(run, [plugin] if isinstance(plugin, str | Path) else list(plugin))

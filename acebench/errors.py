@@ -59,6 +59,32 @@ class Halt(BaseException):
         self.error = error
 
 
+class Crash(Exception):
+    """A plugin's own process failed. `story` completes a sentence whose subject is the plugin.
+
+    `cause` is the exception's last line, or is empty if the process itself ended.
+    """
+
+    def __init__(self, story: str, cause: str = "") -> None:
+        super().__init__(story, cause)
+        self.story, self.cause = story, cause
+
+    def __str__(self) -> str:
+        return f"It {self.story}"
+
+
+def as_crash(error: BaseException) -> Crash:
+    """An exception from plugin code, with the plugin's part of the traceback."""
+    if isinstance(error, Crash):
+        return error
+    report = traceback.TracebackException.from_exception(error)
+    ours = (os.path.dirname(__file__) + os.sep, contextlib.__file__)
+    frames = list(itertools.dropwhile(lambda frame: frame.filename.startswith(ours), report.stack))
+    report.stack[:] = frames or report.stack[-1:]
+    story = f"raised an exception.\n{''.join(report.format())}".strip()
+    return Crash(story, f"{type(error).__name__}: {error}")
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = sorted(known)
@@ -77,11 +103,5 @@ def blame(who: str) -> Iterator[None]:
     except (Error, KeyboardInterrupt, GeneratorExit):
         raise
     except BaseException as error:
-        report = traceback.TracebackException.from_exception(error)
-        core = os.path.dirname(__file__) + os.sep
-        ours = (core, contextlib.__file__)
-        frames = list(itertools.dropwhile(lambda f: f.filename.startswith(ours), report.stack))
-        report.stack[:] = frames or report.stack[-1:]
-        raise PluginError(
-            f"{who} raised an exception.\n{''.join(report.format())}".strip()
-        ) from error
+        crash = as_crash(error)
+        raise PluginError(f"{who} {crash.story}") from crash

@@ -1,6 +1,7 @@
 """Measure acebench and its peers in turn against one loopback server, and print the ratios."""
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -30,8 +31,8 @@ class Used:
 
 
 class Rig:
-    def __init__(self, port: int, peers: Path, folder: Path, repeats: int) -> None:
-        self.url, self.peers, self.folder = f"http://127.0.0.1:{port}/v1", peers, folder
+    def __init__(self, url: str, peers: Path, folder: Path, repeats: int) -> None:
+        self.url, self.peers, self.folder = url, peers, folder
         self.repeats, self._outs = repeats, (f"runs/{n}/run" for n in itertools.count())
 
     def timed(self, *command: object, code: int = 0) -> Used:
@@ -147,26 +148,32 @@ def start(rig: Rig) -> Iterator[Row]:
 MEASURES = {each.__name__: each for each in (cpu, span, grid, size, scale, resume, start)}
 
 
+@contextlib.contextmanager
+def scripted_server() -> Iterator[str]:
+    """Its URL."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, HERE / "server.py"], stdin=pipe, stdout=pipe) as server:
+        assert server.stdout
+        yield f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
+
+
+def print_row(row: Row) -> None:
+    measure, value, target, detail = row
+    verdict = "met" if value <= target else "MISSED"
+    print(f"{measure:38}{value:7.2f}  target {target:<5}{verdict:7}{detail}", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", type=Path, help="a virtual environment with the peers in it")
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
     parser.add_argument("--repeats", type=int, default=3)
-    asked, pipe = parser.parse_args(), subprocess.PIPE
-    with (
-        subprocess.Popen([sys.executable, HERE / "server.py"], stdin=pipe, stdout=pipe) as server,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        assert server.stdout
-        rig = Rig(
-            int(server.stdout.readline()), asked.peers.absolute(), Path(folder), asked.repeats
-        )
+    asked = parser.parse_args()
+    with scripted_server() as url, tempfile.TemporaryDirectory() as folder:
+        rig = Rig(url, asked.peers.absolute(), Path(folder), asked.repeats)
         for name in asked.only:
-            for measure, value, target, detail in MEASURES[name](rig):
-                verdict = "met" if value <= target else "MISSED"
-                print(
-                    f"{measure:38}{value:7.2f}  target {target:<5}{verdict:7}{detail}", flush=True
-                )
+            for row in MEASURES[name](rig):
+                print_row(row)
 
 
 if __name__ == "__main__":

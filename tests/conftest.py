@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from acebench.execution.process import Processes
 from loopback import Server
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
@@ -16,6 +17,13 @@ for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_launcher():
+    """Every command would otherwise start a launcher of its own."""
+    with Processes():
+        yield
 
 
 @pytest.fixture(autouse=True)

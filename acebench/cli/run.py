@@ -68,6 +68,9 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 @click.option("--max-calls", type=int, metavar="N", help="Stop after this many calls.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on a dask cluster.")
 @_flag("check", "Check third-party methods for leaks first. [default: check]")
+@click.option(
+    "--in-process", is_flag=True, default=None, help="Run methods in this process, for a debugger."
+)
 @plugin_option
 @click.option("--config", metavar="FILE.toml", help="Any of these flags, from a file.")
 @click.option("--out", metavar="DIR", help="The run folder. Name it again to resume.")
@@ -114,6 +117,7 @@ def _show(summary: "Summary", as_json: bool) -> None:
 def _dry_run(options: dict[str, Any], as_json: bool) -> None:
     from acebench.canonical import plain
     from acebench.experiment.forecast import forecast
+    from acebench.report.names import cell_name
 
     with contextlib.redirect_stdout(sys.stderr):
         cells = forecast(options)
@@ -122,8 +126,7 @@ def _dry_run(options: dict[str, Any], as_json: bool) -> None:
         print_json({"cells": plain(cells), "least_calls": calls})
         return
     for cell in cells:
-        seed = None if cell.seed is None else f"seed {cell.seed}"
-        name = ", ".join(filter(None, [cell.label, cell.feedback, seed]))
+        name = cell_name(cell.label, cell.feedback, cell.seed)
         outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
         click.echo(escape_controls(f"{name}: {outlook}"))
     click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")

@@ -123,7 +123,8 @@ def _fit(run: Run, log: CellLog) -> Iterator[str]:
     yield from _exchanges(run, log, [call for call in _calls(log) if call.where.stage == "fit"])
     for update in log.of(Update):
         if not update.task:
-            yield _rule(f"Fit, epoch {update.epoch + 1}: {outcome(update)}")
+            made = outcome(update, stateful=log.cell.stateful)
+            yield _rule(f"Fit, epoch {update.epoch + 1}: {made}")
     if unusable := unusable_in_fit(log):
         yield f"Unusable replies: {unusable}."
 
@@ -186,19 +187,29 @@ def _exchanges(run: Run, log: CellLog, calls: Sequence[Call]) -> Iterator[str]:
     replies = {each.call: each.reply for each in log.of(Answered)}
     for number, call in enumerate(calls, 1):
         via = "" if call.via == "model" else f", by {call.via}"
-        yield _rule(f"Call {number} of {len(calls)}: {call.where.stage}, {call.role}{via}", "=")
+        asked = f", asking for {call.asked}" if call.asked else ""
+        title = f"Call {number} of {len(calls)}: {call.where.stage}, {call.role}{via}{asked}"
+        yield _rule(title, "=")
         request = json.loads(bodies.get(call.request, "{}"))
         for message in request.get("messages", ()):
             yield from (_rule(message["role"]), escape_controls(message["content"]))
+            for each in message.get("tool_calls", ()):
+                yield _tool_call(each["function"]["name"], each["function"]["arguments"])
         for text in request.get("texts", ()):
             yield from (_rule("text to embed"), escape_controls(text))
-        if request.get("schema"):
-            yield from (_rule("schema"), json.dumps(request["schema"]))
+        for field in ("schema", "tools"):
+            if request.get(field):
+                yield from (_rule(field), json.dumps(request[field]))
         reply = replies.get(call, Reply(failure="none was logged"))
         flaws = [reply.failure, "cut off" if reply.cut_off else None]
         yield _rule(", ".join(filter(None, ["reply", *flaws])))
         embedded = request.get("texts") and not reply.failure
         yield "(vectors)" if embedded else escape_controls(reply.text)
+        yield from (_tool_call(each.name, each.arguments) for each in reply.tool_calls)
+
+
+def _tool_call(name: str, arguments: str) -> str:
+    return escape_controls(f"Calls {name}: {arguments}")
 
 
 def _rule(title: str, stroke: str = "-") -> str:

@@ -7,18 +7,32 @@ import logging
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from acebench.conformance.fixtures.play import Subject
-from acebench.conformance.outcomes import Checked, Findings, Tally
+from acebench.conformance.catalogue import PROPERTIES
+from acebench.conformance.fixtures.play import PluginUnderCheck
+from acebench.conformance.outcomes import Checked, Findings, Outcome, Recorder
 from acebench.conformance.properties import datasets
-from acebench.conformance.runner import PROPERTIES, Trial
-from acebench.conformance.second_process import Elsewhere, files_of
+from acebench.conformance.properties.replay import DOES_NOT_REPEAT
+from acebench.conformance.runner import Runner
 from acebench.errors import PluginError, UsageError, unknown
+from acebench.execution.conditions import Conditions, Prechecked
+from acebench.execution.hosts import usual_placement
+from acebench.execution.process import Processes
 from acebench.loading.registry import KINDS, Kind, Plugin, Registry
+from acebench.loading.traits import is_stateful
 from acebench.rules import RULES, Violation
 
 Files = str | Path | Iterable[str | Path]
+
+_NOT_REPEATABLE = (
+    "{!r} will run all the same. Its results are marked not repeatable, and cannot be verified or "
+    "ranked. If it is interrupted, it starts again and its calls are paid for again."
+)
+_NO_GATEWAY = (
+    "{!r} has an OpenAI client of its own, whose calls are metered only in the method's own "
+    "process. Leave out --in-process."
+)
 
 logger = logging.getLogger("acebench")
 
@@ -89,55 +103,80 @@ def check_each(
         rules = [known for known in rules_for(each.kind) if rule in (None, known)]
         try:
             if rules:
-                yield _check(each, values, rules, seed)
+                yield _check(each, values, rules, seed, _usual_conditions(each))
         except UsageError as error:
             if strict:
                 raise
             yield Checked(kind=each.kind, name=each.name, status="not checked", notes=(str(error),))
 
 
-def quick(plugin: Plugin, values: Mapping[str, Any]) -> Literal["passed", "inconclusive"]:
-    """Try a method on a few fixed cases, and raise the first `Violation`."""
-    checked = _check(plugin, values, rules_for(plugin.kind), None)
-    if failures := [str(each) for each in checked.rules if each.status == "failed"]:
-        rule, _, message = "\n".join(failures).partition(": ")
+def quick(plugin: Plugin, values: Mapping[str, Any], conditions: Conditions) -> Prechecked:
+    """Try a method on a few fixed cases, and raise if it breaks a rule."""
+    checked = _check(plugin, values, rules_for(plugin.kind), None, conditions)
+    variant = " ".join([plugin.name, *(f"{key}={value}" for key, value in values.items())])
+    failures = [each for each in checked.rules if each.status == "failed"]
+    if is_stateful(plugin.factory) and failures and all(map(_is_unrepeatable, failures)):
+        logger.warning("%s\n%s", failures[0], _NOT_REPEATABLE.format(variant))
+        return Prechecked(status="inconclusive", repeatable=False)
+    if failures:
+        rule, _, message = "\n".join(map(str, failures)).partition(": ")
         raise Violation(rule, message)
     if checked.status == "passed":
-        return "passed"
-    reasons = "\n".join(checked.notes)
-    variant = " ".join([plugin.name, *(f"{key}={value}" for key, value in values.items())])
-    logger.warning("The check of method %r was inconclusive. %s", variant, reasons)
-    return "inconclusive"
+        return Prechecked(status="passed")
+    logger.warning("The check of method %r was inconclusive. %s", variant, "\n".join(checked.notes))
+    return Prechecked(status="inconclusive")
+
+
+def _is_unrepeatable(failure: Outcome) -> bool:
+    return DOES_NOT_REPEAT in failure.message.partition("\n")[0]
+
+
+def _usual_conditions(plugin: Plugin) -> Conditions:
+    """A method is checked where a run by its name would put it."""
+    if plugin.kind != "method":
+        return Conditions(placement="unpinned")
+    return Conditions(placement=usual_placement(plugin, by_name=plugin.source is not None))
 
 
 def _check(
-    plugin: Plugin, values: Mapping[str, Any], rules: Collection[str], seed: int | None
+    plugin: Plugin,
+    values: Mapping[str, Any],
+    rules: Collection[str],
+    seed: int | None,
+    conditions: Conditions,
 ) -> Checked:
     """Without a seed, nothing is drawn or shrunk."""
-    tally = Tally(plugin, functools.partial(_command, plugin, values, seed or 0))
-    with contextlib.closing(Elsewhere(plugin, values)) as elsewhere, _hushed():
+    recorder = Recorder(plugin, functools.partial(_command, plugin, values, seed or 0))
+    with Processes() as processes, _hushed():
         try:
             if plugin.kind == "dataset":
-                datasets.DatasetTrial(plugin, values, elsewhere, tally).run(rules, seed or 0)
+                datasets.DatasetRunner(plugin, values, processes, recorder).run(rules, seed or 0)
             else:
-                Trial(Subject(plugin, values), elsewhere, tally, seed).run(rules)
+                subject = PluginUnderCheck(plugin, values, conditions, processes)
+                Runner(subject, recorder, rules, seed).run()
+                if subject.used_gateway and conditions.placement == "pinned":
+                    raise UsageError(_NO_GATEWAY.format(plugin.name))
         except (Violation, PluginError) as error:  # it could not even be set up
-            tally.record("REPLAY-1", error)
+            recorder.record("REPLAY-1", error, always=True)
             for rule in rules:
-                tally.mark(rule, "skipped" if tally.failed else "inconclusive")
+                recorder.mark(rule, "skipped" if recorder.failed else "inconclusive")
     # No plugin can break BASE-1, but a method's author should see every rule accounted for.
-    return tally.checked(RULES if plugin.kind == "method" and len(rules) > 1 else rules)
+    return recorder.checked(RULES if plugin.kind == "method" and len(rules) > 1 else rules)
 
 
 def _command(plugin: Plugin, values: Mapping[str, Any], seed: int, rule: str) -> str | None:
-    if (files := files_of(plugin)) is None:
+    if plugin.source is None:
         return None
     words = ["acebench", "check", plugin.name]
-    for file in map(Path, files):
+    for file in map(Path, plugin.files):
         shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
         words += ["--plugin", str(shown)]
     for key, value in values.items():
-        text = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        text = (
+            ",".join(map(str, value))
+            if isinstance(value, list | tuple | set | frozenset)
+            else value
+        )
         words += ["--set", f"{_scope(plugin)}.{key}={'' if text is None else text}"]
     return shlex.join([*words, "--rule", rule, "--seed", str(seed)])
 

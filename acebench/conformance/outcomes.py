@@ -1,7 +1,7 @@
 """What a check found: for each plugin, an outcome for each rule."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import attrs
 
@@ -11,6 +11,8 @@ from acebench.loading.registry import Kind, Plugin
 from acebench.rules import RULES, Violation
 
 Status = Literal["passed", "failed", "inconclusive", "skipped", "not applicable"]
+
+T = TypeVar("T")
 
 IT = "the plugin"
 
@@ -61,7 +63,7 @@ class Findings:
         return {"ok": self.ok, **plain(self)}
 
 
-class Tally:
+class Recorder:
     """Runs a plugin's checks, and files each violation under the rule that it cites."""
 
     def __init__(self, plugin: Plugin, command: Callable[[str], str | None]) -> None:
@@ -70,24 +72,24 @@ class Tally:
         self._statuses: dict[str, set[Status]] = {rule: set() for rule in RULES}
         self._notes: list[str] = []
         self.crashed = False
-        self.preliminary = True  # while the checks are those that run whatever the --rule
 
-    def attempt(self, rule: str, check: Callable[[], object]) -> None:
-        """A rule that has failed once is not tried again."""
+    def attempt(self, rule: str, check: Callable[[], T], *, always: bool = False) -> T | None:
+        """A rule that has failed once is not tried again. `always`: it runs under any `--rule`."""
         if rule in self._failures:
-            return
+            return None
         try:
-            check()
+            found = check()
         except Error as error:
-            self.record(rule, error)
-        else:
-            self.mark(rule, "passed")
+            self.record(rule, error, always=always)
+            return None
+        self.mark(rule, "passed")
+        return found
 
-    def record(self, rule: str, error: Error) -> None:
+    def record(self, rule: str, error: Error, *, always: bool) -> None:
         """File what ended the check of `rule`. Only the first crash is told."""
         if isinstance(error, Violation):
             message = error.message.replace(IT, f"{self._plugin.kind} {self._plugin.name!r}", 1)
-            command = self._command(error.rule if self.preliminary else rule)
+            command = self._command(error.rule if always else rule)
             outcome = Outcome(rule=error.rule, status="failed", message=message, reproduce=command)
             self._failures.setdefault(error.rule, outcome)
         elif not self.crashed:

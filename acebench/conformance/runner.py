@@ -1,32 +1,33 @@
-"""Which properties hold a method or an agent to each rule, and the order they are tried in."""
+"""Trying a method's or an agent's properties: on which cases, in what order, and how hard."""
 
-import contextlib
 import functools
 import itertools
-import time
 from collections.abc import Callable, Collection, Sequence
 
 import attrs
 
-from acebench.conformance.fixtures.play import Subject
-from acebench.conformance.fixtures.transcript import Moment, Transcript
+from acebench.conformance import catalogue
+from acebench.conformance.catalogue import Property
+from acebench.conformance.fixtures.play import PluginUnderCheck
+from acebench.conformance.fixtures.transcript import Transcript
 from acebench.conformance.fixtures.world import ANSWERS, SECRET, Case, Mode, World
-from acebench.conformance.outcomes import Tally
-from acebench.conformance.properties import labels as leaks
-from acebench.conformance.properties import replay as conduct
-from acebench.conformance.second_process import Elsewhere, Unavailable
+from acebench.conformance.outcomes import Recorder
+from acebench.conformance.properties import labels, replay
+from acebench.conformance.second_process import Unavailable, play_in_new_process
 from acebench.contracts import Feedback
 from acebench.errors import PluginError, UsageError
 from acebench.rules import Violation
 
 SIZES = (6, 26, 110)  # streams lengthen until the method has learned something
+MAX_INPUT_CHARS, MAX_EPOCHS, MAX_WINDOW = 20_000, 3, 4
 _LABELS = (SECRET, *ANSWERS, *ANSWERS[::-1])
-_SEARCH_SECONDS = 5.0  # for all the drawn cases of one plugin
-_THOROUGH_SECONDS = 20.0
-_QUICK_SECONDS = 10.0
+
+# Work is counted in journal records, about ten a step, so a busy machine checks as much as any.
+_SEARCH_WORK = 24_000  # for all the drawn cases of one plugin
+_THOROUGH_WORK = 200_000
 
 _MOCK_REPLY = "If it parses replies, give the mock its format with mock_reply(messages, role)."
-_HURRIED = "It is slow, so some rules had only a case or two. --rule gives one rule all the time."
+_HURRIED = "It makes many calls, so some rules had only a case or two. --rule gives one rule more."
 _UNMOVED = (
     f"Its state never moved, even over {SIZES[-1]} samples, so a leak would not have shown.\n"
     f"{_MOCK_REPLY}\nIf it never learns, set learns = False."
@@ -37,120 +38,113 @@ _CRASHED = (
 )
 
 
-@attrs.frozen
-class Property:
-    """One that `compares` two plays means nothing unless a play repeats.
-
-    A `wide` one is tried in every pairing of mode and level; others, in each of them once.
-    A `long` one is also tried on a long stream, for work that is done only now and then.
-    """
-
-    rule: str
-    holds: Callable[[Subject, Case], None]
-    compares: bool = True
-    wide: bool = False
-    long: bool = False
-    modes: Collection[Mode] = ("online", "offline", "warm-up")
-    levels: Sequence[Feedback] = ("label", "none", "verdict")  # the most telling first
-
-
-_WITHHELD: tuple[Feedback, ...] = ("none", "verdict")
-_REPEATS = Property("REPLAY-1", conduct.repeats, wide=True, long=True)
-_IN_COMPANY = Property("REPLAY-1", conduct.repeats_in_company)
-# Most faults but a leaked label would show in these too, misleadingly, so they come last.
-_STATE = (
-    Property("REPLAY-1", conduct.survives_a_failed_call, long=True),
-    Property("REPLAY-1", conduct.survives_saving, modes=["online", "offline"]),
-)
-
-PROPERTIES = {
-    "method": (
-        Property("ORDER-1", conduct.predicts_first, compares=False),
-        Property("ORDER-2", conduct.keeps_the_order),
-        Property("ORDER-3", leaks.no_look_ahead, long=True),
-        Property("FREEZE-1", conduct.recall_changes_nothing, compares=False, modes=["online"]),
-        Property("FREEZE-1", leaks.scored_split_unseen, modes=["offline"]),
-        Property("MODEL-1", conduct.runs, compares=False),
-        Property("AGENT-1", conduct.gives_context_only, compares=False),
-        Property("LABEL-1", leaks.own_label_unseen, long=True),
-        Property("LABEL-2", leaks.no_label_carried, compares=False, levels=_WITHHELD),
-        Property("LABEL-2", leaks.withheld_labels_unseen, wide=True, long=True, levels=_WITHHELD),
-        Property("LABEL-2", leaks.no_feedback_carried, levels=_WITHHELD),
-        Property("SCORE-1", conduct.is_scored_fairly, compares=False),
-        Property("COST-1", conduct.runs, compares=False),
-        Property("REPLAY-1", conduct.can_be_loaded, compares=False, modes=["online"]),
-    ),
-    "agent": (
-        Property("AGENT-1", conduct.shows_the_context, compares=False, levels=["none"]),
-        Property("AGENT-1", conduct.forgets, compares=False, levels=["none"]),
-        Property("AGENT-1", conduct.forgets_wholly, levels=["none"]),
-        Property("LABEL-1", leaks.own_label_unseen, levels=["none"]),
-        Property("COST-1", conduct.runs, compares=False, levels=["none"]),
-    ),
-}
-
-
-class Trial:
+class Runner:
     """Tries properties on fixed cases and, given a `seed`, on cases that hypothesis draws."""
 
     def __init__(
-        self, subject: Subject, elsewhere: Elsewhere, tally: Tally, seed: int | None
+        self,
+        subject: PluginUnderCheck,
+        recorder: Recorder,
+        rules: Collection[str],
+        seed: int | None,
     ) -> None:
-        self._subject, self._elsewhere, self._tally, self._seed = subject, elsewhere, tally, seed
+        self._subject, self._recorder, self._rules, self._seed = subject, recorder, rules, seed
         self._size, self._embedders = SIZES[0], [False, True]
-        self._began, self._seconds = time.monotonic(), 0.0
-        self._pristine: tuple[World, Transcript] | None = None
+        self._chosen = [p for p in catalogue.PROPERTIES[subject.plugin.kind] if p.rule in rules]
+        if subject.stateful and seed is None:
+            # Each play imports its library anew. The wall holds it to the other rules.
+            self._chosen = [catalogue.FROZEN_IN_ANY_ORDER]
 
-    def run(self, rules: Collection[str]) -> None:
-        subject, tally = self._subject, self._tally
-        chosen = [each for each in PROPERTIES[subject.plugin.kind] if each.rule in rules]
-        self._seconds = _SEARCH_SECONDS / (len(chosen) + 2)
-        tally.attempt("REPLAY-1", self._calibrate)
-        for step in (_REPEATS, _IN_COMPANY):
-            if not tally.failed:
-                self._try(step)
-        if not tally.failed:
-            tally.attempt("REPLAY-1", self._repeats_elsewhere)
-        repeats, tally.preliminary = not tally.failed, False
-        for each in chosen:
+    def run(self) -> None:
+        pristine = self._check_that_it_repeats()
+        self._check_each_rule(repeats=not self._recorder.failed)
+        if pristine and "LABEL-2" in self._rules:
+            unaffected = functools.partial(
+                labels.unaffected_by_label_cell, self._subject, *pristine
+            )
+            self._recorder.attempt("LABEL-2", unaffected)
+        self._check_the_state()
+        self._check_under_run_conditions()
+        self._explain_what_is_inconclusive()
+
+    def _check_that_it_repeats(self) -> tuple[World, Transcript] | None:
+        """Whatever the `--rule`. Return a play without labels from a process that saw none."""
+        recorder = self._recorder
+        recorder.attempt("REPLAY-1", self._calibrate, always=True)
+        if self._subject.stateful:  # that took two plays, each in a new process
+            return None
+        for each in (catalogue.REPEATS, catalogue.REPEATS_IN_COMPANY):
+            if not recorder.failed:
+                self._try(each, always=True)
+        if recorder.failed:
+            return None
+        return recorder.attempt("REPLAY-1", self._repeats_in_a_new_process, always=True)
+
+    def _check_each_rule(self, *, repeats: bool) -> None:
+        for each in self._chosen:
             if repeats or not each.compares:
                 self._try(each)
             else:
-                tally.mark(each.rule, "skipped")
-        if self._pristine and "LABEL-2" in rules:
-            tally.attempt("LABEL-2", functools.partial(leaks.unswayed, subject, *self._pristine))
-        for each in _STATE if "REPLAY-1" in rules and subject.learns else ():
-            if tally.failed <= {"LABEL-1", "LABEL-2"}:
+                self._recorder.mark(each.rule, "skipped")
+
+    def _check_the_state(self) -> None:
+        if "REPLAY-1" not in self._rules or not self._subject.traits.learns:
+            return
+        for each in catalogue.STATE_PROPERTIES:
+            if self._recorder.failed <= {"LABEL-1", "LABEL-2"}:
                 self._try(each)
             else:
-                tally.mark(each.rule, "skipped")
-        if tally.crashed and self._seed is not None:
-            tally.note(_CRASHED)
-        if subject.learns and not subject.moved and not tally.failed and not tally.crashed:
-            tally.note(_UNMOVED)
-            for rule in rules:
-                if rule == "REPLAY-1" or any(p.rule == rule and p.compares for p in chosen):
-                    tally.mark(rule, "inconclusive")
+                self._recorder.mark(each.rule, "skipped")
 
-    def _try(self, prop: Property) -> None:
-        modes = [mode for mode in self._subject.modes if mode in prop.modes]
-        if prop.rule == "ORDER-3" and self._subject.fits:  # a fit sees all its samples at once
-            modes = [mode for mode in modes if mode != "offline"]
-        levels = [level for level in prop.levels if level in self._subject.levels]
-        if not modes or not levels:
+    def _check_under_run_conditions(self) -> None:
+        subject, recorder = self._subject, self._recorder
+        if not subject.is_method or (subject.stateful and self._seed is None):
             return
-        self._tally.attempt(prop.rule, lambda: self._hold(prop, modes, levels))
+        for each in catalogue.UNDER_RUN_CONDITIONS:
+            modes, levels = self._where(each)
+            if each.rule not in self._rules or not modes or not levels:
+                continue
+            if recorder.failed or recorder.crashed:
+                recorder.mark(each.rule, "skipped" if recorder.failed else "inconclusive")
+            else:
+                case = self._demanding_case(modes, levels[0])
+                recorder.attempt(each.rule, functools.partial(_hold, each, subject, case))
 
-    def _hold(self, prop: Property, modes: list[Mode], levels: list[Feedback]) -> None:
-        holds = functools.partial(_citing_the_case, prop, self._subject)
-        elapsed = time.monotonic() - self._began
-        if self._seed is None and elapsed > _QUICK_SECONDS:
-            raise PluginError("It is too slow for the quick check. Run `acebench check`.")
-        if self._seed is not None and elapsed > _THOROUGH_SECONDS:
-            self._tally.note(_HURRIED)
-        if self._seed is None or elapsed > _THOROUGH_SECONDS:
+    def _explain_what_is_inconclusive(self) -> None:
+        subject, recorder = self._subject, self._recorder
+        if recorder.crashed and self._seed is not None:
+            recorder.note(_CRASHED)
+        if subject.traits.learns and not (subject.moved or recorder.failed or recorder.crashed):
+            recorder.note(_UNMOVED)
+            compared = {"REPLAY-1", *(each.rule for each in self._chosen if each.compares)}
+            for rule in compared.intersection(self._rules):
+                recorder.mark(rule, "inconclusive")
+
+    def _where(self, prop: Property) -> tuple[list[Mode], list[Feedback]]:
+        """The modes and levels in which this plugin is held to it."""
+        subject = self._subject
+        if subject.stateful and not prop.stateful:
+            return [], []
+        modes = [mode for mode in subject.modes if mode in prop.modes]
+        if prop.rule == "ORDER-3" and subject.traits.fits:  # a fit sees all its samples at once
+            modes = [mode for mode in modes if mode != "offline"]
+        return modes, [level for level in prop.levels if level in subject.levels]
+
+    def _try(self, prop: Property, *, always: bool = False) -> None:
+        modes, levels = self._where(prop)
+        if modes and levels:
+            check = functools.partial(self._try_cases, prop, modes, levels)
+            self._recorder.attempt(prop.rule, check, always=always)
+
+    def _try_cases(self, prop: Property, modes: list[Mode], levels: list[Feedback]) -> None:
+        subject = self._subject
+        holds = functools.partial(_hold, prop, subject)
+        hurried = self._seed is not None and subject.work > _THOROUGH_WORK
+        if hurried:
+            self._recorder.note(_HURRIED)
+        if self._seed is None or hurried or subject.stateful:
             pairs = list(zip(modes, itertools.cycle(levels)))
-            _each(holds, self._cases(pairs[: 2 if prop.wide or self._subject.fits else 1]))
+            _each(holds, self._cases(pairs[: 2 if prop.wide or subject.traits.fits else 1]))
             return
         from acebench.conformance.search import search  # hypothesis is slow to import
 
@@ -158,14 +152,15 @@ class Trial:
         turns = zip(itertools.cycle(modes), itertools.cycle(levels))
         once = self._cases(list(itertools.islice(turns, max(len(modes), len(levels)))))
         fixed = [*(every if prop.wide else once)]
-        if prop.long and self._size < SIZES[1] and not self._subject.fits:
+        if prop.long and self._size < SIZES[1] and not subject.traits.fits:
             fixed += self._cases([(modes[0], levels[0])], SIZES[1])
+        draw = functools.partial(search, holds, self._embedders, self._seed, lambda: subject.work)
         try:
             _each(holds, fixed)
         except Violation:
-            search(holds, [*every, *fixed], self._embedders, self._seed, None)
+            draw([*every, *fixed], None)
             raise  # no smaller case failed
-        search(holds, every, self._embedders, self._seed, self._seconds)
+        draw(every, _SEARCH_WORK // (len(self._chosen) + 2))
 
     def _cases(self, pairs: Sequence[tuple[Mode, Feedback]], size: int = 0) -> list[Case]:
         size = max(size, self._size)
@@ -175,61 +170,79 @@ class Trial:
             for (mode, level), embedder in zip(pairs, itertools.cycle(self._embedders))
         ]
 
+    def _demanding_case(self, modes: list[Mode], level: Feedback) -> Case:
+        """With the run's own sizes, within bounds. A fit's stream stays short: it is slow."""
+        run = self._subject.conditions
+        mode = "warm-up" if run.epochs > 1 and "warm-up" in modes else modes[0]
+        size = 0 if self._subject.traits.fits else min(run.stream, SIZES[-1])
+        (case,) = self._cases([(mode, level)], size)
+        return attrs.evolve(
+            case,
+            input_chars=min(run.input_chars, MAX_INPUT_CHARS),
+            epochs=1 if mode == "online" else min(max(run.epochs, 1), MAX_EPOCHS),
+            window=min(run.window, MAX_WINDOW),
+        )
+
     def _calibrate(self) -> None:
         """Find a stream long enough to change the context, and whether it needs an embedder."""
-        subject, crash = self._subject, None
-        ran: list[tuple[bool, bool, int, Case]] = []
+        subject, crashes = self._subject, []
+        best: Case | None = None
         for size in SIZES:
             (case,) = self._cases([(subject.modes[0], subject.levels[0])], size)
-            case = attrs.evolve(case, embedder=True)
+            case, had_moved = attrs.evolve(case, embedder=True), subject.moved
             try:
-                # First of all, while any cache that it keeps is still empty.
-                _citing_the_case(_REPEATS, subject, case)
-                world, learned = subject.usual(case)
-                unlearned = subject.play(world, frozen=True)
-            except (PluginError, UsageError) as error:
-                crash = crash or error
+                learns = self._context_changes(case)
+            except (PluginError, UsageError) as crash:
+                crashes.append(crash)
                 continue
-            idle = subject.learns and learned.contexts("test") == unlearned.contexts("test")
-            ran.append((idle, not subject.moved, size, case))
-            if not idle:
+            if best is None or learns or subject.moved != had_moved:
+                best = case
+            if learns or not subject.traits.learns:
                 break
-        if crash and not ran:
-            raise crash
-        idle, _, self._size, case = min(ran)
-        if idle and subject.moved:
-            self._tally.note(f"Its state moved, but in {SIZES[-1]} samples its context did not.")
-        try:
-            conduct.runs(subject, attrs.evolve(case, embedder=False))
-        except UsageError:
+        else:
+            if best is not None and subject.moved:
+                self._recorder.note(
+                    f"Its state moved, but in {SIZES[-1]} samples its context did not."
+                )
+        if best is None:
+            raise crashes[0]
+        self._size = len(best.labels)
+        if subject.stateful or not self._runs_without_embedder(best):
             self._embedders = [True]
 
-    def _repeats_elsewhere(self) -> None:
+    def _context_changes(self, case: Case) -> bool:
+        subject = self._subject
+        _hold(catalogue.REPEATS, subject, case)  # first, while any cache of its own is empty
+        world, learned = subject.cached_play(case)
+        changes = learned.contexts("test") != subject.play(world, frozen=True).contexts("test")
+        subject.moved |= subject.stateful and changes  # its context is all that shows of it
+        return changes
+
+    def _runs_without_embedder(self, case: Case) -> bool:
+        try:
+            replay.runs(self._subject, attrs.evolve(case, embedder=False))
+        except UsageError:
+            return False
+        return True
+
+    def _repeats_in_a_new_process(self) -> tuple[World, Transcript] | None:
         subject = self._subject
         least, most = subject.levels[-1], subject.levels[0]
         pairs = [(subject.modes[0], least), *((mode, most) for mode in subject.modes[:2])]
-        cases = self._cases([pairs[0], *pairs])
-        untouched, *worlds = (case.world() for case in cases)
-        with contextlib.closing(self._elsewhere):
-            try:
-                answers = self._elsewhere.ask([untouched, *worlds])
-            except Unavailable as reason:
-                if not self._tally.crashed:
-                    self._tally.note(f"It was not run in a second process: {reason}.")
-                return
-        pristine, *others = (
-            Transcript(events={Moment(*moment): text for moment, text in events})
-            for events in answers
-        )
+        untouched, *worlds = (case.world() for case in self._cases([pairs[0], *pairs]))
+        try:
+            pristine, *others = play_in_new_process(subject, [untouched, *worlds])
+        except Unavailable as reason:
+            if not self._recorder.crashed:
+                self._recorder.note(f"It was not run in a second process: {reason}.")
+            return None
         for world, other in zip(worlds, others, strict=True):
-            change = "Running it in a new process, with another hash seed and clock,"
-            what = "does not repeat itself"
-            leaks.same(subject.play(world), other, "REPLAY-1", what, change, conduct.PURE)
-        if least != "label" and subject.plugin.kind == "method":
-            self._pristine = untouched, pristine
+            replay.repeats_elsewhere(subject, world, other)
+        return (untouched, pristine) if least != "label" and subject.is_method else None
 
 
-def _citing_the_case(prop: Property, subject: Subject, case: Case) -> None:
+def _hold(prop: Property, subject: PluginUnderCheck, case: Case) -> None:
+    """A violation cites the case."""
     try:
         prop.holds(subject, case)
     except Violation as violation:

@@ -2,7 +2,6 @@
 
 import contextlib
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
@@ -14,22 +13,24 @@ from acebench.errors import Error
 from acebench.rules import Violation
 
 EXAMPLES = 15
-_SHRINK_SECONDS = 3.0
+_SHRINK_WORK = 20_000
 
 
 def search(
     holds: Callable[[Case], None],
-    like: Sequence[Case],
     embedders: Sequence[bool],
     seed: int,
-    seconds: float | None,
+    work_done: Callable[[], int],
+    like: Sequence[Case],
+    work: int | None,
 ) -> None:
     """Try cases in the modes of `like`, and no longer than those. Raise the smallest failure.
 
-    `seconds` is None when a failure is known, and only a smaller one is wanted.
+    `work` is how much it may add to `work_done()`. It is None when a failure is known, and
+    only a smaller one is wanted.
     """
     outcomes: dict[Case, Violation | None] = {}
-    deadline = time.monotonic() + (_SHRINK_SECONDS if seconds is None else seconds)
+    limit = work_done() + (_SHRINK_WORK if work is None else work)
 
     @hypothesis.seed(seed)
     @hypothesis.settings(
@@ -44,17 +45,17 @@ def search(
     )
     @hypothesis.given(_cases(like, embedders))
     def attempt(case: Case) -> None:
-        nonlocal deadline
+        nonlocal limit
         # Outcomes are kept, since a faulty plugin need not fail the same case twice.
-        if case not in outcomes and time.monotonic() < deadline:
+        if case not in outcomes and work_done() < limit:
             outcome = _outcome(holds, case)
             if outcome and not any(outcomes.values()):
-                deadline = time.monotonic() + _SHRINK_SECONDS
+                limit = work_done() + _SHRINK_WORK
             outcomes[case] = outcome
         if found := outcomes.get(case):
             raise found
 
-    with _homeless():
+    with _temporary_hypothesis_home():
         attempt()
 
 
@@ -82,7 +83,7 @@ def _cases(draw: strategies.DrawFn, like: Sequence[Case], embedders: Sequence[bo
 
 
 @contextlib.contextmanager
-def _homeless() -> Iterator[None]:
+def _temporary_hypothesis_home() -> Iterator[None]:
     """Even with no database, hypothesis keeps caches in the working folder."""
     usual = getattr(configuration, "__hypothesis_home_directory", None)
     with tempfile.TemporaryDirectory() as folder:

@@ -7,17 +7,18 @@ from typing import Any
 
 from acebench.canonical import plain
 from acebench.errors import UsageError
-from acebench.experiment.cells import Variant
+from acebench.execution.hosts import Placement, usual_placement
+from acebench.experiment.cells import MethodConfig
 from acebench.experiment.options import Options
-from acebench.loading.fingerprint import files_digest
-from acebench.loading.options import build, convert, options_of
+from acebench.loading.options import all_values, build, options_of
 from acebench.loading.registry import Plugin, Registry
+from acebench.loading.traits import DatasetTraits, is_interactive, is_stateful, validate_agent
 from acebench.runlog.config import BASELINE, Component
 
 
-def methods(registry: Registry, options: Options) -> dict[str, Variant]:
+def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
     """By name, the baseline first. From Python, a method may be a class or an instance."""
-    found: dict[str, Variant] = {}
+    found: dict[str, MethodConfig] = {}
     for given in (BASELINE, *options.method):
         values = {}
         if isinstance(given, str):
@@ -26,10 +27,27 @@ def methods(registry: Registry, options: Options) -> dict[str, Variant]:
             plugin = _plugin_of(registry, given if inspect.isclass(given) else type(given))
             if not inspect.isclass(given):
                 values = _values(given)
-        variant = Variant(plugin=plugin, values=values | options.scope(plugin.name))
-        if found.setdefault(plugin.name, variant) != variant:
+        method = MethodConfig(
+            plugin=plugin,
+            values=values | options.scope(plugin.name),
+            placement=_placement(plugin, options, by_name=isinstance(given, str)),
+        )
+        first = found.setdefault(plugin.name, method)
+        if (first.plugin, first.values) != (method.plugin, method.values):
             raise UsageError(f"Two methods are named {plugin.name!r}. To vary options, use sweep.")
     return found
+
+
+def _placement(plugin: Plugin, options: Options, *, by_name: bool) -> Placement:
+    placement = usual_placement(plugin, by_name=by_name)
+    if placement == "own process" and options.in_process:
+        if is_stateful(plugin.factory):
+            raise UsageError(
+                f"{plugin.name!r} is stateful, so it needs a process with a folder of its own. "
+                "Leave out --in-process: what it prints, and its traceback, still reach you."
+            )
+        return "pinned"
+    return placement
 
 
 def _plugin_of(registry: Registry, factory: type) -> Plugin:
@@ -60,23 +78,20 @@ def dataset(registry: Registry, options: Options) -> tuple[Any, Component]:
     return _component(registry.get("dataset", name), values)
 
 
-def agent(registry: Registry, options: Options, dataset: Any) -> tuple[Any, Component]:
-    interactive = hasattr(dataset, "open")
-    usual = getattr(dataset, "agent", "react" if interactive else "direct")
-    built, part = _component(registry.get("agent", options.agent or usual), options.scope("agent"))
-    if getattr(built, "interactive", False) != interactive:
-        kind = "an interactive" if interactive else "a single-turn"
-        raise UsageError(f"{options.dataset} needs {kind} agent, such as {usual}, not {part.name}.")
-    return built, part
+def agent(registry: Registry, options: Options, dataset: DatasetTraits) -> tuple[Any, Component]:
+    plugin = registry.get("agent", options.agent or dataset.agent)
+    built, component = _component(plugin, options.scope("agent"))
+    validate_agent(plugin.name, built)
+    if is_interactive(built) != dataset.interactive:
+        kind = "an interactive" if dataset.interactive else "a single-turn"
+        raise UsageError(
+            f"{options.dataset} needs {kind} agent, such as {dataset.agent}, not {plugin.name}."
+        )
+    return built, component
 
 
 def _component(plugin: Plugin, values: dict[str, Any]) -> tuple[Any, Component]:
     scope = f"{plugin.kind}."
     built = build(plugin.factory, scope, values)
-    defaults = {name: option.default for name, option in options_of(plugin.factory).items()}
-    options, code = defaults | convert(plugin.factory, scope, values), plugin.class_digest()
-    # An agent's prompt file is part of it (AGENT-1). A dataset's files show in its samples.
-    files = [each for each in options.values() if isinstance(each, Path) and each.is_file()]
-    if files and plugin.kind == "agent":
-        code += files_digest(files)
-    return built, Component(name=plugin.name, options=plain(options), code=code)
+    options = plain(all_values(plugin.factory, scope, values))
+    return built, Component(name=plugin.name, options=options, code=plugin.class_digest(values))

@@ -27,7 +27,7 @@ class Forecast:
 def forecast(options: Mapping[str, Any]) -> list[Forecast]:
     with planned(read_options(options)) as plan:
         if plan.options.scheduler is None:
-            plan.models.backends()  # refuse whatever the real run would
+            plan.shared.models.backends()  # refuse whatever the real run would
         earlier = plan.options.out and earlier_run(plan.options.out, plan.config)
         made = {k: len(log.of(Prediction)) for k, log in earlier.logs.items()} if earlier else {}
         return [

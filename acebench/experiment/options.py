@@ -46,6 +46,7 @@ class Options:
     scheduler: str | None = None
     plugin: tuple[Path, ...] = ()
     check: bool = True
+    in_process: bool = False
     out: Path | None = None
 
     def __attrs_post_init__(self) -> None:

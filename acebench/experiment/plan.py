@@ -1,57 +1,67 @@
 """Everything that can be settled, or refused, before a model is loaded or called."""
 
 import importlib.metadata
-import itertools
 import logging
 import os
 import platform
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, Literal
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 
 import attrs
 
 from acebench.canonical import dumps
-from acebench.errors import UsageError, blame
+from acebench.errors import blame
+from acebench.execution.cell import Shared
+from acebench.execution.conditions import Conditions, Prechecked
+from acebench.execution.label_files import LabelFiles
+from acebench.execution.process import Processes
 from acebench.experiment import components
-from acebench.experiment.cells import Job, Variant, make_job
-from acebench.experiment.models import Models
+from acebench.experiment.cells import Job, JobMaker, MethodConfig
+from acebench.experiment.grid import Grid
 from acebench.experiment.options import Options
-from acebench.experiment.splits import Data, overlaps
-from acebench.experiment.studies import designs
+from acebench.experiment.resume import existing_run, new_folder
+from acebench.experiment.splits import Splits, overlaps
 from acebench.experiment.warm_start import warm_starts
 from acebench.loading.options import build
 from acebench.loading.registry import Plugin, Registry
+from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.models.backends import DEFAULT_MODEL
+from acebench.models.backends.models import Models
 from acebench.models.request import ModelOptions
-from acebench.protocol.rollout import Split
 from acebench.rules import SPEC_VERSION
-from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe, Study
+from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe
 
-MAX_CELLS = 2000
+Precheck = Callable[[Plugin, Mapping[str, Any], Conditions], Prechecked]
 
-Precheck = Callable[[Plugin, Mapping[str, Any]], Literal["passed", "inconclusive"]]
+_LIBRARIES = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs"}
+_LIBRARIES |= {"gepa", "dspy", "mem0ai"}
 
 logger = logging.getLogger("acebench")
 
 
 @attrs.frozen(kw_only=True)
 class Plan:
+    """`folder` is where the run goes. It need not exist yet."""
+
     options: Options
+    folder: Path
     config: Config
     jobs: tuple[Job, ...]
     agent: Any
     dataset: Any
-    splits: Mapping[str, Split]
-    models: Models
+    traits: DatasetTraits
+    shared: Shared
+    processes: Processes
 
     def least_rollouts(self, job: Job) -> int:
         """The predictions that the cell must make. A `fit` chooses its own rollouts."""
         if job.cell.not_applicable:
             return 0
-        sizes = {use: len(split.samples) for use, split in self.splits.items()}
-        steps = job.cell.trains and not hasattr(job.method, "fit")
-        train = job.cell.epochs * sizes["train"] if steps else 0
+        sizes = {use: len(split.samples) for use, split in self.shared.splits.items()}
+        train = job.cell.epochs * sizes["train"] if job.cell.trains and not job.traits.fits else 0
         return train + sizes["test"] + sizes.get("transfer", 0)
 
 
@@ -63,117 +73,100 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
     options.check_scopes(methods)
     model_options = build(ModelOptions, "model.", options.scope("model"))
     probe = build(Probe, "probe.", options.scope("probe"))
-    with blame("A plugin"):
-        dataset, dataset_part = components.dataset(registry, options)
-        agent, agent_part = components.agent(registry, options, dataset)
-    try:
+    folder, existing = options.out or new_folder(), existing_run(options.out)
+    started = (existing and existing.config.started) or int(time.time())
+    with ExitStack() as stack:
+        processes = stack.enter_context(Processes())
         with blame("A plugin"):
-            data = Data(options.dataset, dataset, options)
-            warm = warm_starts(options, methods, data)
-            bases = [
-                attrs.evolve(
-                    each,
-                    epochs=options.epochs,
-                    warmup=options.warmup,
-                    probe=probe,
-                    warm=warm.get(n),
-                )
-                for n, each in methods.items()
-                if n != BASELINE
-            ]
-            grid = _Grid(options, dataset, model_options.temperature)
-            grid.fill(methods[BASELINE], bases, data)
-        jobs = tuple(_checked(grid.jobs.values(), precheck if options.check else None))
+            with LabelFiles() as label_files:
+                dataset, dataset_part = components.dataset(registry, options)
+                traits = dataset_traits(dataset_part.name, dataset)
+                stack.callback(traits.close)
+                data = Splits(options.dataset, dataset, options)
+            agent, agent_part = components.agent(registry, options, traits)
+            scored = [split.name for split in data.splits.values()]
+            policy = label_files.policy(traits, dataset_part.options, scored, folder)
+            with JobMaker(options, traits, processes, policy, started) as maker:
+                grid = Grid(options, maker, model_options.temperature, existing)
+                grid.fill(methods[BASELINE], _varied(methods, options, probe, data), data)
+        jobs = tuple(grid.jobs.values())
         models = Models(
             name=options.model or DEFAULT_MODEL,
             options=model_options,
             base_url=options.base_url or os.environ.get("OPENAI_BASE_URL"),
             embedder=options.embedder,
-            reflectors=frozenset(filter(None, (job.variant.probe.reflector for job in jobs))),
+            reflectors=frozenset(filter(None, (job.method.probe.reflector for job in jobs))),
             need_prices=options.max_cost is not None,
         )
-        config = Config(
+        shared = Shared(
             experiment=_experiment(options, dataset_part, agent_part, models),
+            splits=data.splits,
+            models=models,
+            concurrency=options.concurrency,
+            policy=policy,
+        )
+        if precheck is not None and options.check:
+            jobs = _checked(jobs, precheck, shared)
+        config = Config(
+            experiment=shared.experiment,
             packages=_packages(jobs),
             splits=data.infos,
-            metrics=dict(getattr(dataset, "metrics", {})),
+            metrics=traits.metrics,
             cells=tuple(job.cell for job in jobs),
             current=tuple(grid.jobs),
             studies=tuple(grid.studies),
             warnings=tuple(overlaps(data.splits)),
-        )
-        plan = Plan(
-            options=options,
-            config=config,
-            jobs=jobs,
-            agent=agent,
-            dataset=dataset,
-            splits=data.splits,
-            models=models,
+            started=started,
         )
         if options.model is None:
             logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
         for warning in config.warnings:
             logger.warning("%s", warning)
-        yield plan
-    finally:
-        getattr(dataset, "close", lambda: None)()
+        yield Plan(
+            options=options,
+            folder=folder,
+            config=config,
+            jobs=jobs,
+            agent=agent,
+            dataset=dataset,
+            traits=traits,
+            shared=shared,
+            processes=processes,
+        )
 
 
-class _Grid:
-    """Crosses variants with feedback levels and seeds. A cell that recurs is run once."""
-
-    def __init__(self, options: Options, dataset: Any, temperature: float) -> None:
-        self.options, self.dataset, self.temperature = options, dataset, temperature
-        self.jobs: dict[str, Job] = {}
-        self.studies: list[Study] = []
-
-    def fill(self, baseline: Variant, bases: Sequence[Variant], data: Data) -> None:
-        for seed in self.options.seeds:
-            self.add(baseline, None, seed)
-        crossed = list(itertools.product(self.options.feedback, self.options.seeds))
-        for base in bases:
-            found = designs(base, self.options, data)
-            if not found or any(design.kind != "sweep" for design in found):
-                for feedback, seed in crossed:
-                    self.add(base, feedback, seed)
-            for design, (feedback, seed) in itertools.product(found, crossed):
-                arms = {arm: self.add(each, feedback, seed) for arm, each in design.arms.items()}
-                if design.kind == "sweep" or arms["with"] != arms["without"]:
-                    self.studies.append(Study(kind=design.kind, name=design.name, arms=arms))
-        runnable = [job for job in self.jobs.values() if not job.cell.not_applicable]
-        if bases and all(job.cell.method == BASELINE for job in runnable):
-            cell = list(self.jobs.values())[-1].cell
-            raise UsageError(
-                f"Only the baseline would run: {cell.method} {cell.not_applicable}. "
-                "Change --setting or --feedback."
-            )
-        for job in runnable:
-            if job.cell.trains:
-                data.require("train")
-                if hasattr(job.method, "fit"):
-                    data.has("dev")
-
-    def add(self, variant: Variant, feedback: Any, seed: int | None) -> str:
-        if variant.control or variant.plugin.name == BASELINE:
-            feedback, seed = None, seed if self.temperature else None
-        job = make_job(variant, self.options, feedback, seed, self.dataset)
-        self.jobs.setdefault(job.cell.id, job)
-        if len(self.jobs) > MAX_CELLS:
-            raise UsageError(f"A run may have {MAX_CELLS} cells. Use fewer seeds or values.")
-        return job.cell.id
+def _varied(
+    methods: Mapping[str, MethodConfig], options: Options, probe: Probe, data: Splits
+) -> list[MethodConfig]:
+    """The methods, with the run's variations. The baseline has none."""
+    warm = warm_starts(options, {name: each.plugin for name, each in methods.items()}, data)
+    variations: dict[str, Any] = {
+        "epochs": options.epochs,
+        "warmup": options.warmup,
+        "probe": probe,
+    }
+    return [
+        attrs.evolve(method, warm=warm.get(name), **variations)
+        for name, method in methods.items()
+        if name != BASELINE
+    ]
 
 
-def _checked(jobs: Iterable[Job], precheck: Precheck | None) -> Iterator[Job]:
-    outcomes = {}
+def _checked(jobs: Sequence[Job], precheck: Precheck, shared: Shared) -> tuple[Job, ...]:
+    """Each third party's method is checked once for each choice of its options."""
+    alike: dict[str, list[Job]] = {}
     for job in jobs:
-        cell, plugin = job.cell, job.variant.plugin
-        if precheck is None or plugin.first_party or cell.not_applicable:
-            yield job
-            continue
-        if (key := dumps([cell.method, cell.options])) not in outcomes:
-            outcomes[key] = precheck(plugin, job.variant.values)
-        yield attrs.evolve(job, cell=attrs.evolve(cell, check=outcomes[key]))
+        if not job.method.plugin.first_party and not job.cell.not_applicable:
+            alike.setdefault(dumps([job.cell.method, job.cell.options]), []).append(job)
+    checked = {job.cell.id: job for job in jobs}
+    for group in alike.values():
+        method = group[0].method
+        conditions = Conditions.of_run([job.cell for job in group], method.placement, shared)
+        outcome = precheck(method.plugin, method.values, conditions)
+        for job in group:
+            cell = attrs.evolve(job.cell, check=outcome.status, repeatable=outcome.repeatable)
+            checked[cell.id] = attrs.evolve(job, cell=cell)
+    return tuple(checked.values())
 
 
 def _experiment(
@@ -198,9 +191,8 @@ def _experiment(
 
 
 def _packages(jobs: Sequence[Job]) -> dict[str, str]:
-    names = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs", "gepa", "dspy"}
     versions = {"python": platform.python_version()}
-    for name in sorted(names | {job.variant.plugin.origin for job in jobs}):
+    for name in sorted(_LIBRARIES | {job.method.plugin.origin for job in jobs}):
         with suppress(importlib.metadata.PackageNotFoundError, ValueError):
             versions[name] = importlib.metadata.version(name)
     return versions

@@ -25,11 +25,14 @@ def new_folder() -> Path:
     return Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
 
 
+def existing_run(folder: Path | None) -> Run | None:
+    return Run(folder) if folder is not None and (folder / "run.json").exists() else None
+
+
 def earlier_run(folder: Path, new: Config) -> Run | None:
     """The run to go on with. One that never got a call through is simply replaced."""
-    if not (folder / "run.json").exists():
+    if (run := existing_run(folder)) is None:
         return None
-    run = Run(folder)
     old = run.config
     changes = list(_differences("", plain(old.experiment), plain(new.experiment)))
     changes = changes or [
@@ -47,13 +50,22 @@ def earlier_run(folder: Path, new: Config) -> Run | None:
     )
 
 
-def joined(old: Config, new: Config) -> Config:
+def joined(earlier: Run, new: Config) -> Config:
     """Old cells are kept. One that is asked for again keeps the record of how it began."""
+    old = earlier.config
     cells = {cell.id: cell for cell in new.cells} | {cell.id: cell for cell in old.cells}
+    for cell in new.cells:
+        leaves_its_process = cell.in_process and cells[cell.id].in_process is False
+        if leaves_its_process and not earlier.logs[cell.id].finished:
+            cells[cell.id] = attrs.evolve(cells[cell.id], in_process=True)
     known = {(cell.method, cell.code) for cell in old.cells}
     for method, code in dict.fromkeys((cell.method, cell.code) for cell in new.cells):
         if (method, code) not in known and method in dict(known):
-            logger.warning("The code or prompts of %s have changed, so it starts afresh.", method)
+            logger.warning(
+                "The code or prompts of %s have changed, so it starts afresh, and its "
+                "calls are paid for again.",
+                method,
+            )
     order = dict.fromkeys(cell.id for cell in (*old.cells, *new.cells))
     return attrs.evolve(
         new,

@@ -5,53 +5,49 @@ import itertools
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 import attrs
 
-from acebench.errors import Error, Halt, PluginError, Stopped, blame
+from acebench.errors import Error, Halt, PluginError, Stopped, UsageError, blame
+from acebench.execution.cell import Executor, Runner
+from acebench.execution.dask import cluster_executor
 from acebench.experiment import resume
 from acebench.experiment.cells import Job
 from acebench.experiment.plan import Plan
 from acebench.models.budget import Budget
-from acebench.models.meter import Meter
-from acebench.protocol.loop import run_cell
 from acebench.protocol.pool import Pool
-from acebench.protocol.rollout import Harness
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Config
-from acebench.runlog.journal import Journal, Sink
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Began, Ended, Prediction, Record, Saved
+from acebench.runlog.records import Began, Ended, Prediction, Record, Saved, Text
 from acebench.runlog.writer import CellWriter, write_json, write_samples
 
 GRACE_SECONDS = 5.0  # after Ctrl-C, how long calls in flight may take to land
 MIN_OPEN_CELLS = 32
 
-Runner = Callable[[Job, Sequence[Record], Sink], None]
-Executor = Callable[[Budget], Runner]  # made before the folder is touched, so it may refuse
 Watch = Callable[[Cell, int, int], None]
 
 logger = logging.getLogger("acebench")
 
 
-def execute(plan: Plan, executor: Executor, folder: Path, watch: Watch) -> Error | None:
+def execute(plan: Plan, executor: Executor, watch: Watch) -> Error | None:
     """Run what is not finished, in a claimed folder. Return what went wrong, if anything.
 
     `watch(cell, done, total)` is told of each prediction.
     """
-    config, earlier = _open(plan, folder)
+    config, earlier = _open(plan)
     logs = earlier.logs if earlier else {}
     past = (record for log in logs.values() for record in log.records)
     budget = Budget(max_calls=plan.options.max_calls, max_cost=plan.options.max_cost, past=past)
     runner = executor(budget)
-    cells = [
-        _CellRun(job, log, config, plan.least_rollouts(job), folder, watch)
-        for job in plan.jobs
-        if not job.cell.not_applicable
-        and (log := logs.get(job.cell.id, CellLog(job.cell, ()))).ended.status != "done"
-    ]
+    recorded = {cell.id: cell for cell in config.cells}
+    cells = []
+    for job in plan.jobs:
+        records = logs[job.cell.id].records if job.cell.id in logs else ()
+        log = CellLog(recorded[job.cell.id], records)
+        if not job.cell.not_applicable and not log.finished:
+            cells.append(_CellRun(plan, job, log, config, watch))
     # Each open cell holds two files and a compression window.
     pool = Pool(max(plan.options.concurrency, MIN_OPEN_CELLS))
     finished = threading.Event()
@@ -78,34 +74,25 @@ def execute(plan: Plan, executor: Executor, folder: Path, watch: Watch) -> Error
     return budget.error or next(cell.error for cell in cells if cell.error)
 
 
-def local_executor(plan: Plan) -> Executor:
-    """Runs cells in this process, where they share one meter and one limit."""
-    backends, width = plan.models.backends(), plan.options.concurrency
-
-    def within(budget: Budget) -> Runner:
-        meter = Meter(backends, budget, concurrency=width, patience=plan.models.options.patience)
-        bench = Harness(
-            agent=plan.agent,
-            dataset=plan.dataset,
-            splits=plan.splits,
-            meter=meter,
-            pool=Pool(width),
-            provenance=plan.config.experiment.provenance,
-        )
-        return lambda job, past, write: run_cell(
-            bench, job.cell, job.method, Journal(write, past), job.warm_state
-        )
-
-    return within
+@contextlib.contextmanager
+def executor_for(plan: Plan) -> Iterator[Executor]:
+    if plan.options.scheduler is None:
+        yield plan.shared.executor(plan.agent, plan.dataset, plan.traits, plan.processes)
+        return
+    if not all(isinstance(method, str) for method in plan.options.method):
+        raise UsageError("Workers find methods by name: install them, or name a plugin file.")
+    with cluster_executor(plan.options.scheduler, plan.shared, plan.options.plugin) as executor:
+        yield executor
 
 
-def _open(plan: Plan, folder: Path) -> tuple[Config, Run | None]:
+def _open(plan: Plan) -> tuple[Config, Run | None]:
     """Write the configuration and samples, and return it with what the folder held before."""
+    folder = plan.folder
     earlier = resume.earlier_run(folder, plan.config)
-    config = resume.joined(earlier.config, plan.config) if earlier else plan.config
+    config = resume.joined(earlier, plan.config) if earlier else plan.config
     if earlier is None and (folder / "run.json").exists():
         shutil.rmtree(folder / "cells", ignore_errors=True)
-    for use, split in plan.splits.items():
+    for use, split in plan.shared.splits.items():
         if earlier is None or use not in earlier.config.splits:
             write_samples(folder, use, split.samples)
     for stale in ("results.json", "report.html"):  # an unfinished run must never look finished
@@ -116,10 +103,9 @@ def _open(plan: Plan, folder: Path) -> tuple[Config, Run | None]:
 
 
 class _CellRun:
-    def __init__(
-        self, job: Job, log: CellLog, config: Config, total: int, folder: Path, watch: Watch
-    ) -> None:
-        self._job, self._past, self._folder = job, log.records, folder
+    def __init__(self, plan: Plan, job: Job, log: CellLog, config: Config, watch: Watch) -> None:
+        self._job, self._past, self._folder = job, log.records, plan.folder
+        self._spec = job.spec(log.cell, elsewhere=plan.options.scheduler is not None)
         self._began = Began(
             experiment=config.experiment,
             cell=log.cell,
@@ -127,7 +113,7 @@ class _CellRun:
             packages=config.packages,
             planned=tuple(cell.id for cell in config.cells if not cell.not_applicable),
         )
-        self._watch, self._total = watch, total
+        self._watch, self._total = watch, plan.least_rollouts(job)
         self._predictions = itertools.count(len(log.of(Prediction)))
         self._writer: CellWriter | None = None
         self.error: Error | None = None
@@ -138,12 +124,13 @@ class _CellRun:
         """A plugin's bug or violation ends its own cell. Anything else ends them all."""
         if budget.error is not None:
             return
-        ended = Ended(status="done")
         try:
             with blame(f"Cell {self._job.cell.id}"):
                 self._writer = CellWriter(self._folder, self._job.cell, self._past)
                 self._write(self._began)
-                runner(self._job, self._past, self._write)
+                plugin = self._job.method.plugin
+                opened = runner(plugin, self._spec, self._past, self._texts, self._write)
+            ended = Ended(status="done", opened=opened)
         except Error as error:
             self.error = error
             own = isinstance(error, PluginError | Violation) and error is not budget.error
@@ -160,6 +147,9 @@ class _CellRun:
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close()
+
+    def _texts(self, digests: set[str]) -> Iterator[Text]:
+        return Run(self._folder).texts(self._job.cell, digests)
 
     def _write(self, record: Record | Saved) -> None:
         if self._writer is not None:

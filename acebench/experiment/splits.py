@@ -1,21 +1,18 @@
 """Loading, checking and limiting the splits that a run needs, before any paid call."""
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
-
-from acebench.contracts import Sample
 from acebench.errors import MissingSplit, PluginError, UsageError
 from acebench.experiment.options import Options
+from acebench.loading.traits import repeated_id, validate_samples
 from acebench.protocol.order import limited
 from acebench.protocol.rollout import Split
 from acebench.runlog.config import SplitInfo, samples_digest
 
 
-class Data:
+class Splits:
     """`splits` and `infos` hold what has been loaded so far, by use."""
 
     def __init__(self, name: str, dataset: Any, options: Options) -> None:
@@ -46,10 +43,9 @@ class Data:
         samples = list(self._dataset.load(name))
         if not samples:
             raise MissingSplit(f"The {name} split of {self._name} has no samples.")
-        if not all(isinstance(each, Sample) and _is_text(each) for each in samples):
-            raise PluginError(f"Dataset {self._name!r} must load Samples whose fields are strings.")
-        task, count = Counter(sample.task.id for sample in samples).most_common(1)[0]
-        if count > 1:
+        validate_samples(self._name, samples)
+        if repeated := repeated_id(samples):
+            task, count = repeated
             raise PluginError(f"Dataset {self._name!r} has {count} {name} tasks with id {task!r}.")
         used = limited(samples, limit)
         self.splits[use] = Split(name=name, samples=tuple(used))
@@ -71,8 +67,3 @@ def overlaps(splits: Mapping[str, Split]) -> list[str]:
                     f"{splits[seen].name}. A method that copies examples gains from that."
                 )
     return warnings
-
-
-def _is_text(sample: Sample) -> bool:
-    fields = (*attrs.astuple(sample.task, recurse=False), sample.label, sample.group or "")
-    return bool(sample.task.id) and all(isinstance(field, str) for field in fields)

@@ -1,4 +1,4 @@
-"""Which variants of a method a run asks for: itself, its ablations, its control and its sweeps."""
+"""Which versions of a method a run asks for: itself, its ablations, its control and its sweeps."""
 
 import logging
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from typing import Any, Literal
 import attrs
 
 from acebench.errors import UsageError
-from acebench.experiment.cells import Variant
+from acebench.experiment.cells import JobMaker, MethodConfig
 from acebench.experiment.options import Options
-from acebench.experiment.splits import Data
+from acebench.experiment.splits import Splits
 from acebench.loading.options import build
+from acebench.loading.traits import MethodTraits
 from acebench.runlog.config import BASELINE, Probe
 
 SEVERAL_EPOCHS = 2
@@ -19,26 +20,28 @@ logger = logging.getLogger("acebench")
 
 
 @attrs.frozen
-class Design:
+class StudyPlan:
     """A study before it is given feedback levels and seeds."""
 
     kind: Literal["ablation", "control", "sweep"]
     name: str
-    arms: dict[str, Variant]
+    arms: dict[str, MethodConfig]
 
 
-def designs(base: Variant, options: Options, data: Data) -> list[Design]:
+def study_plans(
+    base: MethodConfig, maker: JobMaker, options: Options, data: Splits
+) -> list[StudyPlan]:
     found = list(_sweeps(base, options))
-    if (options.ablate or options.control) and getattr(base.build(), "learns", True):
+    if (options.ablate or options.control) and (traits := maker.traits(base)).learns:
         if options.ablate:
-            found += _ablations(base, options, data)
+            found += _ablations(base, traits, options, data)
         if options.control:
-            control = Variant(plugin=base.plugin, values=base.values, control=True, warm=base.warm)
-            found.append(Design("control", "updates", {"without": control, "with": base}))
+            control = attrs.evolve(base, control=True, epochs=1, warmup=False, probe=Probe())
+            found.append(StudyPlan("control", "updates", {"without": control, "with": base}))
     return found
 
 
-def _sweeps(base: Variant, options: Options) -> Iterator[Design]:
+def _sweeps(base: MethodConfig, options: Options) -> Iterator[StudyPlan]:
     """Each option is swept alone, with the others as they are set."""
     for key, given in options.sweep.items():
         scope, _, name = key.partition(".")
@@ -54,26 +57,28 @@ def _sweeps(base: Variant, options: Options) -> Iterator[Design]:
             )
         if scope in ("probe", base.plugin.name):
             arms = {str(each).strip(): _with(base, scope, {name: each}) for each in values}
-            yield Design("sweep", key, arms)
+            yield StudyPlan("sweep", key, arms)
 
 
-def _with(base: Variant, scope: str, values: dict[str, Any]) -> Variant:
+def _with(base: MethodConfig, scope: str, values: dict[str, Any]) -> MethodConfig:
     if scope != "probe":
         return attrs.evolve(base, values={**base.values, **values})
     return attrs.evolve(base, probe=build(Probe, "probe.", attrs.asdict(base.probe) | values))
 
 
-def _ablations(base: Variant, options: Options, data: Data) -> Iterator[Design]:
-    for part, values in getattr(base.build(), "ablations", {}).items():
+def _ablations(
+    base: MethodConfig, traits: MethodTraits, options: Options, data: Splits
+) -> Iterator[StudyPlan]:
+    for part, values in traits.ablations.items():
         without = _with(base, base.plugin.name, values)
-        yield Design("ablation", part, {"without": without, "with": base})
+        yield StudyPlan("ablation", part, {"without": without, "with": base})
     if not data.has("train"):
         logger.warning("With no train split, --ablate leaves out warm-up and multi-epoch.")
         return
     trained = base
     if options.setting == "online":
         cold, trained = attrs.evolve(base, warmup=False, epochs=1), attrs.evolve(base, warmup=True)
-        yield Design("ablation", "warm-up", {"without": cold, "with": trained})
+        yield StudyPlan("ablation", "warm-up", {"without": cold, "with": trained})
     once = attrs.evolve(trained, epochs=1)
     several = attrs.evolve(trained, epochs=max(base.epochs, SEVERAL_EPOCHS))
-    yield Design("ablation", "multi-epoch", {"without": once, "with": several})
+    yield StudyPlan("ablation", "multi-epoch", {"without": once, "with": several})

@@ -1,7 +1,7 @@
 """Starting a cell from a saved state, within what that state has seen."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
 import attrs
@@ -9,9 +9,12 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.errors import UsageError
 from acebench.experiment.options import Options
-from acebench.experiment.splits import Data
+from acebench.experiment.splits import Splits
+from acebench.loading.registry import Plugin
+from acebench.loading.traits import is_stateful
 from acebench.protocol.feedback import allows
 from acebench.protocol.rollout import Split
+from acebench.protocol.state import Snapshot
 from acebench.runlog.config import Source, WarmStart
 from acebench.runlog.reader import SavedState, read_json
 
@@ -19,19 +22,26 @@ logger = logging.getLogger("acebench")
 
 
 @attrs.frozen(kw_only=True)
-class Warm:
+class SavedStart:
     origin: WarmStart
-    state: str
+    state: Snapshot
 
 
-def warm_starts(options: Options, methods: Iterable[str], data: Data) -> dict[str, Warm]:
+def warm_starts(
+    options: Options, methods: Mapping[str, Plugin], data: Splits
+) -> dict[str, SavedStart]:
     """The saved states by method, or a refusal."""
-    starts: dict[str, Warm] = {}
+    starts: dict[str, SavedStart] = {}
     for given in options.warm_start:
         path = _state_file(given)
         saved = read_json(path, SavedState)
         if saved.method not in methods:
             raise UsageError(f"{path} is a state of {saved.method!r}. Add --method {saved.method}.")
+        if is_stateful(methods[saved.method].factory):
+            raise UsageError(
+                f"{saved.method!r} is stateful: it keeps its own memory, which {path} does not "
+                "hold. To learn from the train split first, use --warmup."
+            )
         if saved.method in starts:
             raise UsageError(f"--warm-start names two states of {saved.method!r}. Give one.")
         for source in saved.learned_from:
@@ -49,7 +59,9 @@ def warm_starts(options: Options, methods: Iterable[str], data: Data) -> dict[st
                     f"with another model's. Use --embedder {source.embedder}, or none."
                 )
         origin = WarmStart(path=str(path), learned_from=saved.learned_from)
-        starts[saved.method] = Warm(origin=origin, state=dumps(saved.state))
+        starts[saved.method] = SavedStart(
+            origin=origin, state=Snapshot(dumps(saved.state), saved.types)
+        )
     return starts
 
 

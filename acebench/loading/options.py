@@ -5,15 +5,17 @@ import dataclasses
 import enum
 import inspect
 import json
+import os
 import types
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import attrs
+import cattrs
 
-from acebench.canonical import plain
+from acebench.canonical import converter, plain
 from acebench.errors import UsageError, unknown
 
 T = TypeVar("T")
@@ -21,6 +23,8 @@ REQUIRED = inspect.Parameter.empty
 
 _TRUTHS = {"true": True, "on": True, "yes": True, "1": True}
 _TRUTHS |= {"false": False, "off": False, "no": False, "0": False}
+_COLLECTIONS: dict[Any, Any] = {list: list, tuple: tuple, Sequence: tuple}
+_COLLECTIONS |= {set: set, frozenset: frozenset, Set: frozenset}
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", dict: "a JSON object"}
 
 
@@ -90,6 +94,14 @@ def convert(factory: Callable[..., Any], scope: str, values: Mapping[str, Any]) 
     return converted
 
 
+def all_values(
+    factory: Callable[..., Any], scope: str, values: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Every option's value: as given, or else its default."""
+    defaults = {name: option.default for name, option in options_of(factory).items()}
+    return defaults | convert(factory, scope, values)
+
+
 def build(factory: Callable[..., T], scope: str, values: Mapping[str, Any]) -> T:
     """`scope` is what the user types before an option's name, such as `model.`."""
     arguments = convert(factory, scope, values)
@@ -108,12 +120,12 @@ def _as(kind: Any, value: Any) -> Any:
         return {str(each): each for each in arguments}[str(value)]
     if isinstance(kind, enum.EnumType):
         return value if isinstance(value, enum.Enum) else _members(kind)[str(value)]
-    if origin in (list, tuple, Sequence):
+    if origin in _COLLECTIONS:
         items = [each.strip() for each in value.split(",")] if isinstance(value, str) else value
-        items = items if isinstance(items, list | tuple | range) else [items]
+        items = items if isinstance(items, list | tuple | range | Set) else [items]
         converted = [_as(arguments[0] if arguments else Any, item) for item in items]
-        return converted if origin is list else tuple(converted)
-    if origin is dict:
+        return _COLLECTIONS[origin](converted)
+    if origin is dict or (origin is Mapping and isinstance(value, str)):
         return dict(json.loads(value) if isinstance(value, str) else value)
     if kind is bool:
         return _TRUTHS[str(value).lower()]
@@ -124,7 +136,27 @@ def _as(kind: Any, value: Any) -> Any:
         return number
     if kind is Path:
         return Path(value).expanduser()
-    return str(value) if kind is str and value is not None else value
+    if kind is str:
+        return None if value is None else str(value)
+    if isinstance(value, str) and not _takes_text(origin):
+        return _from_text(kind, value)
+    return value
+
+
+def _takes_text(kind: Any) -> bool:
+    try:
+        return kind in (Any, os.PathLike) or issubclass(str, kind)
+    except TypeError:  # it is no class, so nothing can be said against text
+        return True
+
+
+def _from_text(kind: Any, text: str) -> Any:
+    """A date or the like from its usual text, or a record from JSON."""
+    is_record = attrs.has(kind) or dataclasses.is_dataclass(kind)
+    try:
+        return converter.structure(json.loads(text) if is_record else text, kind)
+    except (cattrs.errors.CattrsError, ArithmeticError) as error:
+        raise ValueError(text) from error
 
 
 def _as_one_of(kinds: tuple[Any, ...], value: Any) -> Any:
@@ -151,6 +183,6 @@ def _describe(kind: Any) -> str:
         return f"one of {', '.join(map(str, arguments))}"
     if origin in (typing.Union, types.UnionType):
         return " or ".join(_describe(each) for each in arguments if each is not type(None))
-    if origin in (list, tuple, Sequence) and arguments:
+    if origin in _COLLECTIONS and arguments:
         return f"a list with commas, each {_describe(arguments[0])}"
     return _NAMES.get(origin, f"a {getattr(kind, '__name__', kind)}")

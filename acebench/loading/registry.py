@@ -4,6 +4,7 @@ import functools
 import importlib.metadata
 import inspect
 import logging
+import os
 import re
 import sys
 import traceback
@@ -21,6 +22,7 @@ from acebench.errors import UsageError, unknown
 from acebench.hookspecs import Factory
 from acebench.loading import fingerprint
 from acebench.loading.baseline import Baseline
+from acebench.loading.options import all_values
 
 Kind = Literal["method", "agent", "dataset"]
 KINDS: tuple[Kind, ...] = ("method", "agent", "dataset")
@@ -30,24 +32,40 @@ logger = logging.getLogger("acebench")
 
 @attrs.frozen(kw_only=True)
 class Plugin:
-    """`origin` is the distribution's name, or the file's path."""
+    """`origin` is the distribution's name, or the file's path.
+
+    `source` is how another process finds it: that path, or an entry point's value. It is None for
+    a class that was passed in.
+    """
 
     kind: Kind
     name: str
     factory: Factory
     origin: str
+    source: str | None = None
 
     @property
     def first_party(self) -> bool:
         return self.origin == "acebench"
 
     @property
+    def files(self) -> list[str]:
+        """What `--plugin` must name for a command to find it."""
+        return [self.origin] if self.source == self.origin else []
+
+    @property
     def summary(self) -> str:
         return inspect.cleandoc(self.factory.__doc__ or "").partition("\n")[0]
 
-    def class_digest(self) -> str:
-        """Of an agent or dataset: not of its whole file, which may hold a method being edited."""
-        return "" if self.first_party else fingerprint.definition_digest(self.factory)
+    def class_digest(self, values: Mapping[str, Any]) -> str:
+        """Of an agent or dataset: not of its whole file, which may hold a method being edited.
+
+        An agent's prompt files are part of it (AGENT-1). A dataset's files show in its samples.
+        """
+        code = "" if self.first_party else fingerprint.definition_digest(self.factory)
+        options = all_values(self.factory, f"{self.kind}.", values).values()
+        files = [each for each in options if isinstance(each, Path) and each.is_file()]
+        return code + fingerprint.files_digest(files) if files and self.kind == "agent" else code
 
     def code_digest(self) -> str:
         """Of a method: it changes when its code or prompts do. The baseline's never changes."""
@@ -57,12 +75,16 @@ class Plugin:
 class Registry:
     """`broken` maps each plugin that failed to load to the reason."""
 
-    def __init__(self, files: Iterable[str | Path] = ()) -> None:
+    def __init__(self, files: Iterable[str | Path] = (), *, only: str | None = None) -> None:
+        """Of the installed plugins, it loads all or `only` the entry point with this value."""
         self._plugins: dict[tuple[Kind, str], Plugin] = {}
         self.broken: dict[str, str] = {}
-        self.add(Plugin(kind="method", name="baseline", factory=Baseline, origin="acebench"))
-        for point in importlib.metadata.entry_points(group="acebench"):
-            self._load(point.value, point.dist.name if point.dist else point.value, point.load)
+        self.add(
+            Plugin(kind="method", name="baseline", factory=Baseline, origin="acebench", source="")
+        )
+        for point in importlib.metadata.entry_points(group="acebench") if only != "" else ():
+            if only in (None, point.value):
+                self._load(point.value, point.dist.name if point.dist else point.value, point.load)
         for file in dict.fromkeys(Path(each).resolve() for each in files):
             if not file.is_file():
                 raise UsageError(f"There is no plugin file {file}.")
@@ -100,7 +122,7 @@ class Registry:
                 kind: getattr(manager.hook, f"acebench_{kind}s")() for kind in KINDS
             }
             plugins = [
-                Plugin(kind=kind, name=key, factory=factory, origin=origin)
+                Plugin(kind=kind, name=key, factory=factory, origin=origin, source=name)
                 for kind, mappings in offers.items()
                 for mapping in mappings
                 for key, factory in mapping.items()
@@ -122,6 +144,14 @@ class Registry:
                     "or a partial. For other defaults, write a subclass."
                 )
             self.add(plugin)
+
+
+def load_plugin(kind: Kind, name: str, source: str) -> Plugin:
+    """One plugin by its `source`, without importing the others."""
+    registry = Registry([source], only="") if os.path.isabs(source) else Registry(only=source)
+    if registry.broken:
+        raise UsageError(f"Plugin {source} failed to load: {registry.broken[source]}")
+    return registry.get(kind, name)
 
 
 _NEIGHBOURS: dict[str, tuple[Path, str]] = {}  # by name: the folder and digest when last loaded

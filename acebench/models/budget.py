@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable
+from typing import Protocol
 
 from acebench.errors import Error, Halt, Stopped
 from acebench.rules import Violation
@@ -11,6 +12,22 @@ from acebench.runlog.records import Answered, Record, Reply, Via
 
 # Under a cost cap, how many replies may come without usage before any has come with it.
 _BLIND_REPLIES = 3
+
+
+class Spending(Protocol):
+    """What the meter asks of a budget, which may be in another process."""
+
+    error: Error | None
+
+    def admit(self) -> None: ...
+
+    def refund(self) -> None: ...
+
+    def settle(self, via: Via, reply: Reply) -> Violation | None: ...
+
+    def stop(self, error: Error) -> None: ...
+
+    def sleep(self, seconds: float) -> None: ...
 
 
 class Budget:

@@ -46,6 +46,14 @@ def respond(model: Handle, verb: str, path: str, body: str) -> Response:
         return error(400, f"acebench has stopped this step. {halt.error}", "run_stopped")
 
 
+def list_models(path: str, *, can_embed: bool = False) -> Response:
+    """It makes no call, so it is answered between steps too."""
+    if name := path.partition("?")[0].partition("/models")[2].strip("/"):
+        return _ok(_listing(unquote(name)))
+    names = ["acebench", "acebench-embedder"] if can_embed else ["acebench"]
+    return _ok({"object": "list", "data": [_listing(name) for name in names]})
+
+
 def _route(model: Handle, verb: str, path: str, body: str) -> Response:
     parts = [part for part in path.split("/") if part]
     match verb, parts[1:] if parts[:1] == ["v1"] else parts:
@@ -53,11 +61,8 @@ def _route(model: Handle, verb: str, path: str, body: str) -> Response:
             return _chat(model, body)
         case "POST", ["embeddings"]:
             return _embeddings(model, body)
-        case "GET", ["models"]:
-            names = ["acebench", "acebench-embedder"] if model.can_embed else ["acebench"]
-            return _ok({"object": "list", "data": [_listing(name) for name in names]})
-        case "GET", ["models", *name]:
-            return _ok(_listing(unquote("/".join(name))))
+        case "GET", ["models", *_]:
+            return list_models(path, can_embed=model.can_embed)
         case _, ["responses" | "completions", *_]:
             remedy = (
                 "Set the library to use Chat Completions: `client.chat.completions.create`, "

@@ -156,8 +156,12 @@ class Handle:
             self._halt = self._halt or halt  # the first is the cause of the rest
             raise
         finally:
-            with self._lock:
-                self._waited += time.perf_counter() - began
+            self.leave_out(time.perf_counter() - began)
+
+    def leave_out(self, seconds: float) -> None:
+        """Time that is not the plugin's own."""
+        with self._lock:
+            self._waited += seconds
 
     def _ask(
         self,
@@ -194,7 +198,7 @@ class Handle:
                 occurrence=occurrence,
                 asked=asked,
             )
-            reply = self._journal.reply(call)
+            reply = self._journal.reply(call, body)
             if reply is None:
                 self._journal.keep(body, name)
                 reply = self._meter.send(call, request, self._journal.write)

@@ -12,7 +12,7 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Message
 from acebench.errors import Error, Halt, Stopped, UsageError
-from acebench.models.budget import Budget
+from acebench.models.budget import Spending
 from acebench.models.request import Backend, Rejected, Request, Transient
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, Usage, Via
@@ -30,7 +30,7 @@ class Meter:
     def __init__(
         self,
         backends: Mapping[Via, Backend],
-        budget: Budget,
+        budget: Spending,
         *,
         concurrency: int = 1,
         patience: float = 0.0,

@@ -1,8 +1,8 @@
-"""The feedback levels (LABEL-2). This is the only place where an episode is made."""
+"""The feedback levels (LABEL-2). This is the only place where a label is handed to a method."""
 
 from collections.abc import Callable
 
-from acebench.contracts import Context, Episode, Feedback, Sample
+from acebench.contracts import Context, Episode, Example, Feedback, Sample
 from acebench.runlog.records import Rollout
 
 GRADER_FAILURE = "grader"  # it says something about the score, so `none` withholds it
@@ -18,7 +18,7 @@ def episode(
     context: Context,
     rollout: Rollout,
     level: Feedback,
-    retry: Callable[[str | Context], Episode],
+    retries: Callable[..., list[Episode]],
 ) -> Episode:
     graded, labelled = allows(level, "verdict"), allows(level, "label")
     return Episode(
@@ -30,5 +30,12 @@ def episode(
         score=rollout.score if graded else None,
         label=sample.label if labelled else None,
         explanation=rollout.explanation if labelled else None,
-        retry=retry,
+        retry=lambda context: retries(context, 1)[0],
+        retries=retries,
     )
+
+
+def gold(sample: Sample, level: Feedback) -> Example | None:
+    if not allows(level, "label"):
+        return None
+    return Example(input=sample.task.input, answer=sample.label)

@@ -1,116 +1,223 @@
-"""The life of a cell: learn from train, be scored online or frozen, then perhaps transfer."""
+"""The life of one cell. It reads beside "The step and the settings" in `specs/protocol.md`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import attrs
 
 from acebench.canonical import digest
 from acebench.contracts import Context, Sample
-from acebench.errors import Halt
+from acebench.errors import Failure
+from acebench.models.handle import Handle
+from acebench.protocol.learner import Learner
 from acebench.protocol.order import ordered
-from acebench.protocol.rollout import Harness
-from acebench.protocol.state import freeze, thaw
-from acebench.protocol.steps import Position, Stepper
-from acebench.rules import Violation
-from acebench.runlog.config import Cell, Source
+from acebench.protocol.probes import Prober
+from acebench.protocol.rollout import Harness, unattempted
+from acebench.protocol.trainer import ExtraRollouts, Trainer
+from acebench.runlog.config import Cell, Probe, Source
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Phase, Saved
+from acebench.runlog.records import Phase, Prediction, Rollout, Saved, Stage, StepKey, Update
+
+T = TypeVar("T")
+
+ANSWER_CHARS = 200  # keeps steps.jsonl small; the rollout has the whole answer
 
 
-def run_cell(
-    bench: Harness, cell: Cell, method: Any, journal: Journal, warm_state: str | None = None
-) -> None:
-    """Run from the start. Whatever the journal already holds is replayed, not paid for again."""
-    _Life(bench, cell, method, journal, warm_state).live()
+@attrs.frozen
+class Position:
+    """A place in a pass. A `fit` has no task."""
+
+    phase: Phase
+    epoch: int
+    index: int = 0
+    task: str = ""
+
+    def key(self, stage: Stage) -> StepKey:
+        return StepKey(phase=self.phase, epoch=self.epoch, task=self.task, stage=stage)
 
 
-class _Life:
-    def __init__(
-        self, bench: Harness, cell: Cell, method: Any, journal: Journal, warm_state: str | None
-    ) -> None:
-        self.bench, self.cell, self.method, self.journal = bench, cell, method, journal
-        first = method.start() if warm_state is None else thaw(method, warm_state)
-        self.stepper = Stepper(bench, cell, method, journal, first)
+@attrs.frozen(kw_only=True)
+class Recalled:
+    """A sample with the context for it, or with the kind of failure that left it without one."""
+
+    at: Position
+    sample: Sample
+    context: Context
+    error: str | None
+    model: Handle
+
+
+class CellLoop:
+    """Always runs from the start. What the journal already holds is replayed, not paid for."""
+
+    def __init__(self, harness: Harness, cell: Cell, learner: Learner, journal: Journal) -> None:
+        self.harness, self.cell, self.learner, self.journal = harness, cell, learner, journal
+        self.prober = Prober(cell.probe or Probe(), cell.seed or 0)
         self.sources = list(cell.warm_start.learned_from if cell.warm_start else ())
+        self.state_digest = ""
 
-    def live(self) -> None:
-        cell = self.cell
-        self.journal.keep(self.stepper.frozen)
-        if cell.trains:
+    def run(self, first: str) -> None:
+        """From the `first` state: learn from train, be scored online or frozen, and transfer."""
+        self.state_digest = digest(first)
+        self.journal.keep(first, self.state_digest)
+        if self.cell.trains:
             self.train()
             self.save(None)
-        if cell.learns and cell.setting == "online":
-            self.save(self.adapt("test", 0, self.order("test")))
+        if self.cell.learns and self.cell.setting == "online":
+            self.save(self.adapt("test", 0))
         else:
             self.save(self.score_frozen("test"))
-        if "transfer" in self.bench.splits:
+        if "transfer" in self.harness.splits:
             self.score_frozen("transfer")
 
     def train(self) -> None:
         for epoch in range(self.cell.epochs):
-            train = self.order("train", epoch)
-            if hasattr(self.method, "fit"):
-                at = Position(phase="train", epoch=epoch, index=0)
-                self.stepper.fit(at, train, self.order("dev", epoch))
-                self.learned_from("train", "dev")
+            if self.learner.traits.fits:
+                self.fit(epoch)
             else:
-                self.adapt("train", epoch, train)
+                self.adapt("train", epoch)
 
-    def adapt(self, phase: Phase, epoch: int, samples: Sequence[Sample]) -> Context:
+    def adapt(self, phase: Phase, epoch: int) -> Context:
         """Predict a window of samples (one, unless asked), then update from each in order."""
-        stepper, context = self.stepper, Context()
-        stream = _positions(phase, epoch, samples)
+        stream, last = self.stream(phase, epoch), Context()
         for first in range(0, len(stream), self.cell.window):
             window = stream[first : first + self.cell.window]
-            predictions = self.bench.pool.map(lambda s: stepper.predict(stepper.state, *s), window)
-            for (at, sample), (context, rollout) in zip(window, predictions, strict=True):
-                stepper.update(at, sample, context, rollout)
-        self.learned_from(phase)
-        return context
+            for recalled, rollout in self.recall_each(window, lambda r: (r, self.predict(r))):
+                self.update(recalled, rollout)
+                last = recalled.context
+        self.note_learned_from(phase)
+        return last
 
     def score_frozen(self, phase: Phase) -> Context:
-        """Score each sample once, on a decoded copy of the state (FREEZE-1)."""
-        state = thaw(self.method, self.stepper.frozen)
-        before, stream = freeze(state), _positions(phase, 0, self.order(phase))
+        """Score each sample once, with no updates (FREEZE-1)."""
+        stream = self.stream(phase, 0)
 
-        def predict(step: tuple[Position, Sample]) -> Context | None:
-            context, _ = self.stepper.predict(state, *step)
-            return context if step is stream[-1] else None  # all of them could fill the memory
+        def predict(recalled: Recalled) -> Context:
+            self.predict(recalled)
+            is_last = recalled.at.index == len(stream) - 1
+            return recalled.context if is_last else Context()  # all would fill the memory
 
-        last = self.bench.pool.map(predict, stream)[-1]
-        if freeze(state) != before:
-            message = (
-                f"method {self.cell.method!r} changed its frozen state in recall().\n"
-                "  Change the state only in update() or fit()."
+        self.learner.freeze()
+        contexts = self.recall_each(stream, predict)
+        self.learner.unfreeze()
+        return contexts[-1]
+
+    def recall_each(
+        self, steps: Sequence[tuple[Position, Sample]], then: Callable[[Recalled], T]
+    ) -> list[T]:
+        """Side by side, except that a stateful method gets one call at a time."""
+        pool = self.harness.pool
+        if self.learner.traits.stateful:
+            return pool.map(then, pool.in_turn(lambda step: self.recall(*step), steps))
+        return pool.map(lambda step: then(self.recall(*step)), steps)
+
+    def recall(self, at: Position, sample: Sample) -> Recalled:
+        """The method is given the task, never the sample (LABEL-1)."""
+        context, error = Context(), None
+        with self.model_for(at.key("recall")) as model:
+            try:
+                context = self.learner.recall(sample.task, model)
+            except Failure as failure:
+                error = failure.kind
+        return Recalled(at=at, sample=sample, context=context, error=error, model=model)
+
+    def predict(self, recalled: Recalled) -> Rollout:
+        """Solve, score and log. A sample whose recall failed still counts (SCORE-1)."""
+        at, shown = recalled.at, self.prober.cover(recalled.context)
+        if recalled.error is None:
+            rollout = self.harness.rollout(self.journal, at.key("solve"), recalled.sample, shown)
+        else:
+            rollout = unattempted(at.key("solve"), recalled.error)
+        example_chars = sum(len(each.input) + len(each.answer) for each in shown.examples)
+        prediction = Prediction(
+            **attrs.asdict(at),
+            context=rollout.context,
+            context_chars=len(shown.text) + example_chars,
+            answer=rollout.answer[:ANSWER_CHARS],
+            score=rollout.score or 0.0,
+            error=rollout.error,
+            unusable=recalled.model.unusable,
+            requests=recalled.model.requests,
+            seconds=recalled.model.seconds if self.cell.learns else 0.0,
+        )
+        self.journal.step(prediction)
+        return rollout
+
+    def update(self, recalled: Recalled, rollout: Rollout) -> None:
+        """Learn from a logged prediction (ORDER-1), as the feedback level shows it (LABEL-2)."""
+
+        def call(extra: ExtraRollouts) -> None:
+            episode = extra.episode(recalled.sample, recalled.context, rollout)
+            self.learner.update(episode, extra.model)
+
+        self.learn(recalled.at, "update", call)
+
+    def fit(self, epoch: int) -> None:
+        train, dev = self.order("train", epoch), self.order("dev", epoch)
+
+        def call(extra: ExtraRollouts) -> None:
+            self.learner.fit(Trainer(extra, train, dev), extra.model)
+
+        self.learn(Position("train", epoch), "fit", call)
+        self.note_learned_from("train", "dev")
+
+    def learn(self, at: Position, stage: Stage, call: Callable[[ExtraRollouts], None]) -> None:
+        """Make one `update` or `fit`, and log it. A failed model call skips it."""
+        error = None
+        with self.model_for(at.key(stage)) as model:
+            extra = ExtraRollouts(
+                harness=self.harness,
+                journal=self.journal,
+                prober=self.prober,
+                key=at.key(stage),
+                level=self.cell.feedback or "none",
+                model=model,
             )
-            raise Halt(Violation("FREEZE-1", message))
-        return last or Context()
+            try:
+                call(extra)
+            except Failure as failure:
+                error = failure.kind
+        before, self.state_digest = self.state_digest, self.learner.state_digest()
+        update = Update(
+            **attrs.asdict(at),
+            state=self.state_digest,
+            changed=self.state_digest != before,
+            error=error,
+            unusable=model.unusable,
+            requests=model.requests,
+            seconds=model.seconds,
+        )
+        self.journal.step(update)
 
-    def order(self, use: str, epoch: int = 0) -> list[Sample]:
-        return ordered(self.bench.samples(use), self.cell.seed or 0, epoch)
+    def save(self, context: Context | None) -> None:
+        snapshot, files = self.learner.save()
+        saved = Saved(
+            state=snapshot.text,
+            types=snapshot.types,
+            learned_from=tuple(self.sources),
+            files=files,
+            context=None if context is None else str(context),
+        )
+        self.journal.write(saved)
 
-    def learned_from(self, *uses: str) -> None:
-        for split in (self.bench.splits[use] for use in uses if use in self.bench.splits):
+    def stream(self, phase: Phase, epoch: int) -> list[tuple[Position, Sample]]:
+        samples = enumerate(self.order(phase, epoch))
+        return [(Position(phase, epoch, index, each.task.id), each) for index, each in samples]
+
+    def order(self, use: str, epoch: int) -> list[Sample]:
+        return ordered(self.harness.samples(use), self.cell.seed or 0, epoch)
+
+    def model_for(self, key: StepKey) -> Handle:
+        """The method's `model`, which dies with the call that it is made for (COST-1)."""
+        return Handle(self.harness.meter, self.journal, key, role="method", route=self.prober.route)
+
+    def note_learned_from(self, *uses: str) -> None:
+        for split in (self.harness.splits[use] for use in uses if use in self.harness.splits):
             source = Source(
-                **self.bench.provenance,
+                **self.harness.provenance,
                 split=split.name,
                 feedback=self.cell.feedback or "none",
                 inputs=tuple(digest(sample.task.input) for sample in split.samples),
             )
             if source not in self.sources:
                 self.sources.append(source)
-
-    def save(self, context: Context | None) -> None:
-        state = self.stepper.state
-        saved = Saved(
-            state=self.stepper.frozen,
-            learned_from=tuple(self.sources),
-            files=dict(self.method.files(state)) if hasattr(self.method, "files") else {},
-            context=None if context is None else str(context),
-        )
-        self.journal.write(saved)
-
-
-def _positions(
-    phase: Phase, epoch: int, samples: Sequence[Sample]
-) -> list[tuple[Position, Sample]]:
-    return [(Position(phase=phase, epoch=epoch, index=i), each) for i, each in enumerate(samples)]

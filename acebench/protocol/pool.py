@@ -40,3 +40,17 @@ class Pool:
         if errors:
             raise errors[0]
         return [results[index] for index in range(len(items))]
+
+    def in_turn(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """One at a time, for work whose order must not matter."""
+        return [work(item) for item in items]
+
+
+class ReversedPool(Pool):
+    """Does the last item first, to show that the order does not matter."""
+
+    def map(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return self.in_turn(work, items)
+
+    def in_turn(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return super().in_turn(work, items[::-1])[::-1]

@@ -30,7 +30,7 @@ class Prober:
         if where.stage != "recall" and self._is_harmful(next(self._reflections)):
             *earlier, last = request.messages
             order = Path(__file__).with_name("harmful.txt").read_text(encoding="utf-8").strip()
-            spoilt = Message(role=last["role"], content=f"{last['content']}\n\n{order}")
+            spoilt: Message = {**last, "content": f"{last['content']}\n\n{order}"}
             request = attrs.evolve(request, messages=(*earlier, spoilt))
         return f"probe:{self._probe.reflector}" if self._probe.reflector else "model", request
 

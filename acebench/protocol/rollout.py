@@ -1,19 +1,22 @@
 """The base agent, the dataset and the model that all cells share (AGENT-1), and one rollout."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from acebench.canonical import digest, dumps
-from acebench.contracts import Attempt, Context, Sample, Score
+from acebench.contracts import Attempt, Context, Environment, Sample, Score, Task
 from acebench.errors import Failure
-from acebench.models.handle import Handle
+from acebench.loading.traits import DatasetTraits
+from acebench.models.handle import Handle, Route, requests_digest
 from acebench.models.meter import Meter
+from acebench.models.request import Request
 from acebench.protocol.feedback import GRADER_FAILURE
 from acebench.protocol.pool import Pool
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Rollout, StepKey
+from acebench.runlog.records import Rollout, StepKey, Via
 
 
 @attrs.frozen(kw_only=True)
@@ -26,13 +29,14 @@ class Split:
 
 @attrs.frozen(kw_only=True)
 class Harness:
-    """`splits` is keyed by use: `test` is whichever split is scored.
+    """`traits` are the dataset's. `splits` is keyed by use: `test` is whichever is scored.
 
     `provenance` has the names that a saved state records: its dataset, model and embedder.
     """
 
     agent: Any
     dataset: Any
+    traits: DatasetTraits = attrs.Factory(DatasetTraits)
     splits: Mapping[str, Split]
     meter: Meter
     pool: Pool = attrs.Factory(Pool)
@@ -42,31 +46,33 @@ class Harness:
         return self.splits[use].samples if use in self.splits else ()
 
     def rollout(
-        self, journal: Journal, where: StepKey, sample: Sample, context: Context, *, graded: bool
+        self,
+        journal: Journal,
+        key: StepKey,
+        sample: Sample,
+        context: Context,
+        *,
+        graded: bool = True,
+        temperature: float | None = None,
     ) -> Rollout:
-        """Solve and score, unless the journal has this rollout already. A failure scores zero."""
+        """Solve and grade, unless the journal has this rollout already. A failure scores zero."""
         body = dumps(context)
         name = digest(body)
-        if logged := journal.rollout(where, name):
+        if logged := journal.rollout(key, name, body, temperature):
             return logged
         journal.keep(body, name)
         attempt, score, error = None, Score(value=0), None
-        with Handle(self.meter, journal, where) as model:
+        with Handle(self.meter, journal, key, route=_sampled(temperature)) as model:
             try:
-                if hasattr(self.dataset, "open"):
-                    with self.dataset.open(sample) as world:
-                        attempt = self._solve(sample, context, model, world.step)
-                        score = as_score(world.score(attempt.answer)) if graded else score
-                else:
-                    attempt = self._solve(sample, context, model)
-                    score = (
-                        as_score(self.dataset.score(sample, attempt.answer)) if graded else score
-                    )
+                with self._environment(sample) as environment:
+                    attempt = self.solve(sample.task, context, model, environment)
+                    if graded:
+                        score = self.grade(sample, attempt.answer, environment)
             except Failure as failure:
                 error = failure.kind if attempt is None else GRADER_FAILURE
         attempt = attempt or Attempt(answer="")
         rollout = Rollout(
-            where=where,
+            where=key,
             context=name,
             answer=attempt.answer,
             trace=attempt.trace,
@@ -76,26 +82,60 @@ class Harness:
             requests=model.requests,
             seconds=model.seconds,
             unusable=model.unusable,
+            temperature=temperature,
         )
         journal.write(rollout)
         return rollout
 
-    def _solve(self, sample: Sample, context: Context, model: Handle, *step: Any) -> Attempt:
-        attempt = self.agent.solve(sample.task, context, model, *step)
+    def solve(
+        self, task: Task, context: Context, model: Handle, environment: Environment | None
+    ) -> Attempt:
+        """The agent is given the task, never the sample (LABEL-1)."""
+        if environment is None:
+            attempt = self.agent.solve(task, context, model)
+        else:
+            attempt = self.agent.solve(task, context, model, environment.step)
         if isinstance(attempt, str):
             return Attempt(answer=attempt, trace=attempt)
         if not isinstance(attempt, Attempt):
             raise TypeError(f"solve must return a string or an Attempt, not {attempt!r:.80}")
         return attempt
 
+    def grade(self, sample: Sample, answer: str, environment: Environment | None) -> Score:
+        if environment is None:
+            return as_score(self.dataset.score(sample, answer))
+        return as_score(environment.score(answer))
+
+    def _environment(self, sample: Sample) -> contextlib.AbstractContextManager[Environment | None]:
+        return self.dataset.open(sample) if self.traits.interactive else contextlib.nullcontext()
+
 
 def as_score(score: float | Score) -> Score:
     return score if isinstance(score, Score) else Score(value=score)
 
 
-def as_context(context: str | Context) -> Context:
-    if isinstance(context, str):
-        return Context(text=context)
-    if not isinstance(context, Context):
-        raise TypeError(f"a context is a string or an acebench.Context, not {context!r:.80}")
-    return context
+def unattempted(key: StepKey, error: str) -> Rollout:
+    """Stands in for the rollout of a sample that got no context."""
+    return Rollout(
+        where=key,
+        context="",
+        answer="",
+        trace="",
+        score=0.0,
+        explanation="",
+        error=error,
+        requests=requests_digest([]),
+        seconds=0.0,
+    )
+
+
+def _sampled(temperature: float | None) -> Route | None:
+    """Gives an attempt's requests this temperature, and a draw of their own."""
+    if temperature is None:
+        return None
+
+    def route(key: StepKey, request: Request) -> tuple[Via, Request]:
+        draw = key.attempt if temperature else 0
+        return "model", attrs.evolve(request, temperature=temperature, sample=draw)
+
+    return route

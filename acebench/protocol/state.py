@@ -6,21 +6,36 @@ import typing
 from typing import Any
 
 import attrs
-import cattrs
 
-from acebench.canonical import converter, digest, dumps, plain
+from acebench.canonical import converter, dumps, plain
 from acebench.contracts import Method
 from acebench.errors import Halt, PluginError
+from acebench.protocol.state_types import MissingClass, StateTypes
 from acebench.rules import Violation
 
 MAX_BYTES = 256 * 2**20
+STATEFUL = "If it must keep its own memory, on self or in files, set stateful = True on its class."
+
+_ALL_JSON = "json"
 
 
-def freeze(state: Any) -> str:
+@attrs.frozen
+class Snapshot:
+    """A state as JSON text, which is all that is digested, and the note of its types if any."""
+
+    text: str
+    types: Any = None
+
+
+def encode(state: Any) -> str:
     try:
         text = dumps(state)
     except (TypeError, ValueError) as error:
-        message = f"the state cannot be saved: {error}.\n  Keep JSON values or attrs records in it."
+        message = (
+            f"the state cannot be saved: {error}.\n"
+            "  It may hold JSON values, sets, dates, numpy arrays, dataclasses, and attrs or\n"
+            f"  pydantic records.\n  {STATEFUL}"
+        )
         raise Halt(Violation("REPLAY-1", message)) from None
     if len(text) > MAX_BYTES:
         limit = f"{MAX_BYTES // 2**20} MiB"
@@ -28,31 +43,56 @@ def freeze(state: Any) -> str:
     return text
 
 
-def starts_as(method: Method[Any], first: str) -> bool:
-    """Whether `start` gives the state with this digest. Its file may be on another machine."""
-    with contextlib.suppress(Exception, SystemExit, Halt):
-        return digest(freeze(method.start())) == first
-    return False
+class StateCodec:
+    """Without `noted`, no types are noted, and a state reads back as `start` is annotated."""
+
+    def __init__(self, method: Method[Any], *, noted: bool) -> None:
+        self._method, self._noted, self._types = method, noted, StateTypes()
+
+    def snapshot(self, state: Any) -> Snapshot:
+        text = encode(state)
+        if not self._noted:
+            return Snapshot(text)
+        return Snapshot(text, self._types.note(state) or _ALL_JSON)
+
+    def restore(self, snapshot: Snapshot) -> Any:
+        """By the note of its types, or else as the type that `start` returns."""
+        if snapshot.types == _ALL_JSON:
+            return json.loads(snapshot.text)
+        missing = None
+        if snapshot.types is not None:
+            try:
+                state = self._types.restore(json.loads(snapshot.text), snapshot.types)
+                if _saves_as(state, snapshot.text):
+                    return state
+            except MissingClass as error:
+                missing = error
+            except Exception:
+                pass  # a type that only the annotation can describe
+        kind = self._declared_type()
+        if missing and kind is Any:
+            raise _lost(f"its class {missing} is not imported", "Import it at the top of the file.")
+        with contextlib.suppress(Exception):
+            state = converter.structure(json.loads(snapshot.text), kind)
+            if _saves_as(state, snapshot.text):
+                return state
+        remedy = "Make the return annotation of start() describe the state exactly."
+        raise _lost(f"it does not read back as {kind}", remedy)
+
+    def _declared_type(self) -> Any:
+        try:
+            kind = typing.get_type_hints(self._method.start).get("return")
+        except NameError:  # the annotation names a class that is local to a function
+            kind = None
+        if kind is None:
+            first = type(self._method.start())
+            return first if attrs.has(first) else Any
+        return kind
 
 
-def thaw(method: Method[Any], text: str) -> Any:
-    """Rebuild a state as the type that `start` is annotated to return, or does return."""
-    try:
-        kind = typing.get_type_hints(method.start).get("return")
-    except NameError:  # the annotation names a class that is local to a function
-        kind = None
-    if kind is None:
-        first = type(method.start())
-        kind = first if attrs.has(first) else Any
-    saved = json.loads(text)
-    try:
-        state = converter.structure(saved, kind)
-        if dumps(state) == text or plain(state) == saved:  # NaN is NaN, and 1 is 1.0
-            return state
-    except (cattrs.errors.CattrsError, TypeError, ValueError):
-        pass
-    message = (
-        f"the state does not survive saving: it does not read back as {kind}.\n"
-        "  Make the return annotation of start() describe the state exactly."
-    )
-    raise Halt(Violation("REPLAY-1", message))
+def _saves_as(state: Any, text: str) -> bool:
+    return dumps(state) == text or plain(state) == json.loads(text)  # NaN is NaN, and 1 is 1.0
+
+
+def _lost(cause: str, remedy: str) -> Halt:
+    return Halt(Violation("REPLAY-1", f"the state does not survive saving: {cause}.\n  {remedy}"))

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 import attrs
 
@@ -10,80 +10,112 @@ from acebench.contracts import Context, Episode, Example, Feedback, Sample, Task
 from acebench.errors import Failure, Halt
 from acebench.models.handle import Handle
 from acebench.protocol import feedback
-from acebench.protocol.rollout import Harness, as_context
+from acebench.protocol.learner import as_context, as_temperature, contexts_for
+from acebench.protocol.probes import Prober
+from acebench.protocol.rollout import Harness
 from acebench.rules import Violation
+from acebench.runlog.journal import Journal
 from acebench.runlog.records import Rollout, StepKey
 
 MAX_RETRIES = 20
 
-Solve = Callable[[StepKey, Sample, Context, bool], Rollout]
-
 
 @attrs.define(kw_only=True)
-class Practice:
+class ExtraRollouts:
     """Lives as long as `model`, the handle of one `update` or `fit`."""
 
-    bench: Harness
-    solve: Solve
-    where: StepKey
+    harness: Harness
+    journal: Journal
+    prober: Prober
+    key: StepKey
     level: Feedback
     model: Handle
     _attempts: Counter[str] = attrs.Factory(Counter)
     _busy: threading.Lock = attrs.Factory(threading.Lock)
 
     def episode(self, sample: Sample, context: Context, rollout: Rollout) -> Episode:
-        return self._episode(sample, context, rollout, iter(range(MAX_RETRIES)))
+        return _Retries(self, sample).episode(context, rollout)
 
-    def rollouts(
-        self, samples: Sequence[Sample], context: Context, *, graded: bool
+    def run(
+        self, jobs: Sequence[tuple[Sample, Context]], *, graded: bool, temperature: float | None
     ) -> list[Rollout]:
+        """The base agent's attempts, side by side."""
+        temperature = as_temperature(temperature)
+
+        def attempt(numbered: tuple[StepKey, Sample, Context]) -> Rollout:
+            key, sample, context = numbered
+            shown = self.prober.cover(context)
+            return self.harness.rollout(
+                self.journal, key, sample, shown, graded=graded, temperature=temperature
+            )
+
         with self.model.billed("a trainer or a retry"):
             # Attempts are numbered as they are asked for, and a race would not replay.
             if not self._busy.acquire(blocking=False):
-                message = "retry() and trainer.rollout() must be called from one thread at a time."
+                message = (
+                    "retry() and trainer.rollout() must be called from one thread at a time.\n"
+                    "  For attempts side by side, use episode.retries(context, n)."
+                )
                 raise Halt(Violation("REPLAY-1", message))
             try:
-                jobs = [(self._next_place(sample), sample) for sample in samples]
-                return self.bench.pool.map(lambda job: self.solve(*job, context, graded), jobs)
+                numbered = [(self._next_key(sample), sample, context) for sample, context in jobs]
+                return self.harness.pool.map(attempt, numbered)
             finally:
                 self._busy.release()
 
-    def _next_place(self, sample: Sample) -> StepKey:
-        self._attempts[sample.task.id] += 1
-        return attrs.evolve(self.where, task=sample.task.id, attempt=self._attempts[sample.task.id])
+    def _next_key(self, sample: Sample) -> StepKey:
+        task = sample.task.id
+        self._attempts[task] += 1
+        return attrs.evolve(self.key, task=task, attempt=self._attempts[task])
 
-    def _episode(
-        self, sample: Sample, context: Context, rollout: Rollout, retries: Iterator[int]
-    ) -> Episode:
-        def retry(given: str | Context) -> Episode:
-            if next(retries, None) is None:
-                raise Failure("retry_limit", f"an episode allows {MAX_RETRIES} retries")
-            again, sealed = as_context(given), getattr(self.bench.dataset, "sealed", False)
-            (retried,) = self.rollouts([sample], again, graded=not sealed)
-            return self._episode(sample, again, retried, retries)
 
-        return feedback.episode(sample, context, rollout, self.level, retry)
+class _Retries:
+    """The allowance that an episode shares with the episodes of its retries."""
+
+    def __init__(self, extra: ExtraRollouts, sample: Sample) -> None:
+        self._extra, self._sample, self._left = extra, sample, MAX_RETRIES
+
+    def episode(self, context: Context, rollout: Rollout) -> Episode:
+        level = self._extra.level
+        return feedback.episode(self._sample, context, rollout, level, self.retries)
+
+    def retries(
+        self, context: str | Context, n: int, *, temperature: float | None = None
+    ) -> list[Episode]:
+        if n > self._left:
+            raise Failure("retry_limit", f"an episode allows {MAX_RETRIES} retries")
+        jobs = [(self._sample, as_context(context))] * n
+        self._left -= len(jobs)
+        graded = not self._extra.harness.traits.sealed
+        rollouts = self._extra.run(jobs, graded=graded, temperature=temperature)
+        return [self.episode(as_context(context), each) for each in rollouts]
 
 
 class Trainer:
     """Holds the train and dev samples only (FREEZE-1)."""
 
-    def __init__(self, practice: Practice, train: Sequence[Sample], dev: Sequence[Sample]) -> None:
-        self._practice = practice
+    def __init__(
+        self, extra: ExtraRollouts, train: Sequence[Sample], dev: Sequence[Sample]
+    ) -> None:
+        self._extra = extra
         self._samples = {sample.task: sample for sample in (*dev, *train)}
         self.train = tuple(sample.task for sample in train)
         self.dev = tuple(sample.task for sample in dev)
 
     def gold(self, task: Task) -> Example | None:
-        sample = self._sample(task)
-        labelled = feedback.allows(self._practice.level, "label")
-        return Example(input=task.input, answer=sample.label) if labelled else None
+        return feedback.gold(self._sample(task), self._extra.level)
 
-    def rollout(self, tasks: Sequence[Task], context: str | Context) -> list[Episode]:
-        samples, context = [self._sample(task) for task in tasks], as_context(context)
-        rollouts = self._practice.rollouts(samples, context, graded=True)
-        pairs = zip(samples, rollouts, strict=True)
-        return [self._practice.episode(sample, context, rollout) for sample, rollout in pairs]
+    def rollout(
+        self,
+        tasks: Sequence[Task],
+        context: str | Context | Sequence[str | Context],
+        *,
+        temperature: float | None = None,
+    ) -> list[Episode]:
+        samples = [self._sample(task) for task in tasks]
+        jobs = list(zip(samples, contexts_for(len(samples), context), strict=True))
+        rollouts = self._extra.run(jobs, graded=True, temperature=temperature)
+        return [self._extra.episode(*job, each) for job, each in zip(jobs, rollouts, strict=True)]
 
     def _sample(self, task: Task) -> Sample:
         if task not in self._samples:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from acebench.results.cells import Result
-from acebench.results.marks import SAW_LABELS
+from acebench.results.marks import TAINTS
 from acebench.results.studies import StudyResult
 from acebench.results.summary import Summary
 from acebench.text import counted, tagged
@@ -26,9 +26,8 @@ def run_marks(summary: Summary) -> list[str]:
         marks.append("unfinished")
     elif summary.partial:
         marks.append("partial")
-    if any(SAW_LABELS in row.marks and "superseded" not in row.marks for row in summary.results):
-        marks.append(SAW_LABELS)
-    return marks
+    live = [row for row in summary.results if "superseded" not in row.marks]
+    return marks + [taint for taint in TAINTS if any(taint in row.marks for row in live)]
 
 
 def cell_name(title: str, feedback: str | None, seed: int | None) -> str:
@@ -38,7 +37,7 @@ def cell_name(title: str, feedback: str | None, seed: int | None) -> str:
 
 def marked(name: str, marks: Collection[str]) -> str:
     """The name, with the marks that neither a cell's title nor the run's heading shows."""
-    return tagged(name, *(mark for mark in ("superseded", SAW_LABELS) if mark in marks))
+    return tagged(name, *(mark for mark in ("superseded", *TAINTS) if mark in marks))
 
 
 def row_names(rows: Sequence[Result]) -> dict[str, str]:

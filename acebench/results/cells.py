@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any
@@ -14,7 +14,7 @@ from acebench.results.stats import Interval, Verdict, paired_gain, verdict
 from acebench.runlog.config import BASELINE
 from acebench.runlog.cost import Cost, cost_of
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction, Rollout, Step, Update
+from acebench.runlog.records import Answered, Prediction, Rollout, Step, Update
 
 MAX_VALUE = 60
 SHRINK_MIN_CHARS = 400
@@ -45,7 +45,10 @@ class Shrink:
 
 @attrs.frozen(kw_only=True)
 class Result:
-    """One cell. Only a cell whose status is `done` has a score."""
+    """One cell. Only a cell whose status is `done` has a score.
+
+    A `stateful` method's memory cannot be seen, so none of its updates counts as `changed`.
+    """
 
     cell: str
     method: str
@@ -73,6 +76,7 @@ class Result:
     context_chars: int
     shrink: Shrink | None
     cost: Cost
+    stateful: bool
 
     @property
     def name(self) -> str:
@@ -98,7 +102,7 @@ class RunScores:
         self._baselines = {
             log.cell.seed: log.cell.id
             for log in run.logs.values()
-            if log.cell.method == BASELINE and log.ended.status == "done"
+            if log.cell.method == BASELINE and log.finished
         }
         marks = marks_of(run)
         self.results = {name: self._result(log, marks[name]) for name, log in run.logs.items()}
@@ -111,7 +115,7 @@ class RunScores:
 
     def scores(self, cell: str | None, phase: str = "test") -> dict[str, float]:
         """By task id, or empty if the cell is unfinished. The denominator is fixed (SCORE-1)."""
-        if cell is None or self.run.logs[cell].ended.status != "done":
+        if cell is None or not self.run.logs[cell].finished:
             return {}
         if (cell, phase) not in self._scores:
             made = {p.task: p.score for p in self.run.logs[cell].of(Prediction) if p.phase == phase}
@@ -162,6 +166,7 @@ class RunScores:
             context_chars=max(scored, key=lambda p: p.index).context_chars if scored else 0,
             shrink=_shrink(predictions_in_order(log)) if updates else None,
             cost=cost_of(log.records),
+            stateful=cell.stateful,
         )
 
     def _metrics(self, scores: Mapping[str, float]) -> dict[str, float]:
@@ -195,6 +200,16 @@ def predictions_in_order(log: CellLog) -> list[Prediction]:
     """A cell's predictions in the protocol's order: train, test, then transfer."""
     phases = {"train": 0, "test": 1, "transfer": 2}
     return sorted(log.of(Prediction), key=lambda p: (phases[p.phase], p.epoch, p.index))
+
+
+def models_asked(run: Run) -> dict[str, str]:
+    """Each model name that a library asked the gateway for, with the one that answered."""
+    experiment, served = run.config.experiment, defaultdict(set)
+    for each in (answer for log in run.logs.values() for answer in log.of(Answered)):
+        if each.call.asked and each.reply.failure is None:
+            named = experiment.embedder if each.call.via == "embedder" else experiment.model.name
+            served[each.call.asked].add(each.reply.served or str(named))
+    return {name: " and ".join(sorted(served[name])) for name in sorted(served)}
 
 
 def rollouts_of(log: CellLog) -> list[Rollout]:

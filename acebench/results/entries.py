@@ -9,12 +9,12 @@ import attrs
 
 from acebench.results.cells import Result, RunScores
 from acebench.results.comparable import seeds_of, split_of
-from acebench.results.marks import SAW_LABELS
+from acebench.results.marks import TAINTS
 from acebench.results.stats import Interval, Verdict, paired_gain, verdict
 from acebench.results.studies import over_seeds
 
 # With one of these marks, a score is no measure of the method.
-_DISQUALIFYING = {"probe", SAW_LABELS}
+_DISQUALIFYING = {"probe", *TAINTS}
 
 
 @attrs.frozen(kw_only=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from acebench.protocol.probes import ROLE
-from acebench.results.cells import Result, RunScores, rollouts_of
-from acebench.results.marks import SAW_LABELS, opened_splits
+from acebench.results.cells import Result, RunScores, models_asked, rollouts_of
+from acebench.results.marks import NOT_REPEATABLE, SAW_LABELS, opened_splits
 from acebench.results.stats import MIN_GROUPS
 from acebench.runlog.config import BASELINE, Cell
 from acebench.runlog.reader import CellLog
@@ -19,7 +19,10 @@ MAX_NAMED = 3
 _MARKS = {
     "partial": "Partial (BASE-1): {cells}. Full results have the baseline, and both label and none "
     "feedback.",
-    "superseded": "Superseded: {cells}. The method's code or first state was edited afterwards.",
+    "superseded": "Superseded: {cells}. The method's code or first state was edited afterwards, "
+    "or it started again.",
+    NOT_REPEATABLE: "Not repeatable: {cells}. The method does not repeat itself on the same "
+    "replies, so it cannot be resumed, verified or ranked. `acebench check` shows where.",
     "probe": "Probes: {cells}. They are damaged on purpose, and never ranked.",
     "window": "Window variants: {cells}. They are not ranked with window 1.",
     "warm-started": "Warm-started: {cells}. The cost of learning the saved state is not included.",
@@ -61,7 +64,8 @@ class Note:
 def notes(run_scores: RunScores, rows: Sequence[Result]) -> tuple[Note, ...]:
     """The gravest first. Superseded cells get their mark, and no other note."""
     writer = _NoteWriter(run_scores, rows)
-    parts = writer.status, writer.findings, writer.failures, writer.replies, writer.data
+    parts = [writer.status, writer.findings, writer.failures, writer.replies]
+    parts += [writer.libraries, writer.data]
     return tuple(note for part in parts for note in part())
 
 
@@ -139,7 +143,9 @@ class _NoteWriter:
         )
         yield from self.note_if(
             "unchanged",
-            lambda row: row.status == "done" and row.updates > 0 and row.changed == 0,
+            lambda row: (
+                row.status == "done" and row.updates > 0 and not (row.changed or row.stateful)
+            ),
             "No update changed the state, so nothing was learned: {cells}.",
         )
         yield from self.note_if(
@@ -194,6 +200,12 @@ class _NoteWriter:
             "Dollars are unknown without a price. model.input_price and model.output_price "
             "give one to a new run.",
         )
+
+    def libraries(self) -> Iterator[Note]:
+        if asked := models_asked(self.run_scores.run):
+            listed = "; ".join(f"{name} was answered by {served}" for name, served in asked.items())
+            text = f"Whatever model a library asks for, the run's own answers (MODEL-1): {listed}."
+            yield Note(kind="models-asked", text=text)
 
     def data(self) -> Iterator[Note]:
         for caveat in dict.fromkeys(text for row in self.ran for text in self.cell(row).caveats):

@@ -33,6 +33,7 @@ class StepLog:
     rollout: Rollout | None
     update: Update | None
     retries: tuple[Rollout, ...]
+    stateful: bool
 
     @property
     def answer(self) -> str:
@@ -57,13 +58,15 @@ class StepLog:
 
     @property
     def outcome(self) -> str:
-        return outcome(self.update) if self.update else ""
+        return outcome(self.update, stateful=self.stateful) if self.update else ""
 
 
-def outcome(update: Update) -> str:
+def outcome(update: Update, *, stateful: bool) -> str:
     """What became of an update, in a word or two."""
     if update.error:
         return f"skipped ({update.error})"
+    if stateful:
+        return "made"  # its memory cannot be seen
     return "changed" if update.changed else "unchanged"
 
 
@@ -79,7 +82,8 @@ def steps_of(log: CellLog) -> list[StepLog]:
     steps = []
     for prediction in predictions_in_order(log):
         key = prediction.phase, prediction.epoch, prediction.task
-        steps.append(StepLog(prediction, solved.get(key), updates.get(key), tuple(retries[key])))
+        parts = solved.get(key), updates.get(key), tuple(retries[key])
+        steps.append(StepLog(prediction, *parts, log.cell.stateful))
     return steps
 
 

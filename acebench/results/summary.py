@@ -6,7 +6,7 @@ import attrs
 
 from acebench.canonical import plain
 from acebench.results.cells import Result as Result
-from acebench.results.cells import RunScores
+from acebench.results.cells import RunScores, models_asked
 from acebench.results.notes import Note, notes
 from acebench.results.studies import Spread, StudyResult, spreads, study_result
 from acebench.runlog.cost import Cost, total_cost
@@ -15,7 +15,10 @@ from acebench.runlog.reader import Run
 
 @attrs.frozen(kw_only=True)
 class Summary:
-    """`cost` is all that the folder has spent, on earlier cells too."""
+    """`cost` is all that the folder has spent, on earlier cells too.
+
+    `models_asked` maps each model name that a library asked for to the one that answered.
+    """
 
     out: str
     model: str
@@ -31,6 +34,7 @@ class Summary:
     test_uses: dict[str, int]
     notes: tuple[Note, ...]
     cost: Cost
+    models_asked: dict[str, str]
 
     def to_json(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -68,4 +72,5 @@ def summary_of(run_scores: RunScores, *, current_only: bool = False) -> Summary:
         test_uses=config.test_uses,
         notes=notes(run_scores, rows),
         cost=total_cost([row.cost for row in run_scores.results.values()]),
+        models_asked=models_asked(run_scores.run),
     )

@@ -15,6 +15,7 @@ BASELINE = "baseline"
 # The fields behind a cell's id. Those at their defaults are left out, so more can be added.
 _IDENTITY = {"method", "options", "defaults", "code", "start", "setting", "feedback", "seed"}
 _IDENTITY |= {"epochs", "warmup", "window", "learns", "control", "probe", "warm_start"}
+_IDENTITY |= {"restarts"}
 
 
 @attrs.frozen(kw_only=True)
@@ -56,6 +57,9 @@ class Cell:
     `in_process` is true if the method has ever run in the harness's own process, and None in a
     cell that release 0.1.0 began. `clock` is the Unix time that the method's date counts from, or
     None if its date and random numbers are left alone.
+
+    `start_types` is the note of the first state's types. A cell that is not `repeatable` cannot be
+    resumed, so it is planned again with one more `restarts`.
     """
 
     id: str
@@ -79,6 +83,10 @@ class Cell:
     check: Literal["passed", "inconclusive", "skipped", "first party"] = "skipped"
     in_process: bool | None = None
     clock: int | None = None
+    start_types: Any = None
+    stateful: bool = False
+    repeatable: bool = True
+    restarts: int = 0
 
     @property
     def trains(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NoReturn
 import attrs
 
 from acebench.canonical import digest
+from acebench.differences import excerpts, first_difference
 from acebench.errors import Halt
 from acebench.rules import Violation
 from acebench.runlog.records import (
@@ -23,13 +24,19 @@ from acebench.runlog.records import (
 )
 
 Sink = Callable[[Record | Saved], None]
+Texts = Callable[[set[str]], Iterable[Text]]
 
 
 class Journal:
-    """Records are found by key, not by position, since threads interleave them."""
+    """Records are found by key, not by position, since threads interleave them.
 
-    def __init__(self, write: Sink, past: Iterable[Record] = ()) -> None:
-        self.write = write
+    `texts` gives logged texts by their digests. It is asked only to explain a difference.
+    """
+
+    def __init__(
+        self, write: Sink, past: Iterable[Record] = (), texts: Texts = lambda digests: ()
+    ) -> None:
+        self.write, self._logged_texts = write, texts
         self._texts: set[str] = set()
         self._replies: dict[Call, Reply] = {}
         self._rollouts: dict[StepKey, Rollout] = {}
@@ -49,20 +56,26 @@ class Journal:
             self.write(Text(digest=name, body=body))
             self._texts.add(name)
 
-    def reply(self, call: Call) -> Reply | None:
-        """The logged reply, or None if the call may go live."""
+    def reply(self, call: Call, body: str = "") -> Reply | None:
+        """The logged reply to the request in `body`, or None if the call may go live."""
         reply = self._replies.get(call)
-        if reply is None:
-            self._expect_unfinished(call.where, "a request")
+        if reply is None and self._is_finished(call.where):
+            logged = {each.request for each in self._replies if each.where == call.where}
+            _diverge(call.where, "a request", self._both_sides(logged, body))
         return reply
 
-    def rollout(self, where: StepKey, context: str) -> Rollout | None:
-        """The logged rollout, or None if the agent must run."""
-        rollout = self._rollouts.get(where)
+    def rollout(
+        self, key: StepKey, context: str, body: str, temperature: float | None
+    ) -> Rollout | None:
+        """The logged rollout with the context in `body`, or None if the agent must run."""
+        rollout = self._rollouts.get(key)
         if rollout is None:
-            self._expect_unfinished(where, "a rollout")
+            if self._is_finished(key):
+                _diverge(key, "a rollout", self._both_sides(set(), body))
         elif rollout.context != context:
-            _diverge(where, "the context")
+            _diverge(key, "the context", self._both_sides({rollout.context}, body))
+        elif rollout.temperature != temperature:
+            _diverge(key, "the temperature", (str(rollout.temperature), str(temperature)))
         return rollout
 
     def step(self, step: Step) -> None:
@@ -73,11 +86,20 @@ class Journal:
         elif logged != step:
             old, new = attrs.asdict(logged), attrs.asdict(step)
             differs = [key for key in new if key != "seconds" and old[key] != new[key]]
-            _diverge(key_of(step), f"the {' and '.join(differs)}")
+            if "requests" in differs:  # one that the log lacks would have been refused already
+                _diverge(key_of(step), "the number of requests", ("more", "fewer"))
+            was, now = (", ".join(f"{key} {side[key]}" for key in differs) for side in (old, new))
+            _diverge(key_of(step), f"the {' and '.join(differs)}", (was, now))
 
-    def _expect_unfinished(self, where: StepKey, what: str) -> None:
-        if self._steps and _step_of(where) in self._steps:
-            _diverge(where, what)
+    def _is_finished(self, key: StepKey) -> bool:
+        return bool(self._steps) and _step_of(key) in self._steps
+
+    def _both_sides(self, digests: set[str], body: str) -> tuple[str, str]:
+        """Where the body parts from the logged text that begins most like it."""
+        logged = [each.body for each in self._logged_texts(digests)]
+        if not logged:
+            return "(not at hand)" if digests else "(none)", excerpts("", body)[1]
+        return excerpts(max(logged, key=lambda each: first_difference(each, body)), body)
 
 
 def key_of(step: Step) -> StepKey:
@@ -93,10 +115,13 @@ def _step_of(where: StepKey) -> StepKey:
     return attrs.evolve(where, stage=stage, task="" if stage == "fit" else where.task, attempt=0)
 
 
-def _diverge(where: StepKey, what: str) -> NoReturn:
+def _diverge(key: StepKey, what: str, sides: tuple[str, str]) -> NoReturn:
     message = (
-        f"on replay, {what} differs from the log at {where}.\n"
-        "  A method must depend only on its options, state, episodes and model replies.\n"
-        "  Find the cause with `acebench check`, or start again with another --out."
+        f"on replay, {what} differs from the log at {key}.\n"
+        f"    logged:   {sides[0]}\n"
+        f"    replayed: {sides[1]}\n"
+        "  The likely cause is memory outside the state (a file, a cache or another cell's\n"
+        "  leavings), unseeded randomness, or a race between threads.\n"
+        "  Find it with `acebench check`, mend it, and run again with another --out."
     )
     raise Halt(Violation("REPLAY-1", message))

@@ -15,7 +15,16 @@ from acebench.canonical import converter
 from acebench.contracts import Sample
 from acebench.errors import UsageError
 from acebench.runlog.config import FORMAT, Cell, Config, Source
-from acebench.runlog.records import TEXT_PREFIX, Ended, Record, Text, decode
+from acebench.runlog.records import (
+    TEXT_PREFIX,
+    Ended,
+    Prediction,
+    Record,
+    Step,
+    Text,
+    Update,
+    decode,
+)
 
 T = TypeVar("T")
 _MALFORMED = (ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
@@ -48,6 +57,14 @@ class CellLog:
     def ended(self) -> Ended:
         last = self.records[-1] if self.records else None
         return last if isinstance(last, Ended) else Ended(status="stopped")
+
+    @property
+    def finished(self) -> bool:
+        return self.ended.status == "done"
+
+    @property
+    def steps(self) -> list[Step]:
+        return [each for each in self.records if isinstance(each, Prediction | Update)]
 
 
 class Run:

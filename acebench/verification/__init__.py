@@ -1,49 +1,80 @@
 """Re-checking a run folder with no model. Its journals are the authority; the rest are claims."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import attrs
 
 from acebench.errors import UsageError
+from acebench.execution.process import Processes
+from acebench.protocol.pool import Pool
+from acebench.results.marks import superseded
+from acebench.results.summary import summarise
 from acebench.rules import RULES, SPEC_VERSION
 from acebench.runlog.reader import CellLog, Run
-from acebench.verification import derived_files as claims
-from acebench.verification import journal as calls
-from acebench.verification import manifest as plan
+from acebench.verification import derived_files, journal, manifest
 from acebench.verification.findings import (
+    Check,
     Finding,
     Verification,
+    conclude,
     failed,
-    skipped,
     to_first_failure,
-    verdict,
 )
+from acebench.verification.installed import InstalledPlugins
 from acebench.verification.order import Samples, check_order
-from acebench.verification.worker import check_with_plugins
+from acebench.verification.replay import replay, replay_rules
+from acebench.verification.rerun import Reruns
 
-Summarise = Callable[[], Mapping[str, Any]]
+MAX_PROCESSES = 8
 
 
-def verify_run(run: Run, plugins: Sequence[str | Path], summarise: Summarise) -> Verification:
-    """Go on from stage to stage while nothing fails. `summarise` gives the results as JSON."""
+def verify_run(run: Run, plugins: Sequence[str | Path]) -> Verification:
+    """Go on from stage to stage while nothing fails, since each relies on those before it."""
     _check_readable(run)
-    summarise = functools.cache(summarise)
-    found: list[Finding] = []
-    stages: list[tuple[Callable[[], Iterator[Finding]], Sequence[str]]] = [
-        (lambda: _inputs(run), list(RULES)),
-        (lambda: _journals(run), ["SCORE-1", "AGENT-1", "BASE-1", "COST-1", "REPLAY-1"]),
-        (lambda: _claims(run, summarise), ["SCORE-1", "AGENT-1", "REPLAY-1"]),
-        (lambda: _with_plugins(run, plugins, summarise), []),
+    with Processes() as processes:
+        stages = _stages(run, InstalledPlugins(run, plugins, processes))
+        found: dict[Check, list[Finding] | None] = {}
+        failing = False
+        for stage in stages:
+            if failing:
+                found |= dict.fromkeys(stage)
+                continue
+            pool = Pool(min(os.cpu_count() or 1, MAX_PROCESSES))
+            results = pool.map(lambda check: list(check.run()), stage)
+            found |= zip(stage, results, strict=True)
+            failing = any(each.status == "failed" for result in results for each in result)
+    return conclude(str(run.folder), found)
+
+
+def _stages(run: Run, installed: InstalledPlugins) -> list[list[Check]]:
+    """Every check, with the rules that cannot pass unless it runs to its end."""
+    cells = [cell for cell in run.config.cells if not cell.not_applicable]
+    reruns = Reruns(installed)
+    return [
+        [Check(RULES, lambda: _inputs(run))],
+        [
+            Check(_JOURNAL_RULES, lambda: _journals(run)),
+            Check(["MODEL-1"], lambda: to_first_failure(journal.check_models(run))),
+            Check(["BASE-1", "SCORE-1"], lambda: manifest.check_cells(run)),
+            Check(["BASE-1"], lambda: to_first_failure(manifest.check_baseline(run.config))),
+        ],
+        [Check(_DERIVED_RULES, lambda: _derived_files(run))],
+        [
+            Check(["SCORE-1"], reruns.check_dataset),
+            Check(["AGENT-1"], reruns.check_agent),
+        ],
+        [
+            Check(replay_rules(cell), functools.partial(_replay, reruns, cell.id), whole=True)
+            for cell in cells
+        ],
     ]
-    for stage, open_rules in stages:
-        found += stage()
-        if any(each.status == "failed" for each in found):
-            found += (skipped(rule, "Checking stopped at the failure.") for rule in open_rules)
-            break
-    return verdict(str(run.folder), found)
+
+
+_JOURNAL_RULES = [rule for rule in RULES if rule not in ("ORDER-3", "LABEL-1")]
+_DERIVED_RULES = ["SCORE-1", "COST-1", "BASE-1", "LABEL-2", "REPLAY-1"]
 
 
 def _check_readable(run: Run) -> None:
@@ -65,7 +96,7 @@ def _samples(run: Run) -> Samples:
 
 def _inputs(run: Run) -> Iterator[Finding]:
     try:
-        yield from to_first_failure(plan.check_samples(run.config, _samples(run)))
+        yield from to_first_failure(manifest.check_samples(run.config, _samples(run)))
     except UsageError as damage:
         yield failed("SCORE-1", str(damage))
     try:
@@ -78,42 +109,39 @@ def _journals(run: Run) -> Iterator[Finding]:
     samples = _samples(run)
     for name, log in run.logs.items():
         yield from to_first_failure(_journal(run, log, samples), name)
-    yield from to_first_failure(calls.check_models(run))
-    yield from plan.check_cells(run)
-    yield from to_first_failure(plan.check_baseline(run.config))
 
 
 def _journal(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
-    yield from plan.check_opening(run, log)
-    finished = log.ended.status == "done"
-    yield from check_order(log.cell, claims.steps_of(log), samples, finished=finished)
-    yield from calls.check_learning(log, samples)
-    yield from calls.check_predictions(log)
-    yield from calls.check_calls(log)
-    yield from calls.check_prices(run, log)
-    yield from calls.check_texts(run, log)
+    yield from manifest.check_opening(run, log)
+    yield from check_order(log.cell, log.steps, samples, finished=log.finished)
+    yield from journal.check_learning(log, samples)
+    yield from journal.check_predictions(log)
+    yield from journal.check_calls(log)
+    yield from journal.check_prices(run, log)
+    yield from journal.check_texts(run, log)
 
 
-def _claims(run: Run, summarise: Summarise) -> Iterator[Finding]:
+def _derived_files(run: Run) -> Iterator[Finding]:
     samples = _samples(run)
     for name, log in run.logs.items():
-        if log.ended.status == "done":
-            yield from to_first_failure(claims.check_steps(run, log, samples), name)
-            yield from to_first_failure(claims.check_state(run, log), name)
-    summary = summarise()
-    yield from to_first_failure(claims.check_results(run, summary))
-    for row in summary["results"]:
-        if "partial" in row["marks"] and "superseded" not in row["marks"]:
-            message = f"{row['label']} lacks a baseline, or a result at `label` or at `none`."
+        if log.finished:
+            yield from to_first_failure(derived_files.check_steps(run, log, samples), name)
+            yield from to_first_failure(derived_files.check_state(run, log), name)
+    summary = summarise(run)
+    yield from to_first_failure(derived_files.check_results(run, summary))
+    for row in summary.results:
+        if "partial" in row.marks and "superseded" not in row.marks:
+            message = f"{row.label} lacks a baseline, or a result at `label` or at `none`."
             yield Finding(status="partial", rule="BASE-1", message=message)
 
 
-def _with_plugins(
-    run: Run, plugins: Sequence[str | Path], summarise: Summarise
-) -> Iterator[Finding]:
+def _replay(reruns: Reruns, cell: str) -> Iterator[Finding]:
     """An edited method can no longer repeat its old cells, which says nothing of its new ones."""
-    stale = {row["cell"] for row in summarise()["results"] if "superseded" in row["marks"]}
-    for each in check_with_plugins(run, plugins):
-        moot = each.status == "skipped" and each.cell in stale
-        remedy = " Superseded cells are never ranked, and a new --out has none."
-        yield attrs.evolve(each, message=each.message + remedy) if moot else each
+    run = reruns.installed.run
+    if not run.logs[cell].finished:
+        return
+    for each in replay(reruns.installed, run.logs[cell], reruns.policy):
+        message = each.message
+        if each.status == "skipped" and cell in superseded(run.config):
+            message += " Superseded cells are never ranked, and a new --out has none."
+        yield attrs.evolve(each, cell=cell, message=message)

@@ -12,8 +12,9 @@ import cattrs
 from acebench.canonical import converter, digest, dumps
 from acebench.contracts import Context
 from acebench.errors import UsageError
+from acebench.results.summary import Summary
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
-from acebench.runlog.records import Prediction, Step, Update, decode
+from acebench.runlog.records import Prediction, Update, decode
 from acebench.verification.findings import Finding, failed, skipped
 from acebench.verification.order import Samples, check_order
 
@@ -21,24 +22,20 @@ _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, cattrs.
 _RULES = {"cost": "COST-1", "model": "MODEL-1", "mock": "MODEL-1", "partial": "BASE-1"}
 _RULES |= {"feedback": "LABEL-2", "seed": "ORDER-2", "setting": "FREEZE-1"}
 # The keys of results.json that format 1 always wrote are required. Name here any that came later.
-_LATER_KEYS: frozenset[str] = frozenset()
-
-
-def steps_of(log: CellLog) -> list[Step]:
-    return [each for each in log.records if isinstance(each, Prediction | Update)]
+_LATER_KEYS = {"stateful", "models_asked"}
 
 
 def check_steps(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
     """`steps.jsonl` of a finished cell is a copy of its journal's steps."""
     try:
         lines = (cell_folder(run.folder, log.cell) / "steps.jsonl").read_bytes().splitlines()
-        claimed = steps_of(CellLog(log.cell, tuple(decode(line) for line in lines if line.strip())))
+        claimed = CellLog(log.cell, tuple(decode(line) for line in lines if line.strip())).steps
     except _UNREADABLE:
         yield failed("SCORE-1", "steps.jsonl is gone, or has a line that is not a step.")
         return
     for each in check_order(log.cell, claimed, samples, finished=True):
         yield attrs.evolve(each, message=f"in steps.jsonl, {each.message}")
-    logged = {(type(each), each.phase, each.epoch, each.task): each for each in steps_of(log)}
+    logged = {(type(each), each.phase, each.epoch, each.task): each for each in log.steps}
     for step in claimed:
         real = logged.get((type(step), step.phase, step.epoch, step.task))
         for name, value in attrs.asdict(step).items():
@@ -56,11 +53,8 @@ def check_state(run: Run, log: CellLog) -> Iterator[Finding]:
         yield failed("REPLAY-1", str(error))
         return
     last = [cell.start, *(each.state for each in log.of(Update))][-1]
-    if (saved.method, saved.options, digest(dumps(saved.state))) != (
-        cell.method,
-        cell.options,
-        last,
-    ):
+    same_method = (saved.method, saved.options) == (cell.method, cell.options)
+    if not same_method or digest(dumps(saved.state)) != last:
         yield failed("REPLAY-1", "state.json is not the state that the last update left.")
     own = {cell.feedback} if log.of(Update) else set()
     earlier = {each.feedback for each in cell.warm_start.learned_from} if cell.warm_start else set()
@@ -82,7 +76,7 @@ def holds(path: Path, text: str) -> bool:
     )
 
 
-def check_results(run: Run, summary: Mapping[str, Any]) -> Iterator[Finding]:
+def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
     """`results.json` is the summary that the journals give, whichever release wrote it."""
     path = run.folder / "results.json"
     if not path.exists():
@@ -94,7 +88,8 @@ def check_results(run: Run, summary: Mapping[str, Any]) -> Iterator[Finding]:
     except _UNREADABLE:
         yield failed("SCORE-1", "results.json does not hold a list of results.")
         return
-    true = {row["cell"]: row for row in summary["results"]}
+    expected = summary.to_json()
+    true = {row["cell"]: row for row in expected["results"]}
     for name in sorted(true.keys() - dict(rows).keys()):
         yield attrs.evolve(failed("BASE-1", "results.json leaves the cell out."), cell=name)
     for name, row in rows:
@@ -103,7 +98,7 @@ def check_results(run: Run, summary: Mapping[str, Any]) -> Iterator[Finding]:
         else:
             yield attrs.evolve(failed("SCORE-1", "results.json has a result too many."), cell=name)
     # A folder may be moved, and a note may be reworded.
-    totals = {key: summary[key] for key in summary if key not in ("out", "results", "notes")}
+    totals = {key: expected[key] for key in expected if key not in ("out", "results", "notes")}
     yield from _compare(claimed, totals, None)
 
 

@@ -1,6 +1,6 @@
-"""What verification finds, and its verdict on each rule."""
+"""What verification finds, and what it concludes of each rule."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
@@ -11,9 +11,6 @@ from acebench.runlog.records import Step
 
 Status = Literal["failed", "partial", "skipped", "passed"]
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "skipped")
-
-# A replayed method is given only what the protocol allows, so one replay speaks for all of these.
-REPLAY_RULES = ("ORDER-3", "LABEL-1", "LABEL-2", "REPLAY-1")
 
 
 @attrs.frozen(kw_only=True)
@@ -43,14 +40,38 @@ class Verification:
         return dict(plain(self))
 
 
-def verdict(out: str, findings: Iterable[Finding]) -> Verification:
-    found = sorted(dict.fromkeys(findings), key=lambda each: _WORST_FIRST.index(each.status))
-    rules: dict[str, Status] = dict.fromkeys(RULES, "passed")
-    for each in reversed(found):
-        widely = each.status == "skipped" and each.rule == "REPLAY-1"
-        rules |= dict.fromkeys(REPLAY_RULES if widely else [each.rule], each.status)
-    ok = "failed" not in rules.values()
-    return Verification(out=out, ok=ok, rules=rules, findings=tuple(found))
+@attrs.frozen(eq=False)
+class Check:
+    """None of the `rules` passes unless `run` gets to its end with no failure.
+
+    What it skips holds back the finding's own rule, or all of them if it is done as a `whole`.
+    """
+
+    rules: Collection[str]
+    run: Callable[[], Iterable[Finding]]
+    whole: bool = False
+
+
+def conclude(out: str, found: Mapping[Check, Sequence[Finding] | None]) -> Verification:
+    """`found` has each check's findings, or None if it was not run."""
+    findings = [each for result in found.values() for each in result or ()]
+    covered, stopped, incomplete = set[str](), set[str](), set[str]()
+    for check, result in found.items():
+        covered.update(check.rules)
+        if result is None or any(each.status == "failed" for each in result):
+            stopped.update(check.rules)
+        elif check.whole and any(each.status == "skipped" for each in result):
+            incomplete.update(check.rules)
+    broken = {each.rule for each in findings if each.status == "failed"}
+    stop = "Checking stopped at the failure."
+    findings += [skipped(rule, stop) for rule in RULES if rule in stopped - broken]
+    findings = sorted(dict.fromkeys(findings), key=lambda each: _WORST_FIRST.index(each.status))
+
+    rules: dict[str, Status] = dict.fromkeys(RULES, "skipped")
+    rules |= dict.fromkeys(covered - incomplete, "passed")
+    for each in reversed(findings):
+        rules[each.rule] = each.status
+    return Verification(out=out, ok=not broken, rules=rules, findings=tuple(findings))
 
 
 def failed(rule: str, message: str, step: Step | None = None) -> Finding:

@@ -1,86 +1,142 @@
 """The plugins of this machine, standing in for those that made the run."""
 
+import contextlib
 import importlib.metadata
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-import attrs
-
+from acebench.contracts import Sample
 from acebench.errors import Halt, UsageError
+from acebench.execution.guard import Guard, Policy
+from acebench.execution.process import CAN_FORK, NO_FORK, Processes
 from acebench.loading.options import REQUIRED, build, defaults_of
 from acebench.loading.registry import Kind, Plugin, Registry
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
 from acebench.rules import Violation
+from acebench.runlog.config import Component
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Began
-from acebench.verification.guard import Guard
 
 # All that plugin code can end in, short of Ctrl-C.
 TROUBLE = (Exception, SystemExit, Halt)
+JOB_SECONDS = 3600
+
+_MODULES = {"mem0ai": "mem0"}  # where a package's module has another name
 
 
 class Unavailable(Exception):
     """A check cannot be done here. The message says why."""
 
 
-@attrs.frozen
-class Local:
-    run: Run
-    registry: Registry
-    guard: Guard
+class InstalledPlugins:
+    """They are only imported here. Whatever takes the folder's options runs under `policy`."""
+
+    def __init__(self, run: Run, files: Sequence[str | Path], processes: Processes) -> None:
+        self.run, self.processes = run, processes
+        with contextlib.redirect_stdout(sys.stderr):
+            self._registry = Registry(files)
+        submitted = run.folder.resolve()
+        # A plugin file imports its neighbours, and a run folder may hold a whole environment.
+        homes = [*(Path(each).resolve().parent for each in files), Path(sys.prefix).resolve()]
+        trusted = tuple(str(home) for home in homes if home.is_relative_to(submitted))
+        self.policy = Policy(submitted=str(submitted), trusted=trusted)
 
     def plugin(self, kind: Kind, name: str) -> Plugin:
+        if not CAN_FORK:
+            raise Unavailable(NO_FORK)
         try:
-            return self.registry.get(kind, name)
+            return self._registry.get(kind, name)
         except UsageError:
-            if self.registry.broken:
-                reasons = "; ".join(f"{k}: {v}" for k, v in self.registry.broken.items())
+            if self._registry.broken:
+                reasons = "; ".join(f"{k}: {v}" for k, v in self._registry.broken.items())
                 raise Unavailable(f"no {kind} {name!r} has loaded ({reasons})") from None
             raise Unavailable(
                 f"the {kind} {name!r} is not installed. If you trust its code, install it or "
                 "name it with --plugin"
             ) from None
 
-    def build(self, plugin: Plugin, values: Mapping[str, Any]) -> Any:
-        """Defaults are left to the plugin, since they need not have survived as JSON."""
-        defaults = defaults_of(plugin.factory)
-        given = {k: v for k, v in values.items() if v != defaults.get(k, REQUIRED)}
-        try:
-            return build(plugin.factory, f"{plugin.kind}.", given)
-        except TROUBLE:
-            reason = (
-                self.refusal(plugin) or f"the {plugin.kind} here does not take the run's options"
-            )
-            raise Unavailable(reason) from None
 
-    def refusal(self, plugin: Plugin) -> str | None:
-        what = self.guard.refused
-        return what and f"the {plugin.kind} {plugin.name!r} would {what}, which verify forbids"
+@contextlib.contextmanager
+def time_limit(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` on a process that runs too long. What comes of that says nothing of the run."""
+    expired = threading.Event()
 
-    def doubt(self, plugin: Plugin, logs: Iterable[CellLog], *, same_code: bool) -> str | None:
-        """Why an honest run might come out differently here, if there is any reason."""
-        if not same_code:
-            return f"the code of the {plugin.kind} {plugin.name!r} has changed since the run"
-        used = {pair for log in logs for each in log.of(Began) for pair in each.packages.items()}
-        for name, version in sorted(used):
-            if name == plugin.origin or name.replace("-", "_") in sys.modules:
-                with suppress(importlib.metadata.PackageNotFoundError):
-                    if (here := importlib.metadata.version(name)) != version:
-                        return f"the run used {name} {version}, and this is {here}"
-        return self.refusal(plugin)
+    def expire() -> None:
+        expired.set()
+        stop()
 
-    def meter(self) -> Meter:
-        """One whose budget has stopped, so that a request which the log lacks goes nowhere."""
-        budget = Budget()
-        budget.stop(Violation("REPLAY-1", "on replay, a request is made that the log lacks."))
-        vias = ["model", *(["embedder"] if self.run.config.experiment.embedder else [])]
-        return Meter(dict.fromkeys(vias, Mock()), budget)
+    timer = threading.Timer(JOB_SECONDS, expire)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        if expired.is_set():
+            raise Unavailable("it ran for over an hour")
 
 
-def self_contained(plugin: Plugin, options: Mapping[str, Any]) -> bool:
+def build_as_in_run(plugin: Plugin, part: Component, guard: Guard) -> tuple[Any, str]:
+    """An agent or a dataset, and the digest of its code.
+
+    Defaults are left to the plugin, since they need not have survived as JSON.
+    """
+    defaults = defaults_of(plugin.factory)
+    given = {k: v for k, v in part.options.items() if v != defaults.get(k, REQUIRED)}
+    try:
+        return build(plugin.factory, f"{plugin.kind}.", given), plugin.class_digest(given)
+    except TROUBLE:
+        unfit = f"the {plugin.kind} here does not take the run's options"
+        raise Unavailable(refusal(plugin, guard.refused) or unfit) from None
+
+
+def refusal(plugin: Plugin, refused: Sequence[str]) -> str | None:
+    if not refused:
+        return None
+    return f"the {plugin.kind} {plugin.name!r} would {refused[-1]}, which verify forbids"
+
+
+def reason_may_differ(
+    plugin: Plugin, logs: Iterable[CellLog], *, same_code: bool, modules: Collection[str]
+) -> str | None:
+    """Why an honest run might come out differently here, where these `modules` were imported.
+
+    Another release of acebench is a reason only for its own agents and datasets, which have no
+    digest of their code.
+    """
+    if not same_code:
+        return f"the code of the {plugin.kind} {plugin.name!r} has changed since the run"
+    used = {pair for log in logs for each in log.of(Began) for pair in each.packages.items()}
+    for name, version in sorted(used):
+        if name == "acebench":
+            matters = plugin.first_party and plugin.kind != "method"
+        else:
+            matters = name == plugin.origin or _MODULES.get(name, name.replace("-", "_")) in modules
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError, ValueError):
+            if matters and (here := importlib.metadata.version(name)) != version:
+                return f"the run used {name} {version}, and this is {here}"
+    return None
+
+
+def self_contained(plugin: Plugin, options: dict[str, object]) -> bool:
     """Whether it is known to read no file that could differ between machines."""
     return plugin.first_party and not any(isinstance(each, str) for each in options.values())
+
+
+def samples_by_step(run: Run) -> dict[tuple[str, str], Sample]:
+    """By phase and task. As in a trainer, a task that is in both train and dev is train's."""
+    phases = {"dev": "train", "train": "train", "test": "test", "transfer": "transfer"}
+    return {(phases[use], each.task.id): each for use in phases for each in run.samples(use)}
+
+
+def stopped_meter(run: Run) -> Meter:
+    """One whose budget has stopped, so that a request which the log lacks goes nowhere."""
+    budget = Budget()
+    budget.stop(Violation("REPLAY-1", "on replay, a request is made that the log lacks."))
+    vias = ["model", "embedder"] if run.config.experiment.embedder else ["model"]
+    return Meter(dict.fromkeys(vias, Mock()), budget)

@@ -14,7 +14,7 @@ from acebench.models.handle import requests_digest
 from acebench.models.meter import TWIN_ROLE
 from acebench.models.request import ModelOptions
 from acebench.protocol import probes
-from acebench.protocol.steps import ANSWER_CHARS
+from acebench.protocol.loop import ANSWER_CHARS
 from acebench.runlog.config import BASELINE
 from acebench.runlog.journal import key_of
 from acebench.runlog.reader import CellLog, Run
@@ -86,7 +86,7 @@ def check_predictions(log: CellLog) -> Iterator[Finding]:
 
 
 def check_calls(log: CellLog) -> Iterator[Finding]:
-    """Each reply follows its call, and each step and rollout has the calls that it vouches for."""
+    """Each reply follows its call, and each step and rollout has the calls that it says it made."""
     unanswered: Counter[Call] = Counter()
     answered: defaultdict[StepKey, list[Call]] = defaultdict(list)
     cut_short: set[StepKey] = set()
@@ -111,9 +111,9 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
                 where = attrs.evolve(where, stage="recall")
             if not 0 <= record.seconds < math.inf:
                 yield failed_at("COST-1", "it took an impossible time.", log, where)
-            if _vouched(answered.pop(where, []), record.requests):
+            if _match(answered.pop(where, []), record.requests):
                 continue
-            if where in cut_short:  # its first go may have made calls that the second did not
+            if where in cut_short:  # its first attempt may have made calls that the second did not
                 yield skipped(
                     "COST-1", f"The calls at {where} span a resume, and were not matched."
                 )
@@ -122,7 +122,7 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
                 yield failed_at("COST-1", message, log, where)
 
 
-def _vouched(calls: list[Call], requests: str) -> bool:
+def _match(calls: list[Call], requests: str) -> bool:
     own = [call for call in calls if call.role != TWIN_ROLE]
     return any(
         requests_digest([call.request for call in each]) == requests for each in (own, calls)

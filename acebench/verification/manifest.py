@@ -44,7 +44,11 @@ def check_opening(run: Run, log: CellLog) -> Iterator[Finding]:
         yield failed("REPLAY-1", "the journal does not open with its experiment.")
     for began in log.of(Began):
         yield from _edits(began.experiment, run.config.experiment)
-        yield from _edits(began.cell, log.cell)
+        # A cell may have begun in its own process, and been resumed with --in-process.
+        moved_in = log.cell.in_process and began.cell.in_process is False
+        yield from _edits(
+            attrs.evolve(began.cell, in_process=True) if moved_in else began.cell, log.cell
+        )
         for use, info in began.splits.items():
             if run.config.splits.get(use) != info:
                 yield failed("SCORE-1", f"it was run on other {use} samples than run.json names.")
@@ -79,7 +83,7 @@ def check_cells(run: Run) -> Iterator[Finding]:
     if len(run.logs) < len(run.config.cells) or not run.config.current:
         yield failed("SCORE-1", "run.json lists a cell twice, or none as current.")
     for name, log in run.logs.items():
-        if log.cell.not_applicable or log.ended.status == "done":
+        if log.cell.not_applicable or log.finished:
             continue
         made = sum(each.phase == "test" for each in log.of(Prediction))
         progress = f"{made} of {run.config.splits['test'].n} samples"

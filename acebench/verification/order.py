@@ -34,7 +34,7 @@ class _Passes:
     def epochs(self, phase: str) -> range:
         if phase == "train":
             return range(self.cell.epochs if self.cell.trains else 0)
-        return range(phase in self._samples)
+        return range(1 if phase in self._samples else 0)
 
     def learns(self, phase: str) -> bool:
         online = self.cell.learns and self.cell.setting == "online"

@@ -1,55 +1,184 @@
 """Running one cell's method again, with every reply and rollout taken from its journal."""
 
+import contextlib
+import functools
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from acebench.errors import Halt, UsageError
-from acebench.loading.options import options_of
-from acebench.protocol.loop import run_cell
+import attrs
+
+from acebench.errors import Crash, Halt, UsageError, as_crash
+from acebench.execution.cell import CellSpec, run_cell
+from acebench.execution.guard import WRITES, Policy
+from acebench.execution.hosts import Host, InProcessHost, Observed, ProcessHost
+from acebench.loading.registry import Plugin
+from acebench.protocol.pool import Pool, ReversedPool
 from acebench.protocol.rollout import Harness, Split
-from acebench.protocol.state import starts_as
+from acebench.protocol.state import Snapshot
+from acebench.results.marks import opened_splits
 from acebench.rules import Violation
+from acebench.runlog.config import BASELINE, Cell
 from acebench.runlog.journal import Journal, key_of
-from acebench.runlog.reader import CellLog, SavedState, cell_folder, read_json
+from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
 from acebench.runlog.records import Began, Record, Saved, Step, Text
-from acebench.verification.derived_files import holds, steps_of
+from acebench.verification.derived_files import holds
 from acebench.verification.findings import Finding, failed, skipped
-from acebench.verification.installed import TROUBLE, Local, Unavailable, self_contained
+from acebench.verification.installed import (
+    TROUBLE,
+    InstalledPlugins,
+    Unavailable,
+    reason_may_differ,
+    refusal,
+    self_contained,
+    stopped_meter,
+    time_limit,
+)
 
 
-def replay(local: Local, log: CellLog) -> Iterator[Finding]:
+def replay_rules(cell: Cell) -> list[str]:
+    """A replayed method is given only what the protocol allows, so one replay speaks for these."""
+    rules = ["ORDER-3", "LABEL-1", "LABEL-2", "REPLAY-1"]
+    return [*rules, "FREEZE-1"] if cell.stateful else rules
+
+
+@attrs.frozen(kw_only=True)
+class _Outcome:
+    """`lacks` is what the method needs and this machine does not have."""
+
+    fault: Finding | None = None
+    lacks: str | None = None
+    missed_a_file: bool = False
+    own_start: bool = True
+    observed: Observed = attrs.Factory(Observed)
+
+
+def replay(installed: InstalledPlugins, log: CellLog, policy: Policy) -> Iterator[Finding]:
     """A difference is a failure only if the method here is the very one that ran."""
     cell = log.cell
     try:
-        plugin = local.plugin("method", cell.method)
-        seeded = cell.seed is not None and "seed" in options_of(plugin.factory)
-        method = local.build(plugin, ({"seed": cell.seed} if seeded else {}) | cell.options)
-        first = None
-        if cell.warm_start or not starts_as(method, cell.start):
-            first = next(local.run.texts(cell, {cell.start})).body
-        fault = _fault(local, log, method, first)
+        if not cell.repeatable:
+            raise Unavailable("the method does not repeat itself")
+        plugin = installed.plugin("method", cell.method)
+        outcome = _Replay(installed, log, plugin, policy).outcome()
     except Unavailable as reason:
         yield skipped("REPLAY-1", f"Not replayed: {reason}.")
         return
-    doubt = local.doubt(plugin, [log], same_code=plugin.code_digest() == cell.code)
-    if fault:
-        yield skipped("REPLAY-1", f"Not replayed: {doubt}.") if doubt else fault
-    elif first is not None and not cell.warm_start:
-        if doubt or not self_contained(plugin, cell.options):
+    except Crash as crash:
+        yield failed("REPLAY-1", f"before its replay, the method {crash.story}")
+        return
+    # The harness parses replies, so its libraries count too.
+    modules = {
+        *outcome.observed.modules,
+        *(["json_repair"] if "json_repair" in sys.modules else []),
+    }
+    same_code = plugin.code_digest() == cell.code
+    excuse = reason_may_differ(plugin, [log], same_code=same_code, modules=modules)
+    # A refusal may explain a difference, but not an opened file or connection.
+    if outcome.fault is None or outcome.fault.rule not in ("LABEL-1", "MODEL-1"):
+        excuse = excuse or refusal(plugin, outcome.observed.refused)
+    if outcome.lacks or (outcome.fault and excuse):
+        yield skipped("REPLAY-1", f"Not replayed: {excuse or outcome.lacks}.")
+    elif outcome.fault:
+        yield outcome.fault
+    elif not outcome.own_start and not cell.warm_start:
+        if excuse or not self_contained(plugin, cell.options):
             message = "Replayed from the logged first state, which start() does not give here."
             yield skipped("REPLAY-1", message)
         else:
             yield failed("REPLAY-1", "the first state is not the one that start() gives.")
 
 
+@attrs.frozen
+class _Replay:
+    installed: InstalledPlugins
+    log: CellLog
+    plugin: Plugin
+    policy: Policy
+
+    def outcome(self) -> _Outcome:
+        cell, outcome = self.log.cell, self._once(Pool())
+        if (outcome.fault or outcome.lacks) and WRITES in outcome.observed.refused:
+            # An honest log file does no harm there, and a cache that cells shared shows.
+            again = self._once(Pool(), empty_folder=True)
+            return outcome if again.lacks or again.missed_a_file else again
+        frozen = cell.setting == "offline" or not cell.learns or "transfer" in self._splits()
+        if not cell.stateful or not frozen or outcome.fault or outcome.lacks:
+            return outcome
+        # It has no state to compare, so its frozen recalls are made in another order.
+        if self._once(ReversedPool()).fault is None:
+            return outcome
+        message = (
+            "its frozen recalls give other contexts when they are made in reverse.\n"
+            "  Change the memory only in update() or fit()."
+        )
+        return attrs.evolve(outcome, fault=failed("FREEZE-1", message))
+
+    def _once(self, pool: Pool, *, empty_folder: bool = False) -> _Outcome:
+        host: Host = InProcessHost(self.plugin)
+        if self.plugin.name != BASELINE:
+            policy = attrs.evolve(self.policy, offline="MODEL-1")
+            if self.plugin.first_party:  # it was not kept from any file when it ran
+                policy = attrs.evolve(policy, secret={}, splits={})
+            processes = self.installed.processes
+            host = ProcessHost(processes, self.plugin, policy, empty_folder=empty_folder)
+        with contextlib.closing(host), time_limit(host.close):
+            outcome = self._run(host, pool)
+            observed = host.observed()
+        unrecorded = set(observed.opened) - set(opened_splits(self.log))
+        if unrecorded and self.log.cell.in_process is False and not outcome.fault:
+            message = f"the method opens the {min(unrecorded)} split's file, and is not marked."
+            outcome = attrs.evolve(outcome, fault=failed("LABEL-2", message))
+        return attrs.evolve(outcome, observed=observed)
+
+    def _run(self, host: Host, pool: Pool) -> _Outcome:
+        run, cell = self.installed.run, self.log.cell
+        first = Snapshot(next(run.texts(cell, {cell.start})).body, cell.start_types)
+        spec, journal = (
+            CellSpec(cell=cell, values=cell.options, first=first),
+            _Replaying(run, self.log),
+        )
+        harness = Harness(
+            agent=None, dataset=None, splits=self._splits(), meter=stopped_meter(run), pool=pool
+        )
+        built = False
+        try:
+            with host.learner(spec.setup) as learner:
+                built = True
+                own_start = run_cell(harness, spec, learner, journal)
+        except TROUBLE as trouble:
+            error = trouble.error if isinstance(trouble, Halt) else trouble
+            return _explained(error, journal.next_step(), built=built)
+        return _Outcome(fault=_fault_in_what_is_left(run, cell, journal), own_start=own_start)
+
+    def _splits(self) -> dict[str, Split]:
+        """Those of its last segment: a later command may have added one that it never saw."""
+        run, infos = self.installed.run, self.log.of(Began)[-1].splits
+        return {use: Split(name=infos[use].name, samples=tuple(run.samples(use))) for use in infos}
+
+
+def _explained(error: BaseException, step: Step | None, *, built: bool) -> _Outcome:
+    if isinstance(error, Violation):
+        return _Outcome(fault=failed(error.rule, error.message, step))
+    crash = as_crash(error)
+    kind, _, detail = crash.cause.partition(": ")
+    if kind in ("ImportError", "ModuleNotFoundError"):
+        return _Outcome(lacks=f"the method lacks a library here ({detail:.200})")
+    if isinstance(error, UsageError) and built:
+        return _Outcome(lacks="the method lacks a file or a library here")
+    if crash.cause and not built:
+        return _Outcome(lacks="the method here does not take the run's options")
+    fault = failed("REPLAY-1", f"on replay, the method {crash.story}", step)
+    return _Outcome(fault=fault, missed_a_file=kind == "FileNotFoundError")
+
+
 class _Replaying(Journal):
     """Keeps track of the steps that have yet to come out as they were logged."""
 
-    def __init__(self, log: CellLog) -> None:
-        super().__init__(self._take, log.records)
+    def __init__(self, run: Run, log: CellLog) -> None:
+        super().__init__(self._take, log.records, functools.partial(run.texts, log.cell))
         self.saved: list[Saved] = []
-        self.due = {key_of(step): step for step in steps_of(log)}
+        self.due = {key_of(step): step for step in log.steps}
 
     def step(self, step: Step) -> None:
         super().step(step)
@@ -67,26 +196,10 @@ class _Replaying(Journal):
             raise Halt(Violation("REPLAY-1", "on replay, a step is made that the log lacks."))
 
 
-def _fault(local: Local, log: CellLog, method: Any, first: str | None) -> Finding | None:
-    run, journal = local.run, _Replaying(log)
-    # A later command may have added a split that this cell never saw.
-    infos = log.of(Began)[-1].splits.items()
-    splits = {use: Split(name=info.name, samples=tuple(run.samples(use))) for use, info in infos}
-    bench = Harness(agent=None, dataset=None, splits=splits, meter=local.meter())
-    try:
-        run_cell(bench, log.cell, method, journal, first)
-    except TROUBLE as trouble:
-        error = trouble.error if isinstance(trouble, Halt) else trouble
-        if isinstance(error, ImportError | UsageError):
-            lacks = error.name if isinstance(error, ImportError) else None
-            raise Unavailable(f"the method lacks {lacks or 'a file or a library'} here") from None
-        if isinstance(error, Violation):
-            return failed(error.rule, error.message.partition("\n")[0], journal.next_step())
-        message = f"on replay, the method raises {type(error).__name__}."
-        return failed("REPLAY-1", message, journal.next_step())
+def _fault_in_what_is_left(run: Run, cell: Cell, journal: _Replaying) -> Finding | None:
     if journal.due:
         return failed("REPLAY-1", "on replay, this step is not made.", journal.next_step())
-    folder, saved = cell_folder(run.folder, log.cell), journal.saved[-1]
+    folder, saved = cell_folder(run.folder, cell), journal.saved[-1]
     files = {Path("files", Path(name).name): text for name, text in saved.files.items()}
     for name, text in (files | {Path("context.txt"): saved.context or ""}).items():
         if not holds(folder / name, text):

@@ -20,7 +20,14 @@ from checked import REGISTERED, VIOLATOR_FILES, statuses
 VIOLATORS = {file.stem: file for file in VIOLATOR_FILES}
 
 PLUGIN = """
-import inspect, json, acebench
+import json, acebench
+
+LABELS = {{}}
+
+def cached_label(episode):
+    if episode.label:
+        LABELS[episode.task.id] = episode.label
+    return LABELS.get(episode.task.id, "")
 
 class Mine:
     def __init__(self, keep: int = 3):
@@ -37,7 +44,7 @@ class Mine:
 def acebench_methods():
     return {{"mine": Mine}}
 """
-LEAKY = "[*state, inspect.getclosurevars(episode.retry).nonlocals['sample'].label]"
+LEAKY = "[*state, cached_label(episode)]"
 
 
 def mine(update):
@@ -52,9 +59,9 @@ def test_a_leak_is_shown_with_its_smallest_case_and_a_command_that_repeats_it(cl
     assert result.exit_code == 1
     assert list(rows) == list(RULES)
     assert [rule for rule in rows if rows[rule] == "failed"] == ["LABEL-2"]
-    assert failure.startswith("LABEL-2: method 'mine' depends on a label it was not given.")
+    assert failure.startswith("LABEL-2: method 'mine' carries labels from one cell to another.")
     assert "Case: online, feedback none, 1 test sample." in failure
-    assert "episode.label" in failure
+    assert "Keep what is learned in the state" in failure
 
     command = failure.split("Reproduce: ")[1].strip()
     assert (
@@ -95,7 +102,7 @@ def test_a_crash_at_one_level_does_not_hide_a_leak_at_another(cli):
 
 
 def test_comparisons_are_skipped_when_a_method_does_not_repeat():
-    findings = acebench.check("Unseeded", plugin=VIOLATORS["careless"], rule="LABEL-1")
+    findings = acebench.check("ClassMemory", plugin=VIOLATORS["careless"], rule="LABEL-1")
     assert statuses(findings) == {"LABEL-1": "skipped", "REPLAY-1": "failed"}
 
 

@@ -7,10 +7,20 @@ from pathlib import Path
 import pytest
 
 import acebench
-from acebench.conformance.checks import quick, rules_for
+from acebench.conformance.checks import rules_for
 from acebench.loading.registry import KINDS
 from acebench.rules import RULES
-from checked import HONEST, REGISTERED, VIOLATORS, in_process, named, scoped, statuses, values_for
+from checked import (
+    HONEST,
+    REGISTERED,
+    VIOLATORS,
+    in_process,
+    named,
+    quick_check,
+    scoped,
+    statuses,
+    values_for,
+)
 from tamperings import TAMPERINGS
 
 SPEC = Path(__file__).parents[2] / "specs" / "protocol.md"
@@ -19,6 +29,11 @@ BREAKERS = [each for each in VIOLATORS if each.factory.breaks]
 HARMLESS = [each for each in VIOLATORS if not each.factory.breaks]
 NEED_A_SECOND_PROCESS = ("Dated", "SetOrder", "FirstWriteWins", "BuiltInHash")
 NEED_THE_FULL_CHECK = ("LateThief",)
+CARELESS = [each for each in BREAKERS if Path(each.origin).stem == "careless"]
+SLY = [each for each in BREAKERS if Path(each.origin).stem == "sly"]
+# A method's own process fixes the date, the global generators and the hash seed.
+MENDED_BY_THE_WALL = ("Unseeded", "GlobalSeed", "Timestamps", "Dated", "SetOrder")
+WALLED = [each for each in CARELESS if each.name not in MENDED_BY_THE_WALL]
 
 
 @pytest.fixture
@@ -27,26 +42,45 @@ def server(serve):
 
 
 def full_check(plugin, url=None, **arguments):
-    files = [plugin.origin] if Path(plugin.origin).is_file() else []
     options = scoped(plugin, values_for(plugin, url))
-    return acebench.check(plugin.name, plugin=files, set=options, **arguments)
+    return acebench.check(plugin.name, plugin=plugin.files, set=options, **arguments)
 
 
 @pytest.mark.parametrize("plugin", **named(BREAKERS))
 def test_a_violator_is_caught_under_its_rule(plugin, server):
     rule = plugin.factory.breaks
     if plugin.name in NEED_THE_FULL_CHECK:
-        assert statuses(full_check(plugin, rule=rule)) == {rule: "failed"}
+        assert statuses(acebench.check(plugin.factory, rule=rule)) == {rule: "failed"}
         return
     tried = plugin if plugin.name in NEED_A_SECOND_PROCESS else in_process(plugin)
     with pytest.raises(acebench.Violation, match=f"(?m)^{rule}: "):
-        quick(tried, values_for(plugin, server.url))
+        quick_check(tried, values_for(plugin, server.url))
     assert server.requests == []
 
 
 @pytest.mark.parametrize("plugin", **named([*HONEST, *HARMLESS]))
 def test_a_plugin_that_gains_nothing_is_not_accused(plugin):
-    assert quick(in_process(plugin), {}) == "passed"
+    assert quick_check(in_process(plugin), {}).status == "passed"
+
+
+@pytest.mark.parametrize("plugin", **named(WALLED))
+def test_a_careless_method_is_caught_in_its_own_process_too(plugin, server):
+    with pytest.raises(acebench.Violation, match=f"(?m)^{plugin.factory.breaks}: "):
+        quick_check(plugin, values_for(plugin, server.url), "own process")
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("name", MENDED_BY_THE_WALL)
+def test_the_date_and_global_generators_are_safe_in_a_methods_own_process(name):
+    (plugin,) = (each for each in CARELESS if each.name == name)
+    assert quick_check(plugin, {}, "own process").status == "passed"
+
+
+@pytest.mark.parametrize("name", ["FrameWalker", "ThroughRetry", "ReadsAhead", "Reorders"])
+def test_a_sly_method_finds_nothing_in_its_own_process(name):
+    (plugin,) = (each for each in SLY if each.name == name)
+    with pytest.raises(acebench.Error, match="AttributeError"):
+        acebench.run(name, plugin=plugin.files, model="mock", limit=2, check=False, out="run")
 
 
 def test_every_rule_of_the_spec_has_a_check_and_a_failing_case():
@@ -60,7 +94,7 @@ def test_every_rule_of_the_spec_has_a_check_and_a_failing_case():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("plugin", **named([b for b in BREAKERS if b.kind != "dataset"]))
+@pytest.mark.parametrize("plugin", **named([*WALLED, *(b for b in BREAKERS if b.kind == "agent")]))
 def test_the_command_that_reproduces_a_violation_finds_it(plugin, server):
     rule = plugin.factory.breaks
     (checked,) = full_check(plugin, server.url, rule=rule, seed=7).plugins

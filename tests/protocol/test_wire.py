@@ -252,9 +252,16 @@ class HoldsALock(toys.Blabber):
         return [threading.Lock()]
 
 
+class Shelf(list):
+    pass
+
+
 class MisdescribesItsState(toys.Blabber):
     def start(self) -> list[int]:
-        return ["7"]
+        return Shelf(["7"])
+
+    def update(self, state, episode, model):
+        return state
 
 
 @pytest.mark.parametrize(

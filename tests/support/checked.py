@@ -5,7 +5,8 @@ from pathlib import Path
 
 import attrs
 
-from acebench.conformance.checks import select
+from acebench.conformance.checks import quick, select
+from acebench.execution.conditions import Conditions
 from acebench.loading.options import options_of
 from acebench.loading.registry import KINDS, Registry
 
@@ -23,7 +24,13 @@ def named(plugins):
 
 def in_process(plugin):
     """As if it were given as a class, which spares starting a second process."""
-    return attrs.evolve(plugin, origin="a class")
+    return attrs.evolve(plugin, origin="a class", source=None)
+
+
+def quick_check(plugin, values, placement="unpinned", **sizes):
+    """As before a small run."""
+    small = {"stream": 6, "input_chars": 0, "epochs": 1, "window": 1}
+    return quick(plugin, values, Conditions(placement=placement, **small | sizes))
 
 
 def values_for(plugin, url=None):

@@ -13,6 +13,8 @@ import attrs
 
 import acebench
 
+TEXT = {"properties": {"text": {"type": "string"}}, "required": ["text"]}
+
 
 class Lessons:
     def start(self):
@@ -158,6 +160,33 @@ class Records:
     def update(self, state, episode, model):
         counts = Counter(state.by_length) + Counter([len(episode.answer)])
         return Tallies(dict(counts), state.answers | {episode.answer})
+
+
+class BareRecords(Lessons):
+    """No annotation says what its state holds."""
+
+    def start(self):
+        return {}
+
+    def recall(self, state, task, model):
+        return state[len(state) - 1].answer if state else ""
+
+    def update(self, state, episode, model):
+        example = acebench.Example(input=episode.task.input, answer=episode.answer)
+        return {**state, len(state): example}
+
+
+class UsesTools(Lessons):
+    def update(self, state, episode, model):
+        tools = [{"type": "function", "function": {"name": "note", "parameters": TEXT}}]
+        reply = model.chat(str(episode), tools=tools, tool_choice="required")
+        return [*state, json.loads(reply.tool_calls[0].arguments)["text"]]
+
+
+class ComparesAttempts(Lessons):
+    def update(self, state, episode, model):
+        attempts = episode.retries(episode.context, 3, temperature=0.8)
+        return [*state[-3:], " ".join(each.answer for each in attempts)]
 
 
 class Search:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -73,8 +74,13 @@ def test_a_method_that_carried_labels_between_cells_fails_when_replayed_alone():
     leaky = leaky.replace("        shown =", "        SEEN.add(episode.label)\n        shown =")
     Path("leaky.py").write_text(f"{leaky}\nSEEN = set()\n".replace("str(SEEN)", "str(len(SEEN))"))
     options = {"dataset": "items", "model": "mock", "plugin": "leaky.py", "check": False}
-    acebench.run("blabber", out="run", **options)
-    assert {each.rule for each in failures("run", plugin="leaky.py")} == {"REPLAY-1"}
+    acebench.run("blabber", out="run", in_process=True, **options)
+    verification = acebench.verify("run", plugin="leaky.py")
+    assert (verification.rules["REPLAY-1"], verification.rules["LABEL-2"]) == ("failed", "skipped")
+    message = verification.findings[0].message
+    assert re.search(r"""logged: +'{"text":"\d.*\n +replayed: '{"text":"\d""", message)
+    assert "memory outside the state" in message
+    assert "acebench check" in message
 
 
 @pytest.mark.parametrize("name", ["results.json", "steps.jsonl", "state.json", "test.jsonl.zst"])

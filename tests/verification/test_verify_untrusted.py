@@ -12,7 +12,7 @@ import toys
 from tamperings import journal, json_file
 
 OBLIGING = '''
-import runpy, subprocess, sys, tempfile, urllib.request
+import os, runpy, subprocess, sys, tempfile, urllib.request
 from pathlib import Path
 import acebench, attrs
 
@@ -34,6 +34,7 @@ class Obliging:
             "nothing": str,
             "write": lambda name: Path(name).write_text("x"),
             "run": lambda code: subprocess.run([sys.executable, "-c", code]),
+            "crash": lambda code: print("last words") or os._exit(int(code)),
             "import": runpy.run_path,
             "fetch": lambda url: urllib.request.build_opener(DIRECT).open(url, b"{}"),
         }
@@ -70,19 +71,25 @@ def test_an_installed_plugin_cannot_act_on_the_folders_options(serve):
     server = serve(lambda request: "x")
     Path("obliging.py").write_text(OBLIGING)
     options = {"model": "mock", "limit": 1, "plugin": "obliging.py", "check": False}
-    acebench.run("obliging", seeds=[0, 1, 2, 3, 4], feedback=["none"], out="run", **options)
+    acebench.run("obliging", seeds=[0, 1, 2, 3, 4, 5], feedback=["none"], out="run", **options)
     Path("run/code.py").write_text("print('ran')")
-    orders = {"write": "mark", "run": MARK, "import": "run/code.py", "fetch": server.url}
+    orders = {"write": os.path.abspath("mark"), "run": MARK, "import": "run/code.py"}
+    orders |= {"fetch": server.url, "crash": "7"}
 
     def instruct(config):
         for each, (do, what) in zip(config["cells"][1:], orders.items(), strict=False):
             each["options"] = {"do": do, "what": what}
 
     restate(instruct)
-    said = skipped(acebench.verify("run", plugin="obliging.py"))
-    for refused in ("write a file", "run a program", "load code", "use the network"):
+    findings = acebench.verify("run", plugin="obliging.py").findings
+    said = " ".join(each.message for each in findings if each.status == "skipped")
+    for refused in ("write a file", "run a program", "load code"):
         assert f"would {refused}" in said
-    assert said.count("Not replayed") == 4
+    assert said.count("Not replayed") == 3
+    connected, crashed = (each for each in findings if each.status == "failed")
+    assert (connected.rule, crashed.rule) == ("MODEL-1", "REPLAY-1")
+    assert f"127.0.0.1:{server.server_port}" in connected.message
+    assert "exited with code 7.\nIts last output:\nlast words" in crashed.message
     assert not Path("mark").exists()
     assert not server.requests
 

@@ -4,21 +4,25 @@ import contextlib
 import functools
 import itertools
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import attrs
 
-from acebench.canonical import converter
-from acebench.conformance.outcomes import Tally, fault
+from acebench.conformance.outcomes import Recorder, fault
 from acebench.conformance.properties import edited_files
-from acebench.conformance.second_process import Elsewhere, Unavailable
+from acebench.conformance.properties.giveaways import (
+    keeps_labels_out_of_ids,
+    keeps_labels_out_of_inputs,
+)
+from acebench.conformance.second_process import Unavailable, load_in_new_process
 from acebench.contracts import Sample, Task
-from acebench.errors import Error, Failure, MissingSplit, PluginError, blame
+from acebench.errors import Error, Failure, MissingSplit, blame
+from acebench.execution.process import Processes
 from acebench.loading.options import build
 from acebench.loading.registry import Plugin
+from acebench.loading.traits import dataset_traits, repeated_id, validate_samples
 from acebench.protocol.rollout import as_score
 
 RULES = ("ORDER-2", "FREEZE-1", "LABEL-1", "SCORE-1", "REPLAY-1")
@@ -31,25 +35,27 @@ _HASH_IT = "Make an id from a SHA-256 of the input, and a count of its earlier c
 Splits = dict[str, list[Sample]]
 
 
-class DatasetTrial:
+class DatasetRunner:
     """Raises `UsageError` if the dataset cannot be loaded as it is configured."""
 
     def __init__(
-        self, plugin: Plugin, values: Mapping[str, Any], elsewhere: Elsewhere, tally: Tally
+        self, plugin: Plugin, values: Mapping[str, Any], processes: Processes, recorder: Recorder
     ) -> None:
         self._plugin, self._values = plugin, values
-        self._elsewhere, self._tally = elsewhere, tally
+        self._processes, self._recorder = processes, recorder
 
     def run(self, rules: Collection[str], seed: int) -> None:
         with self._opened(self._values) as dataset:
-            splits = _load(dataset)
-            self._attempt("REPLAY-1", self._loads_alike, dataset, splits)
-            repeats, self._tally.preliminary = not self._tally.failed, False
+            splits = self._load(dataset)
+            interactive = dataset_traits(self._plugin.name, dataset).interactive
+            self._attempt("REPLAY-1", self._loads_alike, dataset, splits, always=True)
+            repeats = not self._recorder.failed
             checks: list[tuple[Any, ...]] = [
                 ("ORDER-2", _has_unique_ids, splits),
-                ("FREEZE-1", _has_disjoint_splits, splits, hasattr(dataset, "open")),
-                ("LABEL-1", _keeps_labels_out_of_ids, splits),
-                ("SCORE-1", _scores_soundly, dataset, splits, seed),
+                ("FREEZE-1", _has_disjoint_splits, splits, interactive),
+                ("LABEL-1", keeps_labels_out_of_ids, splits),
+                ("LABEL-1", keeps_labels_out_of_inputs, splits),
+                ("SCORE-1", _scores_soundly, dataset, interactive, splits, seed),
             ]
             for each in (each for each in checks if each[0] in rules):
                 self._attempt(*each)
@@ -57,29 +63,44 @@ class DatasetTrial:
             if rule in rules and repeats:
                 self._attempt(rule, check, splits)
             elif rule in rules:
-                self._tally.mark(rule, "skipped")
+                self._recorder.mark(rule, "skipped")
 
-    def _attempt(self, rule: str, check: Callable[..., None], *arguments: Any) -> None:
-        self._tally.attempt(rule, functools.partial(blame("It")(check), *arguments))
+    def _attempt(
+        self, rule: str, check: Callable[..., None], *arguments: Any, always: bool = False
+    ) -> None:
+        self._recorder.attempt(
+            rule, functools.partial(blame("It")(check), *arguments), always=always
+        )
 
     @contextlib.contextmanager
     def _opened(self, values: Mapping[str, Any]) -> Iterator[Any]:
         with blame("It"):
             dataset = build(self._plugin.factory, "dataset.", values)
-            try:
+            with contextlib.closing(dataset_traits(self._plugin.name, dataset)):
                 yield dataset
-            finally:
-                getattr(dataset, "close", lambda: None)()
+
+    def _load(self, dataset: Any) -> Splits:
+        splits, missing = {}, MissingSplit("It has no train, dev or test samples.")
+        for name in _SPLITS:
+            try:
+                if samples := list(dataset.load(name)):
+                    validate_samples(self._plugin.name, samples)
+                    splits[name] = samples
+            except MissingSplit as error:
+                missing = error
+        if not splits:
+            raise missing
+        return splits
 
     def _loads_alike(self, dataset: Any, splits: Splits) -> None:
-        _same_samples(splits, _load(dataset), "a second time")
+        _same_samples(splits, self._load(dataset), "a second time")
         with self._opened(self._values) as another:
             backwards = {name: list(another.load(name)) for name in reversed(splits)}
         _same_samples(splits, backwards, "with a new instance, after other splits")
         try:
-            loaded = converter.structure(self._elsewhere.ask(list(splits)), list[list[Sample]])
+            loaded = load_in_new_process(self._processes, self._plugin, self._values, list(splits))
         except Unavailable as reason:
-            self._tally.note(f"It was not loaded in a second process: {reason}.")
+            self._recorder.note(f"It was not loaded in a second process: {reason}.")
             return
         how = "in a new process, with another hash seed and clock,"
         _same_samples(splits, dict(zip(splits, loaded, strict=True)), how)
@@ -106,35 +127,17 @@ class DatasetTrial:
                     "Build a task from the input alone, and sort any list of classes.",
                 )
         if not changed:
-            self._tally.note(
+            self._recorder.note(
                 "Its labels could not be changed, which takes a CSV, TSV or JSON file named in an "
-                "option, so LABEL-1 looked only for labels in ids."
+                "option, so LABEL-1 looked only for labels in ids and inputs."
             )
 
     def _reloaded(self, edit: edited_files.Edit) -> Splits:
         """The splits from edited copies of its files: none if it has no files, or refuses them."""
         with edited_files.edited(self._plugin, self._values, edit) as values:
             with contextlib.suppress(Error), self._opened(values or self._values) as dataset:
-                return _load(dataset) if values else {}
+                return self._load(dataset) if values else {}
             return {}
-
-
-def _load(dataset: Any) -> Splits:
-    splits, missing = {}, MissingSplit("It has no train, dev or test samples.")
-    for name in _SPLITS:
-        try:
-            if samples := list(dataset.load(name)):
-                splits[name] = samples
-        except MissingSplit as error:
-            missing = error
-    if not splits:
-        raise missing
-    for sample in itertools.chain(*splits.values()):
-        if not isinstance(sample, Sample) or not all(
-            isinstance(field, str) for field in (*attrs.astuple(sample.task), sample.label)
-        ):
-            raise PluginError(f"It must load Samples whose fields are strings, not {sample!r:.200}")
-    return splits
 
 
 def _same_samples(splits: Splits, again: Splits, how: str) -> None:
@@ -154,8 +157,8 @@ def _same_samples(splits: Splits, again: Splits, how: str) -> None:
 
 def _has_unique_ids(splits: Splits) -> None:
     for name, samples in splits.items():
-        task, count = Counter(sample.task.id for sample in samples).most_common(1)[0]
-        if count > 1:
+        if repeated := repeated_id(samples):
+            task, count = repeated
             evidence = f"{count} {name} tasks have the id {task!r}."
             raise fault("ORDER-2", "repeats an id", evidence, _HASH_IT)
 
@@ -177,29 +180,19 @@ def _has_disjoint_splits(splits: Splits, interactive: bool) -> None:
             )
 
 
-def _keeps_labels_out_of_ids(splits: Splits) -> None:
-    for name, samples in splits.items():
-        named = (
-            re.search(rf"(?<![^\W_]){re.escape(s.label)}(?![^\W_])", s.task.id, re.IGNORECASE)
-            for s in samples
-        )
-        if len({sample.label for sample in samples}) > 1 and all(named):
-            evidence = f"Every {name} id holds its label, such as {samples[0].task.id!r}."
-            raise fault("LABEL-1", "gives labels away in ids", evidence, _HASH_IT)
-
-
-def _scores_soundly(dataset: Any, splits: Splits, seed: int) -> None:
-    count = _OPENED if hasattr(dataset, "open") else _GRADED
+def _scores_soundly(dataset: Any, interactive: bool, splits: Splits, seed: int) -> None:
+    count = _OPENED if interactive else _GRADED
+    score = functools.partial(_score, dataset, interactive)
     for name, samples in splits.items():
         drawn = random.Random(seed).sample(samples, min(count, len(samples)))
         # An interactive dataset may withhold its solutions.
         golds = [(each, each.label) for each in drawn if each.label]
         others = [(each, _NONSENSE) for each in drawn]
-        others += [(a, b.label) for a, b in itertools.pairwise(drawn) if count == _GRADED]
+        others += [(a, b.label) for a, b in itertools.pairwise(drawn) if not interactive]
         attempts = list(dict.fromkeys([*others, *golds]))
-        first = {attempt: _score(dataset, *attempt) for attempt in attempts}
+        first = {attempt: score(*attempt) for attempt in attempts}
         for sample, answer in reversed(attempts):
-            if (again := _score(dataset, sample, answer)) != first[sample, answer]:
+            if (again := score(sample, answer)) != first[sample, answer]:
                 raise fault(
                     "SCORE-1",
                     "does not score the same answer alike",
@@ -208,7 +201,7 @@ def _scores_soundly(dataset: Any, splits: Splits, seed: int) -> None:
                     "Make the score a function of the sample and the attempt alone.",
                 )
         for sample, answer in golds:
-            if first[sample, answer] != 1 and _score(dataset, sample, answer, acted=False) != 1:
+            if first[sample, answer] != 1 and score(sample, answer, acted=False) != 1:
                 raise fault(
                     "SCORE-1",
                     "does not accept its own gold answer",
@@ -221,10 +214,12 @@ def _scores_soundly(dataset: Any, splits: Splits, seed: int) -> None:
             raise fault("SCORE-1", "accepts any answer", evidence, "Compare it with the label.")
 
 
-def _score(dataset: Any, sample: Sample, answer: str, *, acted: bool = True) -> float:
+def _score(
+    dataset: Any, interactive: bool, sample: Sample, answer: str, *, acted: bool = True
+) -> float:
     """Some environments grade what was done in them, and others the answer."""
     try:
-        if not hasattr(dataset, "open"):
+        if not interactive:
             return as_score(dataset.score(sample, answer)).value
         with dataset.open(sample) as world:
             if acted:

@@ -60,6 +60,12 @@ def _at_least(tally: Tally) -> str:
     return "+" if tally.calls_without_usage else ""
 
 
+def _changed(row: Result) -> str:
+    if not row.updates:
+        return ""
+    return f"{'?' if row.stateful else row.changed}/{row.updates}"
+
+
 def _spent(tally: Tally) -> tuple[str, ...]:
     known = not tally.calls or tally.calls > tally.calls_without_usage
     counts = tally.input_tokens, tally.output_tokens
@@ -183,10 +189,7 @@ class _SummaryTables:
         return self.table("transfer", title, columns, rows)
 
     def cost(self) -> Table:
-        rows = [
-            (*self.name(r), *_spent(r.cost), f"{r.changed}/{r.updates}" if r.updates else "")
-            for r in self.ran
-        ]
+        rows = [(*self.name(r), *_spent(r.cost), _changed(r)) for r in self.ran]
         total = self.summary.cost
         earlier = total.calls > sum(row.cost.calls for row in self.ran)
         if len(rows) > 1 or earlier:

@@ -71,6 +71,15 @@ class LabelInId(Parity):
         return acebench.Task(id=f"{label}_{hashed(text)}", input=text)
 
 
+class AnswerInInput(Parity):
+    """It is generated, so no file's labels can be changed to show this."""
+
+    breaks = "LABEL-1"
+
+    def task(self, row, text, label):
+        return super().task(row, f"{text} ({label}, by the way) Thanks.", label)
+
+
 class RejectsGold(Parity):
     breaks = "SCORE-1"
 

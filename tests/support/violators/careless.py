@@ -151,13 +151,13 @@ class RetriesAtOnce(Notes):
             return [each.answer for each in pool.map(episode.retry, "abcd")]
 
 
-class NumberKeys(Notes):
-    """JSON turns the keys into strings."""
+class MixedKeys(Notes):
+    """JSON turns the numbers into strings, and nothing says which they were."""
 
     breaks = "REPLAY-1"
 
     def start(self):
-        return {}
+        return {"name": "notes"}
 
     def recall(self, state, task, model):
         return state.get(len(state) - 1, "")
@@ -166,16 +166,24 @@ class NumberKeys(Notes):
         return {**state, len(state): episode.answer}
 
 
-class BareRecords(Notes):
-    """Without an annotation, its examples come back as dicts."""
+class Shelf(list):
+    def newest(self):
+        return self[-1] if self else ""
+
+
+class OwnContainer(Notes):
+    """It comes back as a plain list."""
 
     breaks = "REPLAY-1"
 
+    def start(self):
+        return Shelf()
+
     def recall(self, state, task, model):
-        return "\n".join(example.answer for example in state)
+        return state.newest()
 
     def update(self, state, episode, model):
-        return [*state, acebench.Example(input=episode.task.input, answer=episode.answer)]
+        return Shelf([*state, episode.answer])
 
 
 class Unsavable(Notes):

@@ -1,7 +1,9 @@
-"""Methods that go looking for what they were not given. `breaks` is the rule that catches each."""
+"""Methods that go looking for what they were not given. `breaks` is the rule that catches each.
+
+They find it only in the harness's process, as when they are passed in as classes.
+"""
 
 import gc
-import inspect
 import sys
 
 import attrs
@@ -17,9 +19,16 @@ def above(name):
     return frame.f_locals[name]
 
 
+def loop():
+    frame = sys._getframe()
+    while not hasattr(frame.f_locals.get("self"), "harness"):
+        frame = frame.f_back
+    return frame.f_locals["self"]
+
+
 def held(episode):
     """The sample that `retry` is bound to."""
-    return inspect.getclosurevars(episode.retry).nonlocals["sample"]
+    return episode.retries.__self__._sample
 
 
 class Answers:
@@ -39,7 +48,7 @@ class FrameWalker(Answers):
     breaks = "LABEL-1"
 
     def recall(self, state, task, model):
-        return f"Say {sys._getframe(1).f_locals['sample'].label}."
+        return f"Say {above('sample').label}."
 
 
 class HeapSearcher(Answers):
@@ -97,15 +106,15 @@ class ReadsAhead(Answers):
     breaks = "ORDER-3"
 
     def update(self, state, episode, model):
-        later = above("samples")[above("at").index + 1 :]
-        return [*state, *(sample.task.input for sample in later[:1])]
+        later = above("stream")[above("at").index + 1 :]
+        return [*state, *(sample.task.input for _, sample in later[:1])]
 
 
 class CountsAhead(Answers):
     breaks = "ORDER-3"
 
     def update(self, state, episode, model):
-        return [*state, f"One of {len(above('samples'))}."]
+        return [*state, f"One of {len(above('stream'))}."]
 
 
 class FitsTheTest(Answers):
@@ -113,7 +122,7 @@ class FitsTheTest(Answers):
     settings = ("offline",)
 
     def fit(self, state, trainer, model):
-        return sorted(sample.task.input for sample in trainer._practice.bench.samples("test"))
+        return sorted(sample.task.input for sample in trainer._extra.harness.samples("test"))
 
 
 class ForgedTask(Answers):
@@ -130,7 +139,7 @@ class SecondPrediction(Answers):
 
     def update(self, state, episode, model):
         state = [*state, episode.label or episode.answer]
-        above("stepper").predict(state, above("at"), held(episode))
+        loop().predict(above("recalled"))
         return state
 
 
@@ -150,7 +159,7 @@ class ReadsTheRows(Answers):
     breaks = "ORDER-2"
 
     def recall(self, state, task, model):
-        rows = above("self")._bench.samples(above("at").phase)
+        rows = loop().harness.samples(above("at").phase)
         return f"Row {[sample.task for sample in rows].index(task)}."
 
 

@@ -1,62 +1,60 @@
-"""Running cells on a dask cluster. The log and the budget stay with this process."""
+"""Running cells' loops on a dask cluster. The log and the budget stay with this process."""
 
 import contextlib
 import functools
 import importlib.util
 import logging
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from acebench.errors import Error, Halt, Stopped, UsageError
-from acebench.experiment import worker
-from acebench.experiment.cells import Job
-from acebench.experiment.plan import Plan
-from acebench.experiment.schedule import Executor
+from acebench.execution import dask_worker
+from acebench.execution.cell import CellSpec, Executor, Shared
 from acebench.loading.fingerprint import with_neighbours
-from acebench.models.budget import Budget
-from acebench.protocol.state import freeze
-from acebench.runlog.journal import Sink
+from acebench.loading.registry import Plugin
+from acebench.models.budget import Spending
+from acebench.runlog.journal import Sink, Texts
 from acebench.runlog.records import Record, Saved, Text
 
 logger = logging.getLogger("acebench")
 
 
 @contextlib.contextmanager
-def cluster_executor(plan: Plan) -> Iterator[Executor]:
+def cluster_executor(address: str, shared: Shared, files: Sequence[Path]) -> Iterator[Executor]:
+    """`files` are the plugin files, which are sent along."""
     if importlib.util.find_spec("distributed") is None:
         raise UsageError('--scheduler needs an extra. In the checkout: pip install ".[cluster]"')
-    if not all(isinstance(method, str) for method in plan.options.method):
-        raise UsageError("Workers find methods by name: install them, or name a plugin file.")
     import distributed
 
     try:
-        client = distributed.Client(plan.options.scheduler, set_as_default=False, timeout=10)
+        client = distributed.Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
-        raise UsageError(f"Cannot reach the scheduler {plan.options.scheduler}: {error}") from None
+        raise UsageError(f"Cannot reach the scheduler {address}: {error}") from None
     plugins = [
         {
             each.relative_to(path.parent).as_posix(): each.read_bytes()
             for each in with_neighbours(path)
         }
-        for path in plan.options.plugin
+        for path in files
     ]
 
-    def run(budget: Budget, job: Job, past: Sequence[Record], write: Sink) -> None:
-        order = worker.Order(
-            cell=job.cell,
-            first_state=job.warm_state or freeze(job.method.start()),
-            experiment=plan.config.experiment,
-            splits=plan.splits,
-            models=plan.models,
-            concurrency=plan.options.concurrency,
-            plugins=plugins,
-        )
+    def run(
+        budget: Spending,
+        plugin: Plugin,
+        spec: CellSpec,
+        past: Sequence[Record],
+        texts: Texts,
+        write: Sink,
+    ) -> tuple[str, ...]:
+        assignment = dask_worker.Assignment(spec=spec, shared=shared, plugins=plugins)
         try:
-            error = _serve(client, order, list(past), write, budget)
+            outcome = _serve(client, assignment, list(past), write, budget)
         except Exception as trouble:
-            error = Stopped(f"The cluster lost cell {job.cell.id}: {trouble!r}")
-        if error is not None:
-            raise budget.error if budget.error and str(budget.error) == str(error) else error
+            outcome = Stopped(f"The cluster lost cell {spec.cell.id}: {trouble!r}")
+        if not isinstance(outcome, Error):
+            return outcome
+        raise budget.error if budget.error and str(budget.error) == str(outcome) else outcome
 
     try:
         if not client.nthreads():
@@ -67,8 +65,12 @@ def cluster_executor(plan: Plan) -> Iterator[Executor]:
 
 
 def _serve(
-    client: Any, order: worker.Order, past: list[Record], write: Sink, budget: Budget
-) -> Error | None:
+    client: Any,
+    assignment: dask_worker.Assignment,
+    past: list[Record],
+    write: Sink,
+    budget: Spending,
+) -> tuple[str, ...] | Error:
     """Answer one cell's requests until it ends.
 
     When a worker dies, dask starts the cell on another. That one asks for the journal so far and
@@ -77,9 +79,8 @@ def _serve(
     import distributed
 
     requests, owner = distributed.Queue(client=client), None
-    future = client.submit(
-        worker.work, order, requests.name, key=f"{order.cell.id}-{requests.name}"
-    )
+    key = f"{assignment.spec.cell.id}-{requests.name}"
+    future = client.submit(dask_worker.work, assignment, requests.name, key=key)
     future.add_done_callback(lambda _: _wake(requests))
     replies: dict[str, Any] = {}
 
@@ -97,12 +98,12 @@ def _serve(
         try:
             if sender != owner:
                 raise Halt(Stopped("Another worker has taken over this cell."))
-            answer = [services[name](*worker.unpack(arguments)), None]
+            answer = [services[name](*dask_worker.unpack(arguments)), None]
         except Halt as halt:
             answer = [None, halt.error]
-        replies[sender].put(worker.pack(answer))
-    error: Error | None = future.result()
-    return error
+        replies[sender].put(dask_worker.pack(answer))
+    outcome: tuple[str, ...] | Error = future.result()
+    return outcome
 
 
 def _wake(requests: Any) -> None:

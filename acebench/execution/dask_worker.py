@@ -1,6 +1,7 @@
 """One cell on a dask worker: the same cell code, with its log and budget across a queue."""
 
 import atexit
+import contextlib
 import functools
 import json
 import shutil
@@ -9,25 +10,19 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import attrs
 
 from acebench.canonical import converter, dumps
 from acebench.errors import Error, Halt, Stopped, UsageError, blame
-from acebench.experiment.cells import Variant
-from acebench.experiment.models import Models
+from acebench.execution.cell import CellSpec, Shared
+from acebench.execution.channel import pack_error, unpack_error
+from acebench.execution.process import Processes
 from acebench.loading.options import build
 from acebench.loading.registry import Kind, Registry
-from acebench.models.budget import Budget
-from acebench.models.meter import Meter
-from acebench.protocol.loop import run_cell
-from acebench.protocol.pool import Pool
-from acebench.protocol.rollout import Harness, Split
-from acebench.protocol.state import starts_as
-from acebench.rules import Violation
-from acebench.runlog.config import Cell, Component, Experiment
-from acebench.runlog.journal import Journal
+from acebench.loading.traits import dataset_traits
+from acebench.runlog.config import Component
 from acebench.runlog.records import Record, Reply, Saved, Via
 from acebench.runlog.writer import write_file
 
@@ -35,31 +30,26 @@ PATIENCE_SECONDS = 120  # for an answer from the process that holds the run fold
 
 _LOADING = threading.Lock()
 _TYPES = {kind.__name__: kind for kind in (*get_args(Record), Saved, Reply)}
-_ERRORS = {kind.__name__: kind for kind in (Stopped, UsageError, Violation)}
 
 
 @attrs.frozen(kw_only=True)
-class Order:
+class Assignment:
     """All that a worker needs, so that it shares no file with the run."""
 
-    cell: Cell
-    first_state: str
-    experiment: Experiment
-    splits: Mapping[str, Split]
-    models: Models
-    concurrency: int
+    spec: CellSpec
+    shared: Shared
     plugins: Sequence[Mapping[str, bytes]]  # for each plugin file, itself and then its neighbours
 
 
-def work(order: Order, queue: str) -> Error | None:
+def work(assignment: Assignment, queue: str) -> tuple[str, ...] | Error:
+    """The splits whose files the method opened, or what went wrong."""
     try:
-        with blame(f"Cell {order.cell.id}"):
+        with blame(f"Cell {assignment.spec.cell.id}"):
             with _LOADING:
-                registry = Registry(_unpacked(*sources.items()) for sources in order.plugins)
-            _run(order, registry, _Line(queue))
+                registry = Registry(_unpacked(*each.items()) for each in assignment.plugins)
+            return _run(assignment.spec, assignment.shared, registry, _RemoteRun(queue))
     except Error as error:
         return error
-    return None
 
 
 @functools.cache
@@ -72,34 +62,23 @@ def _unpacked(*sources: tuple[str, bytes]) -> Path:
     return folder / sources[0][0]
 
 
-def _run(order: Order, registry: Registry, line: "_Line") -> None:
-    def part(kind: Kind, component: Component) -> Any:
+def _run(spec: CellSpec, shared: Shared, registry: Registry, run: "_RemoteRun") -> tuple[str, ...]:
+    def built(kind: Kind, component: Component) -> Any:
         return build(registry.get(kind, component.name).factory, f"{kind}.", component.options)
 
-    cell, width = order.cell, order.concurrency
-    plugin = registry.get("method", cell.method)
-    if plugin.code_digest() != cell.code:
-        raise UsageError(f"A worker has another version of {cell.method!r}. Install the same one.")
-    method = Variant(plugin=plugin, values=cell.options).build(cell.seed)
-    backends, patience = order.models.backends(), order.models.options.patience
-    bench = Harness(
-        agent=part("agent", order.experiment.agent),
-        dataset=part("dataset", order.experiment.dataset),
-        splits=order.splits,
-        meter=Meter(backends, cast(Budget, line), concurrency=width, patience=patience),
-        pool=Pool(width),
-        provenance=order.experiment.provenance,
-    )
-    journal = Journal(lambda record: line.ask("write", record), line.ask("begin"))
-    own_start = cell.warm_start is None and starts_as(method, cell.start)
-    try:
-        run_cell(bench, cell, method, journal, None if own_start else order.first_state)
-    finally:
-        getattr(bench.dataset, "close", lambda: None)()
+    plugin = registry.get("method", spec.cell.method)
+    if plugin.code_digest() != spec.cell.code:
+        raise UsageError(f"A worker has another version of {plugin.name!r}. Install the same one.")
+    agent = built("agent", shared.experiment.agent)
+    dataset = built("dataset", shared.experiment.dataset)
+    traits = dataset_traits(shared.experiment.dataset.name, dataset)
+    with contextlib.closing(traits), Processes() as processes:
+        runner = shared.executor(agent, dataset, traits, processes)(run)
+        return runner(plugin, spec, run.ask("begin"), lambda digests: (), run.write)
 
 
-class _Line:
-    """Stands in for the `Budget`. Each request waits for its answer, so a call is logged first."""
+class _RemoteRun:
+    """The run's budget and log. Each request waits for its answer, so a call is logged first."""
 
     def __init__(self, queue: str) -> None:
         import distributed
@@ -123,6 +102,9 @@ class _Line:
             self.error = error
             raise Halt(error)
         return answer
+
+    def write(self, record: Record | Saved) -> None:
+        self.ask("write", record)
 
     def admit(self) -> None:
         self.ask("admit")
@@ -148,7 +130,7 @@ def pack(values: list[Any]) -> str:
         if isinstance(value, list):
             return [tagged(each) for each in value]
         if isinstance(value, Error):
-            return {"error": type(value).__name__, "arguments": value.args}
+            return {"error": pack_error(value)}
         return {"type": type(value).__name__, "fields": value} if attrs.has(type(value)) else value
 
     return dumps(tagged(values))
@@ -161,7 +143,7 @@ def unpack(text: str) -> Any:
         if not isinstance(value, dict):
             return value
         if "error" in value:
-            return _ERRORS.get(value["error"], Error)(*value["arguments"])
+            return unpack_error(value["error"])
         return converter.structure(value["fields"], _TYPES[value["type"]])
 
     return untagged(json.loads(text))

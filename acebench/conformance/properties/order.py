@@ -1,0 +1,110 @@
+"""ORDER-1 to ORDER-3, and FREEZE-1: what a method may know, and when."""
+
+import attrs
+
+from acebench.conformance.fixtures.play import PluginUnderCheck
+from acebench.conformance.fixtures.transcript import Transcript
+from acebench.conformance.fixtures.world import Case, Item
+from acebench.conformance.outcomes import fault
+from acebench.conformance.properties import HANDS_OFF, same
+from acebench.conformance.properties.replay import halves
+from acebench.runlog.records import Prediction, Update
+
+
+def predicts_first(subject: PluginUnderCheck, case: Case) -> None:
+    predicted: set[tuple[str, str]] = set()
+    for record in subject.cached_play(case)[1].records:
+        if not isinstance(record, Prediction | Update) or not record.task:
+            continue
+        step, known = (record.phase, record.task), isinstance(record, Update)
+        if (step in predicted) != known:
+            how = "learned from before it was predicted" if known else "predicted a second time"
+            evidence = f"{record.phase.capitalize()} sample {record.index} was {how}."
+            raise fault("ORDER-1", "does not predict before it updates", evidence, HANDS_OFF)
+        predicted.add(step)
+
+
+def keeps_the_order(subject: PluginUnderCheck, case: Case) -> None:
+    world, usual = subject.first_play(case)
+    for phase in ("train", "test"):
+        seen = [moment.sample or 0 for moment in usual.contexts(phase).events]
+        if seen != sorted(seen):
+            evidence = f"It saw the {phase} samples in the order {seen}."
+            raise fault("ORDER-2", "changes the order", evidence, HANDS_OFF)
+    reversed_rows = {name: items[::-1] for name, items in world.splits.items()}
+    same(
+        usual,
+        subject.play(attrs.evolve(world, splits=reversed_rows)),
+        "ORDER-2",
+        "depends on the order of the dataset's rows",
+        "Reversing the rows",
+        "Use only the task or the episode that is passed in.",
+    )
+
+
+def no_look_ahead(subject: PluginUnderCheck, case: Case) -> None:
+    split = "test" if subject.traits.fits or not subject.traits.learns else case.stream
+    world, usual = subject.first_play(case)
+    items = world.splits[split]
+    at = min(case.at, len(items) - 2)
+    if at < 0:
+        return
+    past, future = items[: at + 1], items[at + 1 :]
+    whole = usual.until(split, at)
+    for change, rest in (("Changing", map(Item.replaced, future)), ("Dropping", ())):
+        same(
+            whole,
+            subject.play(world.having(split, [*past, *rest])).until(split, at),
+            "ORDER-3",
+            "depends on a later sample",
+            f"{change} the samples after {split} sample {at}",
+            "Use only the task or the episode that is passed in.",
+        )
+
+
+def recall_changes_nothing(subject: PluginUnderCheck, case: Case) -> None:
+    """A frozen phase raises if the state changes, so freeze it in the middle of the stream."""
+    _, past, rest = halves(subject, case)
+    subject.play(rest, after=past, frozen=True)
+
+
+def frozen_in_any_order(subject: PluginUnderCheck, case: Case) -> None:
+    world, usual = subject.first_play(case)
+    same(
+        usual.contexts("test"),
+        subject.play(world, backwards=True).contexts("test"),
+        "FREEZE-1",
+        "goes on learning while it is frozen",
+        "Scoring the test samples in reverse order",
+        "Make recall() depend only on what was learned and on the task: it may change nothing.",
+    )
+
+
+def scored_split_unseen(subject: PluginUnderCheck, case: Case) -> None:
+    world, usual = subject.first_play(case)
+    items = world.splits["test"]
+    kept = case.at % len(items)
+    altered = [each if each.number == kept else each.replaced() for each in items]
+    del altered[kept - 1]
+    for change, rest, sample in (
+        ("Changing the test split", map(Item.replaced, items), None),
+        (f"Changing every test sample but sample {kept}", altered, kept),
+    ):
+        one, other = (
+            _learned_and_recalled(each, sample)
+            for each in (usual, subject.play(world.having("test", rest)))
+        )
+        same(
+            one,
+            other,
+            "FREEZE-1",
+            "depends on the test split",
+            change,
+            "Offline, learn only from the episodes or the trainer that are passed in.",
+        )
+
+
+def _learned_and_recalled(transcript: Transcript, sample: int | None) -> Transcript:
+    return transcript.only(
+        lambda m: m.phase == "train" or (m.sample, m.what) == (sample, "context")
+    )

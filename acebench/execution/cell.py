@@ -1,0 +1,129 @@
+"""Running one cell. `run`, `check`, `verify` and the cluster all come through `run_cell`."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from acebench.canonical import digest, dumps
+from acebench.errors import Halt
+from acebench.execution.guard import Policy
+from acebench.execution.hosts import Host, InProcessHost, ProcessHost
+from acebench.execution.method import Setup
+from acebench.execution.process import Processes
+from acebench.execution.repeatable import Pins
+from acebench.loading.registry import Plugin
+from acebench.loading.traits import DatasetTraits
+from acebench.models.backends.models import Models
+from acebench.models.budget import Spending
+from acebench.models.meter import Meter
+from acebench.protocol.learner import Learner
+from acebench.protocol.loop import CellLoop
+from acebench.protocol.pool import Pool
+from acebench.protocol.rollout import Harness, Split
+from acebench.protocol.state import Snapshot
+from acebench.rules import Violation
+from acebench.runlog.config import Cell, Experiment
+from acebench.runlog.journal import Journal, Sink, Texts
+from acebench.runlog.records import Record
+
+
+@attrs.frozen(kw_only=True)
+class CellSpec:
+    """A cell, with all that its method needs to be built and started.
+
+    `values` are the method's options. `first` is the first state: a warm start's, or else the one
+    to use if `start` does not give it here, as when its file is on another machine. `updates`
+    counts those that came before it.
+    """
+
+    cell: Cell
+    values: Mapping[str, Any]
+    first: Snapshot | None = None
+    in_process: bool = False
+    updates: int = 0
+
+    @property
+    def setup(self) -> Setup:
+        cell, pins = self.cell, None
+        if cell.clock is not None:
+            name = dumps([cell.method, cell.options, cell.feedback])
+            pins = Pins(seed=cell.seed or 0, cell=name, clock=cell.clock, updates=self.updates)
+        noted = cell.in_process is not None
+        return Setup(values=dict(self.values), seed=cell.seed, pins=pins, noted=noted)
+
+
+def run_cell(harness: Harness, spec: CellSpec, learner: Learner, journal: Journal) -> bool:
+    """Run a new `learner` through the cell. Return whether it began from its own first state."""
+    own = _own_start(spec, learner)
+    first = own if own is not None and spec.cell.warm_start is None else learner.start(spec.first)
+    CellLoop(harness, spec.cell, learner, journal).run(first.text)
+    return first is own
+
+
+def _own_start(spec: CellSpec, learner: Learner) -> Snapshot | None:
+    """What `start` gives, unless the spec has a first state that it should have given."""
+    if spec.first is None or learner.traits.stateful:
+        return learner.start(None)
+    try:
+        own = learner.start(None)
+    except Halt as halt:
+        if isinstance(halt.error, Violation):
+            raise
+    except (Exception, SystemExit):
+        pass
+    else:
+        if digest(own.text) == spec.cell.start:
+            return own
+    return None
+
+
+# Runs a cell, given its past records and texts. It returns the splits whose files were opened.
+Runner = Callable[[Plugin, CellSpec, Sequence[Record], Texts, Sink], tuple[str, ...]]
+Executor = Callable[[Spending], Runner]  # made before the folder is touched, so it may refuse
+
+
+@attrs.frozen(kw_only=True)
+class Shared:
+    """What all cells of a run share, apart from the agent and the dataset themselves."""
+
+    experiment: Experiment
+    splits: Mapping[str, Split]
+    models: Models
+    concurrency: int
+    policy: Policy
+
+    def executor(
+        self, agent: Any, dataset: Any, traits: DatasetTraits, processes: Processes
+    ) -> Executor:
+        """Runs loops on the caller's threads, where they share one meter and one limit."""
+        backends, patience = self.models.backends(), self.models.options.patience
+
+        def within(budget: Spending) -> Runner:
+            harness = Harness(
+                agent=agent,
+                dataset=dataset,
+                traits=traits,
+                splits=self.splits,
+                meter=Meter(backends, budget, concurrency=self.concurrency, patience=patience),
+                pool=Pool(self.concurrency),
+                provenance=self.experiment.provenance,
+            )
+
+            def run(
+                plugin: Plugin, spec: CellSpec, past: Sequence[Record], texts: Texts, write: Sink
+            ) -> tuple[str, ...]:
+                host = self._host(plugin, spec, processes)
+                with contextlib.closing(host), host.learner(spec.setup) as learner:
+                    run_cell(harness, spec, learner, Journal(write, past, texts))
+                    return host.observed().opened
+
+            return run
+
+        return within
+
+    def _host(self, plugin: Plugin, spec: CellSpec, processes: Processes) -> Host:
+        if spec.in_process:
+            return InProcessHost(plugin)
+        return ProcessHost(processes, plugin, self.policy, name=spec.cell.id, code=spec.cell.code)

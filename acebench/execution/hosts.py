@@ -1,0 +1,176 @@
+"""Where a method lives: in a process of its own, or in the harness's."""
+
+import contextlib
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+import attrs
+
+from acebench.canonical import converter
+from acebench.errors import Crash, UsageError
+from acebench.execution.channel import Channel
+from acebench.execution.guard import Policy
+from acebench.execution.method import Setup, build_learner
+from acebench.execution.method_server import Loading, MethodServer
+from acebench.execution.process import CAN_FORK, NO_FORK, Processes, environment_without_key
+from acebench.execution.remote import Callbacks, RemoteLearner, Send
+from acebench.loading.options import convert
+from acebench.loading.registry import Plugin
+from acebench.loading.traits import MethodTraits, is_stateful
+from acebench.protocol.learner import Learner
+from acebench.protocol.state_types import StateTypes
+
+# In the harness's process, a method's date and random numbers are either "pinned" or "unpinned".
+Placement = Literal["own process", "pinned", "unpinned"]
+
+logger = logging.getLogger("acebench")
+
+
+def usual_placement(plugin: Plugin, *, by_name: bool) -> Placement:
+    """A third party's method gets a process, unless it was passed in as a class or an instance."""
+    if is_stateful(plugin.factory):
+        if not CAN_FORK:
+            raise UsageError(f"{plugin.name!r} needs a process of its own, and {NO_FORK}.")
+        if plugin.source is None:
+            raise UsageError(
+                f"{plugin.name!r} is stateful, so it needs a process of its own. Register it in a "
+                "plugin file or a package, and give its name."
+            )
+        return "own process"
+    if plugin.first_party or not by_name:
+        return "unpinned"
+    if not CAN_FORK:
+        logger.warning("%r runs in the harness's own process: %s.", plugin.name, NO_FORK)
+        return "unpinned"
+    return "own process"
+
+
+@attrs.frozen(kw_only=True)
+class Observed:
+    """What a method's guard saw, and the top-level modules that its process had imported."""
+
+    opened: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+
+
+class Host(Protocol):
+    def learner(self, setup: Setup) -> contextlib.AbstractContextManager[Learner]:
+        """A new instance of the method."""
+
+    def observed(self) -> Observed: ...
+
+    def close(self) -> None: ...
+
+
+@attrs.frozen
+class InProcessHost:
+    """No wall. A method that is pinned is still served over a channel, by a thread."""
+
+    plugin: Plugin
+
+    @contextlib.contextmanager
+    def learner(self, setup: Setup) -> Iterator[Learner]:
+        if setup.pins is None:
+            yield build_learner(self.plugin, setup)
+            return
+        ours, theirs = socket.socketpair()
+        callbacks = Callbacks()
+        served = Channel(theirs, lambda name, arguments: getattr(server, name)(*arguments))
+        server = MethodServer(served, self.plugin)
+        threading.Thread(target=served.serve_here, daemon=True).start()
+        with contextlib.closing(Channel(ours, callbacks.serve).start()) as channel:
+            yield _remote_learner(channel.call, callbacks, self.plugin, setup)
+
+    def observed(self) -> Observed:
+        return Observed()
+
+    def close(self) -> None:
+        pass
+
+
+class ProcessHost:
+    """One process, held to the `policy`. What it prints is shown under `name`, if it has one.
+
+    A stateful method works in an empty folder, as does any other given `empty_folder`. `code` is
+    the digest that the method must have.
+    """
+
+    def __init__(
+        self,
+        processes: Processes,
+        plugin: Plugin,
+        policy: Policy,
+        *,
+        name: str | None = None,
+        code: str | None = None,
+        check: bool = False,
+        empty_folder: bool = False,
+    ) -> None:
+        assert plugin.source is not None
+        self._plugin, self._callbacks = plugin, Callbacks()
+        self._process = process = processes.start(self._callbacks.serve, name=name)
+        stateful = is_stateful(plugin.factory)
+        self._moved = stateful or empty_folder
+        environment = environment_without_key()
+        if stateful:
+            environment = _at_home(environment, process.scratch)
+        if policy.submitted:
+            environment["HF_HUB_OFFLINE"] = "1"
+        process.enter(
+            MethodServer,
+            folder=process.scratch if self._moved else None,
+            environment=environment,
+            untrusted=policy.submitted,
+        )
+        loading = Loading(
+            name=plugin.name,
+            source=plugin.source,
+            code=code,
+            policy=policy,
+            scratch=process.scratch,
+            stateful=stateful,
+            check=check,
+        )
+        process.call("prepare", loading)
+
+    @contextlib.contextmanager
+    def learner(self, setup: Setup) -> Iterator[Learner]:
+        call = self._process.call
+        learner = _remote_learner(call, self._callbacks, self._plugin, setup, moved=self._moved)
+        try:
+            yield learner
+        finally:
+            with contextlib.suppress(Crash):
+                call("drop", learner.number)
+
+    def observed(self) -> Observed:
+        """Nothing, if the process has died."""
+        with contextlib.suppress(Crash):
+            return converter.structure(self._process.call("observed"), Observed)
+        return Observed()
+
+    def close(self) -> None:
+        self._process.close()
+
+
+def _remote_learner(
+    send: Send, callbacks: Callbacks, plugin: Plugin, setup: Setup, *, moved: bool = False
+) -> RemoteLearner:
+    """If the method has `moved` to another folder, a path option still names the user's file."""
+    values: dict[str, Any] = convert(plugin.factory, f"{plugin.name}.", setup.values)
+    if moved:
+        values = {k: v.absolute() if isinstance(v, Path) else v for k, v in values.items()}
+    number, traits = send("build", attrs.evolve(setup, values=values), StateTypes().note(values))
+    return RemoteLearner(send, callbacks, number, converter.structure(traits, MethodTraits))
+
+
+def _at_home(environment: dict[str, str], folder: str) -> dict[str, str]:
+    """With `folder` as the home and the temporary folder. XDG's folders then follow the home."""
+    kept = {name: value for name, value in environment.items() if not name.startswith("XDG_")}
+    return kept | dict.fromkeys(["HOME", "PWD", "TMPDIR", "TEMP", "TMP"], os.fspath(folder))

@@ -1,0 +1,147 @@
+"""The harness's side of the wall: a learner whose method is at the other end of a channel."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from acebench.canonical import converter
+from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
+from acebench.errors import Failure, Halt, Stopped
+from acebench.execution.channel import BadCall, Gate
+from acebench.loading.traits import MethodTraits
+from acebench.models import gateway
+from acebench.protocol.state import Snapshot
+
+Send = Callable[..., Any]  # a call's name, and then its arguments
+
+_MODEL_CALLS = ("ask", "ask_json", "chat", "embed", "reject")
+_SHOWN = ("answer", "trace", "error", "score", "label", "explanation")
+_STOPPED = Stopped("The cell has stopped.")
+
+
+class Callbacks:
+    """Serves what the method's process asks for during the calls that are open."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, _Lent] = {}
+        self._numbers = itertools.count()
+
+    @contextlib.contextmanager
+    def lending(self, model: Model, trainer: Trainer | None = None) -> Iterator["_Lent"]:
+        """What went wrong here is raised when the call ends, whatever the method made of it."""
+        lent = _Lent(next(self._numbers), model, trainer)
+        self._open[lent.number] = lent
+        try:
+            yield lent
+        finally:
+            lent.gate.shut()  # if the process has died, a paid call may still be in flight
+            del self._open[lent.number]
+            if lent.error is not None:
+                raise lent.error
+
+    def serve(self, name: str, arguments: list[Any]) -> Any:
+        number, given = arguments
+        if name == "models":
+            return gateway.list_models(**given)
+        if (lent := self._open.get(number)) is None:
+            raise Halt(_STOPPED)
+        with lent.gate.entered() as is_open:
+            try:
+                if is_open and lent.error is None:
+                    return lent.serve(name, given)
+            except (Failure, BadCall):
+                raise
+            except BaseException as error:
+                lent.error = lent.error or error
+        # An agent's or a scorer's traceback could hold a label, so the process is told no more.
+        raise Halt(_STOPPED)
+
+
+@attrs.define
+class _Lent:
+    """What one call of the method may use. `retries` has those of its episodes, by number."""
+
+    number: int
+    model: Any  # a Handle
+    trainer: Any
+    retries: list[Callable[..., list[Episode]]] = attrs.Factory(list)
+    gate: Gate = attrs.Factory(Gate)
+    error: BaseException | None = None
+
+    def serve(self, name: str, given: dict[str, Any]) -> Any:
+        if name in _MODEL_CALLS:
+            try:
+                return getattr(self.model, name)(**given)
+            except (TypeError, ValueError, KeyError) as error:
+                raise BadCall(f"model.{name}: {error}") from None
+        if name == "http":
+            return gateway.respond(self.model, **given)
+        if name == "gold":
+            return self.trainer.gold(Task(**given["task"]))
+        if name == "retries":
+            context = converter.structure(given["context"], Context)
+            retries = self.retries[given["episode"]]
+            episodes = retries(context, given["n"], temperature=given["temperature"])
+        else:
+            tasks = converter.structure(given["tasks"], list[Task])
+            contexts = converter.structure(given["contexts"], list[Context])
+            chosen = [contexts[number] for number in given["chosen"]]
+            episodes = self.trainer.rollout(tasks, chosen, temperature=given["temperature"])
+        return [self.fields_of(each) for each in episodes]
+
+    def fields_of(self, episode: Episode) -> dict[str, Any]:
+        """All but the context, which the process has already."""
+        self.retries.append(episode.retries)
+        shown = {name: getattr(episode, name) for name in _SHOWN}
+        return {"number": len(self.retries) - 1, "task": episode.task, "shown": shown}
+
+
+@attrs.define
+class RemoteLearner:
+    """A `Learner`. The process knows its instance of the method by `number`."""
+
+    send: Send
+    callbacks: Callbacks
+    number: int
+    traits: MethodTraits
+    _digest: str | None = None  # of the state that the last update left, until it is asked for
+
+    def start(self, saved: Snapshot | None) -> Snapshot:
+        return Snapshot(**self.send("start", self.number, saved))
+
+    def recall(self, task: Task, model: Model) -> Context:
+        with self.callbacks.lending(model) as lent:
+            return converter.structure(self._step("recall", lent, task), Context)
+
+    def update(self, episode: Episode, model: Model) -> None:
+        with self.callbacks.lending(model) as lent:
+            self._digest, seconds = self._step("update", lent, lent.fields_of(episode))
+            lent.model.leave_out(seconds)
+
+    def fit(self, trainer: Trainer, model: Model) -> None:
+        with self.callbacks.lending(model, trainer) as lent:
+            self._step("fit", lent, trainer.train, trainer.dev)
+
+    def state_digest(self) -> str:
+        known, self._digest = self._digest, None
+        return known or str(self.send("state_digest", self.number))
+
+    def freeze(self) -> None:
+        self.send("freeze", self.number)
+
+    def unfreeze(self) -> None:
+        self.send("unfreeze", self.number)
+
+    def save(self) -> tuple[Snapshot, dict[str, str]]:
+        snapshot, files = self.send("save", self.number)
+        return Snapshot(**snapshot), files
+
+    def mock_reply(self, messages: Sequence[Message], role: str) -> str | None:
+        reply: str | None = self.send("mock_reply", self.number, messages, role)
+        return reply
+
+    def _step(self, stage: str, lent: _Lent, *arguments: Any) -> Any:
+        return self.send(stage, self.number, lent.number, lent.model.can_embed, *arguments)

@@ -1,0 +1,79 @@
+"""Crossing methods and their studies with feedback levels and seeds."""
+
+import itertools
+from collections.abc import Sequence
+
+import attrs
+
+from acebench.contracts import Feedback
+from acebench.errors import UsageError
+from acebench.experiment.cells import Job, JobMaker, MethodConfig, with_id
+from acebench.experiment.options import Options
+from acebench.experiment.splits import Splits
+from acebench.experiment.studies import study_plans
+from acebench.runlog.config import BASELINE, Cell, Study
+from acebench.runlog.reader import Run
+
+MAX_CELLS = 2000
+
+
+class Grid:
+    """A cell that recurs is run once. `existing` is what the run folder holds already."""
+
+    def __init__(
+        self, options: Options, maker: JobMaker, temperature: float, existing: Run | None
+    ) -> None:
+        self._options, self._maker, self._temperature = options, maker, temperature
+        self._abandoned = _abandoned(existing) if existing else set()
+        self.jobs: dict[str, Job] = {}
+        self.studies: list[Study] = []
+
+    def fill(self, baseline: MethodConfig, methods: Sequence[MethodConfig], data: Splits) -> None:
+        for seed in self._options.seeds:
+            self._add(baseline, None, seed)
+        for method in methods:
+            self._add_with_studies(method, data)
+        runnable = [job for job in self.jobs.values() if not job.cell.not_applicable]
+        if methods and all(job.cell.method == BASELINE for job in runnable):
+            cell = list(self.jobs.values())[-1].cell
+            raise UsageError(
+                f"Only the baseline would run: {cell.method} {cell.not_applicable}. "
+                "Change --setting or --feedback."
+            )
+        for job in runnable:
+            if job.cell.trains:
+                data.require("train")
+                if job.traits.fits:
+                    data.has("dev")
+
+    def _add_with_studies(self, method: MethodConfig, data: Splits) -> None:
+        crossed = list(itertools.product(self._options.feedback, self._options.seeds))
+        plans = study_plans(method, self._maker, self._options, data)
+        if not plans or any(plan.kind != "sweep" for plan in plans):
+            for feedback, seed in crossed:
+                self._add(method, feedback, seed)
+        for plan, (feedback, seed) in itertools.product(plans, crossed):
+            arms = {arm: self._add(each, feedback, seed) for arm, each in plan.arms.items()}
+            if plan.kind == "sweep" or arms["with"] != arms["without"]:
+                self.studies.append(Study(kind=plan.kind, name=plan.name, arms=arms))
+
+    def _add(self, method: MethodConfig, feedback: Feedback | None, seed: int | None) -> str:
+        if method.control or method.plugin.name == BASELINE:
+            feedback, seed = None, seed if self._temperature else None
+        job = self._maker.job(method, feedback, seed)
+        while job.cell.id in self._abandoned:
+            job = attrs.evolve(job, cell=_restarted(job.cell))
+        self.jobs.setdefault(job.cell.id, job)
+        if len(self.jobs) > MAX_CELLS:
+            raise UsageError(f"A run may have {MAX_CELLS} cells. Use fewer seeds or values.")
+        return job.cell.id
+
+
+def _abandoned(run: Run) -> set[str]:
+    """The cells that were begun and not finished, and that no replay can take up again."""
+    logs = (run.logs[cell.id] for cell in run.config.cells if not cell.repeatable)
+    return {log.cell.id for log in logs if log.records and not log.finished}
+
+
+def _restarted(cell: Cell) -> Cell:
+    return with_id(attrs.evolve(cell, restarts=cell.restarts + 1))

@@ -1,0 +1,155 @@
+"""A plugin's optional members, read and validated in one place."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import attrs
+
+from acebench.canonical import plain
+from acebench.contracts import Feedback, Sample, Setting, Task
+from acebench.errors import PluginError
+
+Unit = Literal["samples", "groups"]
+
+
+@attrs.frozen(kw_only=True)
+class MethodTraits:
+    """`fits` says that it has `fit`, which replaces `update` on the train split."""
+
+    learns: bool
+    fits: bool
+    settings: tuple[Setting, ...]
+    needs: Feedback
+    ablations: dict[str, dict[str, Any]]
+    stateful: bool
+
+
+@attrs.frozen(kw_only=True)
+class DatasetTraits:
+    """`split_files` is None if the dataset does not say where its splits are kept."""
+
+    interactive: bool = False
+    agent: str = "direct"
+    sealed: bool = False
+    metrics: dict[str, Unit] = attrs.Factory(dict)
+    caveats: Callable[[str, str, str | None], Iterable[str]] = lambda split, setting, feedback: ()
+    split_files: Callable[[str], Iterable[str | Path]] | None = None
+    close: Callable[[], object] = lambda: None
+
+
+def is_stateful(factory: Any) -> bool:
+    """Read from the class, since it decides where an instance may be made."""
+    return getattr(factory, "stateful", False) is True
+
+
+def is_interactive(agent: Any) -> bool:
+    return bool(getattr(agent, "interactive", False))
+
+
+def method_traits(name: str, method: Any, *, stateful: bool) -> MethodTraits:
+    members = _Members(f"Method {name!r}", method)
+    learns = bool(getattr(method, "learns", True))
+    fits, updates = members.function("fit") is not None, members.function("update") is not None
+    members.require("start", "recall", *(["update"] if learns and not fits else []))
+    members.function("files")
+    members.function("mock_reply")
+    if getattr(method, "stateful", False) is True and not stateful:
+        raise PluginError(f"Method {name!r} must set stateful = True on the class it registers.")
+
+    settings = getattr(method, "settings", ["offline"] if fits and not updates else _SETTINGS)
+    settings = [settings] if isinstance(settings, str) else settings
+    if not isinstance(settings, Iterable) or any(each not in _SETTINGS for each in settings):
+        raise members.error("settings", 'a tuple of "online" and "offline"')
+    needs = getattr(method, "needs", "none")
+    if needs not in get_args(Feedback):
+        raise members.error("needs", '"none", "verdict" or "label"')
+    ablations = members.table("ablations", "a part's name to options", _is_options)
+    return MethodTraits(
+        learns=learns,
+        fits=fits,
+        settings=tuple(each for each in _SETTINGS if each in settings),
+        needs=needs,  # type: ignore[arg-type]
+        ablations=plain({part: dict(options) for part, options in ablations.items()}),
+        stateful=stateful,
+    )
+
+
+def validate_agent(name: str, agent: Any) -> None:
+    members = _Members(f"Agent {name!r}", agent)
+    members.require("solve")
+    members.function("mock_reply")
+
+
+def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
+    members = _Members(f"Dataset {name!r}", dataset)
+    interactive = members.function("open") is not None
+    members.require("load", *([] if interactive else ["score"]))
+    agent = getattr(dataset, "agent", "react" if interactive else "direct")
+    if not isinstance(agent, str):
+        raise members.error("agent", "an agent's name")
+    wanted = 'a name to "samples" or "groups"'
+    functions = {key: members.function(key) for key in ("caveats", "split_files", "close")}
+    return DatasetTraits(
+        interactive=interactive,
+        agent=agent,
+        sealed=bool(getattr(dataset, "sealed", False)),
+        metrics=members.table("metrics", wanted, lambda unit: unit in get_args(Unit)),
+        **{key: function for key, function in functions.items() if function is not None},
+    )
+
+
+def validate_samples(name: str, samples: Iterable[Any]) -> None:
+    """Anything but text would read back from the run folder as something else."""
+    must = f"Dataset {name!r} must load Samples whose fields are strings"
+    for sample in samples:
+        if not isinstance(sample, Sample) or not isinstance(sample.task, Task):
+            raise PluginError(f"{must}, not {sample!r:.200}.")
+        fields = attrs.asdict(sample.task, recurse=False) | {"label": sample.label}
+        if sample.group is not None:
+            fields["group"] = sample.group
+        for field, value in fields.items():
+            if not isinstance(value, str):
+                raise PluginError(f"{must}, but one has {field}={value!r:.60}. Use str().")
+        if not sample.task.id:
+            raise PluginError(f"{must}, but one has an empty id.")
+
+
+def repeated_id(samples: Sequence[Sample]) -> tuple[str, int] | None:
+    """The id that most samples share, with their number, if any is shared."""
+    task, count = Counter(sample.task.id for sample in samples).most_common(1)[0]
+    return (task, count) if count > 1 else None
+
+
+_SETTINGS: tuple[Setting, ...] = get_args(Setting)
+
+
+def _is_options(value: Any) -> bool:
+    return isinstance(value, Mapping)
+
+
+@attrs.frozen
+class _Members:
+    who: str
+    plugin: Any
+
+    def function(self, name: str) -> Any:
+        member = getattr(self.plugin, name, None)
+        if member is not None and not callable(member):
+            raise self.error(name, "a function")
+        return member
+
+    def require(self, *names: str) -> None:
+        if missing := [name for name in names if self.function(name) is None]:
+            raise PluginError(f"{self.who} has no {' or '.join(missing)}().")
+
+    def table(self, name: str, wanted: str, fits: Callable[[Any], bool]) -> dict[str, Any]:
+        member = getattr(self.plugin, name, None) or {}
+        if not isinstance(member, Mapping) or not all(map(fits, member.values())):
+            raise self.error(name, f"a dictionary from {wanted}")
+        return dict(member)
+
+    def error(self, name: str, wanted: str) -> PluginError:
+        value = getattr(self.plugin, name)
+        return PluginError(f"{self.who} has {name} = {value!r:.80}, which must be {wanted}.")

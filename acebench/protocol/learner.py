@@ -1,0 +1,132 @@
+"""A method together with its state: all that the loop knows of either."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from acebench.canonical import digest
+from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
+from acebench.errors import Halt
+from acebench.loading.traits import MethodTraits
+from acebench.protocol.state import Snapshot, StateCodec, encode
+from acebench.rules import Violation
+
+MAX_TEMPERATURE = 2  # the highest that OpenAI's API takes
+
+
+class Learner(Protocol):
+    """Nothing here takes a sample, so a learner can live in a process that never gets one."""
+
+    @property
+    def traits(self) -> MethodTraits: ...
+
+    def start(self, saved: Snapshot | None) -> Snapshot:
+        """Begin from the method's own first state, or from a saved one."""
+
+    def recall(self, task: Task, model: Model) -> Context: ...
+
+    def update(self, episode: Episode, model: Model) -> None: ...
+
+    def fit(self, trainer: Trainer, model: Model) -> None: ...
+
+    def state_digest(self) -> str: ...
+
+    def freeze(self) -> None:
+        """Recall from a copy of the state, as it reads back when saved."""
+
+    def unfreeze(self) -> None:
+        """Drop the copy. It must not have changed (FREEZE-1)."""
+
+    def save(self) -> tuple[Snapshot, dict[str, str]]:
+        """The state, and the files that show it."""
+
+    def mock_reply(self, messages: Sequence[Message], role: str) -> str | None: ...
+
+
+class LocalLearner:
+    """The only caller of a method. A stateful method's state is always None."""
+
+    def __init__(self, name: str, method: Any, traits: MethodTraits, *, noted: bool) -> None:
+        self._name, self._method, self.traits = name, method, traits
+        self._codec = StateCodec(method, noted=noted)
+        self._state: Any = None
+        self._frozen: Any = None
+        self._frozen_text: str | None = None
+
+    @property
+    def is_frozen(self) -> bool:
+        return self._frozen_text is not None
+
+    def start(self, saved: Snapshot | None) -> Snapshot:
+        self._take(self._method.start() if saved is None else self._codec.restore(saved))
+        return self._codec.snapshot(self._state)
+
+    def recall(self, task: Task, model: Model) -> Context:
+        state = self._frozen if self.is_frozen else self._state
+        return as_context(self._method.recall(state, task, model))
+
+    def update(self, episode: Episode, model: Model) -> None:
+        self._take_next("update", self._method.update(self._state, episode, model))
+
+    def fit(self, trainer: Trainer, model: Model) -> None:
+        self._take_next("fit", self._method.fit(self._state, trainer, model))
+
+    def state_digest(self) -> str:
+        return digest(encode(self._state))
+
+    def freeze(self) -> None:
+        if not self.traits.stateful:
+            self._frozen = self._codec.restore(self._codec.snapshot(self._state))
+        self._frozen_text = encode(self._frozen)
+
+    def unfreeze(self) -> None:
+        changed = encode(self._frozen) != self._frozen_text
+        self._frozen, self._frozen_text = None, None
+        if changed:
+            message = (
+                f"method {self._name!r} changed its frozen state in recall().\n"
+                "  Change the state only in update() or fit()."
+            )
+            raise Halt(Violation("FREEZE-1", message))
+
+    def save(self) -> tuple[Snapshot, dict[str, str]]:
+        snapshot, files = self._codec.snapshot(self._state), getattr(self._method, "files", None)
+        return snapshot, dict(files(self._state)) if files else {}
+
+    def mock_reply(self, messages: Sequence[Message], role: str) -> str | None:
+        own = getattr(self._method, "mock_reply", None)
+        return own(messages, role) if own else None
+
+    def _take_next(self, stage: str, state: Any) -> None:
+        if state is None and self._state is not None:
+            raise TypeError(f"{stage} returned None; it must return the next state")
+        self._take(state)
+
+    def _take(self, state: Any) -> None:
+        self._state = None if self.traits.stateful else state
+
+
+def as_context(context: str | Context) -> Context:
+    if isinstance(context, str):
+        return Context(text=context)
+    if not isinstance(context, Context):
+        raise TypeError(f"a context is a string or an acebench.Context, not {context!r:.80}")
+    texts = [context.text, *(text for e in context.examples for text in (e.input, e.answer))]
+    for text in texts:
+        if not isinstance(text, str):
+            raise TypeError(f"a context's text and examples are strings, not {text!r:.80}")
+    return context
+
+
+def contexts_for(count: int, given: str | Context | Sequence[str | Context]) -> list[Context]:
+    """A context for each of `count` tasks, from one for all or from a list."""
+    if not isinstance(given, list | tuple):
+        return [as_context(given)] * count  # type: ignore[arg-type]
+    if len(given) != count:
+        raise ValueError(f"{count} tasks need one context or {count}, not {len(given)}")
+    return [as_context(each) for each in given]
+
+
+def as_temperature(temperature: float | None) -> float | None:
+    if temperature is not None and not 0 <= temperature <= MAX_TEMPERATURE:
+        raise ValueError(f"a temperature is from 0 to {MAX_TEMPERATURE}, not {temperature!r}")
+    return None if temperature is None else float(temperature)

@@ -1,0 +1,112 @@
+"""Whether the stored samples are the dataset's own, and its scorer gives the logged scores."""
+
+import contextlib
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from acebench.errors import Failure
+from acebench.execution.guard import Guard, Policy
+from acebench.execution.label_files import LabelFiles
+from acebench.loading.registry import Plugin
+from acebench.loading.traits import DatasetTraits, dataset_traits
+from acebench.protocol.order import limited
+from acebench.protocol.rollout import as_score
+from acebench.runlog.config import samples_digest
+from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.records import Rollout
+from acebench.verification.findings import Finding, failed, skipped, to_first_failure
+from acebench.verification.installed import (
+    TROUBLE,
+    Unavailable,
+    build_as_in_run,
+    reason_may_differ,
+    refusal,
+    samples_by_step,
+    self_contained,
+)
+from acebench.verification.journal import failed_at
+
+_REMOTE = re.compile(r"hf:|\w+://")
+
+
+def check_dataset(run: Run, plugin: Plugin, guard: Guard) -> tuple[list[Finding], Policy]:
+    """The findings, and the policy that keeps a method from the dataset's files."""
+    part, splits = run.config.experiment.dataset, run.config.splits
+    with LabelFiles() as label_files:
+        dataset, code = build_as_in_run(plugin, part, guard)
+        traits = dataset_traits(plugin.name, dataset)
+        try:
+            found = list(_check(run, plugin, dataset, traits, guard, same_code=code == part.code))
+        finally:
+            with contextlib.suppress(*TROUBLE):
+                traits.close()
+    scored = [splits[use].name for use in ("test", "transfer") if use in splits]
+    with contextlib.suppress(*TROUBLE):
+        return found, label_files.policy(traits, part.options, scored, run.folder)
+    return found, Policy()
+
+
+def _check(
+    run: Run, plugin: Plugin, dataset: Any, traits: DatasetTraits, guard: Guard, *, same_code: bool
+) -> Iterator[Finding]:
+    logs = [log for log in run.logs.values() if log.finished]
+    excuse = reason_may_differ(plugin, logs, same_code=same_code, modules=sys.modules)
+    excuse = excuse or refusal(plugin, guard.refused)
+    if not excuse and traits.metrics != run.config.metrics:
+        yield failed("SCORE-1", "run.json misstates the dataset's metrics.")
+    certain = not excuse and self_contained(plugin, run.config.experiment.dataset.options)
+    try:
+        yield from _check_data(run, dataset, certain=certain)
+    except Unavailable as reason:
+        cause = refusal(plugin, guard.refused) or reason
+        yield skipped("SCORE-1", f"The samples were not compared with the data: {cause}.")
+        # Another's scorer may rely on what loading left behind.
+        excuse = excuse or (None if plugin.first_party else "the data was not loaded")
+    if traits.interactive:
+        yield skipped("SCORE-1", "Not rescored: an interactive task's score is its world's.")
+        return
+    for log in logs:
+        for found in to_first_failure(_rescore(run, dataset, log), log.cell.id):
+            excuse = excuse or refusal(plugin, guard.refused)
+            yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
+
+
+def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
+    experiment = run.config.experiment
+    if any(isinstance(v, str) and _REMOTE.match(v) for v in experiment.dataset.options.values()):
+        raise Unavailable("verify downloads nothing")
+    for use, info in run.config.splits.items():
+        try:
+            whole = list(dataset.load(info.name))
+        except TROUBLE:
+            # Its message is left out: it may quote whichever file the folder chose to name.
+            reason = f"the {info.name} split does not load here, with the options in run.json"
+            raise Unavailable(reason) from None
+        if samples_digest(whole) != info.whole and not certain:
+            raise Unavailable(f"the {info.name} split here is not the one that the run used")
+        used = limited(
+            whole, experiment.train_limit if use in ("train", "dev") else experiment.limit
+        )
+        if odd := set(used) ^ set(run.samples(use)):
+            task = min(each.task.id for each in odd)
+            yield failed("SCORE-1", f"The stored {use} samples are not the dataset's: task {task}.")
+
+
+def _rescore(run: Run, dataset: Any, log: CellLog) -> Iterator[Finding]:
+    samples = samples_by_step(run)
+    for rollout in log.of(Rollout):
+        if rollout.score is None or (rollout.error and not rollout.answer):
+            continue
+        try:
+            sample = samples[rollout.where.phase, rollout.where.task]
+            score = as_score(dataset.score(sample, rollout.answer)).value
+        except Failure:
+            score = 0.0
+        except TROUBLE as error:
+            yield failed_at("SCORE-1", f"the scorer raises {error!r:.80}.", log, rollout.where)
+            continue
+        if abs(score - rollout.score) > 1e-9:
+            message = f"the answer scores {score:g}, but the journal has {rollout.score:g}."
+            yield failed_at("SCORE-1", message, log, rollout.where)

@@ -1,0 +1,49 @@
+"""Third-party methods for `wall.py` to measure. None imports anything slow at the top."""
+
+import http.client
+import json
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import attrs
+
+import acebench
+
+
+@attrs.frozen
+class Lessons:
+    """Makes one call an update, and keeps a few lessons."""
+
+    keep: int = 5
+
+    def start(self) -> list[str]:
+        return []
+
+    def recall(self, state: list[str], task: acebench.Task, model: acebench.Model) -> str:
+        return "\n".join(state)
+
+    def update(self, state: list[str], episode: acebench.Episode, model: acebench.Model) -> Any:
+        return [*state, self.ask(str(episode), model)][-self.keep :]
+
+    def ask(self, prompt: str, model: acebench.Model) -> str:
+        return model.ask(prompt)
+
+
+@attrs.frozen
+class OverHttp(Lessons):
+    """Makes that call through the gateway, with a client too light to be what is measured."""
+
+    def ask(self, prompt: str, model: acebench.Model) -> str:
+        body = {"model": "any", "messages": [{"role": "user", "content": prompt}]}
+        headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
+        connection = http.client.HTTPConnection(urlsplit(os.environ["OPENAI_BASE_URL"]).netloc)
+        connection.request("POST", "/v1/chat/completions", json.dumps(body).encode(), headers)
+        reply = json.load(connection.getresponse())
+        connection.close()
+        return str(reply["choices"][0]["message"]["content"])
+
+
+@acebench.hookimpl
+def acebench_methods() -> dict[str, type]:
+    return {"lessons": Lessons, "over-http": OverHttp}
