@@ -268,12 +268,14 @@ class Trainer(Protocol):
 class Method(Protocol[State]):
     """Turns experience into context. Its constructor's arguments are its options.
 
-    The state is JSON values or attrs records; for records, annotate what `start` returns.
-    Optional members, with their defaults:
+    The state may hold JSON values, sets, dates, numpy arrays, dataclasses, and attrs or pydantic
+    records. Optional members, with their defaults:
 
         settings = ("online", "offline")   where it can run
         needs = "none"                     the least feedback that it can use
+        needs_embedder = False             if True, a run without one is refused at once
         learns = True                      if False, `update` is never called
+        stateful = False                   if True, it keeps its own memory, and its state is None
         ablations = {}                     part -> the options that switch that part off
         fit(state, trainer, model)         replaces `update` on the train split
         files(state)                       file name -> text, saved beside the state
@@ -317,6 +319,7 @@ class Dataset(Protocol):
         sealed = False                      if True, retries are not graded
         metrics = {}                        name -> "samples" or "groups": the share fully right
         caveats(split, setting, feedback)   sentences to show beside such results
+        split_files(split)                  the files that hold its labels, which no method may open
         close()                             called when the run ends
     """
 

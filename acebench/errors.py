@@ -85,6 +85,13 @@ def as_crash(error: BaseException) -> Crash:
     return Crash(story, f"{type(error).__name__}: {error}")
 
 
+def no_embedder(who: str) -> UsageError:
+    return UsageError(
+        f"{who} needs an embedding model. Add --embedder NAME, such as "
+        "--embedder local:sentence-transformers/all-MiniLM-L6-v2."
+    )
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = sorted(known)

@@ -9,28 +9,36 @@ import click
 
 from acebench.errors import UsageError
 
-# Each is written from the file of the same name in template/, with `.in` added.
-_FILES = (
-    "pyproject.toml",
-    "README.md",
-    "{package}/__init__.py",
-    "{package}/reflector.txt",
-    "tests/test_conformance.py",
-)
+# Each file, and its template in template/.
+_PACKAGE = {
+    "pyproject.toml": "pyproject.toml.in",
+    "README.md": "README.md.in",
+    "tests/test_conformance.py": "test_conformance.py.in",
+}
+_ORDINARY = {
+    "{package}/__init__.py": "__init__.py.in",
+    "{package}/reflector.txt": "reflector.txt.in",
+}
+_STATEFUL = {
+    "{package}/__init__.py": "wrapper.py.in",
+    "{package}/library.py": "library.py.in",
+    "{package}/reflector.txt": "reflector.txt.in",
+}
 
 
 @click.command()
 @click.argument("name")
-def new(name: str) -> None:
+@click.option("--stateful", is_flag=True, help="Wrap a library that keeps its own memory.")
+def new(name: str, stateful: bool) -> None:
     """Write a plugin package with a working method, in a new folder NAME."""
     _check(name)
     package = f"acebench_{name.replace('-', '_')}"
     words = {"name": name, "package": package, "Class": re.sub("[-_]", "", name.title()) + "Method"}
     try:
         Path(name).mkdir()
-        for file in _FILES:
+        for file, source in (_PACKAGE | (_STATEFUL if stateful else _ORDINARY)).items():
             path = Path(name, file.format(package=package))
-            template = resources.files("acebench.cli") / "template" / f"{path.name}.in"
+            template = resources.files("acebench.cli") / "template" / source
             path.parent.mkdir(exist_ok=True)
             path.write_text(string.Template(template.read_text("utf-8")).substitute(words), "utf-8")
     except OSError as error:

@@ -15,7 +15,7 @@ from acebench.conformance.outcomes import Checked, Findings, Outcome, Recorder
 from acebench.conformance.properties import datasets
 from acebench.conformance.properties.replay import DOES_NOT_REPEAT
 from acebench.conformance.runner import Runner
-from acebench.errors import PluginError, UsageError, unknown
+from acebench.errors import PluginError, UsageError, no_embedder, unknown
 from acebench.execution.conditions import Conditions, Prechecked
 from acebench.execution.hosts import usual_placement
 from acebench.execution.process import Processes
@@ -156,6 +156,8 @@ def _check(
                 Runner(subject, recorder, rules, seed).run()
                 if subject.used_gateway and conditions.placement == "pinned":
                     raise UsageError(_NO_GATEWAY.format(plugin.name))
+                if subject.needs_embedder and not conditions.embedder:
+                    raise no_embedder(f"Method {plugin.name!r}")
         except (Violation, PluginError) as error:  # it could not even be set up
             recorder.record("REPLAY-1", error, always=True)
             for rule in rules:

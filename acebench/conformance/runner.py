@@ -207,7 +207,9 @@ class Runner:
         if best is None:
             raise crashes[0]
         self._size = len(best.labels)
-        if subject.stateful or not self._runs_without_embedder(best):
+        if not (subject.stateful and subject.conditions.embedder):  # its plays are slow
+            subject.needs_embedder = not self._runs_without_embedder(best)
+        if subject.stateful or subject.needs_embedder:
             self._embedders = [True]
 
     def _context_changes(self, case: Case) -> bool:

@@ -24,6 +24,7 @@ class Conditions:
     input_chars: int = 2000
     epochs: int = 2
     window: int = 3
+    embedder: bool = True
 
     @classmethod
     def of_run(cls, cells: Sequence[Cell], placement: Placement, shared: Shared) -> Self:
@@ -35,6 +36,7 @@ class Conditions:
             input_chars=max(len(sample.task.input) for split in splits for sample in split),
             epochs=max(cell.epochs for cell in cells),
             window=max(cell.window for cell in cells),
+            embedder=shared.models.embedder is not None,
         )
 
 

@@ -18,25 +18,27 @@ from typing import Any
 
 from acebench.execution.channel import Channel
 
-PRELOADED = ("acebench.execution.method_server",)
 GRACE_SECONDS = 1.0  # for a process to flush its files and exit by itself
+_OPTIONAL = ("pytest", "dateutil")
 
 
 def main() -> None:
     control, scratch = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
-    import_time_machine()
-    for module in PRELOADED:
-        importlib.import_module(module)
+    _import_time_machine()
+    importlib.import_module("acebench.execution.method_server")
     gc.freeze()  # or collections in the children would copy the pages that they share
-    if descriptors := _fork_on_request(control, scratch):
-        _Child(*descriptors).channel.serve_here()
+    descriptors = _fork_on_request(control, scratch)
+    if descriptors is None:
+        os._exit(0)  # the harness waits for this, and there is nothing to flush
+    _Child(*descriptors).channel.serve_here()
 
 
-def import_time_machine() -> None:
-    """It would import pytest, if that is installed, which takes longer than all the rest."""
-    sys.modules["pytest"] = None  # type: ignore[assignment]
+def _import_time_machine() -> None:
+    """Without the optional libraries that it would import, which take longer than all the rest."""
+    sys.modules.update(dict.fromkeys(_OPTIONAL))  # type: ignore[arg-type]
     importlib.import_module("time_machine")
-    del sys.modules["pytest"]
+    for name in _OPTIONAL:
+        del sys.modules[name]
 
 
 def _fork_on_request(control: socket.socket, scratch: str) -> list[int] | None:

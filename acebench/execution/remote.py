@@ -9,7 +9,7 @@ import attrs
 
 from acebench.canonical import converter
 from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
-from acebench.errors import Failure, Halt, Stopped
+from acebench.errors import Crash, Failure, Halt, Stopped
 from acebench.execution.channel import BadCall, Gate
 from acebench.loading.traits import MethodTraits
 from acebench.models import gateway
@@ -36,6 +36,11 @@ class Callbacks:
         self._open[lent.number] = lent
         try:
             yield lent
+        except Crash as crash:
+            # A library raises an exception of its own where `model.ask` would raise a `Failure`.
+            if lent.failure and crash.cause:
+                raise Failure(lent.failure, crash.cause) from None
+            raise
         finally:
             lent.gate.shut()  # if the process has died, a paid call may still be in flight
             del self._open[lent.number]
@@ -70,6 +75,7 @@ class _Lent:
     retries: list[Callable[..., list[Episode]]] = attrs.Factory(list)
     gate: Gate = attrs.Factory(Gate)
     error: BaseException | None = None
+    failure: str | None = None  # of its last call through the gateway
 
     def serve(self, name: str, given: dict[str, Any]) -> Any:
         if name in _MODEL_CALLS:
@@ -78,7 +84,9 @@ class _Lent:
             except (TypeError, ValueError, KeyError) as error:
                 raise BadCall(f"model.{name}: {error}") from None
         if name == "http":
-            return gateway.respond(self.model, **given)
+            response = gateway.respond(self.model, **given)
+            self.failure = response.failure
+            return response
         if name == "gold":
             return self.trainer.gold(Task(**given["task"]))
         if name == "retries":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from acebench.contracts import Feedback
-from acebench.errors import UsageError
+from acebench.errors import UsageError, no_embedder
 from acebench.experiment.cells import Job, JobMaker, MethodConfig, with_id
 from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
@@ -41,6 +41,8 @@ class Grid:
                 "Change --setting or --feedback."
             )
         for job in runnable:
+            if job.traits.needs_embedder and not self._options.embedder:
+                raise no_embedder(f"Method {job.cell.method!r}")
             if job.cell.trains:
                 data.require("train")
                 if job.traits.fits:

@@ -22,6 +22,7 @@ class MethodTraits:
     fits: bool
     settings: tuple[Setting, ...]
     needs: Feedback
+    needs_embedder: bool
     ablations: dict[str, dict[str, Any]]
     stateful: bool
 
@@ -71,6 +72,7 @@ def method_traits(name: str, method: Any, *, stateful: bool) -> MethodTraits:
         fits=fits,
         settings=tuple(each for each in _SETTINGS if each in settings),
         needs=needs,  # type: ignore[arg-type]
+        needs_embedder=bool(getattr(method, "needs_embedder", False)),
         ablations=plain({part: dict(options) for part, options in ablations.items()}),
         stateful=stateful,
     )

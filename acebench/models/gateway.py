@@ -41,7 +41,7 @@ def respond(model: Handle, verb: str, path: str, body: str) -> Response:
     except RecursionError:
         return error(400, "The body is nested too deeply.", "invalid_request")
     except Failure as failure:
-        return _failed(failure)
+        return attrs.evolve(_failed(failure), failure=failure.kind)
     except Halt as halt:
         return error(400, f"acebench has stopped this step. {halt.error}", "run_stopped")
 

@@ -14,8 +14,8 @@ from acebench.models.conversation import (
     read_tools,
 )
 from acebench.models.request import Request
+from acebench.runlog.cost import LIBRARY_ROLE
 
-LIBRARY_ROLE = "library"
 MAX_CHOICES = 128
 MAX_DIMENSIONS = 65_536
 _MAX_TOKENS = 2**31 - 1

@@ -9,7 +9,7 @@ from typing import Any
 
 from acebench.canonical import digest, dumps
 from acebench.contracts import Completion, Message
-from acebench.errors import Failure, Halt, UsageError
+from acebench.errors import Failure, Halt, no_embedder
 from acebench.models.conversation import read_messages, read_tool_choice, read_tools
 from acebench.models.json_replies import parse_json
 from acebench.models.meter import Meter
@@ -129,7 +129,7 @@ class Handle:
         """The embedder's reply to each batch of the texts. The first that fails is raised."""
         if not self.can_embed:
             with self.billed("a model handle"):  # which remembers the halt
-                raise Halt(UsageError("This method needs an embedding model. Add --embedder NAME."))
+                raise Halt(no_embedder("This method"))
         replies = []
         for first in range(0, len(texts), EMBED_BATCH):
             request = Request(role=role, texts=tuple(texts[first : first + EMBED_BATCH]))

@@ -9,9 +9,12 @@ JSON = "application/json"
 
 @attrs.frozen(kw_only=True)
 class Response:
+    """`failure` is the kind of `Failure` that it stands for, if any."""
+
     status: int
     content_type: str
     body: str
+    failure: str | None = None
 
 
 def error(status: int, message: str, code: str) -> Response:

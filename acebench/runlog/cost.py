@@ -19,6 +19,7 @@ from acebench.runlog.records import (
 )
 
 AGENT_ROLE = "generator"
+LIBRARY_ROLE = "library"  # calls through the gateway
 CODE_ROLE = "code"  # time spent in the method, agent and environment, outside model calls
 
 

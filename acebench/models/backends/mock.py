@@ -1,5 +1,6 @@
 """A model that proves wiring and nothing else: its reply is a function of the request."""
 
+import itertools
 import json
 import math
 import random
@@ -12,14 +13,16 @@ import attrs
 
 from acebench.canonical import digest
 from acebench.contracts import ToolCall
+from acebench.models.backends.mock_formats import in_shown_tags, like_shown_json
 from acebench.models.json_replies import answer_of
 from acebench.models.request import Rejected, Request, pack
+from acebench.runlog.cost import LIBRARY_ROLE
 from acebench.runlog.records import Reply, Usage
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _DIMENSIONS = 64
 _DEPTH = 8  # past this, optional parts are left out so that a recursive schema ends
-_ANY_OBJECT = {"properties": {"reply": {"type": "string"}}}
+_WORDS = {"type": "string"}
 
 
 class Mock:
@@ -48,10 +51,16 @@ def _answer(request: Request, seed: str) -> Reply:
         arguments = _json_for({"type": "object", **(tool.get("parameters") or {})}, seed)
         call = ToolCall(id=f"call_{digest(seed)}", name=tool["name"], arguments=arguments)
         return Reply(tool_calls=(call,))
-    if request.wants_json:
-        text = _json_for(_ANY_OBJECT if request.schema is None else request.schema, seed)
+    if request.schema is not None:
+        text = _json_for(request.schema, seed)
+    elif request.json_object:
+        numbers = itertools.count()
+        shown = like_shown_json(seed, lambda: value_for(_WORDS, f"{digest(seed)}{next(numbers)}"))
+        text = json.dumps(shown or {"reply": value_for(_WORDS, seed)})
+    elif request.role == LIBRARY_ROLE:
+        text = in_shown_tags(seed, value_for(_WORDS, seed))
     else:
-        text = value_for({"type": "string"}, seed)
+        text = value_for(_WORDS, seed)
     end = min((text.index(stop) for stop in request.stop if stop in text), default=None)
     return answer_of(Reply(text=text[:end]))
 
