@@ -55,10 +55,19 @@ def cli():
 
 
 @pytest.fixture
-def local_extra():
-    """Skips without mistralrs. Importing it here would start its log before we can silence it."""
-    if importlib.util.find_spec("mistralrs") is None:
-        pytest.skip("needs the local extra")
+def needs():
+    """`needs(module)` skips without it. Importing it here might start its log or its telemetry."""
+
+    def skip_without(module):
+        if importlib.util.find_spec(module) is None:
+            pytest.skip(f"needs {module}")
+
+    return skip_without
+
+
+@pytest.fixture
+def local_extra(needs):
+    needs("mistralrs")
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ def mock_examples(page):
     return [
         block
         for block in blocks(page, "sh")
-        if "--model mock" in block and not re.search(r"--model (?!mock)|local:|mine", block)
+        if "--model mock" in block and not re.search(r"--model (?!mock)|local:|mine|tg.py", block)
     ]
 
 

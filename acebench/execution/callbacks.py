@@ -14,7 +14,7 @@ from acebench.canonical import converter
 from acebench.contracts import Completion, Context, Episode, Example, Message, Task
 from acebench.errors import Halt, Stopped
 from acebench.execution.channel import Channel, Closed, Gate
-from acebench.protocol.learner import as_context, as_temperature, contexts_for
+from acebench.protocol.learner import as_context, as_count, as_temperature, contexts_for
 
 Waiting = Callable[[], contextlib.AbstractContextManager[None]]
 
@@ -58,7 +58,7 @@ class OpenCall:
             context: str | Context, n: int, *, temperature: float | None = None
         ) -> list[Episode]:
             given, temperature = as_context(context), as_temperature(temperature)
-            arguments = {"context": given, "n": n, "temperature": temperature}
+            arguments = {"context": given, "n": as_count(n), "temperature": temperature}
             found = self.ask("a retry", "retries", episode=fields["number"], **arguments)
             return [self.episode(each, given) for each in found]
 

@@ -160,7 +160,8 @@ class Guard:
     def _write(self, path: Path) -> None:
         if str(path) == os.devnull or (self._folder and path.is_relative_to(self._folder)):
             return
-        if self._confined:
+        # Without its bytecode, a large library would be compiled anew in every process.
+        if self._confined and "__pycache__" not in path.parts[-2:]:
             message = (
                 f"{self._who} is stateful, and wrote outside its own folder.\n"
                 f"  It tried to write {path}, which other cells and runs would share.\n"

@@ -28,6 +28,10 @@ from acebench.protocol.state_types import StateTypes
 # In the harness's process, a method's date and random numbers are either "pinned" or "unpinned".
 Placement = Literal["own process", "pinned", "unpinned"]
 
+# Unless told not to, these libraries report their use or fetch a price list, which fails MODEL-1.
+_NO_TELEMETRY = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_NO_TELEMETRY |= {"MEM0_TELEMETRY": "False", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+
 logger = logging.getLogger("acebench")
 
 
@@ -117,7 +121,7 @@ class ProcessHost:
         self._process = process = processes.start(self._callbacks.serve, name=name)
         stateful = is_stateful(plugin.factory)
         self._moved = stateful or empty_folder
-        environment = environment_without_key()
+        environment = _NO_TELEMETRY | environment_without_key()
         if stateful:
             environment = _at_home(environment, process.scratch)
         if policy.submitted:

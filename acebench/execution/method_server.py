@@ -72,8 +72,9 @@ class MethodServer:
         self._loading = loading = converter.structure(fields, Loading)
         listener = Listener(self._forward)
         listener.advertise()
-        if loading.stateful or loading.policy.submitted:
+        if loading.policy.submitted:
             sys.dont_write_bytecode = True
+        if loading.stateful or loading.policy.submitted:
             tempfile.tempdir = loading.scratch
         sys.breakpointhook = _ignore if loading.check else _no_debugger
         who = f"method {loading.name!r}"

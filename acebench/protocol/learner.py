@@ -1,5 +1,6 @@
 """A method together with its state: all that the loop knows of either."""
 
+import numbers
 from collections.abc import Sequence
 from typing import Any, Protocol
 
@@ -124,6 +125,12 @@ def contexts_for(count: int, given: str | Context | Sequence[str | Context]) -> 
     if len(given) != count:
         raise ValueError(f"{count} tasks need one context or {count}, not {len(given)}")
     return [as_context(each) for each in given]
+
+
+def as_count(n: Any) -> int:
+    if not isinstance(n, numbers.Integral) or int(n) < 0:
+        raise ValueError(f"the number of retries is a whole number from 0, not {n!r:.80}")
+    return int(n)
 
 
 def as_temperature(temperature: float | None) -> float | None:

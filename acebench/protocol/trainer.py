@@ -10,7 +10,7 @@ from acebench.contracts import Context, Episode, Example, Feedback, Sample, Task
 from acebench.errors import Failure, Halt
 from acebench.models.handle import Handle
 from acebench.protocol import feedback
-from acebench.protocol.learner import as_context, as_temperature, contexts_for
+from acebench.protocol.learner import as_context, as_count, as_temperature, contexts_for
 from acebench.protocol.probes import Prober
 from acebench.protocol.rollout import Harness
 from acebench.rules import Violation
@@ -82,7 +82,7 @@ class _Retries:
     def retries(
         self, context: str | Context, n: int, *, temperature: float | None = None
     ) -> list[Episode]:
-        if n > self._left:
+        if as_count(n) > self._left:
             raise Failure("retry_limit", f"an episode allows {MAX_RETRIES} retries")
         jobs = [(self._sample, as_context(context))] * n
         self._left -= len(jobs)

@@ -120,8 +120,8 @@ def _diverge(key: StepKey, what: str, sides: tuple[str, str]) -> NoReturn:
         f"on replay, {what} differs from the log at {key}.\n"
         f"    logged:   {sides[0]}\n"
         f"    replayed: {sides[1]}\n"
-        "  The likely cause is memory outside the state (a file, a cache or another cell's\n"
-        "  leavings), unseeded randomness, or a race between threads.\n"
+        "  Likely causes: memory outside the state, such as a file that cells share;\n"
+        "  unseeded randomness; or a race between threads.\n"
         "  Find it with `acebench check`, mend it, and run again with another --out."
     )
     raise Halt(Violation("REPLAY-1", message))

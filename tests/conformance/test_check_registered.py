@@ -11,7 +11,7 @@ from acebench.conformance.checks import rules_for
 from acebench.testing import conformance
 from checked import REGISTERED, scoped, values_for
 
-HEAVY = {"gepa": "gepa", "mipro": "dspy"}
+HEAVY = {"gepa": "gepa", "mipro": "dspy", "mem0": "mem0"}
 
 test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 
@@ -24,11 +24,11 @@ test_conformance = conformance("helpdesk", set={"dataset.size": 8})
         if each.name != "appworld"
     ],
 )
-def test_a_registered_plugin_passes_every_case(plugin, monkeypatch):
+def test_a_registered_plugin_passes_every_case(plugin, monkeypatch, needs):
     # Fewer drawn cases: the slow tests draw them all, under twenty seeds.
     monkeypatch.setattr("acebench.conformance.search.EXAMPLES", 3)
     if plugin.name in HEAVY:
-        pytest.importorskip(HEAVY[plugin.name])
+        needs(HEAVY[plugin.name])
     lighter = {"rounds": 1} if plugin.name == "ace" else {}  # the slow tests use its defaults
     test = conformance(plugin.name, set=scoped(plugin, values_for(plugin) | lighter))
     for rule in rules_for(plugin.kind):

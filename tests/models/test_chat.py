@@ -1,6 +1,7 @@
 """Tool calls, stop sequences, JSON-object mode and samples, from the handle to the wire."""
 
 import json
+import re
 from pathlib import Path
 
 import attrs
@@ -10,6 +11,7 @@ import pytest
 import acebench
 from acebench.canonical import converter, dumps
 from acebench.errors import Halt
+from acebench.models.backends.mock import Mock
 from acebench.models.request import Request
 from acebench.runlog.records import Text, encode
 from loopback import completion, error, text_of, tool_call
@@ -229,3 +231,16 @@ def test_an_episode_that_is_built_with_retry_alone_has_retries():
         task=task, context=acebench.Context(), answer="", trace="", retry=retry
     )
     assert [each.answer for each in episode.retries("c", 2, temperature=1)] == ["c", "c"]
+
+
+def test_the_mock_keeps_to_a_format_that_a_librarys_prompt_shows():
+    def reply(prompt, **fields):
+        messages = [{"role": "user", "content": prompt}]
+        return Mock().send(Request(role="library", messages=messages, **fields)).text
+
+    tagged = reply("Send <new>{your text}</new> and no more.")
+    assert re.fullmatch(r"<new>[a-z ]+</new>", tagged)
+    shown = {"facts": [{"id": "0", "text": "Likes green tea"}]}
+    (fact,) = json.loads(reply(f"Reply as in {json.dumps(shown)}", json_object=True))["facts"]
+    assert fact["id"] == "0"
+    assert fact["text"] != "Likes green tea"

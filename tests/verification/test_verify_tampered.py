@@ -7,6 +7,7 @@ import pytest
 
 import acebench
 import toys
+import written
 from tamperings import TAMPERINGS, cell, forged, honest_run, json_file, of
 
 
@@ -112,3 +113,23 @@ def test_what_is_no_run_of_this_spec_is_refused(run, cli):
         config["experiment"]["spec"] = "9.0"
     result = cli("verify", run)
     assert (result.exit_code, "spec 9.0" in result.stderr) == (2, True)
+
+
+def test_an_agent_with_a_prompt_file_can_fail_its_rerun(monkeypatch):
+    Path("prompt.txt").write_text("Answer.")
+    agent = """
+        class Prompted:
+            def __init__(self, prompt: Path = None):
+                self.prompt = prompt.read_text()
+            def solve(self, task, context, model):
+                return model.ask(f"{self.prompt} {os.environ.get('HINT')} {context} {task.input}")
+
+        @acebench.hookimpl
+        def acebench_agents():
+            return {"prompted": Prompted}
+    """
+    written.write(top=agent)
+    written.run(agent="prompted", set={"agent.prompt": "prompt.txt"}, out="prompted")
+    assert written.not_passed("prompted") == {}
+    monkeypatch.setenv("HINT", "It is oak.")
+    assert written.not_passed("prompted")["AGENT-1"] == "failed"
