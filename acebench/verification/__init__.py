@@ -12,7 +12,7 @@ from acebench.execution.process import Processes
 from acebench.protocol.pool import Pool
 from acebench.results.marks import superseded
 from acebench.results.summary import summarise
-from acebench.rules import RULES, SPEC_VERSION
+from acebench.rules import SPEC_VERSION
 from acebench.runlog.reader import CellLog, Run
 from acebench.verification import derived_files, journal, manifest
 from acebench.verification.findings import (
@@ -54,7 +54,7 @@ def _stages(run: Run, installed: InstalledPlugins) -> list[list[Check]]:
     cells = [cell for cell in run.config.cells if not cell.not_applicable]
     reruns = Reruns(installed)
     return [
-        [Check(RULES, lambda: _inputs(run))],
+        [Check(["SCORE-1", "REPLAY-1"], lambda: _inputs(run))],
         [
             Check(_JOURNAL_RULES, lambda: _journals(run)),
             Check(["MODEL-1"], lambda: to_first_failure(journal.check_models(run))),
@@ -73,7 +73,8 @@ def _stages(run: Run, installed: InstalledPlugins) -> list[list[Check]]:
     ]
 
 
-_JOURNAL_RULES = [rule for rule in RULES if rule not in ("ORDER-3", "LABEL-1")]
+_JOURNAL_RULES = ["ORDER-1", "ORDER-2", "FREEZE-1", "MODEL-1", "AGENT-1", "LABEL-2", "BASE-1"]
+_JOURNAL_RULES += ["SCORE-1", "COST-1", "REPLAY-1"]
 _DERIVED_RULES = ["SCORE-1", "COST-1", "BASE-1", "LABEL-2", "REPLAY-1"]
 
 
