@@ -14,6 +14,7 @@ from acebench.canonical import converter
 from acebench.contracts import Completion, Context, Episode, Example, Message, Task
 from acebench.errors import Halt, Stopped
 from acebench.execution.channel import Channel, Closed, Gate
+from acebench.models.request import plain_number
 from acebench.protocol.learner import as_context, as_count, as_temperature, contexts_for
 
 Waiting = Callable[[], contextlib.AbstractContextManager[None]]
@@ -96,7 +97,8 @@ class RemoteModel:
         self._ask("reject")
 
     def _ask(self, name: str, /, **arguments: Any) -> Any:
-        return self._call.ask("a model handle", name, **arguments)
+        plain = {key: plain_number(value) for key, value in arguments.items()}
+        return self._call.ask("a model handle", name, **plain)
 
 
 class RemoteTrainer:

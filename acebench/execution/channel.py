@@ -4,6 +4,7 @@ import contextlib
 import heapq
 import itertools
 import json
+import os
 import queue
 import socket
 import threading
@@ -62,7 +63,7 @@ class Channel:
     """
 
     def __init__(self, connection: socket.socket, serve: Serve) -> None:
-        self._connection, self._serve = connection, serve
+        self._connection, self._serve, self._pid = connection, serve, os.getpid()
         self._sending, self._lock = threading.Lock(), threading.Lock()
         self._numbers = itertools.count()
         self._waiting: dict[int, Inbox] = {}
@@ -82,6 +83,8 @@ class Channel:
         self._work(0)
 
     def call(self, name: str, *arguments: Any) -> Any:
+        if os.getpid() != self._pid:
+            raise RuntimeError("The model cannot be called from a forked process. Use threads.")
         number = next(self._numbers)
         line = dumps({"call": number, "name": name, "arguments": arguments})
         inbox: Inbox = queue.SimpleQueue()

@@ -23,7 +23,7 @@ _PROGRAMS |= {"os.system", "subprocess.Popen"}
 _CONNECTIONS = {"socket.connect", "socket.sendto", "socket.sendmsg"}
 _LOOKUPS = {"socket.getaddrinfo", "socket.gethostbyname"}
 # How many of each event's first arguments are paths that it changes.
-_CHANGES = {"os.link": 2, "os.rename": 2, "os.symlink": 2, "os.chmod": 1, "os.mkdir": 1}
+_CHANGES = {"os.link": 2, "os.rename": 2, "os.symlink": 1, "os.chmod": 1, "os.mkdir": 1}
 _CHANGES |= {"os.remove": 1, "os.rmdir": 1, "os.truncate": 1, "shutil.rmtree": 1}
 _OPENINGS = {"open", "import", "ctypes.dlopen", "sqlite3.connect"}
 _EVENTS = {*_PROGRAMS, *_CONNECTIONS, *_LOOKUPS, *_CHANGES, *_OPENINGS, "socket.bind"}
@@ -128,7 +128,8 @@ class Guard:
                 f"{self._who} opened {secret}, which holds labels.\n"
                 f"  It tried to open {path}, and was stopped.\n"
                 "  Learn only from episodes and the trainer. For examples to draw on, give it a\n"
-                "  train split, with --warmup or --setting offline."
+                "  train split, with --warmup or --setting offline. If it shares its plugin file\n"
+                "  with the dataset, read the data inside load(), and not on import."
             )
             raise self.note(Violation("LABEL-1", message))
         if split := _entry_for(path, self._policy.splits):
@@ -153,6 +154,8 @@ class Guard:
     def _change(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("os.remove", "os.rmdir") and arguments[1] not in (-1, None):
             return  # rmtree is judged as a whole: it names each entry relative to an open folder
+        if event == "os.symlink":  # its first argument is only pointed at
+            arguments = arguments[1:]
         for name in arguments[: _CHANGES[event]]:
             if not isinstance(name, int) and not (event == "os.mkdir" and os.path.isdir(name)):
                 self._write(_real(name))

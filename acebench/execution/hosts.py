@@ -19,7 +19,7 @@ from acebench.execution.method import Setup, build_learner
 from acebench.execution.method_server import Loading, MethodServer
 from acebench.execution.process import CAN_FORK, NO_FORK, Processes, environment_without_key
 from acebench.execution.remote import Callbacks, RemoteLearner, Send
-from acebench.loading.options import convert
+from acebench.loading.options import convert, options_of
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import MethodTraits, is_stateful
 from acebench.protocol.learner import Learner
@@ -169,9 +169,17 @@ def _remote_learner(
     """If the method has `moved` to another folder, a path option still names the user's file."""
     values: dict[str, Any] = convert(plugin.factory, f"{plugin.name}.", setup.values)
     if moved:
-        values = {k: v.absolute() if isinstance(v, Path) else v for k, v in values.items()}
+        defaults = {name: each.default for name, each in options_of(plugin.factory).items()}
+        files = {k: v for k, v in defaults.items() if isinstance(v, Path) and v.is_file()}
+        values = {name: _absolute(value) for name, value in (files | values).items()}
     number, traits = send("build", attrs.evolve(setup, values=values), StateTypes().note(values))
     return RemoteLearner(send, callbacks, number, converter.structure(traits, MethodTraits))
+
+
+def _absolute(value: Any) -> Any:
+    if type(value) in (list, tuple, set, frozenset):
+        return type(value)(map(_absolute, value))
+    return value.absolute() if isinstance(value, Path) else value
 
 
 def _at_home(environment: dict[str, str], folder: str) -> dict[str, str]:

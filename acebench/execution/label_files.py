@@ -13,6 +13,7 @@ from acebench.loading.traits import DatasetTraits
 
 _DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx"}
 _DATA |= {".gz", ".zst", ".zip", ".db", ".sqlite"}
+_GUESS = " (going by what the dataset reads: if that is wrong, give it split_files)"
 _RUN_FILES = ("run.json", "samples", "cells", "results.json", "report.html")
 _USUAL_SPLITS = {"train": ("train", "training"), "dev": ("dev", "val", "valid", "validation")}
 _USUAL_SPLITS |= {"test": ("test",)}
@@ -37,7 +38,10 @@ class LabelFiles(Guard):
             # The scored splits come last, so that a file which holds several counts as theirs.
             names = [*(name for name in _USUAL_SPLITS if name not in scored), *scored]
             files = {os.path.realpath(f): name for name in names for f in traits.split_files(name)}
-        secret = {f: f"the {name} split's file" for f, name in files.items() if name in scored}
+        guess = _GUESS if traits.split_files is None else ""
+        secret = {
+            f: f"the {name} split's file{guess}" for f, name in files.items() if name in scored
+        }
         others = {f: name for f, name in files.items() if name not in scored}
         # Not the folder as a whole, since a submission may keep its plugin there.
         secret |= {os.path.realpath(run / name): "the run folder" for name in _RUN_FILES}

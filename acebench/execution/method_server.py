@@ -1,6 +1,7 @@
 """The method's side of the wall. It is sent tasks, filtered episodes and replies, and no more."""
 
 import contextlib
+import functools
 import itertools
 import sys
 import tempfile
@@ -180,8 +181,9 @@ class MethodServer:
             instance.pins = attrs.evolve(pins, updates=pins.updates + 1)
         with self._turn(pins, stage, task) as turn:
             # Only recalls overlap, unless other cells share the process.
-            if turn is not None and (stage == "recall" or self._shared):
-                open_call.waiting = turn.waiting
+            if turn is not None:
+                overlaps = stage == "recall" or self._shared
+                open_call.waiting = functools.partial(turn.waiting, hand_over=overlaps)
             self._open[open_call] = turn
             try:
                 yield open_call
@@ -206,7 +208,9 @@ class MethodServer:
         calls = dict(self._open)
         current = [call for call, turn in calls.items() if len(calls) == 1 or turn is Turn.holder]
         if len(current) == 1:
-            with current[0].gate.entered() as is_open:
+            turn = calls[current[0]]
+            busy = turn.busy() if turn else contextlib.nullcontext()
+            with current[0].gate.entered() as is_open, busy:
                 if is_open:
                     request = {"verb": verb, "path": path, "body": body}
                     return Response(**current[0].send("http", request))

@@ -23,7 +23,9 @@ CAN_FORK = hasattr(os, "fork")
 NO_FORK = "this system cannot fork a process"
 
 _ENDPOINT = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE")
+_SHORTEST_KEY = 16  # a placeholder such as "lm-studio" may be part of PATH
 _LINES_KEPT, _LINE_BYTES = 20, 1 << 16
+_RELAY_SECONDS = 0.05
 
 
 def environment_without_key() -> dict[str, str]:
@@ -32,7 +34,7 @@ def environment_without_key() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _ENDPOINT and (len(key) < 8 or key not in value)
+        if name not in _ENDPOINT and (len(key) < _SHORTEST_KEY or key not in value)
     }
 
 
@@ -124,9 +126,17 @@ class Process:
             return self._channel.call(name, *arguments)
         except Closed:
             self.close()
-            told = self._last_lines and self._name is None
-            last_words = "\nIts last output:\n" + "\n".join(self._last_lines) if told else ""
-            raise Crash(f"lost its process, which {self._how_it_ended}.{last_words}") from None
+            story = f"lost its process, which {self._how_it_ended}."
+            raise Crash(story + self._last_words()) from None
+        except Crash as crash:
+            if crash.cause.startswith("SystemExit"):  # it may have printed why
+                self._relay.join(_RELAY_SECONDS)
+                raise Crash(crash.story + self._last_words(), crash.cause) from None
+            raise
+
+    def _last_words(self) -> str:
+        told = self._last_lines and self._name is None
+        return "\nIts last output:\n" + "\n".join(self._last_lines) if told else ""
 
     def close(self) -> None:
         """Give it a moment to exit by itself."""
@@ -156,7 +166,8 @@ class Process:
     def _pass_on(self, output: int) -> None:
         with open(output, "rb") as pipe:
             while chunk := pipe.readline(_LINE_BYTES):
-                line = escape_controls(chunk.decode(errors="replace")).removesuffix("\n")
+                shown = chunk.rstrip(b"\r\n").rpartition(b"\r")[2]  # a progress bar's last state
+                line = escape_controls(shown.decode(errors="replace"))
                 self._last_lines.append(line[:300])
                 if self._name is not None:
                     with contextlib.suppress(OSError, ValueError):  # a closed terminal

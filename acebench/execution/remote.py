@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ import attrs
 
 from acebench.canonical import converter
 from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
-from acebench.errors import Crash, Failure, Halt, Stopped
+from acebench.errors import Crash, Error, Failure, Halt, Stopped
 from acebench.execution.channel import BadCall, Gate
 from acebench.loading.traits import MethodTraits
 from acebench.models import gateway
@@ -20,6 +21,9 @@ Send = Callable[..., Any]  # a call's name, and then its arguments
 _MODEL_CALLS = ("ask", "ask_json", "chat", "embed", "reject")
 _SHOWN = ("answer", "trace", "error", "score", "label", "explanation")
 _STOPPED = Stopped("The cell has stopped.")
+_AFTER_A_FAILURE = "A step is counted as failed (%s), since after that failure the method %s"
+
+logger = logging.getLogger("acebench")
 
 
 class Callbacks:
@@ -28,6 +32,7 @@ class Callbacks:
     def __init__(self) -> None:
         self._open: dict[int, _Lent] = {}
         self._numbers = itertools.count()
+        self._warned = False
 
     @contextlib.contextmanager
     def lending(self, model: Model, trainer: Trainer | None = None) -> Iterator["_Lent"]:
@@ -39,6 +44,9 @@ class Callbacks:
         except Crash as crash:
             # A library raises an exception of its own where `model.ask` would raise a `Failure`.
             if lent.failure and crash.cause:
+                if "400" not in crash.story and not self._warned:  # it may be a bug instead
+                    self._warned = True
+                    logger.warning(_AFTER_A_FAILURE, lent.failure, crash.story)
                 raise Failure(lent.failure, crash.cause) from None
             raise
         finally:
@@ -81,7 +89,9 @@ class _Lent:
         if name in _MODEL_CALLS:
             try:
                 return getattr(self.model, name)(**given)
-            except (TypeError, ValueError, KeyError) as error:
+            except (Error, Failure):
+                raise
+            except Exception as error:
                 raise BadCall(f"model.{name}: {error}") from None
         if name == "http":
             response = gateway.respond(self.model, **given)

@@ -15,7 +15,7 @@ import threading
 import time
 import types
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -23,6 +23,11 @@ import attrs
 from acebench.canonical import digest
 
 _STALL_SECONDS = 1.0
+_REPLY_SECONDS = 0.001  # what a reply adds to the date, so that a timed call takes some time
+_STALLED = (
+    "recall() seems to hold a lock while it asks the model, so recalls now run one at a time. The "
+    "date and random numbers of those under way may not repeat: release the lock before the call."
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -57,8 +62,9 @@ class Turn:
         self._name = f"{pins.seed}:{pins.updates}:{stage}:{task}"
         self._time, self._cell, self._shared = pins.time(stage), pins.cell, shared
         self._thread = threading.current_thread()
-        self._own, self._held = threading.Lock(), False
+        self._held = False
         self._generators: tuple[Any, Any] | None = None
+        self._waits: list[None] = []  # an item for each wait that keeps the turn
 
     def __enter__(self) -> Self:
         _install()
@@ -67,30 +73,57 @@ class Turn:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._own:
-            if self._held:
-                self._end()
+        if self._held:
+            self._end()
 
     @contextlib.contextmanager
-    def waiting(self) -> Iterator[None]:
-        """Let another call run meanwhile, and then go on with the same generators."""
-        with self._own:
-            if self._held and Turn._may_hand_over:
-                self._generators = _generators()
-                self._end()
+    def waiting(self, *, hand_over: bool) -> Iterator[None]:
+        """Around a wait for the model. Afterwards, it goes on with the same generators.
+
+        Another call may run meanwhile, unless the wait is that of a thread which this one started:
+        its other threads would then see another call's date.
+        """
+        is_own = self.is_on_this_thread
+        if is_own and hand_over and self._held and Turn._may_hand_over:
+            self._generators = _generators()
+            self._end()
+        try:
+            with self.busy():
+                yield
+        finally:
+            if is_own and not self._held and _acquire_unless_stalled():
+                self._begin()
+            self.advance(_REPLY_SECONDS)
+
+    @contextlib.contextmanager
+    def busy(self) -> Iterator[None]:
+        """Around a wait that is no deadlock."""
+        self._waits.append(None)
         try:
             yield
         finally:
-            with self._own:
-                if not self._held and _acquire_unless_stalled():
-                    self._begin()
+            self._waits.pop()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._waits)
+
+    @property
+    def is_on_this_thread(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    def advance(self, seconds: float) -> None:
+        """Only the call's own thread moves the date, since others would race."""
+        if self.is_on_this_thread and self._held:
+            self._time += seconds
+            self._traveller.shift(seconds)
 
     def seed_numpy(self) -> None:
         if numpy_random := _numpy_random():
             numpy_random.seed(int(digest(self._name)[:8], 16))
 
     def uuid_bytes(self, count: int) -> bytes:
-        if self._shared and threading.current_thread() is not self._thread:
+        if self._shared and not self.is_on_this_thread:
             return os.urandom(count)
         return self._uuids.randbytes(count)
 
@@ -110,7 +143,7 @@ class Turn:
             else self._time
         )
         self._travel = time_machine.travel(when, tick=False)
-        self._travel.start()
+        self._traveller = self._travel.start()
         if self._generators is None:
             random.seed(self._name)
         if self._generators is None or self._generators[1] is None:
@@ -131,10 +164,14 @@ def _acquire_unless_stalled() -> bool:
     call hands its turn over.
     """
     while True:
-        before = time.process_time()
+        before, holder = time.process_time(), Turn.holder
+        was_busy = holder is None or holder.is_busy
         if Turn._lock.acquire(timeout=_STALL_SECONDS):
             return True
-        if time.process_time() - before < _STALL_SECONDS / 20:
+        is_idle = time.process_time() - before < _STALL_SECONDS / 20
+        if is_idle and holder and holder is Turn.holder and not (was_busy or holder.is_busy):
+            if Turn._may_hand_over:
+                print(_STALLED, file=sys.stderr)
             Turn._may_hand_over = False
             return False
 
@@ -181,8 +218,18 @@ def _uuid_bytes(count: int) -> bytes:
     return os.urandom(count) if holder is None else holder.uuid_bytes(count)
 
 
+def _sleep(seconds: float, sleep: Callable[[float], None] = time.sleep) -> None:
+    """The date moves on, or a loop that waits for it would never end."""
+    if (holder := Turn.holder) is None or not holder.is_on_this_thread:
+        return sleep(seconds)
+    with holder.busy():
+        sleep(seconds)
+    return holder.advance(float(seconds))
+
+
 @functools.cache
 def _install() -> None:
     """`uuid4` is given another source, not replaced, since a library may have imported it."""
     uuid.os = types.SimpleNamespace(**vars(os) | {"urandom": _uuid_bytes})  # type: ignore[attr-defined]
+    time.sleep = _sleep  # type: ignore[assignment]
     sys.meta_path.insert(0, _SeedNumpyOnImport)

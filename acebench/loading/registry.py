@@ -116,7 +116,7 @@ class Registry:
         manager = pluggy.PluginManager("acebench")
         manager.add_hookspecs(hookspecs)
         try:
-            manager.register(load(), name)
+            manager.register(_with_a_key_if_needed(load), name)
             manager.check_pending()
             offers: dict[Kind, list[Mapping[str, Factory]]] = {
                 kind: getattr(manager.hook, f"acebench_{kind}s")() for kind in KINDS
@@ -194,6 +194,20 @@ def _expose_neighbours(path: Path) -> None:
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
     importlib.invalidate_caches()
+
+
+def _with_a_key_if_needed(load: Callable[[], Any]) -> Any:
+    """A module may make an OpenAI client on import. In its own process, that gets a token."""
+    try:
+        return load()
+    except Exception as error:
+        if "OPENAI_API_KEY" in os.environ or "OPENAI_API_KEY" not in str(error):
+            raise
+    os.environ["OPENAI_API_KEY"] = "unused"
+    try:
+        return load()
+    finally:
+        os.environ.pop("OPENAI_API_KEY", None)
 
 
 def _reason(error: Exception) -> str:

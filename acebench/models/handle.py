@@ -13,7 +13,7 @@ from acebench.errors import Failure, Halt, no_embedder
 from acebench.models.conversation import read_messages, read_tool_choice, read_tools
 from acebench.models.json_replies import parse_json
 from acebench.models.meter import Meter
-from acebench.models.request import Request, unpack
+from acebench.models.request import Request, plain_number, unpack
 from acebench.rules import Violation
 from acebench.runlog.cost import AGENT_ROLE
 from acebench.runlog.journal import Journal
@@ -104,8 +104,8 @@ class Handle:
         request = Request(
             role=role or self._role,
             messages=_messages(messages) if isinstance(messages, str) else read_messages(messages),
-            temperature=temperature,
-            max_tokens=max_tokens,
+            temperature=plain_number(temperature),
+            max_tokens=plain_number(max_tokens),
             tools=offered,
             tool_choice=read_tool_choice(tool_choice, offered),
         )
@@ -174,8 +174,8 @@ class Handle:
         request = Request(
             role=role or self._role,
             messages=_messages(prompt),
-            temperature=temperature,
-            max_tokens=max_tokens,
+            temperature=plain_number(temperature),
+            max_tokens=plain_number(max_tokens),
             schema=schema,
         )
         return usable(self.send(request))

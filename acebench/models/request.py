@@ -149,6 +149,11 @@ class Backend(Protocol):
         """Raise `Transient` to be tried again, or an `acebench.Error` to end the run."""
 
 
+def plain_number(value: Any) -> Any:
+    """A numpy scalar as Python's own. Anything else is left as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
 def pack(vectors: Iterable[Sequence[float]]) -> str:
     """Vectors as a reply's text: a line each, of little-endian float32 in base64."""
     return "\n".join(base64.b64encode(struct.pack(f"<{len(v)}f", *v)).decode() for v in vectors)

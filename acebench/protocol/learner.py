@@ -91,7 +91,8 @@ class LocalLearner:
 
     def save(self) -> tuple[Snapshot, dict[str, str]]:
         snapshot, files = self._codec.snapshot(self._state), getattr(self._method, "files", None)
-        return snapshot, dict(files(self._state)) if files else {}
+        shown = dict(files(self._state)) if files else {}
+        return snapshot, {str(name): _as_text(content) for name, content in shown.items()}
 
     def mock_reply(self, messages: Sequence[Message], role: str) -> str | None:
         own = getattr(self._method, "mock_reply", None)
@@ -104,6 +105,10 @@ class LocalLearner:
 
     def _take(self, state: Any) -> None:
         self._state = None if self.traits.stateful else state
+
+
+def _as_text(content: str | bytes) -> str:
+    return content.decode(errors="backslashreplace") if isinstance(content, bytes) else content
 
 
 def as_context(context: str | Context) -> Context:

@@ -1,6 +1,8 @@
 """A method with an OpenAI client of its own, from its process to the server's wire."""
 
 import json
+import os
+import time
 from pathlib import Path
 
 import pytest
@@ -150,3 +152,28 @@ def test_in_process_is_refused_for_a_method_with_its_own_client(serve):
     with pytest.raises(acebench.UsageError, match="Leave out --in-process"):
         written.run(server, check=True, in_process=True)
     assert not server.requests
+
+
+@pytest.mark.slow
+def test_a_slow_call_in_a_window_stays_with_its_own_recall(serve):
+    written.write(top=CLIENT, recall="model.ask(task.id); return chat('Slow ' + task.id)")
+    server = serve(lambda request: time.sleep(2.5 * ("Slow" in text_of(request))) or "x")
+    written.run(server, window=3, limit=3, feedback="label")
+    assert written.not_passed() == {"BASE-1": "partial"}
+
+
+def test_a_bug_that_follows_a_failed_call_is_shown(serve, caplog):
+    written.write(top=CLIENT, update="refusal(lambda: chat('Too long.')); return [misspelt]")
+    too_long = error(400, "too long", code="context_length_exceeded")
+    written.run(serve(lambda r: too_long if "Too long" in text_of(r) else "x"), feedback="label")
+    assert caplog.text.count("NameError") == 1
+
+
+@pytest.mark.slow
+def test_a_client_that_is_made_on_import_needs_no_key():
+    update = (
+        "CLIENT.chat.completions.create(model='x', messages=[{'role': 'user', 'content': 'Hi'}])"
+    )
+    written.write(top="import openai; CLIENT = openai.OpenAI()", update=f"return [{update}.model]")
+    assert written.run(feedback="label").models_asked == {"x": "mock"}
+    assert "OPENAI_API_KEY" not in os.environ

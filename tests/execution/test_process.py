@@ -99,3 +99,46 @@ def test_no_process_or_folder_outlives_the_command(stop):
     assert harness.returncode == (-stop if stop == signal.SIGKILL else 3)
     wait_until(lambda: not any(map(is_running, pids)))
     assert not list(Path("temporary").iterdir())
+
+
+def test_what_it_prints_before_exiting_in_start_is_told(cli):
+    written.write(start="print('Set FOO first.'); sys.exit(1)")
+    assert "Set FOO first." in cli("run", *written.FLAGS, "--model=mock").stderr
+
+
+def test_numpy_numbers_bytes_and_paths_cross_as_what_they_are(serve):
+    written.write(
+        top="import numpy",
+        members="def files(self, state): return {Path('a.txt'): 'héllo'.encode()}",
+        update="return [model.ask('x', temperature=numpy.float32(0.5), max_tokens=numpy.int64(9))]",
+    )
+    server = serve(toys.half_right)
+    summary = written.run(server, limit=1, feedback="label")
+    assert written.saved(summary, name="files/a.txt") == "héllo"
+    assert [(r["temperature"], r["max_tokens"]) for r in server.requests if r["temperature"]] == [
+        (0.5, 9)
+    ]
+
+
+def test_a_bad_schema_can_be_caught_and_a_fork_cannot_call_the_model():
+    written.write(
+        update="""
+            try:
+                model.ask_json("x", {"type": "strng"})
+            except ValueError:
+                if (child := os.fork()) == 0:
+                    try:
+                        model.ask("x")
+                    except RuntimeError:
+                        os._exit(7)
+                return [os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])]
+        """
+    )
+    assert written.saved(written.run(feedback="label")) == "7"
+
+
+def test_a_placeholder_key_does_not_take_other_variables_with_it(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "lm-studio")
+    monkeypatch.setenv("TOOLS", "/opt/lm-studio/bin")
+    written.write(recall="return os.environ['TOOLS']")
+    assert written.saved(written.run(limit=1, feedback="label")) == "/opt/lm-studio/bin"

@@ -74,3 +74,34 @@ def test_a_lock_held_while_asking_the_model_does_not_hang_the_cell(serve):
     server = serve(lambda request: time.sleep(0.05) or "x")
     summary = written.run(server, window=3, limit=3, feedback="label")
     assert summary.cost.calls == 9
+
+
+def test_sleeping_and_asking_move_the_date_the_same_way_each_time():
+    written.write(
+        update="""
+            began = time.time()
+            model.ask("Quick?")
+            rate = 1 / (time.time() - began)
+            while time.time() < began + 0.02:
+                time.sleep(0.01)
+            return [round(rate, -1), round(time.time() - began, 3)]
+        """
+    )
+    assert written.saved(written.run()) == "1000.0 0.021"
+    assert written.not_passed() == {}
+
+
+def test_a_recalls_threads_keep_its_date_while_one_of_them_waits(serve):
+    written.write(
+        top="from concurrent.futures import ThreadPoolExecutor",
+        recall="""
+            def ask(n):
+                time.sleep(n / 200)
+                return model.ask(f"{n} {task.id} at {time.time()}")
+
+            with ThreadPoolExecutor(3) as pool:
+                return " ".join(pool.map(ask, range(3)))
+        """,
+    )
+    written.run(serve(lambda request: time.sleep(0.02) or "x"), window=2)
+    assert written.not_passed() == {}

@@ -51,11 +51,20 @@ def test_its_working_home_and_temporary_folders_are_empty_and_its_own():
     assert not os.path.exists(folders[0])
 
 
-def test_a_path_option_still_names_the_users_file():
-    Path("advice.md").write_text("Be brief.")
-    members = "stateful = True\ndef __init__(self, path: Path = None): self.path = path"
-    written.write(members=members, recall="return self.path.read_text()", update="pass")
-    assert written.saved(written.run(set={"mine.path": "advice.md"})) == "Be brief."
+def test_path_options_still_name_the_users_files_which_it_may_link_to():
+    Path("a.md").write_text("Be brief.")
+    Path("b.md").write_text("Be kind.")
+    written.write(
+        members="""
+            stateful = True
+            def __init__(self, first: Path = Path("a.md"), others: tuple[Path, ...] = ()):
+                self.first, self.others = first, others
+        """,
+        start="os.symlink(self.first, 'link')",
+        recall="return Path('link').read_text() + self.others[0].read_text()",
+        update="pass",
+    )
+    assert written.saved(written.run(set={"mine.others": "b.md"})) == "Be brief.Be kind."
 
 
 def test_it_gets_one_call_at_a_time(serve):
