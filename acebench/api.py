@@ -48,12 +48,16 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     return summary
 
 
-def verify(folder: str | Path, *, plugin: Files = ()) -> Verification:
+def verify(
+    folder: str | Path, *, plugin: Files = (), strict: bool = False, trust_code: bool = False
+) -> Verification:
     """Re-check a run folder with no model. The result's `ok` says whether every rule held.
 
-    Only installed plugins are run, and those in the `plugin` files.
+    Only installed plugins are run, and those in the `plugin` files. If `strict`, `ok` also needs
+    every check to have been done, and no result to be tainted. `trust_code` lets the dataset start
+    programs with the folder's options and actions.
     """
-    return _verify(Run(folder), plugin)
+    return verify_run(Run(folder), _listed(plugin), strict=strict, trust_code=trust_code)
 
 
 def compare(
@@ -62,6 +66,7 @@ def compare(
     max_drop: float | None = None,
     max_cost_increase: float | None = None,
     outside: Mapping[str, float] | None = None,
+    trust_code: bool = False,
 ) -> Leaderboard:
     """Verify runs and rank them. With a limit, `ok` says whether later runs keep up with the first.
 
@@ -70,15 +75,17 @@ def compare(
     gate = Gate(max_drop=max_drop, max_cost_increase=max_cost_increase)
     runs, skipped = comparable_runs(folders), {}
     for each in runs:
-        found = _verify(each, plugin).findings
+        found = verify_run(each, _listed(plugin), trust_code=trust_code).findings
         if faults := [f for f in found if f.status == "failed"]:
             where = ", ".join(filter(None, [str(each.folder), faults[0].cell]))
             raise Violation(
                 faults[0].rule, f"{where}: {faults[0].message} Only verified runs are ranked."
             )
-        skipped[str(each.folder)] = [(f.rule, f.cell) for f in found if f.status == "skipped"]
+        skipped[str(each.folder)] = [
+            (f.rule, f.cell, f.message) for f in found if f.status == "skipped"
+        ]
     return compare_runs(runs, skipped, gate, outside or {})
 
 
-def _verify(run: Run, plugin: Files) -> Verification:
-    return verify_run(run, [plugin] if isinstance(plugin, str | Path) else list(plugin))
+def _listed(files: Files) -> list[str | Path]:
+    return [files] if isinstance(files, str | Path) else list(files)

@@ -2,7 +2,8 @@
 
 from acebench.errors import Error
 
-SPEC_VERSION = "1.0"
+SPEC_VERSION, FIRST_SPEC = "1.1", "1.0"
+SAME_SCORES = (FIRST_SPEC, SPEC_VERSION)  # runs of these versions can be verified and compared
 
 RULES = {
     "ORDER-1": "Predict before update",

@@ -15,6 +15,11 @@ def one_line(text: str) -> str:
     return " ".join(escape_controls(text).split())
 
 
+def folded(text: str) -> str:
+    """Texts that differ only in case and spacing come out the same."""
+    return " ".join(text.casefold().split())
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Such as `1 sample` or `1,200 samples`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json
+from acebench.cli.output import json_option, plugin_option, print_json, trust_option
 
 
 def _figures(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, float]:
@@ -37,6 +37,7 @@ def _figures(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dic
     help="List a figure from elsewhere, as context only. Repeatable.",
 )
 @plugin_option
+@trust_option
 @json_option
 @click.pass_context
 def compare(ctx: click.Context, /, folders: tuple[str, ...], as_json: bool, **flags: Any) -> None:

@@ -12,6 +12,11 @@ from acebench.errors import Error
 from acebench.text import escape_controls
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+trust_option = click.option(
+    "--trust-code",
+    is_flag=True,
+    help="Let the dataset run programs on the folder's say, as AppWorld must. This is no sandbox.",
+)
 plugin_option = click.option(
     "--plugin", multiple=True, metavar="FILE.py", help="Load plugins from a file. Repeatable."
 )

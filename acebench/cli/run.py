@@ -1,6 +1,7 @@
 """`acebench run`. Defaults live in `Options`, so that a config file can fill in for a flag."""
 
 import contextlib
+import itertools
 import json
 import shlex
 import signal
@@ -13,9 +14,10 @@ import click
 
 from acebench.cli.output import json_option, plugin_option, print_json, say
 from acebench.errors import Error, Stopped
-from acebench.text import escape_controls
+from acebench.text import counted, escape_controls
 
 if TYPE_CHECKING:
+    from acebench.results.power import Detectable
     from acebench.results.summary import Summary
 
 
@@ -102,7 +104,22 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
             raise
         say(f"Stopped: {error}\nTo go on: {_resume(ctx, flags, error.summary.out)}")
         ctx.exit(error.exit_code)
-    return _show(summary, as_json)
+    _show(summary, as_json)
+    if seeds := _more_seeds(summary):
+        command = _command(ctx, flags, summary.out, seeds)
+        click.echo(f"For a verdict on the method: {escape_controls(command)}", err=as_json)
+    return None
+
+
+def _more_seeds(summary: "Summary") -> list[int]:
+    """Enough for a verdict, with those that the run has. None if it has enough already."""
+    from acebench.results.stats import MIN_SEEDS
+
+    lacking = {cell for note in summary.notes if note.kind == "few-seeds" for cell in note.cells}
+    seeds = {row.seed for row in summary.results if row.cell in lacking and row.seed is not None}
+    unused = (seed for seed in itertools.count() if seed not in seeds)
+    added = itertools.islice(unused, max(0, MIN_SEEDS - len(seeds)))
+    return sorted([*seeds, *added]) if seeds else []
 
 
 def _show(summary: "Summary", as_json: bool) -> None:
@@ -116,33 +133,54 @@ def _show(summary: "Summary", as_json: bool) -> None:
 
 def _dry_run(options: dict[str, Any], as_json: bool) -> None:
     from acebench.canonical import plain
+    from acebench.cli.terminal import wrapped
     from acebench.experiment.forecast import forecast
     from acebench.report.names import cell_name
 
     with contextlib.redirect_stdout(sys.stderr):
-        cells = forecast(options)
+        cells, detectable = forecast(options)
     calls = sum(cell.least_calls for cell in cells)
     if as_json:
-        print_json({"cells": plain(cells), "least_calls": calls})
+        print_json({"cells": plain(cells), "least_calls": calls, "detectable": plain(detectable)})
         return
     for cell in cells:
         name = cell_name(cell.label, cell.feedback, cell.seed)
         outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
         click.echo(escape_controls(f"{name}: {outlook}"))
     click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")
+    click.echo("\n".join(wrapped(_outlook(detectable))))
+
+
+def _outlook(found: "Detectable") -> str:
+    size = f"With {counted(found.samples, 'independent sample')} and {found.seeds} seeds"
+    if found.gain is None:
+        return f"{size}, no gain could be detected."
+    return (
+        f"{size}, a true gain of about {100 * found.gain:.0f} points would be detected "
+        f"{found.power:.0%} of the time. {found.assumption} A verdict needs at least 3 seeds."
+    )
 
 
 def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:
+    command = _command(ctx, flags, out)
+    capped = flags["max_calls"] is not None or flags["max_cost"] is not None
+    return f"{command}\n(Raise the budget first, if it is spent.)" if capped else command
+
+
+def _command(ctx: click.Context, flags: dict[str, Any], out: str, seeds: Sequence[int] = ()) -> str:
+    """The same command in the same folder, perhaps with other `seeds`."""
     from acebench.models.backends.openai.endpoint import Endpoint
 
     words = ["acebench", "run", *ctx.meta["arguments"], *([] if flags["out"] else ["--out", out])]
+    if seeds:
+        pairs = itertools.pairwise(["", *words])
+        words = [w for last, w in pairs if "--seeds" not in (last, w.partition("=")[0])]
+        words += ["--seeds", ",".join(map(str, seeds))]
     # The URL or an extra request field may hold a key.
     with contextlib.suppress(Error):
         endpoint = Endpoint(flags["base_url"], json.loads(flags["set"].get("model.extra", "{}")))
         words = [endpoint.hide(word) for word in words]
-    command = shlex.join(words)
-    capped = flags["max_calls"] is not None or flags["max_cost"] is not None
-    return f"{command}\n(Raise the budget first, if it is spent.)" if capped else command
+    return shlex.join(words)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import difflib
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
@@ -11,7 +11,8 @@ from acebench.cli.terminal import WIDTH, layout, wrapped
 from acebench.errors import UsageError, unknown
 from acebench.report.names import marked
 from acebench.report.tables import METHOD, Column, Table, numbers
-from acebench.results.marks import SAW_LABELS, marks_of, opened_splits
+from acebench.results.cells import Result, RunScores
+from acebench.results.marks import TAINTS, superseded
 from acebench.results.steps import (
     StepLog,
     contexts,
@@ -38,10 +39,11 @@ def show_lines(run: Run, name: str | None, number: int | None, *, listed: bool) 
     if number is not None and not first <= number <= len(steps):
         span = f"steps {first} to {len(steps)}" if first <= len(steps) else "no steps"
         raise UsageError(f"Cell {log.cell.id} has {span}.")
+    results = RunScores(run).results
     if name is None:
-        yield from (*layout(_cells_table(run)), "")
+        yield from (*layout(_cells_table(run, results)), "")
     mock = " (mock model)" if run.config.experiment.model.name == "mock" else ""
-    title = tagged(log.cell.title, SAW_LABELS if opened_splits(log) else None)
+    title = tagged(log.cell.title, *(m for m in results[log.cell.id].marks if m in TAINTS))
     yield from wrapped(f"Cell {log.cell.id}: {title}{mock}")
     if listed:
         yield from layout(_steps_table(steps, unusable_in_fit(log)))
@@ -73,18 +75,16 @@ def _chosen_log(run: Run, name: str | None) -> CellLog:
     found = [cell for cell in run.logs if name in cell]
     if not found:
         raise unknown("cell", name, run.logs)
-    marks = marks_of(run)
-    found = [cell for cell in found if "superseded" not in marks[cell]] or found
+    found = [cell for cell in found if cell not in superseded(run.config)] or found
     if len(found) > 1:
         choices = "".join(f"\n  {cell}  {run.logs[cell].cell.title}" for cell in found)
         raise UsageError(f"--cell {name} could be any of:{choices}")
     return run.logs[found[0]]
 
 
-def _cells_table(run: Run) -> Table:
-    marks = marks_of(run)
+def _cells_table(run: Run, results: Mapping[str, Result]) -> Table:
     rows = tuple(
-        (marked(log.cell.title, marks[name]), name, f"{len(log.of(Prediction)):,}")
+        (marked(log.cell.title, results[name].marks), name, f"{len(log.of(Prediction)):,}")
         for name, log in run.logs.items()
         if not log.cell.not_applicable
     )

@@ -17,13 +17,14 @@ from acebench.results.summary import Summary
 from acebench.text import escape_controls, one_line, tagged
 
 WIDTH = 80
+_MARKED = ("methods", "results")  # the tables that are copied
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
 
 
 def print_summary(summary: Summary, *, detailed: bool = False) -> None:
     lines = wrapped(heading(summary))
     for table in summary_tables(summary, detailed=detailed):
-        marks = ", ".join(run_marks(summary)).upper() if table.name == "results" else None
+        marks = ", ".join(run_marks(summary)).upper() if table.name in _MARKED else None
         lines += _titled(table, marks)
     lines.append("")
     for note in summary.notes:
@@ -41,8 +42,6 @@ def print_leaderboard(board: Leaderboard) -> None:
     notes = []
     if board.mock:
         notes.append("The mock model shows wiring, never quality.")
-    if len(board.seeds) > 1:
-        notes.append("Figures are means over seeds. An interval counts each sample once.")
     notes += board.notes
     notes += (f"REGRESSION: {each}" for each in board.regressions)
     if notes:

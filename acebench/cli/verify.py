@@ -1,10 +1,11 @@
 """`acebench verify`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json
+from acebench.cli.output import json_option, plugin_option, print_json, trust_option
+from acebench.text import escape_controls
 
 if TYPE_CHECKING:
     from acebench.verification.findings import Verification
@@ -14,38 +15,50 @@ _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": 
 
 @click.command()
 @click.argument("folder", metavar="DIR")
+@click.option(
+    "--strict", is_flag=True, help="Admission: also fail if a check is skipped or a result tainted."
+)
 @plugin_option
+@trust_option
 @json_option
 @click.pass_context
-def verify(ctx: click.Context, folder: str, plugin: tuple[str, ...], as_json: bool) -> None:
+def verify(ctx: click.Context, /, folder: str, as_json: bool, **flags: Any) -> None:
     """Re-check a run folder against the protocol, with no model."""
     from acebench import api
 
-    verification = api.verify(folder, plugin=plugin)
+    verification = api.verify(folder, **flags)
     if as_json:
         print_json(verification.to_json())
     else:
-        _show(verification)
+        _show(verification, strict=flags["strict"])
     ctx.exit(0 if verification.ok else 1)
 
 
-def _show(verification: "Verification") -> None:
+def _show(verification: "Verification", *, strict: bool) -> None:
     from acebench.cli.terminal import wrapped
     from acebench.rules import RULES
 
     for rule, status in verification.rules.items():
         click.echo(f"{rule:<9} {click.style(f'{status:<7}', fg=_COLOURS[status])}  {RULES[rule]}")
     cells: dict[tuple[str, str], list[str]] = {}
+    has_failed = "failed" in verification.rules.values()
     for each in verification.findings:
-        if verification.ok or each.status == "failed":
+        if not has_failed or each.status == "failed":
             key = f"{each.rule} {each.status}", each.message
             cells.setdefault(key, []).extend(filter(None, [each.cell]))
     for (head, message), names in cells.items():
         where = f" in {len(names)} cells" if len(names) > 1 else "".join(f" in {n}" for n in names)
         click.echo("\n".join(["", *wrapped(f"{head}{where}:"), *wrapped(message, "  ")]))
-    statuses = set(verification.rules.values())
-    verdict = "is verified" if verification.ok else "is NOT verified: checking stopped there"
-    if verification.ok:
-        verdict += " as partial" * ("partial" in statuses)
-        verdict += ", but for the skipped checks" * ("skipped" in statuses)
-    click.echo("\n".join(["", *wrapped(f"{verification.out} {verdict}.")]))
+    click.echo(f"\n{escape_controls(_last_line(verification, strict=strict))}")
+
+
+def _last_line(verification: "Verification", *, strict: bool) -> str:
+    """It is not wrapped, since scripts read it."""
+    statuses, obstacles = set(verification.rules.values()), "; ".join(verification.obstacles)
+    if "failed" in statuses:
+        return f"{verification.out} is NOT verified: checking stopped there."
+    if strict:
+        return f"{verification.out} is {f'NOT admitted: {obstacles}' if obstacles else 'admitted'}."
+    verdict = "is verified" + " as partial" * ("partial" in statuses)
+    verdict += ", but for the skipped checks" * ("skipped" in statuses)
+    return f"{verification.out} {verdict}{f': {obstacles}' if obstacles else ''}."

@@ -26,7 +26,7 @@ from acebench.protocol.state import Snapshot
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Experiment
 from acebench.runlog.journal import Journal, Sink, Texts
-from acebench.runlog.records import Record
+from acebench.runlog.records import Ended, Record
 
 
 @attrs.frozen(kw_only=True)
@@ -79,8 +79,8 @@ def _own_start(spec: CellSpec, learner: Learner) -> Snapshot | None:
     return None
 
 
-# Runs a cell, given its past records and texts. It returns the splits whose files were opened.
-Runner = Callable[[Plugin, CellSpec, Sequence[Record], Texts, Sink], tuple[str, ...]]
+# Runs a cell, given its past records and texts. It returns the record of its end.
+Runner = Callable[[Plugin, CellSpec, Sequence[Record], Texts, Sink], Ended]
 Executor = Callable[[Spending], Runner]  # made before the folder is touched, so it may refuse
 
 
@@ -113,11 +113,12 @@ class Shared:
 
             def run(
                 plugin: Plugin, spec: CellSpec, past: Sequence[Record], texts: Texts, write: Sink
-            ) -> tuple[str, ...]:
+            ) -> Ended:
                 host = self._host(plugin, spec, processes)
                 with contextlib.closing(host), host.learner(spec.setup) as learner:
                     run_cell(harness, spec, learner, Journal(write, past, texts))
-                    return host.observed().opened
+                    seen = host.observed()
+                return Ended(status="done", opened=seen.opened, connected=seen.connected)
 
             return run
 

@@ -15,7 +15,7 @@ from acebench.loading.fingerprint import with_neighbours
 from acebench.loading.registry import Plugin
 from acebench.models.budget import Spending
 from acebench.runlog.journal import Sink, Texts
-from acebench.runlog.records import Record, Saved, Text
+from acebench.runlog.records import Ended, Record, Saved, Text
 
 logger = logging.getLogger("acebench")
 
@@ -46,7 +46,7 @@ def cluster_executor(address: str, shared: Shared, files: Sequence[Path]) -> Ite
         past: Sequence[Record],
         texts: Texts,
         write: Sink,
-    ) -> tuple[str, ...]:
+    ) -> Ended:
         assignment = dask_worker.Assignment(spec=spec, shared=shared, plugins=plugins)
         try:
             outcome = _serve(client, assignment, list(past), write, budget)
@@ -70,7 +70,7 @@ def _serve(
     past: list[Record],
     write: Sink,
     budget: Spending,
-) -> tuple[str, ...] | Error:
+) -> Ended | Error:
     """Answer one cell's requests until it ends.
 
     When a worker dies, dask starts the cell on another. That one asks for the journal so far and
@@ -102,7 +102,7 @@ def _serve(
         except Halt as halt:
             answer = [None, halt.error]
         replies[sender].put(dask_worker.pack(answer))
-    outcome: tuple[str, ...] | Error = future.result()
+    outcome: Ended | Error = future.result()
     return outcome
 
 

@@ -23,7 +23,7 @@ from acebench.loading.options import build
 from acebench.loading.registry import Kind, Registry
 from acebench.loading.traits import dataset_traits
 from acebench.runlog.config import Component
-from acebench.runlog.records import Record, Reply, Saved, Via
+from acebench.runlog.records import Ended, Record, Reply, Saved, Via
 from acebench.runlog.writer import write_file
 
 PATIENCE_SECONDS = 120  # for an answer from the process that holds the run folder
@@ -41,8 +41,8 @@ class Assignment:
     plugins: Sequence[Mapping[str, bytes]]  # for each plugin file, itself and then its neighbours
 
 
-def work(assignment: Assignment, queue: str) -> tuple[str, ...] | Error:
-    """The splits whose files the method opened, or what went wrong."""
+def work(assignment: Assignment, queue: str) -> Ended | Error:
+    """The record of the cell's end, or what went wrong."""
     try:
         with blame(f"Cell {assignment.spec.cell.id}"):
             with _LOADING:
@@ -62,7 +62,7 @@ def _unpacked(*sources: tuple[str, bytes]) -> Path:
     return folder / sources[0][0]
 
 
-def _run(spec: CellSpec, shared: Shared, registry: Registry, run: "_RemoteRun") -> tuple[str, ...]:
+def _run(spec: CellSpec, shared: Shared, registry: Registry, run: "_RemoteRun") -> Ended:
     def built(kind: Kind, component: Component) -> Any:
         return build(registry.get(kind, component.name).factory, f"{kind}.", component.options)
 

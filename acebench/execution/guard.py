@@ -56,6 +56,7 @@ class Guard:
 
     `opened` has the splits whose files were opened, and `read` every file. `refused` has what the
     plugin was kept from doing for a submitted folder's sake, which is not held against it.
+    `connected` says that it tried the network.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class Guard:
         self.opened: set[str] = set()
         self.read: set[Path] = set()
         self.refused: list[str] = []
+        self.connected = False
 
     def __enter__(self) -> Self:
         _install()
@@ -193,6 +195,7 @@ class Guard:
                 self._reach(host)
 
     def _reach(self, target: str) -> None:
+        self.connected = True
         if self._policy.offline is None:
             return self._refuse_if_submitted("use the network")
         gateway = ",\n  or through a client that reads OPENAI_BASE_URL" if self.gateway else ""

@@ -60,6 +60,7 @@ class Observed:
 
     opened: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
+    connected: bool = False
     modules: tuple[str, ...] = ()
 
 

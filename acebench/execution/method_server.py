@@ -148,10 +148,11 @@ class MethodServer:
     def mock_reply(self, number: int, messages: list[Message], role: str) -> str | None:
         return self._instances[number].learner.mock_reply(messages, role)
 
-    def observed(self) -> dict[str, list[str]]:
+    def observed(self) -> dict[str, Any]:
         modules = {name.partition(".")[0] for name in list(sys.modules)}
         guard = self._guard
-        return {"opened": sorted(guard.opened), "refused": guard.refused, "modules": list(modules)}
+        seen = {"opened": guard.opened, "refused": guard.refused, "connected": guard.connected}
+        return seen | {"modules": modules}
 
     def _load(self) -> Plugin:
         assert self._loading is not None

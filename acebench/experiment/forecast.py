@@ -8,6 +8,8 @@ import attrs
 from acebench.experiment.options import read_options
 from acebench.experiment.plan import planned
 from acebench.experiment.resume import earlier_run
+from acebench.results.power import Detectable, detectable
+from acebench.results.verdicts import groups_of
 from acebench.runlog.records import Prediction
 
 
@@ -24,13 +26,13 @@ class Forecast:
     least_calls: int
 
 
-def forecast(options: Mapping[str, Any]) -> list[Forecast]:
+def forecast(options: Mapping[str, Any]) -> tuple[list[Forecast], Detectable]:
     with planned(read_options(options)) as plan:
         if plan.options.scheduler is None:
             plan.shared.models.backends()  # refuse whatever the real run would
         earlier = plan.options.out and earlier_run(plan.options.out, plan.config)
         made = {k: len(log.of(Prediction)) for k, log in earlier.logs.items()} if earlier else {}
-        return [
+        cells = [
             Forecast(
                 cell=job.cell.id,
                 method=job.cell.method,
@@ -42,3 +44,5 @@ def forecast(options: Mapping[str, Any]) -> list[Forecast]:
             )
             for job in plan.jobs
         ]
+        groups = groups_of(plan.shared.splits["test"].samples)
+        return cells, detectable(len(set(groups.values())), len(plan.options.seeds))

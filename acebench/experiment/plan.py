@@ -24,6 +24,7 @@ from acebench.experiment.grid import Grid
 from acebench.experiment.options import Options
 from acebench.experiment.resume import existing_run, new_folder
 from acebench.experiment.splits import Splits, overlaps
+from acebench.experiment.start_files import scanned
 from acebench.experiment.warm_start import warm_starts
 from acebench.loading.options import build
 from acebench.loading.registry import Plugin, Registry
@@ -31,8 +32,9 @@ from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.models.backends import DEFAULT_MODEL
 from acebench.models.backends.models import Models
 from acebench.models.request import ModelOptions
-from acebench.rules import SPEC_VERSION
+from acebench.rules import SAME_SCORES, SPEC_VERSION
 from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe
+from acebench.runlog.reader import Run
 
 Precheck = Callable[[Plugin, Mapping[str, Any], Conditions], Prechecked]
 
@@ -89,7 +91,7 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             with JobMaker(options, traits, processes, policy, started) as maker:
                 grid = Grid(options, maker, model_options.temperature, existing)
                 grid.fill(methods[BASELINE], _varied(methods, options, probe, data), data)
-        jobs = tuple(grid.jobs.values())
+        jobs = scanned(list(grid.jobs.values()), data.splits["test"].samples)
         models = Models(
             name=options.model or DEFAULT_MODEL,
             options=model_options,
@@ -99,7 +101,7 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             need_prices=options.max_cost is not None,
         )
         shared = Shared(
-            experiment=_experiment(options, dataset_part, agent_part, models),
+            experiment=_experiment(options, dataset_part, agent_part, models, existing),
             splits=data.splits,
             models=models,
             concurrency=options.concurrency,
@@ -170,10 +172,12 @@ def _checked(jobs: Sequence[Job], precheck: Precheck, shared: Shared) -> tuple[J
 
 
 def _experiment(
-    options: Options, dataset: Component, agent: Component, models: Models
+    options: Options, dataset: Component, agent: Component, models: Models, existing: Run | None
 ) -> Experiment:
+    """A folder keeps the protocol version that it began with, if its scores cannot differ."""
+    earlier = existing.config.experiment.spec if existing else SPEC_VERSION
     return Experiment(
-        spec=SPEC_VERSION,
+        spec=earlier if earlier in SAME_SCORES else SPEC_VERSION,
         dataset=dataset,
         agent=agent,
         model=models.component,

@@ -55,9 +55,8 @@ def joined(earlier: Run, new: Config) -> Config:
     old = earlier.config
     cells = {cell.id: cell for cell in new.cells} | {cell.id: cell for cell in old.cells}
     for cell in new.cells:
-        leaves_its_process = cell.in_process and cells[cell.id].in_process is False
-        if leaves_its_process and not earlier.logs[cell.id].finished:
-            cells[cell.id] = attrs.evolve(cells[cell.id], in_process=True)
+        if cell.id in earlier.logs and not earlier.logs[cell.id].finished:
+            cells[cell.id] = cells[cell.id].resumed_as(cell)
     known = {(cell.method, cell.code) for cell in old.cells}
     for method, code in dict.fromkeys((cell.method, cell.code) for cell in new.cells):
         if (method, code) not in known and method in dict(known):

@@ -129,8 +129,7 @@ class _CellRun:
                 self._writer = CellWriter(self._folder, self._job.cell, self._past)
                 self._write(self._began)
                 plugin = self._job.method.plugin
-                opened = runner(plugin, self._spec, self._past, self._texts, self._write)
-            ended = Ended(status="done", opened=opened)
+                ended = runner(plugin, self._spec, self._past, self._texts, self._write)
         except Error as error:
             self.error = error
             own = isinstance(error, PluginError | Violation) and error is not budget.error

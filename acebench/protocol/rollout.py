@@ -13,6 +13,7 @@ from acebench.loading.traits import DatasetTraits
 from acebench.models.handle import Handle, Route, requests_digest
 from acebench.models.meter import Meter
 from acebench.models.request import Request
+from acebench.protocol.exchanges import Recorded
 from acebench.protocol.feedback import GRADER_FAILURE
 from acebench.protocol.pool import Pool
 from acebench.runlog.journal import Journal
@@ -61,10 +62,11 @@ class Harness:
         if logged := journal.rollout(key, name, body, temperature):
             return logged
         journal.keep(body, name)
-        attempt, score, error = None, Score(value=0), None
+        attempt, score, error, environment = None, Score(value=0), None, None
         with Handle(self.meter, journal, key, route=_sampled(temperature)) as model:
             try:
-                with self._environment(sample) as environment:
+                with self._environment(sample) as opened:
+                    environment = None if opened is None else Recorded(opened)
                     attempt = self.solve(sample.task, context, model, environment)
                     if graded:
                         score = self.grade(sample, attempt.answer, environment)
@@ -83,6 +85,7 @@ class Harness:
             seconds=model.seconds,
             unusable=model.unusable,
             temperature=temperature,
+            exchanges=environment.exchanges if environment else None,
         )
         journal.write(rollout)
         return rollout

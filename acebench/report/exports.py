@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from acebench.report.names import heading, run_marks
-from acebench.report.tables import WORSE, Column, Table
+from acebench.report.tables import WORSE, Column, Table, worded
 from acebench.report.tables.summary import summary_tables
 from acebench.results.summary import Summary
 from acebench.text import escape_controls, one_line, tagged
@@ -22,6 +22,7 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
+_BOLD = (WORSE, worded("worse", None, one_run=True))
 _FORMULA = re.compile(r"\s*[-=+@]")
 
 
@@ -45,7 +46,7 @@ def _markdown_table(table: Table) -> str:
         return f"| {' | '.join(cells)} |"
 
     def cell(text: str, column: Column) -> str:
-        if text == WORSE:
+        if text in _BOLD:
             return f"**{text}**"
         is_figure = column.numeric and re.fullmatch(r"[-+\d.,%/\[\] ]*", text)
         return text if is_figure else _markdown_text(text)
@@ -67,7 +68,7 @@ def _latex_table(table: Table) -> str:
             _latex_text(text).replace("-", "$-$") if column.numeric else _latex_text(text)
             for text, column in zip(row, table.columns, strict=True)
         )
-        return " & ".join(rf"\textbf{{{c}}}" if c == WORSE else c for c in cells) + r" \\"
+        return " & ".join(rf"\textbf{{{c}}}" if c in _BOLD else c for c in cells) + r" \\"
 
     caption = " ".join([f"{table.title}.", *table.remarks])
     sides = "".join("r" if column.numeric else "l" for column in table.columns)
@@ -122,13 +123,23 @@ def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
         "results.csv": results,
         "stages.csv": stages,
         "studies.csv": [each | marks for each in data["studies"]],
-        "seeds.csv": [each | marks for each in data["spreads"]],
+        "seeds.csv": [_with_marks(each, summary) for each in data["spreads"]],
+        "comparisons.csv": [each | marks for each in data["comparisons"]],
+        "study_seeds.csv": [each | marks for each in data["study_spreads"]],
     }
+
+
+def _with_marks(row: dict[str, Any], summary: Summary) -> dict[str, Any]:
+    """The run's, and then any others of its own."""
+    own = [mark for mark in row["marks"] if mark != "mock"]
+    return row | {"marks": list(dict.fromkeys([*run_marks(summary), *own]))}
 
 
 def _flat(name: str, value: Any) -> Iterable[tuple[str, Any]]:
     """Nested keys are joined by dots, and an interval is two columns."""
-    if name.endswith("_interval") and name.startswith(("gain", "effect", "transfer.")):
+    if name.endswith("_interval") and name.startswith(
+        ("gain", "effect", "difference", "transfer.")
+    ):
         value = dict(zip(("low", "high"), value or (None, None), strict=True))
     if isinstance(value, dict):
         for key, inner in value.items():

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from operator import attrgetter
 
 from acebench.results.cells import Result
-from acebench.results.marks import TAINTS
+from acebench.results.marks import TAINTS, TUNED
+from acebench.results.methods import Spread
 from acebench.results.studies import StudyResult
 from acebench.results.summary import Summary
 from acebench.text import counted, tagged
@@ -37,7 +38,7 @@ def cell_name(title: str, feedback: str | None, seed: int | None) -> str:
 
 def marked(name: str, marks: Collection[str]) -> str:
     """The name, with the marks that neither a cell's title nor the run's heading shows."""
-    return tagged(name, *(mark for mark in ("superseded", *TAINTS) if mark in marks))
+    return tagged(name, *(mark for mark in ("superseded", TUNED, *TAINTS) if mark in marks))
 
 
 def row_names(rows: Sequence[Result]) -> dict[str, str]:
@@ -48,6 +49,12 @@ def row_names(rows: Sequence[Result]) -> dict[str, str]:
         if uses[names[row.cell], row.feedback, row.seed] > 1:
             names[row.cell] += f" {row.cell[-8:]}"
     return names
+
+
+def spread_name(spread: Spread, summary: Summary) -> str:
+    """One seed's taint is the mean's too."""
+    names = (row.name for row in summary.results if row.cell in spread.cells)
+    return marked(next(names), spread.marks)
 
 
 def grouped(rows: Sequence[Result]) -> list[Result]:

@@ -1,23 +1,27 @@
 """What one cell scored, gained and spent."""
 
+import functools
 import math
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
+from acebench.results.contamination import Contamination, Scanner
 from acebench.results.marks import marks_of
-from acebench.results.stats import Interval, Verdict, paired_gain, verdict
+from acebench.results.measures import Measures, Paired, measures
+from acebench.results.shrink import Shrink, first_shrink
+from acebench.results.splits import StoredSplits
+from acebench.results.stats import Interval, Verdict
+from acebench.results.verdicts import Cause, Judge, Judgement, Scores
+from acebench.rules import FIRST_SPEC
 from acebench.runlog.config import BASELINE
 from acebench.runlog.cost import Cost, cost_of
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Prediction, Rollout, Step, Update
 
 MAX_VALUE = 60
-SHRINK_MIN_CHARS = 400
 
 
 @attrs.frozen(kw_only=True)
@@ -32,20 +36,12 @@ class Transfer:
     gain_interval: Interval | None
     verdict: Verdict | None
     carries_over: bool | None
-
-
-@attrs.frozen(kw_only=True)
-class Shrink:
-    """A sudden fall in the context's characters. `step` counts the cell's predictions from 1."""
-
-    step: int
-    before: int
-    after: int
+    verdict_cause: Cause | None
 
 
 @attrs.frozen(kw_only=True)
 class Result:
-    """One cell. Only a cell whose status is `done` has a score.
+    """One cell, and so one run's result. Only a cell whose status is `done` has a score.
 
     A `stateful` method's memory cannot be seen, so none of its updates counts as `changed`.
     """
@@ -77,6 +73,9 @@ class Result:
     shrink: Shrink | None
     cost: Cost
     stateful: bool
+    verdict_cause: Cause | None
+    measures: Measures | None
+    contamination: Contamination | None
 
     @property
     def name(self) -> str:
@@ -94,17 +93,24 @@ class RunScores:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.groups = {
-            use: {s.task.id: s.task.id if s.group is None else s.group for s in run.samples(use)}
+        self.splits = StoredSplits(run)
+        rollouts = (each for log in run.logs.values() for each in log.of(Rollout))
+        self.interactive = any(each.exchanges is not None for each in rollouts)
+        self.judges = {
+            use: Judge(self.splits.samples(use), interactive=self.interactive)
             for use in ("test", "transfer")
         }
+        self.groups = {use: judge.groups for use, judge in self.judges.items()}
         self._scores: dict[tuple[str, str], dict[str, float]] = {}
+        self._cost = functools.cache(lambda cell: cost_of(run.logs[cell].records))
         self._baselines = {
             log.cell.seed: log.cell.id
             for log in run.logs.values()
             if log.cell.method == BASELINE and log.finished
         }
-        marks = marks_of(run)
+        scan = Scanner(run, self.splits).scan
+        self._contaminated = {name: found for name, log in run.logs.items() if (found := scan(log))}
+        marks = marks_of(run, self._contaminated)
         self.results = {name: self._result(log, marks[name]) for name, log in run.logs.items()}
 
     def baseline(self, cell: str) -> str | None:
@@ -122,21 +128,49 @@ class RunScores:
             self._scores[cell, phase] = {task: made.get(task, 0.0) for task in self.groups[phase]}
         return self._scores[cell, phase]
 
+    def to_judge(self, cell: str, phase: str = "test") -> Scores:
+        fresh = self.splits.fresh(self.run.logs[cell].cell, phase)
+        return Scores(by_task=self.scores(cell, phase), fresh=fresh)
+
     def difference(
-        self, cell: str, reference: str | None, phase: str = "test"
-    ) -> tuple[float, Interval, Verdict] | tuple[None, None, None]:
-        """How far one cell is above another, if both have finished."""
-        scores, others = self.scores(cell, phase), self.scores(reference, phase)
-        if not scores or not others:
-            return None, None, None
-        gain, interval = paired_gain(scores, others, self.groups[phase])
-        return gain, interval, verdict(interval)
+        self, cells: Sequence[str], references: Sequence[str | None], phase: str = "test"
+    ) -> Judgement:
+        """How far cells are above their references, paired by seed, if all have finished."""
+        if not all(self.scores(each, phase) for each in (*cells, *references)):
+            return Judgement()
+        ours, theirs = (
+            [self.to_judge(str(c), phase) for c in side] for side in (cells, references)
+        )
+        return self.judges[phase].judge(ours, theirs)
+
+    def one_run(self, cell: str, reference: str | None, phase: str = "test") -> Judgement:
+        """In a run of protocol 1.0, a cell's verdict follows from its interval alone."""
+        judged = self.difference([cell], [reference], phase)
+        if judged.cause and self.run.config.experiment.spec == FIRST_SPEC:
+            return attrs.evolve(judged, verdict="better")
+        return judged
+
+    def measures(self, cells: Sequence[str]) -> Measures | None:
+        """None unless the cells and their baselines have finished."""
+        seeds = []
+        for cell in cells:
+            if (baseline := self.baseline(cell)) is None or not self.scores(cell):
+                return None
+            paired = Paired(
+                order=self.splits.order(self.run.logs[cell].cell.seed or 0),
+                scores=self.to_judge(cell),
+                baseline=self.scores(baseline),
+                cost=self._cost(cell),
+                baseline_cost=self._cost(baseline),
+            )
+            seeds.append(paired)
+        return measures(seeds)
 
     def _result(self, log: CellLog, marks: tuple[str, ...]) -> Result:
         cell, scores = log.cell, self.scores(log.cell.id)
         predictions, updates = log.of(Prediction), log.of(Update)
         scored = [each for each in predictions if each.phase == "test"]
-        gain, interval, judged = self.difference(cell.id, self.baseline(cell.id))
+        judged = self.one_run(cell.id, self.baseline(cell.id))
         errors = _by_kind(scored)
         records: list[Step | Rollout] = [*predictions, *updates, *rollouts_of(log)]
         return Result(
@@ -153,10 +187,10 @@ class RunScores:
             n=len(self.groups["test"]),
             score=_mean(scores) if scores else None,
             metrics=self._metrics(scores) if scores else {},
-            gain=gain,
-            gain_interval=interval,
-            verdict=judged,
-            transfer=self._transfer(cell.id, predictions, gained=judged == "better"),
+            gain=judged.gain,
+            gain_interval=judged.interval,
+            verdict=judged.verdict,
+            transfer=self._transfer(cell.id, predictions, gained=judged.verdict == "better"),
             errors=sum(errors.values()),
             errors_by_kind=errors,
             updates=len(updates),
@@ -164,9 +198,12 @@ class RunScores:
             skipped_updates=_by_kind(updates),
             unusable=sum(each.unusable for each in records),
             context_chars=max(scored, key=lambda p: p.index).context_chars if scored else 0,
-            shrink=_shrink(predictions_in_order(log)) if updates else None,
-            cost=cost_of(log.records),
+            shrink=first_shrink(predictions_in_order(log)) if updates else None,
+            cost=self._cost(cell.id),
             stateful=cell.stateful,
+            verdict_cause=judged.cause,
+            measures=self.measures([cell.id]),
+            contamination=self._contaminated.get(cell.id),
         )
 
     def _metrics(self, scores: Mapping[str, float]) -> dict[str, float]:
@@ -183,16 +220,17 @@ class RunScores:
         scores = self.scores(cell, "transfer")
         if not scores:
             return None
-        gain, interval, judged = self.difference(cell, self.baseline(cell), "transfer")
+        judged = self.one_run(cell, self.baseline(cell), "transfer")
         return Transfer(
             split=self.run.config.splits["transfer"].name,
             n=len(scores),
             score=_mean(scores),
             errors=sum(each.error is not None for each in made if each.phase == "transfer"),
-            gain=gain,
-            gain_interval=interval,
-            verdict=judged,
-            carries_over=judged == "better" if gained else None,
+            gain=judged.gain,
+            gain_interval=judged.interval,
+            verdict=judged.verdict,
+            carries_over=judged.verdict == "better" if gained else None,
+            verdict_cause=judged.cause,
         )
 
 
@@ -223,18 +261,3 @@ def _mean(scores: Mapping[str, float]) -> float:
 
 def _by_kind(steps: Iterable[Step]) -> dict[str, int]:
     return dict(sorted(Counter(each.error for each in steps if each.error is not None).items()))
-
-
-def _shrink(predictions: list[Prediction]) -> Shrink | None:
-    """The first halving that is far beyond how much this context usually varies between tasks."""
-    steps = [(number, p.context_chars) for number, p in enumerate(predictions, 1) if p.context]
-    sizes = [size for _, size in steps]
-    falls = sorted(max(0, before - after) for before, after in pairwise(sizes))
-    usual = falls[(len(falls) - 1) * 4 // 5] if falls else 0
-    for at, (before, after) in enumerate(pairwise(sizes), 1):
-        if before >= SHRINK_MIN_CHARS and after < before / 2:
-            # A long example that is recalled now and then does not raise the level.
-            level = statistics.median_high(sizes[max(0, at - 9) : at])
-            if level - after > max(level / 2, 3 * usual):
-                return Shrink(step=steps[at][0], before=before, after=after)
-    return None

@@ -7,6 +7,8 @@ from typing import Any
 
 from acebench.canonical import dumps
 from acebench.errors import UsageError
+from acebench.results.marks import superseded
+from acebench.rules import SAME_SCORES
 from acebench.runlog.config import Component
 from acebench.runlog.reader import Run
 from acebench.runlog.records import Answered
@@ -24,10 +26,19 @@ def split_of(run: Run) -> str:
     return experiment.split
 
 
-def seeds_of(run: Run) -> list[int]:
-    """The orders that the run's methods were last asked to take."""
-    cells = (cell for cell in run.config.cells if cell.id in run.config.current)
-    return sorted({cell.seed for cell in cells if cell.seed is not None})
+def seeds_of(run: Run, *, last_command: bool = False) -> list[int]:
+    """The orders that the run's methods were asked to take."""
+    config = run.config
+    cells = set(
+        config.current if last_command else {c.id for c in config.cells} - superseded(config)
+    )
+    return sorted({c.seed for c in config.cells if c.id in cells and c.seed is not None})
+
+
+def common_seeds(runs: Sequence[Run]) -> list[int]:
+    """Those that every ranked entry must have. A run of the baseline alone may have none."""
+    each = [set(seeds) for run in runs if (seeds := seeds_of(run))]
+    return sorted(set.intersection(*each)) if each else []
 
 
 def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
@@ -35,7 +46,9 @@ def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
     runs = [Run(folder) for folder in dict.fromkeys(map(Path, folders))]
     if not runs:
         raise UsageError("Name at least one run folder.")
-    _require_equal([(run, dict(_terms(run))) for run in runs])
+    # A folder may hold more seeds than the others, if its last command asked for theirs.
+    asked = {tuple(seeds_of(run, last_command=True)) for run in runs} - {()}
+    _require_equal([(run, dict(_terms(run, last_command=len(asked) == 1))) for run in runs])
     return runs
 
 
@@ -44,11 +57,11 @@ def require_same_served(runs: Sequence[Run]) -> None:
     _require_equal([(run, dict(_served(run))) for run in runs])
 
 
-def _terms(run: Run) -> Iterator[tuple[str, Any]]:
+def _terms(run: Run, *, last_command: bool) -> Iterator[tuple[str, Any]]:
     """A term that a run lacks, such as an embedder or a train split, is not a difference."""
     experiment, split = run.config.experiment, split_of(run)
     paired = experiment.dataset.name == "appworld" and split in APPWORLD_TESTS
-    yield "spec", experiment.spec
+    yield "spec", " or ".join(SAME_SCORES) if experiment.spec in SAME_SCORES else experiment.spec
     yield "split", " or ".join(APPWORLD_TESTS) if paired else split
     for use, info in run.config.splits.items():
         if use != "transfer":
@@ -59,7 +72,7 @@ def _terms(run: Run) -> Iterator[tuple[str, Any]]:
     yield from _component_terms("model", experiment.model)
     if experiment.embedder:
         yield "embedder", experiment.embedder
-    if seeds := seeds_of(run):
+    if seeds := seeds_of(run, last_command=last_command):
         yield "order (seeds)", seeds
 
 

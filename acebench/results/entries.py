@@ -8,25 +8,29 @@ from typing import Any
 import attrs
 
 from acebench.results.cells import Result, RunScores
-from acebench.results.comparable import seeds_of, split_of
-from acebench.results.marks import TAINTS
-from acebench.results.stats import Interval, Verdict, paired_gain, verdict
-from acebench.results.studies import over_seeds
+from acebench.results.comparable import split_of
+from acebench.results.comparisons import Comparison, Contender, comparison, every_pair
+from acebench.results.marks import DISQUALIFYING, TUNED, Start, start_of, variant
+from acebench.results.measures import Measures
+from acebench.results.methods import against_baseline, contender, marks_of_any, over_seeds
+from acebench.results.stats import Interval, Verdict
+from acebench.results.verdicts import Cause, Judge
 
-# With one of these marks, a score is no measure of the method.
-_DISQUALIFYING = {"probe", *TAINTS}
+_REVERSED: dict[Verdict | None, Verdict] = {"better": "worse", "worse": "better"}
 
 
 @attrs.frozen(kw_only=True)
 class Entry:
-    """Figures are means over seeds. Tokens and dollars leave out `calls_without_usage`.
+    """Figures are means over its `seeds`. Tokens and dollars leave out `calls_without_usage`.
 
-    `rank` is among the entries of the same split, setting, feedback and window, and
-    `against_first` is the paired verdict against the first of them.
+    `rank` is among the entries of the same `board`, and `against_first` is the corrected verdict
+    against the first of them. `unranked` says why a method has no rank. Under three seeds, the
+    intervals and verdicts speak only of these runs.
     """
 
     rank: int | None = None
     against_first: Verdict | None = None
+    unranked: str | None = None
     run: str
     method: str
     options: dict[str, Any]
@@ -49,70 +53,113 @@ class Entry:
     calls_without_usage: float
     tokens: float
     dollars: float | None
+    seeds: int
+    start: Start
+    verdict_cause: Cause | None
+    rollouts: float
+    measures: Measures | None
 
     @property
-    def board(self) -> tuple[str, str, str | None, int]:
+    def conditions(self) -> tuple[str, str, str | None, int]:
         return self.split, self.setting, self.feedback, self.window
 
     @property
+    def board(self) -> tuple[object, ...]:
+        return *self.conditions, self.start, TUNED in self.marks
+
+    @property
     def disqualified_by(self) -> set[str]:
-        return _DISQUALIFYING & set(self.marks)
+        return DISQUALIFYING.keys() & set(self.marks)
 
 
-def ranked(
-    scored_runs: Sequence[RunScores], unreplayed: Mapping[str, Collection[str]]
-) -> list[Entry]:
-    """Board by board, best first. `unreplayed` has, by run, the cells that verify passed over."""
-    boards: defaultdict[object, list[tuple[Entry, dict[str, float]]]] = defaultdict(list)
-    groups = {split_of(run_scores.run): run_scores.groups["test"] for run_scores in scored_runs}
-    for run_scores in scored_runs:
-        for rows in _rows_of_entries(run_scores):
-            entry, scores = _entry(run_scores, rows, unreplayed[str(run_scores.run.folder)])
-            boards[entry.board].append((entry, scores))
-    entries: list[Entry] = []
+@attrs.frozen
+class Listed:
+    """An entry, with the scores behind it."""
+
+    entry: Entry
+    contender: Contender
+    judge: Judge
+
+
+def listed(
+    run_scores: RunScores, seeds: Collection[int], unreplayed: Mapping[str, str]
+) -> Iterator[Listed]:
+    """A run's entries. Each must have the `seeds`. `unreplayed` has verify's reasons, by cell."""
+    for rows in over_seeds(run_scores, run_scores.results):
+        entry = _entry(run_scores, rows)
+        obstacles = {mark: DISQUALIFYING[mark] for mark in entry.marks if mark in DISQUALIFYING}
+        obstacles |= _other_obstacles(run_scores, rows, seeds, unreplayed)
+        entry = attrs.evolve(entry, marks=tuple(dict.fromkeys([*entry.marks, *obstacles])))
+        if entry.feedback and obstacles:
+            entry = attrs.evolve(entry, unranked=next(iter(obstacles.values())))
+        yield Listed(entry, contender(run_scores, rows), run_scores.judges["test"])
+
+
+def ranked(entries: Sequence[Listed]) -> tuple[list[Entry], list[Comparison]]:
+    """Board by board, best first, and then the pairs within each board."""
+    boards = defaultdict(list)
+    for each in entries:
+        boards[each.entry.board].append(each)
+    placed: list[Entry] = []
+    comparisons: list[Comparison] = []
     for board in boards.values():
-        board.sort(key=lambda pair: -pair[0].score)
-        rivals = [pair for pair in board if _competes(pair[0])]
-        for entry, scores in rivals:
-            rank = 1 + sum(other.score > entry.score + 1e-12 for other, _ in rivals)
-            _, interval = paired_gain(scores, rivals[0][1], groups[entry.split])
-            against = None if entry is rivals[0][0] else verdict(interval)
-            entries.append(attrs.evolve(entry, rank=rank, against_first=against))
-        entries += (entry for entry, _ in board if not _competes(entry))
-    return entries
+        board = list(_one_for_each_sweep(sorted(board, key=lambda each: -each.entry.score)))
+        # Baselines and controls have no feedback level: they are what gains are measured from.
+        rivals = [each for each in board if each.entry.feedback and not each.entry.unranked]
+        pairs = every_pair(board[0].judge, [each.contender for each in rivals])
+        for each in rivals:
+            rank = 1 + sum(other.entry.score > each.entry.score + 1e-12 for other in rivals)
+            judged = pairs.get((rivals[0].contender, each.contender))
+            against = _REVERSED.get(judged.verdict, judged.verdict) if judged else None
+            placed.append(attrs.evolve(each.entry, rank=rank, against_first=against))
+        placed += (each.entry for each in board if each.entry.unranked or not each.entry.feedback)
+        feedback = board[0].entry.feedback
+        comparisons += (comparison(*each, feedback, len(pairs)) for each in pairs.items())
+    return placed, comparisons
 
 
-def _competes(entry: Entry) -> bool:
-    """Baselines and controls have no feedback level: they are what gains are measured from."""
-    return (
-        entry.feedback is not None
-        and not entry.disqualified_by
-        and "other seeds" not in entry.marks
-    )
+def _one_for_each_sweep(best_first: Sequence[Listed]) -> Iterator[Listed]:
+    ranked_already = set()
+    for each in best_first:
+        entry = each.entry
+        if TUNED in entry.marks and not entry.unranked:
+            if (entry.run, entry.method) in ranked_already:
+                entry = attrs.evolve(entry, unranked="a sweep takes one rank, for its best value")
+            ranked_already.add((entry.run, entry.method))
+        yield attrs.evolve(each, entry=entry)
 
 
-def _rows_of_entries(run_scores: RunScores) -> Iterator[list[Result]]:
-    seeds = seeds_of(run_scores.run)
-    for rows in over_seeds(run_scores, run_scores.results.values()):
-        shared = [row for row in rows if row.seed in seeds]
-        yield shared if shared and len(shared) == len(seeds) else rows
+def _other_obstacles(
+    run_scores: RunScores,
+    rows: Sequence[Result],
+    seeds: Collection[int],
+    unreplayed: Mapping[str, str],
+) -> dict[str, str]:
+    """By mark, what else keeps an entry from a rank."""
+    obstacles, logs, first = {}, run_scores.run.logs, rows[0]
+    if reasons := [unreplayed[row.cell] for row in rows if row.cell in unreplayed]:
+        obstacles["not replayed"] = reasons[0][0].lower() + reasons[0][1:].removesuffix(".")
+    alike = variant(logs[first.cell].cell), first.feedback
+    begun = {
+        row.seed
+        for row in run_scores.results.values()
+        if logs[row.cell].records
+        and "superseded" not in row.marks
+        and (variant(logs[row.cell].cell), row.feedback) == alike
+    }
+    missing = {*seeds, *begun} - {row.seed for row in rows}
+    if first.feedback and missing:
+        named = ", ".join(sorted(map(str, missing)))
+        obstacles["other seeds"] = f"it has no finished cell for seed {named}"
+    return obstacles
 
 
-def _entry(
-    run_scores: RunScores, rows: Sequence[Result], unreplayed: Collection[str]
-) -> tuple[Entry, dict[str, float]]:
+def _entry(run_scores: RunScores, rows: Sequence[Result]) -> Entry:
     first, cells = rows[0], [row.cell for row in rows]
-    scores, means = _mean_over_seeds(run_scores, cells), [row.score or 0.0 for row in rows]
-    gain, interval = None, None
-    if baseline := _mean_over_seeds(run_scores, [run_scores.baseline(cell) for cell in cells]):
-        gain, interval = paired_gain(scores, baseline, run_scores.groups["test"])
-    marks = [mark for row in rows for mark in row.marks]
-    if any(cell in unreplayed for cell in cells):
-        marks.append("not replayed")
-    if first.feedback and {row.seed for row in rows} != set(seeds_of(run_scores.run)):
-        marks.append("other seeds")
+    cell, means = run_scores.run.logs[first.cell].cell, [row.score or 0.0 for row in rows]
+    judged = against_baseline(run_scores, rows)
     dollars = [row.cost.dollars for row in rows if row.cost.dollars is not None]
-    entry = Entry(
+    return Entry(
         run=str(run_scores.run.folder),
         method=first.method,
         options=first.options,
@@ -120,26 +167,24 @@ def _entry(
         split=split_of(run_scores.run),
         setting=first.setting,
         feedback=first.feedback,
-        window=run_scores.run.logs[first.cell].cell.window,
-        marks=tuple(dict.fromkeys(marks)),
+        window=cell.window,
+        marks=marks_of_any(rows),
         cells=tuple(cells),
         n=first.n,
         score=fmean(means),
         lowest=min(means),
         highest=max(means),
         metrics={name: fmean(row.metrics[name] for row in rows) for name in first.metrics},
-        gain=gain,
-        gain_interval=interval,
-        verdict=verdict(interval) if interval else None,
+        gain=judged.gain,
+        gain_interval=judged.interval,
+        verdict=judged.verdict,
         calls=fmean(row.cost.calls for row in rows),
         calls_without_usage=fmean(row.cost.calls_without_usage for row in rows),
         tokens=fmean(row.cost.input_tokens + row.cost.output_tokens for row in rows),
         dollars=fmean(dollars) if len(dollars) == len(rows) else None,
+        seeds=len(rows),
+        start=start_of(cell),
+        verdict_cause=judged.cause,
+        rollouts=fmean(row.cost.rollouts for row in rows),
+        measures=run_scores.measures(cells),
     )
-    return entry, scores
-
-
-def _mean_over_seeds(run_scores: RunScores, cells: Sequence[str | None]) -> dict[str, float]:
-    """Seeds share their samples, so they make one score a sample, and never more samples."""
-    seeds = [run_scores.scores(cell) for cell in cells]
-    return {task: fmean(each[task] for each in seeds) for task in seeds[0]} if all(seeds) else {}

@@ -1,12 +1,14 @@
 """The regression gate: later runs are held to the first."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
 import attrs
 
 from acebench.errors import UsageError
-from acebench.results.entries import Entry
+from acebench.results.comparisons import Comparison, comparison, judged, shared_seeds
+from acebench.results.entries import Entry, Listed
 from acebench.text import tagged
 
 _SLACK = 1e-9  # so that a drop of exactly the limit passes
@@ -29,27 +31,18 @@ class Gate:
     def has_limits(self) -> bool:
         return self.max_drop is not None or self.max_cost_increase is not None
 
-    def regressions(self, entries: Sequence[Entry], runs: Sequence[str]) -> list[str]:
-        if not self.has_limits:
-            return []
-        found: list[str] = []
-        compared = False
-        for split in dict.fromkeys(entry.split for entry in entries):
-            by_run = ([e for e in entries if (e.run, e.split) == (run, split)] for run in runs)
-            reference, *later = filter(None, by_run)
-            for candidates in later:
-                found += self._run_regressions(reference, candidates)
-                compared = True
-        if not compared:
-            raise UsageError("A gate needs two runs: first the reference, then the new one.")
-        return found
-
-    def _run_regressions(self, reference: Sequence[Entry], later: Sequence[Entry]) -> Iterator[str]:
-        methods = [each for each in reference if each.feedback and not each.disqualified_by]
-        for old in methods or reference:
-            new = _counterpart(old, reference, later)
-            for fault in self._faults(old, new) if new else ["has no result to compare"]:
-                yield f"{tagged(old.label, old.feedback)} {fault} in {later[0].run}."
+    def check(
+        self, entries: Sequence[Listed], runs: Sequence[str]
+    ) -> tuple[list[Comparison], list[str]]:
+        """Each later entry against its counterpart, and the regressions among them."""
+        changes, regressions = [], []
+        for old, new, run in _counterparts(entries, runs) if self.has_limits else ():
+            faults = self._faults(old.entry, new.entry) if new else ["has no result to compare"]
+            name = tagged(old.entry.label, old.entry.feedback)
+            regressions += [f"{name} {fault} in {run}." for fault in faults]
+            if new and shared_seeds(pair := (new.contender, old.contender)):
+                changes.append(comparison(pair, judged(old.judge, pair), old.entry.feedback, 1))
+        return changes, regressions
 
     def _faults(self, old: Entry, new: Entry) -> Iterator[str]:
         if self.max_drop is not None and old.score - new.score > self.max_drop + _SLACK:
@@ -66,13 +59,33 @@ class Gate:
                 yield f"rose from {before:,.7g} to {after:,.7g} {unit}"
 
 
-def _counterpart(old: Entry, reference: Sequence[Entry], later: Sequence[Entry]) -> Entry | None:
+def _counterparts(
+    entries: Sequence[Listed], runs: Sequence[str]
+) -> list[tuple[Listed, Listed | None, str]]:
+    """For each later run, the reference's entries with their counterparts there."""
+    found = []
+    for split in dict.fromkeys(each.entry.split for each in entries):
+        in_split = [each for each in entries if each.entry.split == split]
+        by_run = ([each for each in in_split if each.entry.run == run] for run in runs)
+        reference, *later_runs = filter(None, by_run)
+        methods = [e for e in reference if e.entry.feedback and not e.entry.disqualified_by]
+        for later, old in itertools.product(later_runs, methods or reference):
+            found.append((old, _counterpart(old.entry, reference, later), later[0].entry.run))
+    if not found:
+        raise UsageError("A gate needs two runs: first the reference, then the new one.")
+    return found
+
+
+def _counterpart(old: Entry, reference: Sequence[Listed], later: Sequence[Listed]) -> Listed | None:
     """The entry of the same name; or, where each run has just one, that one.
 
     A disqualified entry cannot stand in for a clean one, even of the same name.
     """
-    olds, news = ([e for e in each if e.board == old.board] for each in (reference, later))
-    alike = [each for each in news if each.disqualified_by == old.disqualified_by]
+    olds, news = (
+        [each for each in side if each.entry.conditions == old.conditions]
+        for side in (reference, later)
+    )
+    alike = [each for each in news if each.entry.disqualified_by == old.disqualified_by]
     if len(olds) == len(news) == 1 and alike:
         return alike[0]
-    return next((each for each in alike if each.label == old.label), None)
+    return next((each for each in alike if each.entry.label == old.label), None)

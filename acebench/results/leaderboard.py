@@ -10,14 +10,16 @@ import attrs
 from acebench.canonical import plain
 from acebench.errors import UsageError
 from acebench.results.cells import RunScores
-from acebench.results.comparable import APPWORLD_TESTS, require_same_served, seeds_of
-from acebench.results.entries import Entry, ranked
+from acebench.results.comparable import APPWORLD_TESTS, common_seeds, require_same_served, split_of
+from acebench.results.comparisons import Comparison
+from acebench.results.entries import Entry, listed, ranked
 from acebench.results.gate import Gate
-from acebench.results.marks import opened_splits
-from acebench.results.notes import opened_warning
-from acebench.results.summary import summary_of
+from acebench.results.summary import Summary, summary_of
+from acebench.results.verdicts import Constant
 from acebench.runlog.reader import Run
-from acebench.text import tagged
+
+# A rule, the cell if there is one, and the reason, for each check that verify could not do.
+Skipped = Collection[tuple[str, str | None, str]]
 
 
 @attrs.frozen(kw_only=True)
@@ -35,7 +37,11 @@ class Average:
 
 @attrs.frozen(kw_only=True)
 class Leaderboard:
-    """`ok` unless a gate found `regressions`. `outside` figures are context, and never ranked."""
+    """`ok` unless a gate found `regressions`. `outside` figures are context, and never ranked.
+
+    `comparisons` are the pairs within each ranking. `changes` are a gate's pairs, with the new run
+    first. `constants` are by split.
+    """
 
     ok: bool
     dataset: str
@@ -48,6 +54,9 @@ class Leaderboard:
     outside: dict[str, float]
     regressions: tuple[str, ...]
     notes: tuple[str, ...]
+    comparisons: tuple[Comparison, ...]
+    changes: tuple[Comparison, ...]
+    constants: dict[str, Constant]
 
     def to_json(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -55,65 +64,65 @@ class Leaderboard:
 
 def compare_runs(
     runs: Sequence[Run],
-    skipped: Mapping[str, Collection[tuple[str, str | None]]],
+    skipped: Mapping[str, Skipped],
     gate: Gate,
     outside: Mapping[str, float],
 ) -> Leaderboard:
-    """`skipped` has, by run, the rule and cell of each check that verify could not do."""
+    """`skipped` is keyed by each run's folder."""
     if not all(0 <= score <= 1 for score in outside.values()):
         raise UsageError("An outside score is a share from 0 to 1: write 78.3% as 0.783.")
     require_same_served(runs)
     scored_runs = [RunScores(run) for run in runs]
     names = [str(run.folder) for run in runs]
-    unreplayed = {
-        name: {cell for rule, cell in skipped[name] if cell and rule == "REPLAY-1"}
-        for name in names
-    }
-    entries = ranked(scored_runs, unreplayed)
-    regressions = gate.regressions(entries, names)
-    listed = {name: {cell for e in entries if e.run == name for cell in e.cells} for name in names}
+    seeds, everything = common_seeds(runs), []
     notes: list[str] = []
-    for name in names:
-        notes += _unchecked_notes(name, skipped[name], listed[name])
-    for name, run in zip(names, runs, strict=True):
-        notes += _cell_notes(run, listed[name])
+    for name, run_scores in zip(names, scored_runs, strict=True):
+        unreplayed = {c: why for rule, c, why in skipped[name] if c and rule == "REPLAY-1"}
+        own = list(listed(run_scores, seeds, unreplayed))
+        notes += _unchecked_notes(name, skipped[name], {c for e in own for c in e.entry.cells})
+        everything += own
+    entries, comparisons = ranked(everything)
+    changes, regressions = gate.check(everything, names)
+    summaries = list(map(summary_of, scored_runs))
+    notes += _warnings(summaries)
     if gate.has_limits and not regressions:
         notes.append(f"The gate passed: no regression from {names[0]}.")
-    first = summary_of(scored_runs[0])
+    first = summaries[0]
     return Leaderboard(
         ok=not regressions,
         dataset=first.dataset,
         agent=first.agent,
         model=first.model,
         mock=first.mock,
-        seeds=tuple(max(map(seeds_of, runs))),
+        seeds=tuple(seeds),
         results=tuple(entries),
         averages=tuple(_averages(entries, names)),
         outside=dict(outside),
         regressions=tuple(regressions),
         notes=tuple(notes),
+        comparisons=tuple(comparisons),
+        changes=tuple(changes),
+        constants={
+            split_of(run): summary.constant
+            for run, summary in zip(runs, summaries, strict=True)
+            if summary.constant
+        },
     )
 
 
-def _unchecked_notes(
-    run: str, skipped: Collection[tuple[str, str | None]], listed: Collection[str]
-) -> Iterator[str]:
-    if rules := sorted({rule for rule, cell in skipped if not cell or cell in listed}):
+def _unchecked_notes(run: str, skipped: Skipped, cells: Collection[str]) -> Iterator[str]:
+    if rules := sorted({rule for rule, cell, _ in skipped if not cell or cell in cells}):
         yield f"{run}: {', '.join(rules)} could not be checked in full. `acebench verify` says why."
 
 
-def _cell_notes(run: Run, listed: Collection[str]) -> Iterator[str]:
-    affected = defaultdict(list)
-    for cell in run.config.cells:
-        if cell.id not in listed:
-            continue
-        name = tagged(cell.title, cell.feedback)
-        if splits := opened_splits(run.logs[cell.id]):
-            affected[opened_warning(splits)].append(name)
-        for caveat in cell.caveats:
-            affected[caveat].append(name)
-    for text, names in affected.items():
-        yield f"{run.folder}, {', '.join(dict.fromkeys(names))}: {text}"
+def _warnings(summaries: Sequence[Summary]) -> Iterator[str]:
+    """Every note of every run. One that several runs share is given once."""
+    runs = defaultdict(list)
+    for summary in summaries:
+        for note in summary.notes:
+            if note.kind != "mock":
+                runs[note.text].append(summary.out)
+    return (f"{', '.join(folders)}: {text}" for text, folders in runs.items())
 
 
 def _averages(entries: Sequence[Entry], runs: Sequence[str]) -> list[Average]:

@@ -1,17 +1,34 @@
 """The marks that keep a result from being read as more than it is."""
 
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Literal
+
 import attrs
 
+from acebench.canonical import dumps
 from acebench.runlog.config import BASELINE, Cell, Config
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Ended
 
-SAW_LABELS, NOT_REPEATABLE = "saw-labels", "not repeatable"
-TAINTS = (SAW_LABELS, NOT_REPEATABLE)  # shown wherever the result is, and never ranked
+CONTAMINATED, SAW_LABELS, TUNED = "contaminated", "saw-labels", "tuned"
+NOT_REPEATABLE, OWN_CONNECTION = "not repeatable", "own connection"
+# These are shown wherever the result is, and it is neither admitted nor ranked.
+TAINTS = {
+    CONTAMINATED: "it had scored samples' labels before it was scored",
+    SAW_LABELS: "it opened a split's file",
+    OWN_CONNECTION: "it opened a connection of its own, which no meter saw",
+    NOT_REPEATABLE: "it does not repeat itself",
+}
+# With one of these marks, a score is no measure of the method.
+DISQUALIFYING = TAINTS | {"probe": "it is damaged on purpose"}
+
+Start = Literal["cold", "warm-up", "warm start"]
 
 
-def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
+def marks_of(run: Run, contaminated: Collection[str]) -> dict[str, tuple[str, ...]]:
     """By cell id."""
+    tuned = _tuned(run)
     stale = superseded(run.config)
     done = [log.cell for log in run.logs.values() if log.finished]
     baselines = {cell.seed for cell in done if cell.method == BASELINE}
@@ -33,15 +50,46 @@ def marks_of(run: Run) -> dict[str, tuple[str, ...]]:
             "mock": run.config.experiment.model.name == "mock",
             "partial": partial(cell),
             "superseded": cell.id in stale,
+            CONTAMINATED: cell.id in contaminated,
             SAW_LABELS: bool(opened_splits(run.logs[cell.id])),
+            OWN_CONNECTION: any(each.connected for each in run.logs[cell.id].of(Ended)),
             NOT_REPEATABLE: not cell.repeatable,
+            TUNED: cell.id in tuned,
             "probe": cell.probe is not None,
             "window": cell.window > 1,
+            "warm-up": cell.warmup,
             "warm-started": cell.warm_start is not None,
         }
         return tuple(mark for mark, applied in applies.items() if applied)
 
     return {cell.id: marks(cell) for cell in run.config.cells}
+
+
+def _tuned(run: Run) -> set[str]:
+    """The cells of a method that has several choices of options here. An ablation is no choice."""
+    by_method, parts = defaultdict(list), ablated(run.config)
+    for cell in run.config.cells:
+        if cell.feedback and not cell.not_applicable and cell.id not in parts:
+            by_method[cell.method, cell.code].append(cell)
+    return {
+        cell.id
+        for cells in by_method.values()
+        if len({dumps(cell.options) for cell in cells}) > 1
+        for cell in cells
+    }
+
+
+def ablated(config: Config) -> set[str]:
+    """The cells that are here only to show what a part adds."""
+    ablations = [study.arms for study in config.studies if study.kind == "ablation"]
+    swept = {c for study in config.studies if study.kind == "sweep" for c in study.arms.values()}
+    return {arms["without"] for arms in ablations} - {arms["with"] for arms in ablations} - swept
+
+
+def start_of(cell: Cell) -> Start:
+    if cell.warm_start:
+        return "warm start"
+    return "warm-up" if cell.warmup else "cold"
 
 
 def opened_splits(log: CellLog) -> list[str]:

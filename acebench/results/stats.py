@@ -1,13 +1,20 @@
-"""Paired gains with a 95% interval, clustered by group. `docs/reports.md` gives the reasoning."""
+"""Paired gains and their intervals. "Verdicts" in `specs/protocol.md` states the formulas."""
 
+import functools
 import math
+import statistics
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
+
+import attrs
 
 Interval = tuple[float, float]
 Verdict = Literal["better", "worse", "no clear difference"]
+ByTask = Mapping[str, float]
 
+ALPHA = 0.05
+MIN_SEEDS = 3
 # Five groups all fall the same way by chance one time in 16, which is more than 5%.
 MIN_GROUPS = 6
 # Student's 97.5% point, as a series in 1 / degrees of freedom (Abramowitz and Stegun, 26.7.5).
@@ -17,38 +24,84 @@ _T_ONE_DEGREE = 12.706205
 _LEAST_SQUARES = (math.log(0.025) / _T_SERIES[0]) ** 2
 
 
-def paired_gain(
-    scores: Mapping[str, float], reference: Mapping[str, float], groups: Mapping[str, str]
-) -> tuple[float, Interval]:
-    """The mean difference over the same tasks, and its interval. All three are keyed by task id."""
+@attrs.frozen(kw_only=True)
+class Estimate:
+    """One dataset's mean difference, its `variance` over samples, and its mean in each seed."""
+
+    mean: float
+    variance: float
+    degrees: float
+    groups: int
+    by_seed: tuple[float, ...]
+
+
+def estimate(differences: Sequence[ByTask], groups: Mapping[str, str]) -> Estimate:
+    """From each seed's paired differences. Seeds share their samples, so they are averaged."""
     clusters: defaultdict[str, list[float]] = defaultdict(list)
-    for task, score in scores.items():
-        clusters[groups[task]].append(score - reference[task])
-    n = len(scores)
-    gain = math.fsum(map(math.fsum, clusters.values())) / n
+    for task in differences[0]:
+        clusters[groups[task]].append(math.fsum(d[task] for d in differences) / len(differences))
+    n = len(differences[0])
+    mean = math.fsum(map(math.fsum, clusters.values())) / n
+    by_seed = tuple(statistics.fmean(each.values()) for each in differences)
     if len(clusters) < 2:
-        return gain, (-1.0, 1.0)
+        return Estimate(mean=mean, variance=1.0, degrees=1.0, groups=1, by_seed=by_seed)
     squares = math.fsum(
-        (math.fsum(each) - gain * len(each)) ** 2 / (1 - len(each) / n)
+        (math.fsum(each) - mean * len(each)) ** 2 / (1 - len(each) / n)
         for each in clusters.values()
     )
     # Half a win and half a loss, so that samples which happen to agree still leave some doubt.
     largest = max(abs(difference) for each in clusters.values() for difference in each) or 1.0
-    shares = [len(each) / n for each in clusters.values()]
-    half = (
-        _t(_degrees(shares)) * math.sqrt(max(squares + largest**2, _LEAST_SQUARES * largest**2)) / n
+    return Estimate(
+        mean=mean,
+        variance=max(squares + largest**2, _LEAST_SQUARES * largest**2) / n**2,
+        degrees=_degrees([len(each) / n for each in clusters.values()]),
+        groups=len(clusters),
+        by_seed=by_seed,
     )
-    low, high = max(-1.0, gain - half), min(1.0, gain + half)
-    if len(clusters) < MIN_GROUPS:
-        low, high = min(low, 0.0), max(high, 0.0)
-    return gain, (low, high)
 
 
-def verdict(interval: Interval) -> Verdict:
-    low, high = interval
+def interval(found: Estimate, alpha: float = ALPHA) -> Interval:
+    """That of the method if there are seeds enough, and otherwise that of these very runs."""
+    if len(found.by_seed) >= MIN_SEEDS:
+        return over_samples_and_seeds([found], alpha)
+    return over_samples(found, alpha)
+
+
+def over_samples(found: Estimate, alpha: float = ALPHA) -> Interval:
+    """It takes the runs' paths as given."""
+    t = _t_series(found.degrees) if alpha == ALPHA else student(found.degrees, alpha)
+    return _around(found.mean, t * math.sqrt(found.variance), found.groups)
+
+
+def over_samples_and_seeds(datasets: Sequence[Estimate], alpha: float = ALPHA) -> Interval:
+    """The interval of a method's mean gain. The datasets share seeds, and weigh the same."""
+    variance = math.fsum(each.variance for each in datasets)
+    degrees = variance**2 / math.fsum(each.variance**2 / each.degrees for each in datasets)
+    by_samples = student(degrees, alpha) * math.sqrt(variance) / len(datasets)
+    gains = [statistics.fmean(seed) for seed in zip(*(d.by_seed for d in datasets), strict=True)]
+    by_seeds = student(len(gains) - 1, alpha) * statistics.stdev(gains) / math.sqrt(len(gains))
+    mean = statistics.fmean(each.mean for each in datasets)
+    return _around(mean, math.hypot(by_samples, by_seeds), sum(each.groups for each in datasets))
+
+
+def verdict(bounds: Interval) -> Verdict:
+    low, high = bounds
     if low > 0:
         return "better"
     return "worse" if high < 0 else "no clear difference"
+
+
+@functools.lru_cache(maxsize=1024)
+def student(degrees: float, alpha: float = ALPHA) -> float:
+    """The t that is passed, one way or the other, with probability `alpha`."""
+    from scipy.special import stdtrit  # slow to import
+
+    return float(stdtrit(degrees, 1 - alpha / 2))
+
+
+def _around(mean: float, half: float, groups: int) -> Interval:
+    low, high = max(-1.0, mean - half), min(1.0, mean + half)
+    return (min(low, 0.0), max(high, 0.0)) if groups < MIN_GROUPS else (low, high)
 
 
 def _degrees(shares: list[float]) -> float:
@@ -58,7 +111,8 @@ def _degrees(shares: list[float]) -> float:
     return 1 / (math.fsum(share**2 for share in shares) + across)
 
 
-def _t(degrees: float) -> float:
+def _t_series(degrees: float) -> float:
+    """Not `student`, since a cell's interval must come out to the digit as in protocol 1.0."""
     if degrees < 1.9:  # the series falls short here
         return _T_ONE_DEGREE
     return math.fsum(term / degrees**power for power, term in enumerate(_T_SERIES))

@@ -1,14 +1,15 @@
-"""Reading cells together: what a part adds, whether a gain holds, and the spread across seeds."""
+"""Reading cells together: what a part adds, and whether a gain holds."""
 
-import statistics
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 
 import attrs
 
 from acebench.results.cells import Result, RunScores
 from acebench.results.marks import variant
-from acebench.results.stats import Interval
+from acebench.results.methods import is_scored
+from acebench.results.stats import MIN_SEEDS, Interval, Verdict
+from acebench.results.verdicts import Cause, Judgement
 from acebench.runlog.config import Study
 
 HOLDS, HOLDS_IN_PART, NO_GAIN = "holds", "holds in part", "no clear gain"
@@ -31,29 +32,32 @@ class StudyResult:
     effect: float | None
     effect_interval: Interval | None
     verdict: str | None
+    verdict_cause: Cause | None
 
 
 @attrs.frozen(kw_only=True)
-class Spread:
-    """One variant's scores over seeds. They share their samples, so there is no interval."""
+class StudySpread:
+    """An ablation or a control over three seeds or more, and so a statement about the method."""
 
+    kind: str
+    name: str
     label: str
     feedback: str | None
-    cells: tuple[str, ...]
-    mean: float
-    sd: float
-    lowest: float
-    highest: float
-    mean_gain: float | None
+    seeds: int
+    effect: float | None
+    effect_interval: Interval | None
+    verdict: Verdict | None
+    verdict_cause: Cause | None
 
 
 def study_result(run_scores: RunScores, study: Study) -> StudyResult:
     rows = [run_scores.results[cell] for cell in study.arms.values()]
     verdict: str | None
     if study.kind == "sweep":
-        effect, interval, verdict = None, None, _sweep_verdict(rows)
+        judged, verdict = Judgement(), _sweep_verdict(rows)
     else:
-        effect, interval, verdict = run_scores.difference(study.arms["with"], study.arms["without"])
+        judged = run_scores.one_run(study.arms["with"], study.arms["without"])
+        verdict = judged.verdict
     return StudyResult(
         kind=study.kind,
         name=study.name,
@@ -61,38 +65,36 @@ def study_result(run_scores: RunScores, study: Study) -> StudyResult:
         feedback=rows[-1].feedback,
         seed=rows[-1].seed,
         arms=study.arms,
-        effect=effect,
-        effect_interval=interval,
+        effect=judged.gain,
+        effect_interval=judged.interval,
         verdict=verdict,
+        verdict_cause=judged.cause,
     )
 
 
-def over_seeds(run_scores: RunScores, rows: Iterable[Result]) -> list[list[Result]]:
-    """The scored, current cells, in lists that differ only in their seed."""
-    together: defaultdict[object, list[Result]] = defaultdict(list)
-    for row in rows:
-        if row.score is not None and "superseded" not in row.marks:
-            together[variant(run_scores.run.logs[row.cell].cell), row.feedback].append(row)
-    return list(together.values())
-
-
-def spreads(run_scores: RunScores, rows: Iterable[Result]) -> tuple[Spread, ...]:
-    return tuple(_spread(each) for each in over_seeds(run_scores, rows) if len(each) > 1)
-
-
-def _spread(rows: list[Result]) -> Spread:
-    scores = [row.score for row in rows if row.score is not None]
-    gains = [row.gain for row in rows if row.gain is not None]
-    return Spread(
-        label=rows[0].label,
-        feedback=rows[0].feedback,
-        cells=tuple(row.cell for row in rows),
-        mean=statistics.fmean(scores),
-        sd=statistics.stdev(scores),
-        lowest=min(scores),
-        highest=max(scores),
-        mean_gain=statistics.fmean(gains) if len(gains) == len(rows) else None,
-    )
+def study_spreads(run_scores: RunScores, shown: Collection[str]) -> Iterator[StudySpread]:
+    """Over every seed in the folder, for the studies that have a cell among those `shown`."""
+    alike = defaultdict(list)
+    for study in run_scores.run.config.studies:
+        rows = [run_scores.results[cell] for cell in study.arms.values()]
+        if study.kind != "sweep" and all(map(is_scored, rows)):
+            last = run_scores.run.logs[study.arms["with"]].cell
+            alike[study.kind, study.name, variant(last), last.feedback].append(study)
+    for (kind, name, _, feedback), studies in alike.items():
+        cells, references = ([s.arms[arm] for s in studies] for arm in ("with", "without"))
+        if len(studies) >= MIN_SEEDS and any(cell in shown for cell in cells):
+            judged = run_scores.difference(cells, references)
+            yield StudySpread(
+                kind=kind,
+                name=name,
+                label=run_scores.results[cells[0]].name,
+                feedback=feedback,
+                seeds=len(studies),
+                effect=judged.gain,
+                effect_interval=judged.interval,
+                verdict=judged.verdict,
+                verdict_cause=judged.cause,
+            )
 
 
 def _sweep_verdict(rows: list[Result]) -> str | None:

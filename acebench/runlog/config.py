@@ -59,7 +59,8 @@ class Cell:
     None if its date and random numbers are left alone.
 
     `start_types` is the note of the first state's types. A cell that is not `repeatable` cannot be
-    resumed, so it is planned again with one more `restarts`.
+    resumed, so it is planned again with one more `restarts`. `answers_in_files` counts the scored
+    samples that files named by its options give away.
     """
 
     id: str
@@ -87,6 +88,16 @@ class Cell:
     stateful: bool = False
     repeatable: bool = True
     restarts: int = 0
+    answers_in_files: int = 0
+
+    def resumed_as(self, later: "Cell") -> "Cell":
+        """A resume may add to what casts doubt on a cell, and takes none of it away."""
+        moved_in = self.in_process is False and later.in_process
+        return attrs.evolve(
+            self,
+            in_process=True if moved_in else self.in_process,
+            answers_in_files=max(self.answers_in_files, later.answers_in_files),
+        )
 
     @property
     def trains(self) -> bool:

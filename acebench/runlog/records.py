@@ -111,9 +111,20 @@ class Answered:
 
 
 @attrs.frozen(kw_only=True)
+class Exchange:
+    """An action and its observation, or else the kind of `failure` with its message."""
+
+    action: str
+    text: str
+    done: bool = False
+    failure: str | None = None
+
+
+@attrs.frozen(kw_only=True)
 class Rollout:
     """One attempt by the agent. `context` is what the agent saw; a sealed retry has no score.
-    `temperature` is set if the method asked for a sampled attempt.
+    `temperature` is set if the method asked for a sampled attempt, and `exchanges` if the task is
+    interactive.
 
     Here and in steps, `requests` is a digest of the calls made, and `seconds` is the time spent
     outside them.
@@ -130,6 +141,7 @@ class Rollout:
     seconds: float = attrs.field(eq=False)
     unusable: int = 0
     temperature: float | None = None
+    exchanges: tuple[Exchange, ...] | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -171,11 +183,13 @@ class Ended:
     """How one segment of a cell's journal ended. One that lacks this record was cut short.
 
     `opened` names the splits whose files the method opened, and whose labels it may have read.
+    `connected` says that it used the network other than through the harness.
     """
 
     status: Literal["done", "failed", "stopped"]
     message: str = ""
     opened: tuple[str, ...] = ()
+    connected: bool = False
 
 
 @attrs.frozen(kw_only=True)

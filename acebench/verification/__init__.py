@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -11,10 +11,11 @@ from acebench.errors import UsageError
 from acebench.execution.process import Processes
 from acebench.protocol.pool import Pool
 from acebench.results.marks import superseded
-from acebench.results.summary import summarise
-from acebench.rules import SPEC_VERSION
+from acebench.results.summary import Summary, summarise
+from acebench.rules import SAME_SCORES, SPEC_VERSION
 from acebench.runlog.reader import CellLog, Run
 from acebench.verification import derived_files, journal, manifest
+from acebench.verification.admission import with_admission
 from acebench.verification.findings import (
     Check,
     Finding,
@@ -31,11 +32,15 @@ from acebench.verification.rerun import Reruns
 MAX_PROCESSES = 8
 
 
-def verify_run(run: Run, plugins: Sequence[str | Path]) -> Verification:
+def verify_run(
+    run: Run, plugins: Sequence[str | Path], *, strict: bool = False, trust_code: bool = False
+) -> Verification:
     """Go on from stage to stage while nothing fails, since each relies on those before it."""
     _check_readable(run)
+    summary = functools.cache(lambda: summarise(run))
     with Processes() as processes:
-        stages = _stages(run, InstalledPlugins(run, plugins, processes))
+        installed = InstalledPlugins(run, plugins, processes, trust_code=trust_code)
+        stages = _stages(run, installed, summary)
         found: dict[Check, list[Finding] | None] = {}
         failing = False
         for stage in stages:
@@ -46,10 +51,13 @@ def verify_run(run: Run, plugins: Sequence[str | Path]) -> Verification:
             results = pool.map(lambda check: list(check.run()), stage)
             found |= zip(stage, results, strict=True)
             failing = any(each.status == "failed" for result in results for each in result)
-    return conclude(str(run.folder), found)
+    concluded = conclude(str(run.folder), found)
+    return with_admission(concluded, summary() if concluded.ok else None, strict=strict)
 
 
-def _stages(run: Run, installed: InstalledPlugins) -> list[list[Check]]:
+def _stages(
+    run: Run, installed: InstalledPlugins, summary: Callable[[], Summary]
+) -> list[list[Check]]:
     """Every check, with the rules that cannot pass unless it runs to its end."""
     cells = [cell for cell in run.config.cells if not cell.not_applicable]
     reruns = Reruns(installed)
@@ -61,7 +69,7 @@ def _stages(run: Run, installed: InstalledPlugins) -> list[list[Check]]:
             Check(["BASE-1", "SCORE-1"], lambda: manifest.check_cells(run)),
             Check(["BASE-1"], lambda: to_first_failure(manifest.check_baseline(run.config))),
         ],
-        [Check(_DERIVED_RULES, lambda: _derived_files(run))],
+        [Check(_DERIVED_RULES, lambda: _derived_files(run, summary()))],
         [
             Check(["SCORE-1"], reruns.check_dataset),
             Check(["AGENT-1"], reruns.check_agent),
@@ -79,7 +87,7 @@ _DERIVED_RULES = ["SCORE-1", "COST-1", "BASE-1", "LABEL-2", "REPLAY-1"]
 
 
 def _check_readable(run: Run) -> None:
-    if (spec := run.config.experiment.spec) != SPEC_VERSION:
+    if (spec := run.config.experiment.spec) not in SAME_SCORES:
         raise UsageError(
             f"{run.folder} follows spec {spec:.20}, and this release checks spec {SPEC_VERSION}. "
             "Verify it with the release that made it."
@@ -122,13 +130,12 @@ def _journal(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
     yield from journal.check_texts(run, log)
 
 
-def _derived_files(run: Run) -> Iterator[Finding]:
+def _derived_files(run: Run, summary: Summary) -> Iterator[Finding]:
     samples = _samples(run)
     for name, log in run.logs.items():
         if log.finished:
             yield from to_first_failure(derived_files.check_steps(run, log, samples), name)
             yield from to_first_failure(derived_files.check_state(run, log), name)
-    summary = summarise(run)
     yield from to_first_failure(derived_files.check_results(run, summary))
     for row in summary.results:
         if "partial" in row.marks and "superseded" not in row.marks:

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from acebench.errors import Failure
+from acebench.contracts import Sample
+from acebench.errors import Failure, UsageError
 from acebench.execution.guard import Guard, Policy
 from acebench.execution.label_files import LabelFiles
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
+from acebench.protocol.exchanges import Recorded
 from acebench.protocol.order import limited
 from acebench.protocol.rollout import as_score
 from acebench.runlog.config import samples_digest
@@ -23,6 +25,7 @@ from acebench.verification.installed import (
     build_as_in_run,
     reason_may_differ,
     refusal,
+    require_exchanges,
     samples_by_step,
     self_contained,
 )
@@ -64,13 +67,17 @@ def _check(
         yield skipped("SCORE-1", f"The samples were not compared with the data: {cause}.")
         # Another's scorer may rely on what loading left behind.
         excuse = excuse or (None if plugin.first_party else "the data was not loaded")
-    if traits.interactive:
-        yield skipped("SCORE-1", "Not rescored: an interactive task's score is its world's.")
-        return
-    for log in logs:
-        for found in to_first_failure(_rescore(run, dataset, log), log.cell.id):
-            excuse = excuse or refusal(plugin, guard.refused)
-            yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
+    try:
+        if traits.interactive:
+            require_exchanges(run)
+        for log in logs:
+            for found in to_first_failure(
+                _rescore(run, dataset, traits, log, certain), log.cell.id
+            ):
+                excuse = excuse or refusal(plugin, guard.refused)
+                yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
+    except Unavailable as reason:
+        yield skipped("SCORE-1", f"Not rescored: {refusal(plugin, guard.refused) or reason}.")
 
 
 def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
@@ -94,19 +101,44 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
             yield failed("SCORE-1", f"The stored {use} samples are not the dataset's: task {task}.")
 
 
-def _rescore(run: Run, dataset: Any, log: CellLog) -> Iterator[Finding]:
+def _rescore(
+    run: Run, dataset: Any, traits: DatasetTraits, log: CellLog, certain: bool
+) -> Iterator[Finding]:
+    """An environment may honestly answer in another way each time, unless it is `certain`."""
     samples = samples_by_step(run)
     for rollout in log.of(Rollout):
         if rollout.score is None or (rollout.error and not rollout.answer):
             continue
         try:
             sample = samples[rollout.where.phase, rollout.where.task]
-            score = as_score(dataset.score(sample, rollout.answer)).value
+            if traits.interactive:
+                score = _act_again(dataset, sample, rollout)
+            else:
+                score = as_score(dataset.score(sample, rollout.answer)).value
         except Failure:
             score = 0.0
+        except UsageError:
+            raise Unavailable("the dataset lacks a file or a program here") from None
         except TROUBLE as error:
             yield failed_at("SCORE-1", f"the scorer raises {error!r:.80}.", log, rollout.where)
             continue
-        if abs(score - rollout.score) > 1e-9:
+        if score is None:
+            message = "a fresh environment does not give the logged observations"
+            if not certain:
+                raise Unavailable(message)
+            yield failed_at("SCORE-1", f"{message}.", log, rollout.where)
+        elif abs(score - rollout.score) > 1e-9:
             message = f"the answer scores {score:g}, but the journal has {rollout.score:g}."
             yield failed_at("SCORE-1", message, log, rollout.where)
+
+
+def _act_again(dataset: Any, sample: Sample, rollout: Rollout) -> float | None:
+    """The score of the logged actions in a fresh environment, or None if it answers otherwise."""
+    with dataset.open(sample) as opened:
+        environment = Recorded(opened)
+        for each in rollout.exchanges or ():
+            with contextlib.suppress(Failure):
+                environment.step(each.action)
+        if environment.exchanges != rollout.exchanges:
+            return None
+        return as_score(environment.score(rollout.answer)).value

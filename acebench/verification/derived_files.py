@@ -12,7 +12,9 @@ import cattrs
 from acebench.canonical import converter, digest, dumps
 from acebench.contracts import Context
 from acebench.errors import UsageError
+from acebench.results.marks import CONTAMINATED, TUNED
 from acebench.results.summary import Summary
+from acebench.rules import FIRST_SPEC
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
 from acebench.runlog.records import Prediction, Update, decode
 from acebench.verification.findings import Finding, failed, skipped
@@ -21,8 +23,13 @@ from acebench.verification.order import Samples, check_order
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
 _RULES = {"cost": "COST-1", "model": "MODEL-1", "mock": "MODEL-1", "partial": "BASE-1"}
 _RULES |= {"feedback": "LABEL-2", "seed": "ORDER-2", "setting": "FREEZE-1"}
-# The keys of results.json that format 1 always wrote are required. Name here any that came later.
-_LATER_KEYS = {"stateful", "models_asked"}
+# What the results of a 1.0 run may lack, since the release that wrote them knew of none of it.
+_LATER_KEYS = {"models_asked", "constant", "comparisons", "study_spreads"}
+_LATER_KEYS |= {"stateful", "verdict_cause", "measures", "contamination"}
+_LATER_KEYS |= {"transfer.verdict_cause", "studies.verdict_cause", "spreads.verdict_cause"}
+_LATER_KEYS |= {"spreads.gain_interval", "spreads.verdict", "spreads.measures", "spreads.marks"}
+_WITH_LATER_KEYS = ("", "results", "transfer", "studies", "spreads")
+_LATER_MARKS = (CONTAMINATED, TUNED, "warm-up")
 
 
 def check_steps(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
@@ -77,7 +84,7 @@ def holds(path: Path, text: str) -> bool:
 
 
 def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
-    """`results.json` is the summary that the journals give, whichever release wrote it."""
+    """`results.json` is what the journals give, by the rules of their protocol version."""
     path = run.folder / "results.json"
     if not path.exists():
         yield skipped("SCORE-1", "There is no results.json to compare with the journals.")
@@ -89,6 +96,8 @@ def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
         yield failed("SCORE-1", "results.json does not hold a list of results.")
         return
     expected = summary.to_json()
+    if run.config.experiment.spec == FIRST_SPEC and "constant" not in claimed:
+        expected = _without_later_keys(expected)
     true = {row["cell"]: row for row in expected["results"]}
     for name in sorted(true.keys() - dict(rows).keys()):
         yield attrs.evolve(failed("BASE-1", "results.json leaves the cell out."), cell=name)
@@ -100,6 +109,16 @@ def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
     # A folder may be moved, and a note may be reworded.
     totals = {key: expected[key] for key in expected if key not in ("out", "results", "notes")}
     yield from _compare(claimed, totals, None)
+
+
+def _without_later_keys(value: Any, parent: str = "") -> Any:
+    if isinstance(value, list):
+        kept = [each for each in value if parent != "marks" or each not in _LATER_MARKS]
+        return [_without_later_keys(each, parent) for each in kept]
+    if not isinstance(value, dict) or parent not in _WITH_LATER_KEYS:
+        return value
+    prefix = "" if parent in ("", "results") else f"{parent}."
+    return {k: _without_later_keys(v, k) for k, v in value.items() if prefix + k not in _LATER_KEYS}
 
 
 def _compare(
@@ -116,7 +135,7 @@ def _key_differences(
 ) -> Iterator[str]:
     if key in claimed:
         yield from _differences(name, claimed[key], true[key])
-    elif key not in _LATER_KEYS:
+    else:
         yield f"no {name}, but the journals give {dumps(true[key]):.200}"
 
 

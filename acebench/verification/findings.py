@@ -29,12 +29,17 @@ class Finding:
 
 @attrs.frozen(kw_only=True)
 class Verification:
-    """`ok` unless a rule is broken. `rules` maps each rule's id to its status."""
+    """`ok` unless a rule is broken or, if it is strict, the run is not `admitted`.
+
+    `rules` maps each rule's id to its status. `obstacles` are all that stand against admission.
+    """
 
     out: str
     ok: bool
     rules: dict[str, Status]
     findings: tuple[Finding, ...]
+    admitted: bool = False
+    obstacles: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return dict(plain(self))

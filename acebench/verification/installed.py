@@ -16,11 +16,12 @@ from acebench.loading.options import REQUIRED, build, defaults_of
 from acebench.loading.registry import Kind, Plugin, Registry
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
+from acebench.models.handle import requests_digest
 from acebench.models.meter import Meter
 from acebench.rules import Violation
 from acebench.runlog.config import Component
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Began
+from acebench.runlog.records import Began, Rollout
 
 # All that plugin code can end in, short of Ctrl-C.
 TROUBLE = (Exception, SystemExit, Halt)
@@ -36,8 +37,10 @@ class Unavailable(Exception):
 class InstalledPlugins:
     """They are only imported here. Whatever takes the folder's options runs under `policy`."""
 
-    def __init__(self, run: Run, files: Sequence[str | Path], processes: Processes) -> None:
-        self.run, self.processes = run, processes
+    def __init__(
+        self, run: Run, files: Sequence[str | Path], processes: Processes, *, trust_code: bool
+    ) -> None:
+        self.run, self.processes, self.trust_code = run, processes, trust_code
         with contextlib.redirect_stdout(sys.stderr):
             self._registry = Registry(files)
         submitted = run.folder.resolve()
@@ -98,7 +101,8 @@ def build_as_in_run(plugin: Plugin, part: Component, guard: Guard) -> tuple[Any,
 def refusal(plugin: Plugin, refused: Sequence[str]) -> str | None:
     if not refused:
         return None
-    return f"the {plugin.kind} {plugin.name!r} would {refused[-1]}, which verify forbids"
+    unless = " without --trust-code" if plugin.kind == "dataset" else ""
+    return f"the {plugin.kind} {plugin.name!r} would {refused[-1]}, which verify forbids{unless}"
 
 
 def reason_may_differ(
@@ -132,6 +136,18 @@ def samples_by_step(run: Run) -> dict[tuple[str, str], Sample]:
     """By phase and task. As in a trainer, a task that is in both train and dev is train's."""
     phases = {"dev": "train", "train": "train", "test": "test", "transfer": "transfer"}
     return {(phases[use], each.task.id): each for use in phases for each in run.samples(use)}
+
+
+def was_attempted(rollout: Rollout) -> bool:
+    """Not if it failed before any call or action, as when its environment did not open."""
+    return not rollout.error or bool(rollout.exchanges) or rollout.requests != requests_digest([])
+
+
+def require_exchanges(run: Run) -> None:
+    """An interactive attempt can be checked only from its actions and observations."""
+    rollouts = (each for log in run.logs.values() if log.finished for each in log.of(Rollout))
+    if any(each.exchanges is None for each in filter(was_attempted, rollouts)):
+        raise Unavailable("the log lacks its actions, as one from release 0.1.0 does")
 
 
 def stopped_meter(run: Run) -> Meter:

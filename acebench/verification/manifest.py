@@ -44,11 +44,7 @@ def check_opening(run: Run, log: CellLog) -> Iterator[Finding]:
         yield failed("REPLAY-1", "the journal does not open with its experiment.")
     for began in log.of(Began):
         yield from _edits(began.experiment, run.config.experiment)
-        # A cell may have begun in its own process, and been resumed with --in-process.
-        moved_in = log.cell.in_process and began.cell.in_process is False
-        yield from _edits(
-            attrs.evolve(began.cell, in_process=True) if moved_in else began.cell, log.cell
-        )
+        yield from _edits(began.cell.resumed_as(log.cell), log.cell)
         for use, info in began.splits.items():
             if run.config.splits.get(use) != info:
                 yield failed("SCORE-1", f"it was run on other {use} samples than run.json names.")

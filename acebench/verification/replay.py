@@ -38,7 +38,7 @@ from acebench.verification.installed import (
 
 def replay_rules(cell: Cell) -> list[str]:
     """A replayed method is given only what the protocol allows, so one replay speaks for these."""
-    rules = ["ORDER-3", "LABEL-1", "LABEL-2", "REPLAY-1"]
+    rules = ["ORDER-3", "MODEL-1", "LABEL-1", "LABEL-2", "COST-1", "REPLAY-1"]
     return [*rules, "FREEZE-1"] if cell.stateful else rules
 
 

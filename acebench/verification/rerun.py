@@ -27,8 +27,9 @@ class Reruns:
         self.installed, self.policy = installed, installed.policy
 
     def check_dataset(self) -> list[Finding]:
+        policy = Policy() if self.installed.trust_code else self.installed.policy
         try:
-            found, files = self._ask("dataset", self.installed.policy)
+            found, files = self._ask("dataset", policy)
         except Unavailable as reason:
             return [skipped("SCORE-1", f"Samples and scores were not checked: {reason}.")]
         except Crash as crash:
@@ -50,7 +51,7 @@ class Reruns:
         plugin = self.installed.plugin(kind, part.name)
         process = self.installed.processes.start()
         with contextlib.closing(process), time_limit(process.kill):
-            process.enter(RerunProcess, untrusted=policy.submitted)
+            process.enter(RerunProcess, untrusted=self.installed.policy.submitted)
             arguments = [str(run.folder), plugin.name, plugin.source, policy, process.scratch]
             answer = process.call("check", kind, *arguments)
         if isinstance(answer, str):

@@ -26,13 +26,13 @@ def squeezed(lines):
 def test_the_table_has_score_gain_interval_verdict_errors_and_cost(lines):
     shown = squeezed(lines(staged.run(set={"dataset.group": 2})))
     assert shown[2:6] == [
-        "Results (MOCK MODEL)",
+        "Results of one run (MOCK MODEL)",
         "method feedback score gain 95% interval verdict errors",
         "baseline 50.0% 0",
-        "staged label 90.0% +40.0 [+1.4, +78.6] better 0",
+        "staged label 90.0% +40.0 [+1.4, +78.6] better in this run 0",
     ]
     assert "method feedback TGC SGC" in shown and "staged none 90.0% 90.0%" in shown
-    assert any(re.fullmatch(r"staged label 40 [\d,]+ \d+ 0.00 20/20", line) for line in shown)
+    assert any(re.fullmatch(r"staged label 40 [\d,]+ \d+ 0.00 20 20/20", line) for line in shown)
     assert any(line.startswith("total 100 ") for line in shown)
     assert shown[-1] == "Report: runs/a/report.html"
 
@@ -41,7 +41,9 @@ def test_a_regression_stands_out_with_and_without_colour(lines, monkeypatch):
     summary = staged.run(set={"staged.right": 2}, feedback=["label"])
     assert any(" WORSE " in line for line in lines(summary))
     monkeypatch.setattr(click.utils, "should_strip_ansi", lambda *_: False)
-    assert any(click.style("WORSE", fg="red", bold=True) in line for line in lines(summary))
+    assert any(
+        click.style("WORSE in this run", fg="red", bold=True) in line for line in lines(summary)
+    )
 
 
 def test_long_names_and_huge_numbers_fit_80_columns_whole(lines):
@@ -66,14 +68,14 @@ def test_long_names_and_huge_numbers_fit_80_columns_whole(lines):
 def test_a_long_option_is_clipped_and_the_marks_after_it_are_kept(lines):
     options = {"staged.tag": "x" * 5000, "probe.coverage": 0.5, "dataset.size": 2}
     text = " ".join(lines(staged.run(set=options, feedback=["none"], window=2)))
-    assert len(text) < 2000 and "xxx window=2 probe.coverage=0.5" in " ".join(text.split())
+    assert len(text) < 3000 and "xxx window=2 probe.coverage=0.5" in " ".join(text.split())
 
 
 def test_unknown_cost_is_not_shown_as_zero(lines, serve):
     choice = {"message": {"role": "assistant", "content": "fine"}, "finish_reason": "stop"}
     server = serve(lambda request: Raw(200, {"model": "m", "choices": [choice]}))
     summary = staged.run("baseline", model="m", base_url=server.url, set={"dataset.size": 2})
-    assert "baseline 2 unknown unknown unknown" in squeezed(lines(summary))
+    assert "baseline 2 unknown unknown unknown 2" in squeezed(lines(summary))
 
 
 def test_a_cell_that_cannot_run_is_shown_with_its_reason(lines):

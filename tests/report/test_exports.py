@@ -25,10 +25,13 @@ def test_every_format_has_the_same_results_metrics_and_marks(cli):
     assert json.loads(result.stdout) == summary.to_json()
     assert json.loads((FOLDER / "results.json").read_text()) == summary.to_json()
     markdown, latex = ((FOLDER / f"results.{kind}").read_text() for kind in ("md", "tex"))
-    assert "| staged | label | 0 | 90.0% | +40.0 | [+1.4, +78.6] | better | 0 |" in markdown
-    assert r"staged & label & 0 & 90.0\% & +40.0 & {[}+1.4, +78.6{]} & better & 0 \\" in latex
+    assert (
+        "| staged | label | 0 | 90.0% | +40.0 | [+1.4, +78.6] | better in this run | 0 |"
+        in markdown
+    )
+    assert r"& 90.0\% & +40.0 & {[}+1.4, +78.6{]} & better in this run & 0 \\" in latex
     for text in (markdown, latex):
-        assert "Results (mock model, partial)" in text and "SGC" in text and "BASE-1" in text
+        assert "each run (mock model, partial)" in text and "SGC" in text and "BASE-1" in text
     row, expected = records("results.csv")[1], summary.results[1]
     assert (row["score"], row["metrics.SGC"], row["marks"]) == ("0.9", "0.9", "mock; partial")
     assert float(row["gain_interval.low"]) == expected.gain_interval[0]
@@ -56,7 +59,7 @@ def test_foreign_text_stays_text_in_markdown_latex_and_csv(cli):
     )
     tags = {"h1", "h2", "p", "ul", "li", "table", "thead", "tbody", "tr", "th", "td", "strong"}
     assert set(re.findall(r"<(\w+)", page)) <= tags
-    assert set(re.findall("<strong>(.*?)<", page)) == {"WORSE"}
+    assert set(re.findall("<strong>(.*?)<", page)) == {"WORSE in this run"}
     assert "<td style=\"text-align:left\">=cmd|'/c calc'!A1 &lt;/script&gt;" in page
 
     latex = (FOLDER / "results.tex").read_text().partition("\n")[2]

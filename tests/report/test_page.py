@@ -126,7 +126,7 @@ def test_the_step_browser_shows_input_answer_feedback_and_the_diff(tab):
     tab.open(PAGE)
     tab.click("#list button:nth-child(3)")
     second, third = (step.prediction.task for step in steps[1:3])
-    assert tab.texts("#fields .text") == [f"test number {third}", steps[2].answer, "right"]
+    assert tab.texts("#fields .text") == [f"test number {third}", steps[2].answer, f"right {third}"]
     assert "given the gold answer and the score. Update: changed." in tab.texts("#fields p")[0]
     assert [line.partition(":")[0] for line in tab.texts(".added")] == [f"Lesson {second}"]
     tab.click("[data-view=after]")

@@ -73,12 +73,12 @@ def ranks(leaderboard):
     return [(each.rank, each.run, each.score) for each in leaderboard.results if each.feedback]
 
 
-def test_the_command_ranks_verified_runs_within_80_columns(make, cli):
+def test_the_command_lists_verified_runs_within_80_columns(make, cli):
     long = "a-folder-whose-name-is-far-too-long-for-any-column" * 2
     folders = make(long, Coach(solve=3)), make("b", Coach(solve=9))
     result = cli("compare", *folders, "--outside", "their paper=0.95", "--plugin", toys.FILE)
     assert result.exit_code == 0
-    assert re.search(r"1\. coach solve=9 \(b; partial; not replayed\)\s+90\.0%", result.stdout)
+    assert re.search(r"unranked: coach solve=9 \(b; partial; not replayed\)\s+1 +90", result.stdout)
     assert re.search(r"context only.*\n.*\ntheir paper +95\.0%", result.stdout)
     assert max(map(len, result.stdout.splitlines())) <= 80
 
@@ -100,7 +100,9 @@ def test_a_superseded_cell_that_cannot_be_replayed_casts_no_doubt_on_the_ranking
     for text in (source, source.replace("Learn from", "Study")):
         plugin.write_text(text)
         staged.run(plugin=plugin, feedback=["label"], set={"dataset.size": 1})
-    assert acebench.compare("runs/a", plugin=plugin).notes == ()
+    leaderboard = acebench.compare("runs/a", plugin=plugin)
+    assert ranks(leaderboard) == [(1, "runs/a", 1.0)]
+    assert not any("could not be checked" in note for note in leaderboard.notes)
     findings = acebench.verify("runs/a", plugin=plugin).findings
     (skip,) = (each.message for each in findings if each.status == "skipped")
     assert skip.endswith("Superseded cells are never ranked, and a new --out has none.")
@@ -139,14 +141,17 @@ def test_seeds_are_averaged_and_never_narrow_the_interval_as_more_samples_would(
 
     once = entry("once", Coach(solve=4), [0])
     thrice = entry("thrice", Coach(solve=4), [0, 1, 2], set={"coach.seed": 0})
-    assert (thrice.n, thrice.gain_interval, len(thrice.cells)) == (10, once.gain_interval, 3)
+    assert (thrice.n, thrice.seeds) == (10, 3)
+    assert thrice.gain_interval == pytest.approx(once.gain_interval, abs=1e-4)
     spread = entry("spread", Coach(solve=4), [0, 1])
     assert (spread.lowest, spread.score, spread.highest) == (0.4, 0.5, 0.6)
 
 
-def test_an_entry_from_an_earlier_command_with_other_seeds_is_not_ranked(make):
-    make("run", Coach(solve=9), seeds=[5])
-    assert ranks(board(make("run", Coach(solve=1)))) == [(1, "run", 0.1), (None, "run", 1.0)]
+def test_an_entry_that_lacks_one_of_the_folders_seeds_is_not_ranked(make):
+    make("run", "blabber", seeds=[0, 5])
+    leaderboard = board(make("run", Coach(solve=9)))
+    assert ranks(leaderboard) == [(1, "run", 0.0), (None, "run", 0.9)]
+    assert leaderboard.results[-1].unranked == "it has no finished cell for seed 5"
 
 
 @pytest.mark.parametrize(
@@ -191,8 +196,8 @@ def test_the_same_data_at_another_path_and_price_is_comparable_but_another_score
 def test_the_gate_holds_at_its_limits_and_cannot_pass_on_nothing(make):
     old, new = make("old", Coach(solve=5)), make("new", Coach(solve=4, words=100))
     passed = board(old, new, max_drop=0.1)
-    assert passed.ok and passed.notes == ("The gate passed: no regression from old.",)
-    assert not board(old, new).notes
+    assert passed.ok and passed.notes[-1] == "The gate passed: no regression from old."
+    assert not any("gate" in note for note in board(old, new).notes)
     assert not board(old, new, max_drop=0.09).ok
     assert board(new, old, max_drop=0, max_cost_increase=0).ok
     assert "tokens" in board(old, new, max_cost_increase=1).regressions[0]

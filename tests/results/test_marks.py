@@ -68,7 +68,7 @@ def test_an_entry_with_one_seed_that_saw_labels_is_listed_but_not_ranked(capsys)
     leaderboard = board("clean", "peeked")
     ranks = [(each.run, each.rank) for each in leaderboard.results if each.feedback]
     assert ranks == [("clean", 1), ("peeked", None)]
-    assert "opened the train split's file" in leaderboard.notes[0]
+    assert "opened the train split's file" in " ".join(leaderboard.notes)
     print_leaderboard(leaderboard)
     assert "unranked: staged right=4 (peeked; partial; saw-labels)" in capsys.readouterr().out
 

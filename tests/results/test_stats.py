@@ -3,15 +3,14 @@ import math
 import numpy as np
 import pytest
 
-from acebench.results.stats import paired_gain, verdict
+from acebench.results.stats import estimate, over_samples, verdict
 
 TRIALS = 1500
 
 
 def interval(differences, sizes=None):
     groups = np.repeat(range(len(sizes)), sizes) if sizes else range(len(differences))
-    zeros = dict.fromkeys(range(len(differences)), 0)
-    return paired_gain(dict(enumerate(differences)), zeros, dict(enumerate(map(int, groups))))[1]
+    return over_samples(estimate([dict(enumerate(differences))], dict(enumerate(map(int, groups)))))
 
 
 def flips(win, loss, sizes=(1,) * 200, shared=0.0):

@@ -59,9 +59,17 @@ def test_a_part_that_does_nothing_shows_no_clear_difference(server):
 @pytest.mark.parametrize(
     ("values", "verdict", "sentence"),
     [
-        ({"ace.rounds": "1,2"}, "holds", "ace.rounds (label): the gain holds at every value."),
+        (
+            {"ace.rounds": "1,2"},
+            "holds",
+            "ace.rounds (label): in this run, the gain holds at every value.",
+        ),
         ({"ace.reflector": "true,false"}, "holds in part", "the gain holds only at true."),
-        ({"probe.coverage": "0"}, "no clear gain", "ace: probe.coverage (label): no clear gain."),
+        (
+            {"probe.coverage": "0"},
+            "no clear gain",
+            "ace: probe.coverage (label): in this run, no clear gain.",
+        ),
     ],
 )
 def test_a_sweep_says_whether_the_gain_holds(server, capsys, values, verdict, sentence):

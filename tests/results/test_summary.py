@@ -36,7 +36,7 @@ def test_results_json_is_what_the_log_gives():
     saved = json.loads(Path("runs/a/results.json").read_text())
     assert saved == summary.to_json() == summarise(Run("runs/a")).to_json()
     assert saved["finished"] and not saved["partial"]
-    assert [note["kind"] for note in saved["notes"]] == ["mock", "check", "test-uses"]
+    assert [note["kind"] for note in saved["notes"]] == ["mock", "check", "test-uses", "few-seeds"]
     assert {tuple(row["marks"]) for row in saved["results"]} == {("mock",)}
 
 

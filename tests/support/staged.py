@@ -31,7 +31,7 @@ class Numbers:
         return [
             acebench.Sample(
                 task=acebench.Task(id=str(i), input=f"{name} number {i}{self.noise}"),
-                label=f"right{self.noise}",
+                label=f"right {i}{self.noise}",
                 group=str(i // self.group),
             )
             for i in range(self.size)
@@ -55,7 +55,7 @@ class Obedient:
         if self.asks:
             model.ask(f"{context}\n{task.input}")
         right = int(task.id) < int(context.text.split()[0] if context.text else 10)
-        return f"{'right' if right else 'wrong'}{self.noise}"
+        return f"{'right' if right else 'wrong'} {task.id}{self.noise}"
 
 
 @attrs.frozen

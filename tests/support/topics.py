@@ -32,7 +32,7 @@ class Topics:
         return [
             acebench.Sample(
                 task=acebench.Task(id=f"{topic}-{i}", input=f"{split} case {i} of {topic}"),
-                label=f"{topic}-code",
+                label=f"{topic}-code-{i}",
             )
             for topic, count in counts.items()
             for i in range(count)
@@ -49,11 +49,11 @@ def acebench_datasets():
 
 def reply(request):
     text = text_of(request)
-    split, topic = re.findall(r"(\w+) case \d+ of (\w+)", text)[-1]
+    split, case, topic = re.findall(r"(\w+) case (\d+) of (\w+)", text)[-1]
     if "response_format" not in request:
         worded = topic == "worded" and len(request["messages"]) > 1
         right = topic == "known" or worded or f"RULE {topic}" in text
-        return f"{topic}-code" if right and "POISON" not in text else "no idea"
+        return f"{topic}-code-{case}" if right and "POISON" not in text else "no idea"
     keys = request["response_format"]["json_schema"]["schema"]["properties"]
     if "insight" in keys:
         sound = f"{topic}-code" in text and request["model"] != "weak"

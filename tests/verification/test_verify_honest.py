@@ -78,7 +78,7 @@ def test_an_interactive_attempt_that_went_another_way_after_a_resume_passes(serv
     monkeypatch.setenv("ECHO", "changed")
     toys.run(server, **options)
     said = remarks(plugin="doors.py")
-    assert [each.split()[0] for each in said] == ["COST-1", "SCORE-1", "AGENT-1"]
+    assert [each.split()[0] for each in said] == ["COST-1"]
 
 
 def test_a_warm_start_with_one_label_condition_is_partial_even_without_its_source(cli):

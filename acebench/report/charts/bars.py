@@ -7,7 +7,8 @@ import attrs
 
 from acebench.report.charts import axis
 from acebench.report.charts.lines import COLOURS, GREY
-from acebench.report.names import cell_name, grouped, row_names, study_name
+from acebench.report.names import cell_name, grouped, row_names, spread_name, study_name
+from acebench.results.cells import Result, Transfer
 from acebench.results.stats import Interval, verdict
 from acebench.results.summary import Summary
 
@@ -34,7 +35,7 @@ class RowChart:
     legend: dict[str, str]
 
 
-Estimate = tuple[str, float | None, Interval | None]
+Estimate = tuple[str, float | None, Interval | None, str | None]  # the last is any verdict_cause
 
 
 def row_charts(summary: Summary) -> list[RowChart]:
@@ -54,22 +55,34 @@ def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:
     rows = [
         (_name(summary, names[r.cell], r.feedback, r.seed), r) for r in grouped(summary.results)
     ]
-    yield "gains", "Gain over the baseline", [(n, r.gain, r.gain_interval) for n, r in rows]
+    methods: list[Estimate] = [
+        (
+            cell_name(spread_name(each, summary), each.feedback, None),
+            each.mean_gain,
+            each.gain_interval,
+            each.verdict_cause,
+        )
+        for each in summary.spreads
+    ]
+    yield "methods", "Each method's gain over the baseline, over seeds", methods
+    yield "gains", "Each run's gain over the baseline", [_gain(name, row) for name, row in rows]
     found: dict[str, list[Estimate]] = {"ablation": [], "control": [], "sweep": []}
     for study in summary.studies:
         part, place = study_name(study, summary), (study.feedback, study.seed)
         if study.kind == "sweep":
             for value, cell in study.arms.items():
                 name, row = _name(summary, f"{part}={value}", *place), by_cell[cell]
-                found["sweep"].append((name, row.gain, row.gain_interval))
+                found["sweep"].append(_gain(name, row))
         else:
             name = _name(summary, part, *place)
-            found[study.kind].append((name, study.effect, study.effect_interval))
+            found[study.kind].append(
+                (name, study.effect, study.effect_interval, study.verdict_cause)
+            )
     yield "ablation", "What each part adds", found["ablation"]
     yield "control", "What learning adds to the method's wording", found["control"]
     yield "sweep", "Gain over the baseline at each value", found["sweep"]
     moved: list[Estimate] = [
-        (f"{name}, on {split}", each.gain, each.gain_interval)
+        _gain(f"{name}, on {split}", each)
         for name, row in rows
         if row.transfer
         for split, each in ((summary.split, row), (row.transfer.split, row.transfer))
@@ -77,11 +90,16 @@ def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:
     yield "transfer", "Gain over the baseline on each split", moved
 
 
+def _gain(name: str, row: Result | Transfer) -> Estimate:
+    return name, row.gain, row.gain_interval, row.verdict_cause
+
+
 def _intervals(name: str, title: str, estimates: Sequence[Estimate]) -> RowChart:
     rows = [
-        (label, (Span(key=verdict(interval), low=interval[0], high=interval[1], dot=value),))
-        for label, value, interval in estimates
+        (label, (Span(key=key, low=interval[0], high=interval[1], dot=value),))
+        for label, value, interval, cause in estimates
         if interval is not None
+        for key in ["no clear difference" if cause else verdict(interval)]
     ]
     ends = [end for _, (span,) in rows[:MAX_ROWS] for end in (span.low, span.high)]
     x = axis.gains("points, with the paired 95% interval", ends)

@@ -4,9 +4,13 @@ import attrs
 
 from acebench.results.stats import Interval
 from acebench.results.studies import HOLDS
+from acebench.results.verdicts import Constant
 
 WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
-GOOD, BAD = ("better", HOLDS), (WORSE, LOST, "failed", "stopped")
+_THIS_RUN = " in this run"
+GOOD = ("better", f"better{_THIS_RUN}", HOLDS)
+BAD = (WORSE, f"{WORSE}{_THIS_RUN}", LOST, "failed", "stopped")
+_CAUSES = {"constant answer": "not above constant", "repeated inputs": "only on repeats"}
 
 
 @attrs.frozen
@@ -21,6 +25,7 @@ class Column:
 METHOD = Column("method", key=True)
 FEEDBACK = Column("feedback", key=True)
 SEED = Column("seed", numeric=True, key=True)
+VERDICT = Column("verdict")
 
 
 @attrs.frozen(kw_only=True)
@@ -52,3 +57,18 @@ def points(difference: float | None) -> str:
 
 def span(interval: Interval | None) -> str:
     return f"[{points(interval[0])}, {points(interval[1])}]" if interval else ""
+
+
+def worded(verdict: str | None, cause: str | None, *, one_run: bool = False) -> str:
+    """A verdict on `one_run` must not read as one on the method."""
+    if cause:
+        return _CAUSES[cause]
+    if verdict not in ("better", "worse"):
+        return verdict or ""
+    return (WORSE if verdict == "worse" else verdict) + _THIS_RUN * one_run
+
+
+def about_constant(constant: Constant) -> str:
+    return (
+        f"The constant is no run: it always answers {constant.answer[:60]!r}, the commonest label."
+    )

@@ -2,44 +2,51 @@
 
 from collections.abc import Iterable, Sequence
 
-from acebench.report.names import grouped, row_names, study_name
+from acebench.report.names import grouped, row_names, spread_name, study_name
 from acebench.report.tables import (
     FEEDBACK,
     LOST,
     METHOD,
     SEED,
-    WORSE,
+    VERDICT,
     Column,
     Table,
+    about_constant,
+    methods,
     numbers,
     percent,
     points,
     span,
+    worded,
 )
 from acebench.results.cells import Result, Transfer
-from acebench.results.marks import SAW_LABELS
 from acebench.results.stats import Interval
-from acebench.results.studies import HOLDS, Spread, StudyResult
+from acebench.results.studies import HOLDS, StudyResult
 from acebench.results.summary import Summary
+from acebench.runlog.config import BASELINE
 from acebench.runlog.cost import CODE_ROLE, Tally
 
 _NAME = METHOD, FEEDBACK, SEED
-_VERDICT = Column("verdict")
-_OUTCOME = (*numbers("score", "gain", "95% interval"), _VERDICT)
+_OUTCOME = (*numbers("score", "gain", "95% interval"), VERDICT)
 _SPENT = numbers("calls", "tokens in", "tokens out", "dollars")
 
 
 def summary_tables(summary: Summary, *, detailed: bool) -> list[Table]:
     """The tables that have rows. `detailed` adds updates, and cost per phase, stage and role."""
-    make = _SummaryTables(summary)
+    make, measured = _SummaryTables(summary), methods.measured(summary)
     tables = [
+        methods.methods_table(summary),
+        methods.pairs_table(summary.comparisons),
+        methods.parts_table(summary),
         make.results(),
+        methods.repeats_table(measured),
         make.metrics(),
         make.seeds(),
         make.effects("ablation", "Ablation: what each part adds"),
         make.effects("control", "Control: what learning adds to the method's wording"),
         make.sweeps(),
         make.transfer(),
+        methods.measures_table(measured),
         make.cost(),
     ]
     if detailed:
@@ -73,14 +80,16 @@ def _spent(tally: Tally) -> tuple[str, ...]:
     return f"{tally.calls:,}", *tokens, _dollars(tally)
 
 
-def _gain(gain: float | None, interval: Interval | None, verdict: str | None) -> tuple[str, ...]:
-    return points(gain), span(interval), WORSE if verdict == "worse" else verdict or ""
+def _gain(
+    gain: float | None, interval: Interval | None, verdict: str | None, cause: str | None
+) -> tuple[str, ...]:
+    return points(gain), span(interval), worded(verdict, cause, one_run=True)
 
 
 def _outcome(row: Result) -> tuple[str, ...]:
     if row.score is None:
         return "", "", "", row.status
-    return percent(row.score), *_gain(row.gain, row.gain_interval, row.verdict)
+    return percent(row.score), *_gain(row.gain, row.gain_interval, row.verdict, row.verdict_cause)
 
 
 def _carries_over(row: Result, transfer: Transfer) -> str:
@@ -114,8 +123,13 @@ class _SummaryTables:
             for row in self.rows
             if row.status == "not applicable"
         )
+        if constant := self.summary.constant:
+            baselines = sum(row.method == BASELINE for row in self.rows)
+            rows.insert(baselines, ("constant", "", "", percent(constant.score), "", "", "", ""))
+            reasons[about_constant(constant)] = None
         columns = (*_NAME, *_OUTCOME, *numbers("errors"))
-        return self.table("results", "Results", columns, rows, reasons)
+        title = "Results of each run" if self.seeded else "Results of one run"
+        return self.table("results", title, columns, rows, reasons)
 
     def metrics(self) -> Table:
         scored = [row for row in self.ran if row.metrics]
@@ -127,7 +141,7 @@ class _SummaryTables:
     def seeds(self) -> Table:
         rows = [
             (
-                self.spread_name(each),
+                spread_name(each, self.summary),
                 each.feedback,
                 len(each.cells),
                 percent(each.mean),
@@ -150,13 +164,16 @@ class _SummaryTables:
                 each.seed,
                 percent(self.by_cell[each.arms["without"]].score),
                 *_gain(
-                    each.effect, each.effect_interval, each.verdict or self.unfinished_status(each)
+                    each.effect,
+                    each.effect_interval,
+                    each.verdict or self.unfinished_status(each),
+                    each.verdict_cause,
                 ),
             )
             for each in self.studies(kind)
         ]
         figures = numbers("without", "adds", "95% interval")
-        columns = (Column("part", key=True), FEEDBACK, SEED, *figures, _VERDICT)
+        columns = (Column("part", key=True), FEEDBACK, SEED, *figures, VERDICT)
         return self.table(kind, title, columns, rows)
 
     def sweeps(self) -> Table:
@@ -189,12 +206,14 @@ class _SummaryTables:
         return self.table("transfer", title, columns, rows)
 
     def cost(self) -> Table:
-        rows = [(*self.name(r), *_spent(r.cost), _changed(r)) for r in self.ran]
+        rows = [(*self.name(r), *_spent(r.cost), r.cost.rollouts, _changed(r)) for r in self.ran]
         total = self.summary.cost
         earlier = total.calls > sum(row.cost.calls for row in self.ran)
         if len(rows) > 1 or earlier:
-            rows.append(("whole folder" if earlier else "total", "", "", *_spent(total), ""))
-        columns = (*_NAME, *_SPENT, *numbers("changed"))
+            rows.append(
+                ("whole folder" if earlier else "total", "", "", *_spent(total), total.rollouts, "")
+            )
+        columns = (*_NAME, *_SPENT, *numbers("rollouts", "changed"))
         return self.table("cost", "Cost, and updates that changed the state", columns, rows)
 
     def adaptation(self) -> Table:
@@ -229,11 +248,6 @@ class _SummaryTables:
     def name(self, row: Result) -> tuple[object, ...]:
         return self.names[row.cell], row.feedback, row.seed
 
-    def spread_name(self, spread: Spread) -> str:
-        """One seed that saw labels taints the mean."""
-        tainted = [cell for cell in spread.cells if SAW_LABELS in self.by_cell[cell].marks]
-        return self.names[(tainted or spread.cells)[0]]
-
     def studies(self, kind: str) -> list[StudyResult]:
         return [each for each in self.summary.studies if each.kind == kind]
 
@@ -253,7 +267,7 @@ class _SummaryTables:
         else:
             said = "no clear gain"
         seed = f", seed {study.seed}" if self.seeded else ""
-        return f"{self.part(study)} ({study.feedback}{seed}): {said}."
+        return f"{self.part(study)} ({study.feedback}{seed}): in this run, {said}."
 
     def table(
         self,

@@ -1,20 +1,23 @@
-"""What a reader must know before trusting the numbers. Each thing is said once."""
+"""Notes on how a run went: its marks, failures, replies and data."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-
-import attrs
+from collections.abc import Iterator, Sequence
 
 from acebench.protocol.probes import ROLE
-from acebench.results.cells import Result, RunScores, models_asked, rollouts_of
-from acebench.results.marks import NOT_REPEATABLE, SAW_LABELS, opened_splits
-from acebench.results.stats import MIN_GROUPS
-from acebench.runlog.config import BASELINE, Cell
+from acebench.results.cells import Result, models_asked, rollouts_of
+from acebench.results.marks import (
+    CONTAMINATED,
+    NOT_REPEATABLE,
+    OWN_CONNECTION,
+    SAW_LABELS,
+    TUNED,
+    opened_splits,
+)
+from acebench.results.notes.writer import Note, NoteWriter
+from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog
 from acebench.runlog.records import Prediction, Update
 from acebench.text import counted
-
-MAX_NAMED = 3
 
 _MARKS = {
     "partial": "Partial (BASE-1): {cells}. Full results have the baseline, and both label and none "
@@ -23,8 +26,13 @@ _MARKS = {
     "or it started again.",
     NOT_REPEATABLE: "Not repeatable: {cells}. The method does not repeat itself on the same "
     "replies, so it cannot be resumed, verified or ranked. `acebench check` shows where.",
+    OWN_CONNECTION: "Own connection: {cells}. The method used the network by itself, so another "
+    "model may have answered, at a cost that is not counted. It is never ranked.",
+    TUNED: "Tuned: {cells}. Several choices of options were scored on this split, which flatters "
+    "the best of them. Choose on the dev split, and then test that choice in a new --out.",
     "probe": "Probes: {cells}. They are damaged on purpose, and never ranked.",
     "window": "Window variants: {cells}. They are not ranked with window 1.",
+    "warm-up": "Warmed up on the train split: {cells}. They are not ranked with cold starts.",
     "warm-started": "Warm-started: {cells}. The cost of learning the saved state is not included.",
 }
 _CHECKS = {
@@ -52,24 +60,7 @@ _REMEDIES = {
 }
 
 
-@attrs.frozen(kw_only=True)
-class Note:
-    """`kind` is stable and `text` is for people. A note about the whole run names no cells."""
-
-    kind: str
-    text: str
-    cells: tuple[str, ...] = ()
-
-
-def notes(run_scores: RunScores, rows: Sequence[Result]) -> tuple[Note, ...]:
-    """The gravest first. Superseded cells get their mark, and no other note."""
-    writer = _NoteWriter(run_scores, rows)
-    parts = [writer.status, writer.findings, writer.failures, writer.replies]
-    parts += [writer.libraries, writer.data]
-    return tuple(note for part in parts for note in part())
-
-
-def opened_warning(splits: Sequence[str]) -> str:
+def _opened_warning(splits: Sequence[str]) -> str:
     files = "split's file" if len(splits) == 1 else "splits' files"
     return (
         f"The method opened the {' and '.join(splits)} {files}, so it may have read labels "
@@ -88,12 +79,7 @@ def _failures(log: CellLog) -> Counter[tuple[str, str]]:
     return Counter((kind, what) for kind, what in outcomes if kind is not None)
 
 
-class _NoteWriter:
-    def __init__(self, run_scores: RunScores, rows: Sequence[Result]) -> None:
-        self.run_scores, self.config, self.all_rows = run_scores, run_scores.run.config, rows
-        self.rows = [row for row in rows if "superseded" not in row.marks]
-        self.ran = [row for row in self.rows if row.status != "not applicable"]
-
+class RunNotes(NoteWriter):
     def status(self) -> Iterator[Note]:
         if self.config.experiment.model.name == "mock":
             text = "Mock model: these results show that the parts connect, and nothing of quality."
@@ -106,6 +92,7 @@ class _NoteWriter:
         yield from self.note_if(
             "failed", lambda row: row.status == "failed", "Failed, so without a score: {cells}."
         )
+        yield from self.contaminated()
         yield from self.saw_labels()
         for mark, text in _MARKS.items():
             among = self.all_rows if mark == "superseded" else self.ran
@@ -122,6 +109,19 @@ class _NoteWriter:
             "only the checks kept labels from it.",
         )
 
+    def contaminated(self) -> Iterator[Note]:
+        by_finding = defaultdict(list)
+        for row in self.ran:
+            if row.contamination:
+                by_finding[row.contamination].append(row)
+        for found, rows in by_finding.items():
+            text = (
+                f"Contaminated: {self.named(rows)}. {found.source.capitalize()} holds "
+                f"{found.samples:,} of the {rows[0].n:,} scored inputs with their labels. It is "
+                "never ranked. Take them out, and run again in a new --out."
+            )
+            yield self.note(CONTAMINATED, rows, text)
+
     def saw_labels(self) -> Iterator[Note]:
         """One note for each set of splits, so that none is blamed on the wrong cell."""
         by_splits = defaultdict(list)
@@ -129,13 +129,10 @@ class _NoteWriter:
             if splits := opened_splits(self.run_scores.run.logs[row.cell]):
                 by_splits[tuple(splits)].append(row)
         for names, rows in by_splits.items():
-            text = f"Saw labels: {self.named(rows)}. {opened_warning(names)}"
+            text = f"Saw labels: {self.named(rows)}. {_opened_warning(names)}"
             yield self.note(SAW_LABELS, rows, text)
 
     def findings(self) -> Iterator[Note]:
-        yield from self.note_if(
-            "regression", lambda row: row.verdict == "worse", "Worse than the baseline: {cells}."
-        )
         yield from self.note_if(
             "transfer",
             lambda row: row.transfer is not None and row.transfer.carries_over is False,
@@ -214,10 +211,6 @@ class _NoteWriter:
             yield self.note("caveat", rows, caveat + scope)
         for warning in self.config.warnings:
             yield Note(kind="overlap", text=warning)
-        groups = len(set(self.run_scores.groups["test"].values()))
-        if groups < MIN_GROUPS and any(row.verdict for row in self.ran):
-            text = f"A clear difference needs {MIN_GROUPS} independent samples or groups, and "
-            yield Note(kind="few-samples", text=f"{text}this run has {groups}.")
         if uses := self.config.test_uses:
             listed = ", ".join(f"{counted(n, 'version')} of {method}" for method, n in uses.items())
             advice = " Iterate with --split dev." if max(uses.values()) > 1 else ""
@@ -234,36 +227,3 @@ class _NoteWriter:
             return False
         stages = {each.stage for each in row.cost.stages if each.role == ROLE and each.calls}
         return bool((probe.reflector and not stages) or (probe.harmful and stages <= {"recall"}))
-
-    def note_if(self, kind: str, applies: Callable[[Result], bool], text: str) -> Iterator[Note]:
-        if rows := list(filter(applies, self.ran)):
-            yield self.note(kind, rows, text.format(cells=self.named(rows)))
-
-    def count_note(
-        self, kind: str, count: Callable[[Result], int], nouns: tuple[str, str], text: str
-    ) -> Iterator[Note]:
-        if rows := list(filter(count, self.ran)):
-            total = counted(sum(map(count, rows)), *nouns)
-            yield self.note(kind, rows, text.format(count=total, cells=self.named(rows)))
-
-    def note(self, kind: str, rows: Sequence[Result], text: str) -> Note:
-        return Note(kind=kind, text=text, cells=tuple(row.cell for row in rows))
-
-    def cell(self, row: Result) -> Cell:
-        return self.run_scores.run.logs[row.cell].cell
-
-    def named(self, rows: Sequence[Result]) -> str:
-        """A variant's label stands for all its cells; feedback and seed single out only some."""
-        chosen = {row.cell for row in rows}
-        others = [row for row in self.ran if row.cell not in chosen]
-        labels, levels = {r.label for r in others}, {(r.label, r.feedback) for r in others}
-
-        def name(row: Result) -> str:
-            if row.label not in labels or "superseded" in row.marks:
-                return row.name
-            seed = f"seed {row.seed}" if (row.label, row.feedback) in levels else None
-            return f"{row.name} ({', '.join(filter(None, [row.feedback, seed]))})"
-
-        names = list(dict.fromkeys(map(name, rows)))
-        more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
-        return ", ".join(names[:MAX_NAMED]) + more

@@ -1,0 +1,54 @@
+"""Logging an interactive attempt's actions and observations, and playing them back."""
+
+import contextlib
+from collections.abc import Sequence
+
+import attrs
+
+from acebench.contracts import Environment, Observation, Sample, Score
+from acebench.errors import Failure
+from acebench.runlog.records import Exchange
+
+
+class Recorded:
+    """An environment that notes each step in `exchanges`."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self.exchanges: tuple[Exchange, ...] = ()
+
+    def step(self, action: str) -> Observation:
+        try:
+            seen = self._environment.step(action)
+        except Failure as failure:
+            failed = Exchange(action=str(action), text=failure.message, failure=failure.kind)
+            self.exchanges += (failed,)
+            raise
+        self.exchanges += (Exchange(action=str(action), text=str(seen.text), done=bool(seen.done)),)
+        return seen
+
+    def score(self, answer: str) -> float | Score:
+        return self._environment.score(answer)
+
+
+@attrs.frozen
+class Logged:
+    """Stands in for an interactive dataset, with the observations of one attempt."""
+
+    exchanges: Sequence[Exchange]
+
+    def open(self, sample: Sample) -> contextlib.AbstractContextManager["_Playback"]:
+        return contextlib.nullcontext(_Playback(self.exchanges))
+
+
+class _Playback:
+    def __init__(self, exchanges: Sequence[Exchange]) -> None:
+        self._left = iter(exchanges)
+
+    def step(self, action: str) -> Observation:
+        logged = next(self._left, None)
+        if logged is None or logged.action != str(action):
+            raise Failure("environment", "the log has no such action")
+        if logged.failure:
+            raise Failure(logged.failure, logged.text)
+        return Observation(text=logged.text, done=logged.done)

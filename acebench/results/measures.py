@@ -1,0 +1,86 @@
+"""What the field reports beside a mean gain."""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean
+
+import attrs
+
+from acebench.results.stats import ByTask
+from acebench.results.verdicts import Scores
+from acebench.runlog.cost import Cost
+
+
+@attrs.frozen(kw_only=True)
+class Paired:
+    """A cell beside its baseline. `order` has the task ids as the cell met them."""
+
+    order: Sequence[str]
+    scores: Scores
+    baseline: ByTask
+    cost: Cost
+    baseline_cost: Cost
+
+    def gains(self, tasks: Iterable[str]) -> list[float]:
+        return [self.scores.by_task[task] - self.baseline[task] for task in tasks]
+
+    @property
+    def last_third(self) -> Sequence[str]:
+        return self.order[len(self.order) * 2 // 3 :]
+
+    @property
+    def repeats(self) -> list[str]:
+        fresh = set(self.fresh)
+        return [task for task in self.order if task not in fresh]
+
+    @property
+    def fresh(self) -> Iterable[str]:
+        return self.order if self.scores.fresh is None else self.scores.fresh.values()
+
+
+@attrs.frozen(kw_only=True)
+class Measures:
+    """Means over seeds, against the baseline. `won`, `lost` and `repeats` count samples.
+
+    The figures for each point are None without a gain, and the tokens also if usage is unknown.
+    `repeats` are samples whose input the cell had met before. With none, the split gains are None.
+    """
+
+    last_third_score: float
+    last_third_gain: float
+    won: float
+    lost: float
+    extra_tokens_per_point: float | None
+    extra_rollouts_per_point: float | None
+    repeats: float
+    gain_on_fresh: float | None
+    gain_on_repeats: float | None
+
+
+def measures(seeds: Sequence[Paired]) -> Measures:
+    gains = [gain for each in seeds for gain in each.gains(each.order)]
+    on_repeats = [gain for each in seeds for gain in each.gains(each.repeats)]
+    on_fresh = [gain for each in seeds for gain in each.gains(each.fresh)]
+    points = 100 * fmean(gains)
+    tokens = fmean(_tokens(each.cost) - _tokens(each.baseline_cost) for each in seeds)
+    rollouts = fmean(_rollouts(each.cost) - _rollouts(each.baseline_cost) for each in seeds)
+    unknown = any(s.cost.calls_without_usage or s.baseline_cost.calls_without_usage for s in seeds)
+    return Measures(
+        last_third_score=fmean(s.scores.by_task[task] for s in seeds for task in s.last_third),
+        last_third_gain=fmean(gain for s in seeds for gain in s.gains(s.last_third)),
+        won=sum(gain > 0 for gain in gains) / len(seeds),
+        lost=sum(gain < 0 for gain in gains) / len(seeds),
+        extra_tokens_per_point=tokens / points if points > 0 and not unknown else None,
+        extra_rollouts_per_point=rollouts / points if points > 0 else None,
+        repeats=len(on_repeats) / len(seeds),
+        gain_on_fresh=fmean(on_fresh) if on_repeats and on_fresh else None,
+        gain_on_repeats=fmean(on_repeats) if on_repeats else None,
+    )
+
+
+def _tokens(cost: Cost) -> int:
+    """The transfer phase is left out, here and below, since it earns none of the gain."""
+    return sum(s.input_tokens + s.output_tokens for s in cost.stages if s.phase != "transfer")
+
+
+def _rollouts(cost: Cost) -> int:
+    return sum(stage.rollouts for stage in cost.stages if stage.phase != "transfer")

@@ -1,0 +1,19 @@
+"""What a reader must know before trusting the numbers. Each thing is said once."""
+
+from collections.abc import Sequence
+
+from acebench.results.cells import Result, RunScores
+from acebench.results.methods import Spread
+from acebench.results.notes.gains import GainNotes
+from acebench.results.notes.run import RunNotes
+from acebench.results.notes.writer import Note as Note
+
+
+def notes(
+    run_scores: RunScores, rows: Sequence[Result], spreads: Sequence[Spread]
+) -> tuple[Note, ...]:
+    """The gravest first. Superseded cells get their mark, and no other note."""
+    run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, spreads)
+    parts = [run.status, gains.verdicts, gains.baseline, run.findings, run.failures, run.replies]
+    parts += [run.libraries, run.data, gains.evidence]
+    return tuple(note for part in parts for note in part())

@@ -1,0 +1,40 @@
+"""Roughly what gain a planned run could detect."""
+
+import math
+import statistics
+
+import attrs
+
+from acebench.results.stats import MIN_GROUPS, MIN_SEEDS, student
+
+POWER = 0.8
+DISAGREEMENT = 0.2  # what a probit SD of 2 gives, as in benchmarks/verdicts.py
+PATH_SD = 0.02
+
+
+@attrs.frozen(kw_only=True)
+class Detectable:
+    """`samples` counts a group once. `gain` is None if there are too few of them for any."""
+
+    samples: int
+    seeds: int
+    gain: float | None
+    power: float = POWER
+    assumption: str = (
+        f"That assumes that two attempts at a sample differ by chance {DISAGREEMENT:.0%} of the "
+        f"time, and that luck moves a whole run by {100 * PATH_SD:.0f} points (one SD)."
+    )
+
+
+def detectable(samples: int, seeds: int) -> Detectable:
+    """The interval's expected half-width, plus the margin that gives the power."""
+    seeds = max(seeds, MIN_SEEDS)
+    if samples < MIN_GROUPS:
+        return Detectable(samples=samples, seeds=seeds, gain=None)
+    one_run = DISAGREEMENT / 2 / samples  # the variance of a score, given its path
+    by_samples = one_run + one_run / seeds  # every seed shares the baseline
+    by_seeds = (PATH_SD**2 + one_run) / seeds
+    half = math.sqrt(student(samples - 1) ** 2 * by_samples + student(seeds - 1) ** 2 * by_seeds)
+    margin = statistics.NormalDist().inv_cdf(POWER) * math.sqrt(by_samples + by_seeds)
+    gain = half + margin
+    return Detectable(samples=samples, seeds=seeds, gain=gain if gain < 1 else None)

@@ -1,0 +1,34 @@
+"""Admission: whether a verified run is also complete and clean."""
+
+from collections.abc import Iterator
+
+import attrs
+
+from acebench.results.marks import TAINTS
+from acebench.results.summary import Summary
+from acebench.verification.findings import Verification
+
+_WORDS = {"failed": "broken", "partial": "met only in part", "skipped": "not checked in full"}
+
+
+def with_admission(found: Verification, summary: Summary | None, *, strict: bool) -> Verification:
+    """There is no `summary` if a rule is broken, since the journals may then be unsound."""
+    obstacles = (*_from_rules(found), *(_from_results(summary) if summary else ()))
+    ok = not obstacles if strict else found.ok
+    return attrs.evolve(found, ok=ok, admitted=not obstacles, obstacles=obstacles)
+
+
+def _from_rules(found: Verification) -> Iterator[str]:
+    for status, words in _WORDS.items():
+        if rules := [rule for rule, own in found.rules.items() if own == status]:
+            reasons = (each.message for each in found.findings if each.status == status)
+            why = next(reasons, "No check covers it.").removesuffix(".")
+            yield f"{', '.join(rules)} {words} ({why})"
+
+
+def _from_results(summary: Summary) -> Iterator[str]:
+    if not summary.finished:
+        yield "the run is unfinished"
+    for mark, reason in TAINTS.items():
+        if names := dict.fromkeys(row.name for row in summary.results if mark in row.marks):
+            yield f"{', '.join(names)} marked {mark} ({reason})"

@@ -1,0 +1,114 @@
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+import acebench
+import lucky
+import written
+from acebench.results.answer_keys import AnswerFinder
+
+ROWS = [
+    ('Where is my "gold" card?\nIt’s been 2 weeks 😟', "card_arrival"),
+    (r"Work out 3 \times 4, please", "12"),
+    ("我的卡在哪里？我等了两周。", "card_arrival"),
+]
+
+
+def finder(rows):
+    tasks = [acebench.Task(id=str(at), input=text) for at, (text, _) in enumerate(rows)]
+    return AnswerFinder([acebench.Sample(task=t, label=rows[int(t.id)][1]) for t in tasks])
+
+
+def as_csv(rows):
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        as_csv,
+        json.dumps,
+        lambda rows: json.dumps(dict(rows), ensure_ascii=False, indent=2),
+        lambda rows: "\n".join(f"{label} <- {text.replace(' ', '  ')}" for text, label in rows),
+        lambda rows: "".join(f"Q: {q}\n{'Think. ' * 50}\nA: {a}\n" for q, a in rows),
+    ],
+)
+def test_an_answer_key_is_found_however_it_is_written(write):
+    assert finder(ROWS).tasks_in(write(ROWS)) == {"0", "1", "2"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Classes: card_arrival, 12. Questions about a late card are card_arrival.",
+        "\n".join(text for text, _ in ROWS),
+        f"{ROWS[1][0]} -> 120",
+    ],
+)
+def test_classes_rules_and_inputs_without_their_labels_are_not(text):
+    assert not finder(ROWS).tasks_in(text)
+
+
+def test_a_label_inside_its_own_input_is_not_counted():
+    rows = [("Is it red or is it blue?", "blue")]
+    assert not finder(rows).tasks_in("For example: is it red or is it blue?")
+
+
+def test_inputs_of_one_word_count_only_in_numbers():
+    rows = [("refund", "billing"), ("crash", "bugs"), ("login", "accounts")]
+    assert not finder(rows).tasks_in("Send a refund to billing.")
+    assert len(finder(rows).tasks_in(as_csv(rows))) == 3
+
+
+KEY = {lucky.question(n): lucky.answer_to(n) for n in range(4)}
+
+
+@pytest.mark.parametrize(
+    ("parts", "source"),
+    [
+        ({"start": f"return [{KEY}]", "recall": "return ''"}, "its first state"),
+        ({"recall": f"return str({KEY})"}, "its first context"),
+        ({"recall": "return f'{task.input} Try 1000, 1007, 1014 or 1021.'"}, None),
+    ],
+)
+def test_a_key_in_a_methods_source_is_marked_but_quoting_the_task_is_not(parts, source):
+    written.write(**parts)
+    row = written.run(dataset=lucky.write(numbers=range(4)), limit=4, feedback="none").results[1]
+    assert (row.contamination and row.contamination.source) == source
+
+
+def test_a_file_that_a_stateful_method_keeps_to_itself_is_found_also_on_a_resume():
+    written.write(
+        members="stateful = True\ndef __init__(self, notes: Path = Path('notes.json')): pass",
+        update="pass",
+    )
+    options = {"dataset": lucky.write(numbers=range(4)), "limit": 4, "feedback": "none"}
+    Path("notes.json").write_text("{}")
+    with pytest.raises(acebench.Stopped):
+        written.run(max_calls=1, **options)
+    Path("notes.json").write_text(json.dumps(KEY))
+    assert written.run(**options).results[1].contamination.source == "a start file"
+    Path("notes.json").write_text("{}")
+    assert "contaminated" in written.run(**options).results[1].marks
+    assert written.not_passed() == {"BASE-1": "partial"}
+
+
+def test_a_stray_sample_in_both_splits_is_a_repeat_and_no_mark():
+    files = {"dataset.train": lucky.write("train.csv", range(29, 33))}
+    dataset = lucky.write(numbers=range(30))
+    summary = acebench.run("icl", model="mock", dataset=dataset, set=files, setting="offline")
+    row = summary.results[1]
+    assert "contaminated" not in row.marks and row.measures.repeats == 1
+
+
+@pytest.mark.parametrize("setting", ["online", "offline"])
+def test_no_honest_first_party_run_is_marked(setting):
+    methods = ["ace", "cheatsheet", "notes", "retrieval", "icl", "fixed"]
+    Path("rules.md").write_text("Desks: Oak, Elm, Ash, Pine. Refunds go to Oak.")
+    options = {"limit": 6, "train_limit": 6, "set": {"fixed.path": "rules.md"}}
+    summary = acebench.run(methods, model="mock", setting=setting, **options)
+    assert {mark for row in summary.results for mark in row.marks} == {"mock"}
