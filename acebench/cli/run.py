@@ -107,7 +107,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
     _show(summary, as_json)
     if seeds := _more_seeds(summary):
         command = _command(ctx, flags, summary.out, seeds)
-        click.echo(f"For a verdict on the method: {escape_controls(command)}", err=as_json)
+        click.echo(f"For a verdict, add seeds: {escape_controls(command)}", err=as_json)
     return None
 
 

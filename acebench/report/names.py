@@ -58,10 +58,14 @@ def spread_name(spread: Spread, summary: Summary) -> str:
 
 
 def grouped(rows: Sequence[Result]) -> list[Result]:
-    """The cells of each variant side by side, otherwise in the order that they were planned."""
-    keys = dict.fromkeys((row.label, "superseded" in row.marks) for row in rows)
-    order = {key: at for at, key in enumerate(keys)}
-    return sorted(rows, key=lambda row: order[row.label, "superseded" in row.marks])
+    """By variant and then by feedback level, each in the order that it was first planned."""
+    variants = list(dict.fromkeys((row.label, "superseded" in row.marks) for row in rows))
+    levels = list(dict.fromkeys(row.feedback for row in rows))
+
+    def place(row: Result) -> tuple[int, int]:
+        return variants.index((row.label, "superseded" in row.marks)), levels.index(row.feedback)
+
+    return sorted(rows, key=place)
 
 
 def study_name(study: StudyResult, summary: Summary) -> str:

@@ -51,7 +51,7 @@ def test_one_seed_gets_no_verdict_and_a_command_that_pays_only_for_the_rest(serv
     server, _ = serve(lucky.model(skill=0.2)), lucky.write(numbers=range(30))
     first = cli(*lucky.flags(server, "--method=lucky", "--set=lucky.gain=0.8", "--seeds", "1"))
     assert "better in this run" in first.stdout and "Methods" not in first.stdout
-    _, command = first.stdout.splitlines()[-1].split("For a verdict on the method: acebench ")
+    _, command = first.stdout.splitlines()[-1].split("For a verdict, add seeds: acebench ")
     assert command.endswith("--seeds 0,1,2") and command.count("--seeds") == 1
     paid = len(server.requests)
     second = cli(*shlex.split(command))

@@ -67,11 +67,12 @@ def pairs_table(comparisons: Sequence[Comparison]) -> Table:
     rows = tuple(
         (_pair_name(each, by_run=by_run), each.feedback or "", *_difference(each)) for each in shown
     )
-    counts = " or ".join(map(str, sorted({each.count for each in shown})))
-    remark = (
-        f"{counted(len(comparisons), 'comparison')} in all. Each verdict, but not its interval, is "
-        f"corrected for the {counts} made under the same conditions (Holm's method)."
-    )
+    remark = f"{counted(len(comparisons), 'comparison')} in all."
+    if counts := sorted({each.count for each in shown} - {1}):
+        remark += (
+            f" Each verdict, but not its interval, is corrected for the "
+            f"{' or '.join(map(str, counts))} made under the same conditions (Holm's method)."
+        )
     return Table(
         name="pairs",
         title="Method against method",
