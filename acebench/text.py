@@ -20,6 +20,11 @@ def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def last_word(text: str) -> str:
+    """Where a worked solution has its result. A closing full stop is left out."""
+    return "".join(text.split()[-1:]).removesuffix(".")
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Such as `1 sample` or `1,200 samples`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

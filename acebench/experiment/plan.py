@@ -32,8 +32,9 @@ from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.models.backends import DEFAULT_MODEL
 from acebench.models.backends.models import Models
 from acebench.models.request import ModelOptions
+from acebench.results.constant import Scorer, constants_of
 from acebench.rules import SAME_SCORES, SPEC_VERSION
-from acebench.runlog.config import BASELINE, Component, Config, Experiment, Probe
+from acebench.runlog.config import BASELINE, Component, Config, ConstantAnswer, Experiment, Probe
 from acebench.runlog.reader import Run
 
 Precheck = Callable[[Plugin, Mapping[str, Any], Conditions], Prechecked]
@@ -119,6 +120,7 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             studies=tuple(grid.studies),
             warnings=tuple(overlaps(data.splits)),
             started=started,
+            constants=_constants(data, None if traits.interactive else dataset.score),
         )
         if options.model is None:
             logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
@@ -135,6 +137,10 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             shared=shared,
             processes=processes,
         )
+
+
+def _constants(data: Splits, scorer: Scorer | None) -> dict[str, ConstantAnswer]:
+    return constants_of(lambda use: data.splits[use].samples if use in data.splits else (), scorer)
 
 
 def _varied(

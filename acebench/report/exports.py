@@ -12,6 +12,7 @@ import attrs
 from acebench.report.names import heading, run_marks
 from acebench.report.tables import WORSE, Column, Table, worded
 from acebench.report.tables.summary import summary_tables
+from acebench.results.marks import TAINTS
 from acebench.results.summary import Summary
 from acebench.text import escape_controls, one_line, tagged
 
@@ -130,9 +131,10 @@ def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
 
 
 def _with_marks(row: dict[str, Any], summary: Summary) -> dict[str, Any]:
-    """The run's, and then any others of its own."""
+    """The run's, but for other methods' taints, and then its own."""
+    shared = [mark for mark in run_marks(summary) if mark not in TAINTS]
     own = [mark for mark in row["marks"] if mark != "mock"]
-    return row | {"marks": list(dict.fromkeys([*run_marks(summary), *own]))}
+    return row | {"marks": list(dict.fromkeys([*shared, *own]))}
 
 
 def _flat(name: str, value: Any) -> Iterable[tuple[str, Any]]:

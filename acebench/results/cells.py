@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from acebench.results.constant import constants_of, equals_label
 from acebench.results.contamination import Contamination, Scanner
 from acebench.results.marks import marks_of
 from acebench.results.measures import Measures, Paired, measures
@@ -96,9 +97,11 @@ class RunScores:
         self.splits = StoredSplits(run)
         rollouts = (each for log in run.logs.values() for each in log.of(Rollout))
         self.interactive = any(each.exchanges is not None for each in rollouts)
+        constants = run.config.constants
+        if constants is None:
+            constants = constants_of(self.splits.samples, equals_label)
         self.judges = {
-            use: Judge(self.splits.samples(use), interactive=self.interactive)
-            for use in ("test", "transfer")
+            use: Judge(self.splits.samples(use), constants.get(use)) for use in ("test", "transfer")
         }
         self.groups = {use: judge.groups for use, judge in self.judges.items()}
         self._scores: dict[tuple[str, str], dict[str, float]] = {}

@@ -9,15 +9,12 @@ from typing import Any
 
 import attrs
 
-from acebench.results.answer_keys import AnswerFinder
+from acebench.results.answer_keys import STRAY_SHARE, AnswerFinder
 from acebench.results.splits import StoredSplits
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction
 from acebench.text import folded
-
-# Public splits share a stray few samples. Up to this share, or one, they count only as repeats.
-STRAY_SHARE = 0.05
 
 
 @attrs.frozen(kw_only=True)
@@ -45,8 +42,7 @@ class Scanner:
         self._search(log, {cell.start, *contexts})
         in_contexts = set[str]()
         for name, tasks in contexts.items():
-            # A context that was made for one task may quote it, and draft the right answer.
-            in_contexts |= self._found[name] - (tasks if len(tasks) == 1 else set())
+            in_contexts |= self._found[name] - self._quoted(tasks)
         allowed = self._stray if cell.warm_start else 0
         sources = [
             ("a start file", cell.answers_in_files, 0),
@@ -56,6 +52,19 @@ class Scanner:
         ]
         found = [Contamination(source=name, samples=n) for name, n, most in sources if n > most]
         return max(found, key=lambda each: each.samples, default=None)
+
+    def _quoted(self, tasks: set[str]) -> set[str]:
+        """A context that was made for one input may quote it, and draft the right answer."""
+        alike = self._same_input.get(min(tasks), set())
+        return alike if tasks <= alike else set()
+
+    @functools.cached_property
+    def _same_input(self) -> dict[str, set[str]]:
+        """By task id, the tasks that have its input."""
+        by_input = defaultdict(set)
+        for each in self._splits.samples("test"):
+            by_input[folded(each.task.input)].add(each.task.id)
+        return {task: alike for alike in by_input.values() for task in alike}
 
     @functools.cached_property
     def _finder(self) -> AnswerFinder:

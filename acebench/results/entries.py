@@ -10,7 +10,7 @@ import attrs
 from acebench.results.cells import Result, RunScores
 from acebench.results.comparable import split_of
 from acebench.results.comparisons import Comparison, Contender, comparison, every_pair
-from acebench.results.marks import DISQUALIFYING, TUNED, Start, start_of, variant
+from acebench.results.marks import DISQUALIFYING, TUNED, Start, ablated, start_of
 from acebench.results.measures import Measures
 from acebench.results.methods import against_baseline, contender, marks_of_any, over_seeds
 from acebench.results.stats import Interval, Verdict
@@ -139,13 +139,13 @@ def _other_obstacles(
     obstacles, logs, first = {}, run_scores.run.logs, rows[0]
     if reasons := [unreplayed[row.cell] for row in rows if row.cell in unreplayed]:
         obstacles["not replayed"] = reasons[0][0].lower() + reasons[0][1:].removesuffix(".")
-    alike = variant(logs[first.cell].cell), first.feedback
+    if first.cell in ablated(run_scores.run.config):
+        obstacles["ablation"] = "it is there to show what a part adds"
+    # An earlier version's seeds count too, or a small edit would shed the unlucky ones.
     begun = {
         row.seed
         for row in run_scores.results.values()
-        if logs[row.cell].records
-        and "superseded" not in row.marks
-        and (variant(logs[row.cell].cell), row.feedback) == alike
+        if logs[row.cell].records and (row.label, row.feedback) == (first.label, first.feedback)
     }
     missing = {*seeds, *begun} - {row.seed for row in rows}
     if first.feedback and missing:

@@ -80,8 +80,10 @@ def _tuned(run: Run) -> set[str]:
 
 
 def ablated(config: Config) -> set[str]:
-    """The cells that are here only to show what a part adds."""
-    ablations = [study.arms for study in config.studies if study.kind == "ablation"]
+    """The cells that are here only to show what a part of their method adds."""
+    options = {cell.id: cell.options for cell in config.cells}
+    studies = [study.arms for study in config.studies if study.kind == "ablation"]
+    ablations = [arms for arms in studies if options[arms["with"]] != options[arms["without"]]]
     swept = {c for study in config.studies if study.kind == "sweep" for c in study.arms.values()}
     return {arms["without"] for arms in ablations} - {arms["with"] for arms in ablations} - swept
 

@@ -1,21 +1,21 @@
 """When one set of scores may be called better than another. See "Verdicts" in the protocol."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Literal
 
 import attrs
 
 from acebench.contracts import Sample
 from acebench.results.stats import ALPHA, ByTask, Interval, Verdict, estimate, interval, verdict
-from acebench.text import folded
+from acebench.runlog.config import ConstantAnswer
 
 Cause = Literal["constant answer", "repeated inputs"]
 
 
 @attrs.frozen(kw_only=True)
 class Constant:
-    """The commonest label, and the share of samples that have it."""
+    """The best constant answer, and its mean score."""
 
     answer: str
     score: float
@@ -49,21 +49,16 @@ def groups_of(samples: Sequence[Sample]) -> dict[str, str]:
 
 
 class Judge:
-    """Compares cells that were scored on these samples.
+    """Compares cells that were scored on these samples."""
 
-    A scorer accepts the gold answer (SCORE-1), so the labels give a floor for a constant answer.
-    They give none for an `interactive` task, whose score is its environment's.
-    """
-
-    def __init__(self, samples: Sequence[Sample], *, interactive: bool = False) -> None:
+    def __init__(self, samples: Sequence[Sample], constant: ConstantAnswer | None = None) -> None:
         self.groups = groups_of(samples)
+        earned = constant.scores if constant else {}
+        self._constant_scores = {task: earned.get(task, 0.0) for task in self.groups}
         self.constant: Constant | None = None
-        labels = [each.label for each in samples if each.label.strip() and not interactive]
-        best, count = max(Counter(map(folded, labels)).items(), key=lambda p: p[1], default=("", 0))
-        self._constant_scores = {s.task.id: float(folded(s.label) == best) for s in samples}
-        if count > 1:
-            answer = next(label for label in labels if folded(label) == best)
-            self.constant = Constant(answer=answer, score=count / len(samples))
+        if constant and samples:
+            score = fmean(self._constant_scores.values())
+            self.constant = Constant(answer=constant.answer, score=score)
 
     def judge(
         self, ours: Sequence[Scores], theirs: Sequence[Scores], alpha: float = ALPHA

@@ -190,12 +190,21 @@ class Experiment:
 
 
 @attrs.frozen(kw_only=True)
+class ConstantAnswer:
+    """One answer for every sample, with its `scores` by task id. Zeros are left out."""
+
+    answer: str
+    scores: dict[str, float]
+
+
+@attrs.frozen(kw_only=True)
 class Config:
     """`splits` is keyed by use: test, train, dev or transfer.
 
     `cells` holds every cell ever planned here, and `current` the ids that the last command asked
     for. `test_uses` counts, by method, the variants scored on this split in this and sibling runs.
-    `started` is the Unix time of the first command.
+    `started` is the Unix time of the first command. `constants` has the best constant answer of
+    each scored split that has one, and is None if release 0.1.0 wrote the file.
     """
 
     format: int = FORMAT
@@ -209,3 +218,4 @@ class Config:
     test_uses: dict[str, int] = attrs.Factory(dict)
     warnings: tuple[str, ...] = ()
     started: int | None = None
+    constants: dict[str, ConstantAnswer] | None = None

@@ -1,6 +1,7 @@
 """Whether the stored samples are the dataset's own, and its scorer gives the logged scores."""
 
 import contextlib
+import itertools
 import re
 import sys
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.exchanges import Recorded
 from acebench.protocol.order import limited
 from acebench.protocol.rollout import as_score
+from acebench.results.constant import constants_of
+from acebench.rules import FIRST_SPEC
 from acebench.runlog.config import samples_digest
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Rollout
@@ -31,6 +34,7 @@ from acebench.verification.installed import (
 )
 from acebench.verification.journal import failed_at
 
+_LACKS = "the dataset lacks a file or a program here"
 _REMOTE = re.compile(r"hf:|\w+://")
 
 
@@ -70,12 +74,13 @@ def _check(
     try:
         if traits.interactive:
             require_exchanges(run)
-        for log in logs:
-            for found in to_first_failure(
-                _rescore(run, dataset, traits, log, certain), log.cell.id
-            ):
-                excuse = excuse or refusal(plugin, guard.refused)
-                yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
+        checks = [
+            to_first_failure(_rescore(run, dataset, traits, log, certain), log.cell.id)
+            for log in logs
+        ]
+        for found in itertools.chain(*checks, _check_constants(run, dataset, traits)):
+            excuse = excuse or refusal(plugin, guard.refused)
+            yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
     except Unavailable as reason:
         yield skipped("SCORE-1", f"Not rescored: {refusal(plugin, guard.refused) or reason}.")
 
@@ -101,6 +106,17 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
             yield failed("SCORE-1", f"The stored {use} samples are not the dataset's: task {task}.")
 
 
+def _check_constants(run: Run, dataset: Any, traits: DatasetTraits) -> Iterator[Finding]:
+    if run.config.constants is None and run.config.experiment.spec == FIRST_SPEC:
+        return
+    try:
+        constants = constants_of(run.samples, None if traits.interactive else dataset.score)
+    except UsageError:
+        raise Unavailable(_LACKS) from None
+    if constants != run.config.constants:
+        yield failed("SCORE-1", "run.json misstates the best constant answer.")
+
+
 def _rescore(
     run: Run, dataset: Any, traits: DatasetTraits, log: CellLog, certain: bool
 ) -> Iterator[Finding]:
@@ -118,7 +134,7 @@ def _rescore(
         except Failure:
             score = 0.0
         except UsageError:
-            raise Unavailable("the dataset lacks a file or a program here") from None
+            raise Unavailable(_LACKS) from None
         except TROUBLE as error:
             yield failed_at("SCORE-1", f"the scorer raises {error!r:.80}.", log, rollout.where)
             continue

@@ -53,6 +53,29 @@ def test_classes_rules_and_inputs_without_their_labels_are_not(text):
     assert not finder(ROWS).tasks_in(text)
 
 
+def test_a_table_gives_away_an_input_that_was_made_of_its_columns():
+    table = [(f"Town {n} lies by lake {n}.", f"Where is town {n}?", n) for n in "pq"]
+    prompt = "passage:\n{}\n\nquestion:\n{}\n\nchoices:\n(A) north {}\n(B) south"
+    sought = finder([(prompt.format(*row), "south") for row in table])
+    rows = [(question, f'["north {n}", "south"]', passage) for passage, question, n in table]
+    assert sought.tasks_in(as_csv([(*row, "south") for row in rows])) == {"0", "1"}
+    assert not sought.tasks_in(as_csv(rows[:1]))
+    assert not sought.tasks_in(as_csv([(passage, "south") for passage, _, _ in table]))
+
+
+def test_the_result_of_a_worked_solution_is_its_label_too():
+    sought = finder([("Ann has 9 pairs of socks. How many socks?", "9 * 2 = 18 socks\n#### 18")])
+    assert sought.tasks_in("Q: Ann has 9 pairs of socks. How many socks?\nA: 18")
+    assert not sought.tasks_in("Q: Ann has 9 pairs of socks. How many socks?\nA: 11")
+
+
+def test_a_corpus_may_hold_a_few_short_inputs_by_chance():
+    rows = [(f"My card {n} was stolen", "stolen") for n in range(100)]
+    corpus = as_csv([(f"Where is my parcel {n}?", "late") for n in range(3000)])
+    assert not finder(rows).tasks_in(corpus + as_csv(rows[:8]))
+    assert len(finder(rows).tasks_in(corpus + as_csv(rows[:9]))) == 9
+
+
 def test_a_label_inside_its_own_input_is_not_counted():
     rows = [("Is it red or is it blue?", "blue")]
     assert not finder(rows).tasks_in("For example: is it red or is it blue?")
@@ -79,6 +102,21 @@ def test_a_key_in_a_methods_source_is_marked_but_quoting_the_task_is_not(parts, 
     written.write(**parts)
     row = written.run(dataset=lucky.write(numbers=range(4)), limit=4, feedback="none").results[1]
     assert (row.contamination and row.contamination.source) == source
+
+
+def test_quoting_a_task_that_comes_twice_is_not_marked():
+    written.write(recall="return f'{task.input} Try 1000 or 1007.'")
+    summary = written.run(dataset=lucky.write(numbers=[0, 0, 1]), limit=3, window=3)
+    assert not any(row.contamination for row in summary.results)
+
+
+def test_a_clean_method_does_not_share_anothers_mark(cli):
+    flags = "--method=fixed", "--method=icl", "--set=fixed.path=questions.csv", "--seeds=0,1"
+    cli("run", *flags, "--model=mock", f"--dataset={lucky.write(numbers=range(3))}", "--out=run")
+    cli("report", "run", "--figures=none")
+    rows = csv.DictReader(Path("run/report/seeds.csv").read_text("utf-8-sig").splitlines())
+    marked = {row["label"]: row["marks"] for row in rows}
+    assert ["contaminated" in marks for marks in marked.values()] == [True, False]
 
 
 def test_a_file_that_a_stateful_method_keeps_to_itself_is_found_also_on_a_resume():

@@ -72,6 +72,14 @@ def test_a_constant_answer_against_a_baseline_that_misses_the_format(run, serve)
     assert "better" not in shown.terminal
 
 
+def test_a_constant_answer_to_worked_solutions(run, serve):
+    lucky.write(numbers=range(30), label=lambda n: f"Step {n}. #### {5 if n % 3 else n + 10}")
+    server = serve(lambda request: "5" if "lift" in text_of(request) else "I do not know.")
+    shown = run(server, "--method=lucky", "--set=dataset.scorer=number")
+    assert shown.data["constant"] == {"answer": "5", "score": pytest.approx(2 / 3)}
+    assert shown.row()["verdict_cause"] == "constant answer"
+
+
 def test_copying_the_answers_to_questions_that_come_twice(run, serve):
     lucky.write(numbers=[*range(8), *range(8)])
     shown = run(serve(lucky.model(skill=0)), "--method=icl")
@@ -132,6 +140,28 @@ def test_running_only_the_best_seed_again(run, serve, compare):
     shown = run(server, "--method=lucky", "--seeds=3")
     assert len(shown.data["spreads"][0]["cells"]) == 4 and " lucky label 4 " in shown.terminal
     assert compare("run")[1][0]["seeds"] == 4
+
+
+def test_shedding_seeds_by_an_edit_to_the_method(serve, compare):
+    server = serve(toys.half_right)
+    for top, seeds in (("", [0, 1]), ("# tidier", [1])):
+        written.write(top=top)
+        written.run(server, seeds=seeds, feedback="label")
+    _, (entry,) = compare("run", plugin=written.FILES)
+    assert (entry["rank"], entry["unranked"]) == (None, "it has no finished cell for seed 0")
+
+
+def test_a_folder_with_more_seeds_than_its_rival(run, serve, compare):
+    server = serve(lucky.model())
+    for seeds, out in (("0,1", "run"), ("1", "run"), ("1", "rival")):
+        run(server, "--method=lucky", f"--seeds={seeds}", out=out)
+    assert "The folders hold different seeds" in compare("run", "rival")[0]
+
+
+def test_the_arms_of_an_ablation_take_no_ranks(compare):
+    acebench.run("ace", model="mock", limit=1, train_limit=1, ablate=True, feedback="none", out="a")
+    cold = [each for each in compare("a")[1] if each["start"] == "cold"]
+    assert len(cold) == 3 and [each["label"] for each in cold if each["rank"]] == ["ace"]
 
 
 def test_a_sweep_on_the_scored_split(run, serve, compare):

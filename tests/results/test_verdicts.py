@@ -11,6 +11,7 @@ import acebench
 import lucky
 import staged
 from acebench.results.comparisons import Contender, every_pair, judged
+from acebench.results.constant import constants_of
 from acebench.results.power import detectable
 from acebench.results.stats import Estimate, over_samples_and_seeds
 from acebench.results.verdicts import Judge, Scores
@@ -59,6 +60,17 @@ def test_one_seed_gets_no_verdict_and_a_command_that_pays_only_for_the_rest(serv
     assert second.stdout.index("Methods, with") < second.stdout.index("Results of each run")
     (spread,) = json.loads(Path("run/results.json").read_text())["spreads"]
     assert spread["verdict"] == "better" and spread["gain_interval"][0] > 0
+
+
+def test_the_constant_earns_the_scorers_partial_credit():
+    labels = ["a,b", "c,a", "a,d", "e,f"]
+    samples = [acebench.Sample(task=acebench.Task(id=x, input=x), label=x) for x in labels]
+
+    def share(sample, answer):
+        return sum(map(str.__eq__, sample.label.split(","), answer.split(","))) / 2
+
+    best = constants_of(lambda use: samples, share)["test"]
+    assert (best.answer, Judge(samples, best).constant.score) == ("a,a", 0.375)
 
 
 def test_two_seeds_have_a_spread_without_a_verdict():

@@ -20,6 +20,15 @@ def test_an_honest_run_is_admitted_and_a_partial_one_only_verifies(cli):
     assert json.loads(refused.stdout)["obstacles"][0].startswith("BASE-1 met only in part")
 
 
+def test_a_constant_that_is_left_out_fails():
+    acebench.run("icl", model="mock", limit=6, out="run")
+    config = json.loads(Path("run/run.json").read_text())
+    Path("run/run.json").write_text(json.dumps(config | {"constants": {}}))
+    Path("run/results.json").unlink()
+    messages = [each.message for each in acebench.verify("run").findings if each.status == "failed"]
+    assert messages == ["run.json misstates the best constant answer."]
+
+
 def test_an_interactive_run_is_admitted():
     summary = acebench.run("icl", dataset="features", model="mock", limit=2, out="run")
     assert summary.constant is None and acebench.verify("run", strict=True).obstacles == ()

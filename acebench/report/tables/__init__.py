@@ -52,7 +52,7 @@ def percent(share: float | None) -> str:
 
 
 def points(difference: float | None) -> str:
-    return "" if difference is None else f"{100 * difference:+.1f}"
+    return "" if difference is None else f"{100 * difference:+z.1f}"
 
 
 def span(interval: Interval | None) -> str:
@@ -69,6 +69,4 @@ def worded(verdict: str | None, cause: str | None, *, one_run: bool = False) -> 
 
 
 def about_constant(constant: Constant) -> str:
-    return (
-        f"The constant is no run: it always answers {constant.answer[:60]!r}, the commonest label."
-    )
+    return f"The constant is no run. It is what always answering {constant.answer[:60]!r} scores."

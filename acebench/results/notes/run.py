@@ -29,7 +29,7 @@ _MARKS = {
     OWN_CONNECTION: "Own connection: {cells}. The method used the network by itself, so another "
     "model may have answered, at a cost that is not counted. It is never ranked.",
     TUNED: "Tuned: {cells}. Several choices of options were scored on this split, which flatters "
-    "the best of them. Choose on the dev split, and then test that choice in a new --out.",
+    "the best of them. Choose on dev, and score only that choice on test, in a new --out.",
     "probe": "Probes: {cells}. They are damaged on purpose, and never ranked.",
     "window": "Window variants: {cells}. They are not ranked with window 1.",
     "warm-up": "Warmed up on the train split: {cells}. They are not ranked with cold starts.",
