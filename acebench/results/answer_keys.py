@@ -16,7 +16,7 @@ STRAY_SHARE = 0.05
 _TOKEN = re.compile(r"""\w+|[^\w\s"'\\]""")
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[nrt]")
 # A column's name, an option's letter or a bullet: a prompt has them, and a table does not.
-_HEADING = re.compile(r"(?:[\w .]{1,40}:|\(?[A-Z][.)]|-)(?!\S)")
+_HEADING = re.compile(r"^(?:[\w .-]{1,40}:$|\(?[A-Z][.)] |- )", re.MULTILINE)
 _REACH = 200  # tokens between an input and its label: room for reasoning, or other columns
 # An input of a few tokens may be an ordinary phrase, so it takes more to call it a leak.
 _PHRASE, _PHRASE_REACH, _PHRASE_HITS = 4, 8, 3
@@ -26,27 +26,27 @@ _CORPUS, _SENTENCE = 20_000, 20
 
 @attrs.frozen(kw_only=True)
 class _Sought:
-    """A sample in tokens. Its rarest one is at `anchor` in `line`, and `others` are the rest."""
+    """A sample in tokens. Its rarest one is at `anchor` in `field`, and `others` are the rest."""
 
     task: str
     size: int
-    line: list[str]
+    field: list[str]
     anchor: int
     others: list[str]
     labels: list[str]
 
     def is_at(self, text: list[str], at: int) -> bool:
         start = at - self.anchor
-        end = start + len(self.line)
-        if start < 0 or text[start:end] != self.line:
+        end = start + len(self.field)
+        if start < 0 or text[start:end] != self.field:
             return False
         reach = _PHRASE_REACH if self.size < _PHRASE else _REACH
-        reach += self.size - len(self.line) + self.labels[0].count(" ") - 1
+        reach += self.size - len(self.field) + self.labels[0].count(" ") - 1
         around = _spaced([*text[max(0, start - reach) : start], "\0", *text[end : end + reach]])
-        for line in self.others:
-            if line not in around:
+        for field in self.others:
+            if field not in around:
                 return False
-            around = around.replace(line, " \0 ", 1)  # an option is not its own label
+            around = around.replace(field, " \0 ", 1)  # an option is not its own label
         return any(label in around for label in self.labels)
 
 
@@ -54,14 +54,14 @@ class AnswerFinder:
     """Case, spacing and quoting are ignored. A label alone, as in a list of classes, is no find."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
-        inputs = _lines([each.task.input for each in samples])
-        counts = Counter(token for lines in inputs for line in lines for token in line)
+        inputs = [_fields(each.task.input) for each in samples]
+        counts = Counter(token for fields in inputs for field in fields for token in field)
         self._strays = _PHRASE_HITS + STRAY_SHARE * len(samples)
         self._by_anchor: defaultdict[str, list[_Sought]] = defaultdict(list)
-        for sample, lines in zip(samples, inputs, strict=True):
-            if lines and _tokens(sample.label):
-                rarest = min((token for line in lines for token in line), key=counts.__getitem__)
-                self._by_anchor[rarest].append(_sought(sample, lines, rarest))
+        for sample, fields in zip(samples, inputs, strict=True):
+            if fields and _tokens(sample.label):
+                rarest = min((token for field in fields for token in field), key=counts.__getitem__)
+                self._by_anchor[rarest].append(_sought(sample, fields, rarest))
 
     def tasks_in(self, text: str) -> set[str]:
         """The ids of the samples that the text gives away."""
@@ -79,36 +79,25 @@ class AnswerFinder:
             yield from (each for each in self._by_anchor.get(token, ()) if each.is_at(text, at))
 
 
-def _sought(sample: Sample, lines: list[list[str]], rarest: str) -> _Sought:
-    line = next(each for each in lines if rarest in each)
+def _sought(sample: Sample, fields: list[list[str]], rarest: str) -> _Sought:
+    field = next(each for each in fields if rarest in each)
     ending = last_word(sample.label)
     is_worked = len(sample.label.split()) > _PHRASE and any(map(str.isdigit, ending))
     labels = [sample.label, ending] if is_worked else [sample.label]
     return _Sought(
         task=sample.task.id,
-        size=sum(map(len, lines)),
-        line=line,
-        anchor=line.index(rarest),
-        others=sorted((_spaced(each) for each in lines if each is not line), key=len, reverse=True),
+        size=sum(map(len, fields)),
+        field=field,
+        anchor=field.index(rarest),
+        others=sorted(
+            (_spaced(each) for each in fields if each is not field), key=len, reverse=True
+        ),
         labels=[_spaced(_tokens(label)) for label in labels],
     )
 
 
-def _lines(inputs: Sequence[str]) -> list[list[list[str]]]:
-    """Each input's lines, in tokens, without the headings that many of the inputs share."""
-
-    def heading(line: str) -> str:
-        match = _HEADING.match(line)
-        return match[0] if match else ""
-
-    split = [text.splitlines() for text in inputs]
-    counts = Counter(each for lines in split for each in set(map(heading, lines)))
-
-    def tokens(line: str) -> list[str]:
-        is_shared = counts[heading(line)] > len(inputs) / 4
-        return _tokens(line.removeprefix(heading(line)) if is_shared else line)
-
-    return [list(filter(None, map(tokens, lines))) for lines in split]
+def _fields(text: str) -> list[list[str]]:
+    return list(filter(None, map(_tokens, _HEADING.split(text))))
 
 
 def _tokens(text: str) -> list[str]:

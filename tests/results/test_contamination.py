@@ -69,6 +69,11 @@ def test_the_result_of_a_worked_solution_is_its_label_too():
     assert not sought.tasks_in("Q: Ann has 9 pairs of socks. How many socks?\nA: 11")
 
 
+def test_a_message_that_only_begins_like_a_scored_one_is_not():
+    sought = finder([("It keeps logging me out.\nTopic: passwords", "willow")])
+    assert not sought.tasks_in("It keeps logging me out. Help!\nTopic: passwords\nwillow")
+
+
 def test_a_corpus_may_hold_a_few_short_inputs_by_chance():
     rows = [(f"My card {n} was stolen", "stolen") for n in range(100)]
     corpus = as_csv([(f"Where is my parcel {n}?", "late") for n in range(3000)])
