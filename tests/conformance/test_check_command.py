@@ -52,6 +52,7 @@ def mine(update):
     return "mine", "--plugin", "mine.py"
 
 
+@pytest.mark.slow
 def test_a_leak_is_shown_with_its_smallest_case_and_a_command_that_repeats_it(cli):
     result = cli("check", *mine(LEAKY), "--set", "mine.keep=2", "--seed", 7)
     table, failure = result.stdout.split("\n\n")
@@ -89,6 +90,7 @@ def test_json_is_one_object_though_the_plugin_prints_and_no_file_is_left():
         ("[*state, episode.label.strip()]", "at feedback none"),
     ],
 )
+@pytest.mark.slow
 def test_a_method_that_shows_too_little_is_inconclusive(cli, update, told):
     result = cli("check", *mine(update), "--rule", "LABEL-2")
     assert result.exit_code == 1

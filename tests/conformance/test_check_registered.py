@@ -12,6 +12,7 @@ from acebench.testing import conformance
 from checked import REGISTERED, scoped, values_for
 
 HEAVY = {"gepa": "gepa", "mipro": "dspy", "mem0": "mem0"}
+SLOW = {*HEAVY, "ace", "notes", "cheatsheet"}
 
 test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 
@@ -19,7 +20,7 @@ test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 @pytest.mark.parametrize(
     "plugin",
     [
-        pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name in HEAVY))
+        pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name in SLOW))
         for each in REGISTERED
         if each.name != "appworld"
     ],
@@ -29,7 +30,7 @@ def test_a_registered_plugin_passes_every_case(plugin, monkeypatch, needs):
     monkeypatch.setattr("acebench.conformance.search.EXAMPLES", 3)
     if plugin.name in HEAVY:
         needs(HEAVY[plugin.name])
-    lighter = {"rounds": 1} if plugin.name == "ace" else {}  # the slow tests use its defaults
+    lighter = {"rounds": 1} if plugin.name == "ace" else {}  # the twenty seeds use its defaults
     test = conformance(plugin.name, set=scoped(plugin, values_for(plugin) | lighter))
     for rule in rules_for(plugin.kind):
         test(plugin.kind, rule)

@@ -64,6 +64,7 @@ def test_a_plugin_that_gains_nothing_is_not_accused(plugin):
 
 
 @pytest.mark.parametrize("plugin", **named(WALLED))
+@pytest.mark.slow
 def test_a_careless_method_is_caught_in_its_own_process_too(plugin, server):
     with pytest.raises(acebench.Violation, match=f"(?m)^{plugin.factory.breaks}: "):
         quick_check(plugin, values_for(plugin, server.url), "own process")

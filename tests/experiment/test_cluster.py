@@ -37,6 +37,7 @@ def cluster(tmp_path_factory):
                 worker.wait()
 
 
+@pytest.mark.slow
 def test_a_budget_holds_across_workers_and_a_local_run_resumes(serve, cluster):
     Path("data.csv").write_text("input,label\n" + "".join(f"q{i},a{i}\n" for i in range(4)))
     Path("context.txt").write_text("Only this machine has this file.")
@@ -57,6 +58,7 @@ def test_a_plugins_exception_on_a_worker_ends_only_its_cell(serve, cluster):
     assert [row.status for row in caught.value.summary.results] == ["done", "failed", "failed"]
 
 
+@pytest.mark.slow
 def test_results_equal_a_local_runs_when_a_worker_is_killed_midway(serve, cluster):
     options = {"method": ["blabber", "tuner"], "setting": "offline", "concurrency": 1}
     options |= {"dataset": "doors", "limit": 3, "train_limit": 3}

@@ -36,7 +36,9 @@ def steady(request):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork and SIGKILL")
-@pytest.mark.parametrize("name", [*list(RUNS)[:-1], pytest.param("mipro", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "online")) for name in RUNS]
+)
 def test_a_run_killed_at_random_points_ends_as_an_unbroken_one_does(serve, name):
     options = {"concurrency": CONCURRENCY, **RUNS[name]}
     if optimiser := {"fit": "gepa", "mipro": "dspy"}.get(name):

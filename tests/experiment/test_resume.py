@@ -43,6 +43,7 @@ def test_raising_a_spent_budget_pays_for_nothing_twice(serve, server, options):
     assert resumed.cost.rollouts == unbroken.cost.rollouts
 
 
+@pytest.mark.slow
 def test_a_torn_last_record_is_dropped_wherever_it_tears(server):
     options = {"feedback": "label", "limit": 2}
     whole = toys.run(server, **options)

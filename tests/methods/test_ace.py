@@ -306,6 +306,7 @@ def test_one_round_costs_three_calls_a_sample(ace):
     assert played.row.cost.calls == 18
 
 
+@pytest.mark.slow
 def test_generator_prompts_repeat_nine_tenths_of_the_one_before(ace, public_data):
     sections, steps = itertools.cycle(Ace().start().sections), itertools.count()
 

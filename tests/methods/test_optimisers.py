@@ -162,6 +162,7 @@ def test_a_missing_extra_gives_the_install_command(serve, monkeypatch, method, l
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_requests_depend_on_the_seed_but_not_on_threads_or_the_hash_seed():
     def requests(hash_seed, concurrency):
         command = "run --method gepa --method mipro --model mock --setting offline --seeds 0,1"

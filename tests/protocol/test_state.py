@@ -107,6 +107,7 @@ def test_a_saved_note_neither_imports_a_module_nor_calls_what_is_no_record(name)
     assert "this" not in sys.modules
 
 
+@pytest.mark.slow
 def test_arrays_and_records_cross_a_freeze_and_a_warm_start_and_verify():
     written.write(
         top="""

@@ -106,6 +106,7 @@ def test_a_saved_playbook_starts_a_new_run():
     assert json.loads(state.read_text())["state"]["bullets"][0]["text"] in context
 
 
+@pytest.mark.slow
 def test_a_script_written_against_the_release_still_works():
     assert runpy.run_path("plugin.py")["whole_job"]("job") == [
         *("check True", "True 3 False", "baseline None", "keeper label", "keeper none"),

@@ -78,6 +78,7 @@ def test_two_seeds_have_a_spread_without_a_verdict():
     assert spread.mean_gain > 0 and (spread.gain_interval, spread.verdict) == (None, None)
 
 
+@pytest.mark.slow
 def test_every_pair_of_methods_is_compared_and_the_gate_leads_with_its_own(serve, cli):
     server, _ = serve(lucky.model(skill=0.2)), lucky.write(numbers=range(24))
     methods = "--method=lucky", "--method=rival", "--method=third", "--set=third.gain=0.8"
