@@ -9,6 +9,7 @@ import attrs
 import acebench
 
 USER = "solver"
+SPARE = 50  # results beyond top_k, among which the last place may be tied
 
 
 @attrs.define(slots=False)
@@ -38,8 +39,11 @@ class Mem0:
     def recall(self, state: None, task: acebench.Task, model: acebench.Model) -> str:
         if not task.input.strip():
             return ""
-        found = self._memory.search(task.input, top_k=self.top_k, filters={"user_id": USER})
-        return "\n".join(each["memory"] for each in found["results"])
+        found = self._memory.search(task.input, top_k=self.top_k + SPARE, filters={"user_id": USER})
+        # Qdrant's local store rescales its vectors at each search, so rounding error would break
+        # ties by how many searches came before. They go by text instead.
+        ranked = sorted((-round(each["score"], 4), each["memory"]) for each in found["results"])
+        return "\n".join(text for _, text in ranked[: self.top_k])
 
     def update(self, state: None, episode: acebench.Episode, model: acebench.Model) -> None:
         self._memory.add(str(episode), user_id=USER)

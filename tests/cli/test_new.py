@@ -90,5 +90,5 @@ def test_the_commands_in_contributing_end_in_a_verified_submission(serve):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "runs/mine is verified." in done.stdout
+    assert "runs/mine is admitted." in done.stdout
     assert "1. mine (runs/mine)" in done.stdout
