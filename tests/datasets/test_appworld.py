@@ -219,6 +219,14 @@ def test_appworlds_prompt_format_and_the_challenge_split_work_together(run, serv
 
 
 @slow
+def test_a_run_is_admitted_once_its_engine_is_trusted(run, serve):
+    run(serve(scripted(one_wrong)), method="baseline", split="train", limit=1)
+    (obstacle,) = acebench.verify("run").obstacles
+    assert obstacle.startswith("SCORE-1 not checked in full") and "--trust-code" in obstacle
+    assert acebench.verify("run", strict=True, trust_code=True).obstacles == ()
+
+
+@slow
 def test_attempts_on_one_task_share_nothing_with_each_other_or_the_grader(dataset, sample):
     with dataset.open(sample) as solver, dataset.open(sample) as other:
         other.step("import appworld.evaluator as e\ne.TestTracker.success = True\nmath.pi = 3")
