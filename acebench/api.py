@@ -1,6 +1,7 @@
 """What Python users and the command line call."""
 
 import contextlib
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from acebench.experiment.plan import planned
 from acebench.experiment.schedule import execute, executor_for
 from acebench.report.progress import Bars
 from acebench.report.publish import publish
-from acebench.results.comparable import comparable_runs
+from acebench.results.comparable import comparable_runs, require_same_grades
 from acebench.results.gate import Gate
 from acebench.results.leaderboard import Leaderboard, compare_runs
 from acebench.results.summary import Summary, summarise
@@ -22,6 +23,8 @@ from acebench.runlog.reader import Run
 from acebench.runlog.writer import claim
 from acebench.verification import verify_run
 from acebench.verification.findings import Verification
+
+logger = logging.getLogger("acebench")
 
 
 def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary:
@@ -33,6 +36,8 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     """
     with contextlib.ExitStack() as stack:
         plan = stack.enter_context(planned(read_options({"method": method, **options}), quick))
+        for line in plan.how_read:
+            logger.warning("%s", line)
         executor = stack.enter_context(executor_for(plan))
         stack.enter_context(claim(plan.folder))
         with Bars(shown=progress) as bars:
@@ -75,7 +80,9 @@ def compare(
     gate = Gate(max_drop=max_drop, max_cost_increase=max_cost_increase)
     runs, skipped = comparable_runs(folders), {}
     for each in runs:
-        found = verify_run(each, _listed(plugin), trust_code=trust_code).findings
+        verified = verify_run(each, _listed(plugin), trust_code=trust_code)
+        require_same_grades(runs, each, verified.notes)
+        found = verified.findings
         if faults := [f for f in found if f.status == "failed"]:
             where = ", ".join(filter(None, [str(each.folder), faults[0].cell]))
             raise Violation(

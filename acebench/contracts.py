@@ -1,6 +1,7 @@
 """The records that cross between the harness and plugins, and what each plugin provides."""
 
 import functools
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NotRequired, Protocol, TypedDict, TypeVar
 
@@ -64,13 +65,23 @@ class Task:
     instructions: str = ""
 
 
+def _as_stored(hidden: Mapping[str, Any]) -> Mapping[str, Any]:
+    """As it reads back from a run folder, so that a scorer sees the same there."""
+    return dict(json.loads(json.dumps(dict(hidden)))) if hidden else {}
+
+
 @attrs.frozen(kw_only=True)
 class Sample:
-    """A task and its gold answer. Limits and intervals keep the samples of a `group` together."""
+    """A task and its gold answer. Limits and intervals keep the samples of a `group` together.
+
+    `hidden` holds JSON values for the scorer alone, such as `{"aliases": ["NYC"]}`. No agent or
+    method is given them, but a `worked_solution` is the explanation under `label` feedback.
+    """
 
     task: Task
     label: str
     group: str | None = None
+    hidden: Mapping[str, Any] = attrs.field(factory=dict, converter=_as_stored, hash=False)
 
 
 @attrs.frozen(kw_only=True)
@@ -320,10 +331,27 @@ class Dataset(Protocol):
         metrics = {}                        name -> "samples" or "groups": the share fully right
         caveats(split, setting, feedback)   sentences to show beside such results
         split_files(split)                  the files that hold its labels, which no method may open
+        how_read(split)                     sentences on how it was read, shown before any call
+        chosen_options()                    option -> the value it chose, to record in the run
+        use_scorer(scorer)                  is given the scorer that its option `scorer` names
+        score_unfinished(sample, answer)    replaces `score` where the token limit cut the answer
         close()                             called when the run ends
     """
 
     def load(self, split: str) -> Sequence[Sample]:
         """Raise `MissingSplit` if there is none, and `UsageError` for bad input."""
+
+    def score(self, sample: Sample, answer: str) -> float | Score: ...
+
+
+class Scorer(Protocol):
+    """Grades the answers to a data file, from any thread: `--set dataset.scorer=NAME`.
+
+    It takes no options. Optional members, with their defaults:
+
+        instructions = ""     asks for the answer's format, unless dataset.instructions is set
+        examples = []         (label or sample, answer, score), which `acebench check` tries
+        score_unfinished      as a dataset's
+    """
 
     def score(self, sample: Sample, answer: str) -> float | Score: ...

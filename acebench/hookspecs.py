@@ -1,4 +1,4 @@
-"""The three hooks. They only register: a hook that watched samples would be a road for labels."""
+"""The four hooks. They only register: a hook that watched samples would be a road for labels."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -26,4 +26,10 @@ def acebench_agents() -> Mapping[str, Factory]:
 @hookspec
 def acebench_datasets() -> Mapping[str, Factory]:
     """Dataset classes, by name."""
+    raise NotImplementedError
+
+
+@hookspec
+def acebench_scorers() -> Mapping[str, Factory]:
+    """Scorer classes, by name."""
     raise NotImplementedError

@@ -21,7 +21,7 @@ def conformance(
     name: str, *, plugin: Files = (), set: Mapping[str, Any] | None = None
 ) -> Callable[..., None]:
     """A test with a case for each rule. The arguments are those of `acebench.check`."""
-    chosen, _ = select(name, plugin)
+    chosen, _ = select(name, plugin, set)
 
     @functools.cache
     def findings() -> dict[str, Checked]:

@@ -31,7 +31,7 @@ def check(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Check a method, an agent or a dataset against the protocol. No real model is called.
+    """Check a method, agent, dataset or scorer against the protocol. No real model is called.
 
     With no NAME, check all that the --plugin files provide, or else all that are installed.
     Exits 1 if a check fails or is inconclusive.
@@ -42,7 +42,7 @@ def check(
     if bare := [pair for pair in pairs if "=" not in pair]:
         raise UsageError(f"--set takes SCOPE.KEY=VALUE, not {bare[0]!r}.")
     options = dict(pair.split("=", 1) for pair in pairs)
-    chosen, broken = select(name, plugin)
+    chosen, broken = select(name, plugin, options)
     found = []
     for checked in check_each(chosen, options, rule, seed, strict=name is not None):
         found.append(checked)

@@ -14,7 +14,7 @@ from acebench.text import escape_controls
 @plugin_option
 @json_option
 def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
-    """Show the methods, agents and datasets, with their options and defaults."""
+    """Show the methods, agents, datasets and scorers, with their options and defaults."""
     from acebench.canonical import dumps
     from acebench.loading.options import REQUIRED, defaults_of, options_of
     from acebench.loading.registry import KINDS, Registry

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from acebench.cli.dry_run import show_dry_run
 from acebench.cli.output import json_option, plugin_option, print_json, say
 from acebench.errors import Error, Stopped
-from acebench.text import counted, escape_controls
+from acebench.text import escape_controls
 
 if TYPE_CHECKING:
-    from acebench.results.power import Detectable
     from acebench.results.summary import Summary
 
 
@@ -76,7 +76,9 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 @plugin_option
 @click.option("--config", metavar="FILE.toml", help="Any of these flags, from a file.")
 @click.option("--out", metavar="DIR", help="The run folder. Name it again to resume.")
-@click.option("--dry-run", is_flag=True, help="List the cells and the least number of calls.")
+@click.option(
+    "--dry-run", is_flag=True, help="Show one prompt, the cells and the least number of calls."
+)
 @json_option
 @click.pass_context
 def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> None:
@@ -85,7 +87,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
 
     options = {key: value for key, value in flags.items() if value != ()}
     if dry_run:
-        return _dry_run(options, as_json)
+        return show_dry_run(options, as_json)
     try:
         # With --json, stdout is one object, whatever a plugin prints.
         with _terminate_as_interrupt(), contextlib.redirect_stdout(sys.stderr):
@@ -129,36 +131,6 @@ def _show(summary: "Summary", as_json: bool) -> None:
         print_json(summary.to_json())
     else:
         print_summary(summary)
-
-
-def _dry_run(options: dict[str, Any], as_json: bool) -> None:
-    from acebench.canonical import plain
-    from acebench.cli.terminal import wrapped
-    from acebench.experiment.forecast import forecast
-    from acebench.report.names import cell_name
-
-    with contextlib.redirect_stdout(sys.stderr):
-        cells, detectable = forecast(options)
-    calls = sum(cell.least_calls for cell in cells)
-    if as_json:
-        print_json({"cells": plain(cells), "least_calls": calls, "detectable": plain(detectable)})
-        return
-    for cell in cells:
-        name = cell_name(cell.label, cell.feedback, cell.seed)
-        outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
-        click.echo(escape_controls(f"{name}: {outlook}"))
-    click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")
-    click.echo("\n".join(wrapped(_outlook(detectable))))
-
-
-def _outlook(found: "Detectable") -> str:
-    size = f"With {counted(found.samples, 'independent sample')} and {found.seeds} seeds"
-    if found.gain is None:
-        return f"{size}, no gain could be detected."
-    return (
-        f"{size}, a true gain of about {100 * found.gain:.0f} points would be detected "
-        f"{found.power:.0%} of the time. {found.assumption} A verdict needs at least 3 seeds."
-    )
 
 
 def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:

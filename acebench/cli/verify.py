@@ -49,6 +49,8 @@ def _show(verification: "Verification", *, strict: bool) -> None:
     for (head, message), names in cells.items():
         where = f" in {len(names)} cells" if len(names) > 1 else "".join(f" in {n}" for n in names)
         click.echo("\n".join(["", *wrapped(f"{head}{where}:"), *wrapped(message, "  ")]))
+    for note in verification.notes:
+        click.echo("\n".join(["", *wrapped(note)]))
     click.echo(f"\n{escape_controls(_last_line(verification, strict=strict))}")
 
 

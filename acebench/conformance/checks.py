@@ -12,7 +12,7 @@ from typing import Any
 from acebench.conformance.catalogue import PROPERTIES
 from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.outcomes import Checked, Findings, Outcome, Recorder
-from acebench.conformance.properties import datasets
+from acebench.conformance.properties import datasets, scorers
 from acebench.conformance.properties.replay import DOES_NOT_REPEAT
 from acebench.conformance.runner import Runner
 from acebench.errors import PluginError, UsageError, no_embedder, unknown
@@ -41,6 +41,8 @@ def rules_for(kind: Kind) -> list[str]:
     """The rules that a plugin of this kind is checked against."""
     if kind == "dataset":
         return list(datasets.RULES)
+    if kind == "scorer":
+        return ["SCORE-1"]
     held = {"REPLAY-1", *(each.rule for each in PROPERTIES[kind])}
     return [rule for rule in RULES if rule in held]
 
@@ -53,23 +55,26 @@ def check(
     rule: str | None = None,
     seed: int = 0,
 ) -> Findings:
-    """Check a method, an agent or a dataset against the protocol, with a mock model.
+    """Check a method, agent, dataset or scorer against the protocol, with a mock model.
 
     A method may also be a class. With no name, check all that the `plugin` files provide, or
     else all that are installed. `set` holds options, such as `{"ace.rounds": 1}`. A failure is
     returned, not raised.
     """
-    chosen, broken = select(name, plugin)
+    chosen, broken = select(name, plugin, set)
     found = check_each(chosen, set or {}, rule, seed, strict=name is not None)
     return Findings(plugins=tuple(found), broken=broken)
 
 
-def select(name: str | type | None, files: Files) -> tuple[list[Plugin], dict[str, str]]:
+def select(
+    name: str | type | None, files: Files, options: Mapping[str, Any] | None = None
+) -> tuple[list[Plugin], dict[str, str]]:
     """The plugins that a name stands for, and those of them that failed to load."""
     paths = [str(Path(f).resolve()) for f in ([files] if isinstance(files, str | Path) else files)]
     with _hushed():
         registry = Registry(paths)
-    known = [each for kind in KINDS for each in registry.all(kind)]
+    values = {key.removeprefix("dataset."): value for key, value in (options or {}).items()}
+    known = [registry.with_scorer(each, values) for kind in KINDS for each in registry.all(kind)]
     if name is None:
         broken = {key: why for key, why in registry.broken.items() if key in paths or not paths}
         return [each for each in known if each.origin in paths or not paths], broken
@@ -77,7 +82,10 @@ def select(name: str | type | None, files: Files) -> tuple[list[Plugin], dict[st
         bare = Plugin(kind="method", name=name.__name__.lower(), factory=name, origin="a class")
         return [next((each for each in known if each.factory is name), bare)], {}
     if named := [each for each in known if each.name == name]:
-        return named, {}
+        # A dataset that is called `math` means itself, and not the scorer of that name.
+        return [
+            each for each in named if each.kind != "scorer" or not each.first_party
+        ] or named, {}
     raise registry.missing("plugin", name, known)
 
 
@@ -151,6 +159,8 @@ def _check(
         try:
             if plugin.kind == "dataset":
                 datasets.DatasetRunner(plugin, values, processes, recorder).run(rules, seed or 0)
+            elif plugin.kind == "scorer":
+                scorers.check_scorer(plugin, recorder)
             else:
                 subject = PluginUnderCheck(plugin, values, conditions, processes)
                 Runner(subject, recorder, rules, seed).run()

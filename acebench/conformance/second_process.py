@@ -18,8 +18,7 @@ from acebench.errors import Crash, Error, Halt, blame
 from acebench.execution.channel import Channel
 from acebench.execution.conditions import Conditions
 from acebench.execution.process import CAN_FORK, NO_FORK, Processes
-from acebench.loading.options import build
-from acebench.loading.registry import Kind, Plugin, load_plugin
+from acebench.loading.registry import Plugin, load_plugin
 from acebench.loading.traits import dataset_traits
 
 _SHIFT_SECONDS = 400 * 86_400 + 5 * 3_600 + 7 * 60 + 11  # backwards, so that no cache expires
@@ -54,7 +53,7 @@ def _ask(
     with contextlib.closing(processes.start(hash_seed=other_seed)) as process:
         try:
             process.enter(SecondProcess)
-            return process.call(job, plugin.kind, plugin.name, plugin.source, dict(values), items)
+            return process.call(job, plugin.address, dict(values), items)
         except Crash as crash:
             raise Unavailable(crash.cause or f"it {crash.story}") from None
         except (Error, Halt, TypeError) as error:
@@ -69,13 +68,14 @@ class SecondProcess:
 
         time_machine.travel(time.time() - _SHIFT_SECONDS).start()
 
-    def play(self, kind: Kind, name: str, source: str, values: Any, worlds: Any) -> list[Any]:
-        plugin, conditions = load_plugin(kind, name, source), Conditions(placement="unpinned")
+    def play(self, address: list[Any], values: Any, worlds: Any) -> list[Any]:
+        plugin, conditions = load_plugin(*address), Conditions(placement="unpinned")
         subject = PluginUnderCheck(plugin, values, conditions, Processes())
         played = map(subject.play, converter.structure(worlds, list[World]))
         return [list(each.events.items()) for each in played]
 
-    def load(self, kind: Kind, name: str, source: str, values: Any, splits: Any) -> list[Any]:
-        dataset = build(load_plugin(kind, name, source).factory, "dataset.", values)
-        with contextlib.closing(dataset_traits(name, dataset)):
+    def load(self, address: list[Any], values: Any, splits: Any) -> list[Any]:
+        plugin = load_plugin(*address)
+        dataset = plugin.build(values)
+        with contextlib.closing(dataset_traits(plugin.name, dataset)):
             return [list(dataset.load(split)) for split in splits]

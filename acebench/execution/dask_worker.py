@@ -19,7 +19,6 @@ from acebench.errors import Error, Halt, Stopped, UsageError, blame
 from acebench.execution.cell import CellSpec, Shared
 from acebench.execution.channel import pack_error, unpack_error
 from acebench.execution.process import Processes
-from acebench.loading.options import build
 from acebench.loading.registry import Kind, Registry
 from acebench.loading.traits import dataset_traits
 from acebench.runlog.config import Component
@@ -63,8 +62,8 @@ def _unpacked(*sources: tuple[str, bytes]) -> Path:
 
 
 def _run(spec: CellSpec, shared: Shared, registry: Registry, run: "_RemoteRun") -> Ended:
-    def built(kind: Kind, component: Component) -> Any:
-        return build(registry.get(kind, component.name).factory, f"{kind}.", component.options)
+    def built(kind: Kind, part: Component) -> Any:
+        return registry.with_scorer(registry.get(kind, part.name), part.options).build(part.options)
 
     plugin = registry.get("method", spec.cell.method)
     if plugin.code_digest() != spec.cell.code:

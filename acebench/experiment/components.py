@@ -10,10 +10,11 @@ from acebench.errors import UsageError
 from acebench.execution.hosts import Placement, usual_placement
 from acebench.experiment.cells import MethodConfig
 from acebench.experiment.options import Options
-from acebench.loading.options import all_values, build, options_of
+from acebench.loading.options import all_values, options_of
 from acebench.loading.registry import Plugin, Registry
 from acebench.loading.traits import DatasetTraits, is_interactive, is_stateful, validate_agent
-from acebench.runlog.config import BASELINE, Component
+from acebench.loading.versions import version_in
+from acebench.runlog.config import BASELINE, Component, Experiment
 
 
 def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
@@ -70,17 +71,23 @@ def _values(method: object) -> dict[str, Any]:
     return values
 
 
-def dataset(registry: Registry, options: Options) -> tuple[Any, Component]:
+def dataset(
+    registry: Registry, options: Options, begun: Experiment | None
+) -> tuple[Any, Component]:
+    """`begun` is the experiment that is being resumed."""
     name, values = options.dataset, options.scope("dataset")
     named = any(plugin.name == name for plugin in registry.all("dataset"))
     if not named and (not re.fullmatch(r"[\w-]+", name) or Path(name).exists()):
         name, values = "files", {"path": name} | values
-    return _component(registry.get("dataset", name), values)
+    plugin = registry.with_scorer(registry.get("dataset", name), values)
+    return _component(plugin, values, begun.dataset if begun else None)
 
 
-def agent(registry: Registry, options: Options, dataset: DatasetTraits) -> tuple[Any, Component]:
+def agent(
+    registry: Registry, options: Options, dataset: DatasetTraits, begun: Experiment | None
+) -> tuple[Any, Component]:
     plugin = registry.get("agent", options.agent or dataset.agent)
-    built, component = _component(plugin, options.scope("agent"))
+    built, component = _component(plugin, options.scope("agent"), begun.agent if begun else None)
     validate_agent(plugin.name, built)
     if is_interactive(built) != dataset.interactive:
         kind = "an interactive" if dataset.interactive else "a single-turn"
@@ -90,8 +97,11 @@ def agent(registry: Registry, options: Options, dataset: DatasetTraits) -> tuple
     return built, component
 
 
-def _component(plugin: Plugin, values: dict[str, Any]) -> tuple[Any, Component]:
+def _component(
+    plugin: Plugin, values: dict[str, Any], begun: Component | None
+) -> tuple[Any, Component]:
     scope = f"{plugin.kind}."
-    built = build(plugin.factory, scope, values)
+    values = (version_in(begun, plugin) if begun else {}) | values
+    built = plugin.build(values)
     options = plain(all_values(plugin.factory, scope, values))
     return built, Component(name=plugin.name, options=options, code=plugin.class_digest(values))

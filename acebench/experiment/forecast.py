@@ -7,6 +7,7 @@ import attrs
 
 from acebench.experiment.options import read_options
 from acebench.experiment.plan import planned
+from acebench.experiment.preview import Preview, preview
 from acebench.experiment.resume import earlier_run
 from acebench.results.power import Detectable, detectable
 from acebench.results.verdicts import groups_of
@@ -26,7 +27,7 @@ class Forecast:
     least_calls: int
 
 
-def forecast(options: Mapping[str, Any]) -> tuple[list[Forecast], Detectable]:
+def forecast(options: Mapping[str, Any]) -> tuple[list[Forecast], Detectable, Preview]:
     with planned(read_options(options)) as plan:
         if plan.options.scheduler is None:
             plan.shared.models.backends()  # refuse whatever the real run would
@@ -45,4 +46,5 @@ def forecast(options: Mapping[str, Any]) -> tuple[list[Forecast], Detectable]:
             for job in plan.jobs
         ]
         groups = groups_of(plan.shared.splits["test"].samples)
-        return cells, detectable(len(set(groups.values())), len(plan.options.seeds))
+        found = detectable(len(set(groups.values())), len(plan.options.seeds))
+        return cells, found, preview(plan)

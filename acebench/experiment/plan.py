@@ -12,7 +12,7 @@ from typing import Any
 
 import attrs
 
-from acebench.canonical import dumps
+from acebench.canonical import dumps, plain
 from acebench.errors import blame
 from acebench.execution.cell import Shared
 from acebench.execution.conditions import Conditions, Prechecked
@@ -22,7 +22,7 @@ from acebench.experiment import components
 from acebench.experiment.cells import Job, JobMaker, MethodConfig
 from acebench.experiment.grid import Grid
 from acebench.experiment.options import Options
-from acebench.experiment.resume import existing_run, new_folder
+from acebench.experiment.resume import existing_run, has_calls, new_folder
 from acebench.experiment.splits import Splits, overlaps
 from acebench.experiment.start_files import scanned
 from acebench.experiment.warm_start import warm_starts
@@ -47,7 +47,7 @@ logger = logging.getLogger("acebench")
 
 @attrs.frozen(kw_only=True)
 class Plan:
-    """`folder` is where the run goes. It need not exist yet."""
+    """`folder` is where the run goes. It need not exist yet. `how_read` is the dataset's."""
 
     options: Options
     folder: Path
@@ -58,6 +58,7 @@ class Plan:
     traits: DatasetTraits
     shared: Shared
     processes: Processes
+    how_read: tuple[str, ...]
 
     def least_rollouts(self, job: Job) -> int:
         """The predictions that the cell must make. A `fit` chooses its own rollouts."""
@@ -78,15 +79,19 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
     probe = build(Probe, "probe.", options.scope("probe"))
     folder, existing = options.out or new_folder(), existing_run(options.out)
     started = (existing and existing.config.started) or int(time.time())
+    begun = existing.config.experiment if existing and has_calls(existing) else None
     with ExitStack() as stack:
         processes = stack.enter_context(Processes())
         with blame("A plugin"):
             with LabelFiles() as label_files:
-                dataset, dataset_part = components.dataset(registry, options)
+                dataset, dataset_part = components.dataset(registry, options, begun)
                 traits = dataset_traits(dataset_part.name, dataset)
                 stack.callback(traits.close)
                 data = Splits(options.dataset, dataset, options)
-            agent, agent_part = components.agent(registry, options, traits)
+            chosen = dataset_part.options | plain(traits.chosen_options())
+            dataset_part = attrs.evolve(dataset_part, options=chosen)
+            how_read = tuple(traits.how_read(options.split))
+            agent, agent_part = components.agent(registry, options, traits, begun)
             scored = [split.name for split in data.splits.values()]
             policy = label_files.policy(traits, dataset_part.options, scored, folder)
             with JobMaker(options, traits, processes, policy, started) as maker:
@@ -124,7 +129,8 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
         )
         if options.model is None:
             logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
-        for warning in config.warnings:
+        caveats = dict.fromkeys(text for job in jobs for text in job.cell.caveats)
+        for warning in (*caveats, *config.warnings):
             logger.warning("%s", warning)
         yield Plan(
             options=options,
@@ -136,6 +142,7 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             traits=traits,
             shared=shared,
             processes=processes,
+            how_read=how_read,
         )
 
 

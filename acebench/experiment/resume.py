@@ -29,6 +29,10 @@ def existing_run(folder: Path | None) -> Run | None:
     return Run(folder) if folder is not None and (folder / "run.json").exists() else None
 
 
+def has_calls(run: Run) -> bool:
+    return any(cost_of(log.records).calls for log in run.logs.values())
+
+
 def earlier_run(folder: Path, new: Config) -> Run | None:
     """The run to go on with. One that never got a call through is simply replaced."""
     if (run := existing_run(folder)) is None:
@@ -42,7 +46,7 @@ def earlier_run(folder: Path, new: Config) -> Run | None:
     ]
     if not changes:
         return run
-    if not any(cost_of(log.records).calls for log in run.logs.values()):
+    if not has_calls(run):
         return None
     listed = "".join(f"\n  {change}" for change in changes)
     raise UsageError(

@@ -22,10 +22,11 @@ from acebench.errors import UsageError, unknown
 from acebench.hookspecs import Factory
 from acebench.loading import fingerprint
 from acebench.loading.baseline import Baseline
-from acebench.loading.options import all_values
+from acebench.loading.options import REQUIRED, all_values, build, defaults_of, options_of
+from acebench.loading.traits import validate_scorer
 
-Kind = Literal["method", "agent", "dataset"]
-KINDS: tuple[Kind, ...] = ("method", "agent", "dataset")
+Kind = Literal["method", "agent", "dataset", "scorer"]
+KINDS: tuple[Kind, ...] = ("method", "agent", "dataset", "scorer")
 
 logger = logging.getLogger("acebench")
 
@@ -35,7 +36,7 @@ class Plugin:
     """`origin` is the distribution's name, or the file's path.
 
     `source` is how another process finds it: that path, or an entry point's value. It is None for
-    a class that was passed in.
+    a class that was passed in. A dataset has the `scorer` that its options name, if it takes one.
     """
 
     kind: Kind
@@ -43,6 +44,7 @@ class Plugin:
     factory: Factory
     origin: str
     source: str | None = None
+    scorer: "Plugin | None" = None
 
     @property
     def first_party(self) -> bool:
@@ -51,11 +53,26 @@ class Plugin:
     @property
     def files(self) -> list[str]:
         """What `--plugin` must name for a command to find it."""
-        return [self.origin] if self.source == self.origin else []
+        own = [self.origin] if self.source == self.origin else []
+        return list(dict.fromkeys([*own, *(self.scorer.files if self.scorer else ())]))
+
+    @property
+    def address(self) -> list[Any]:
+        """The arguments with which `load_plugin` finds it in another process."""
+        return [self.kind, self.name, self.source, self.scorer and self.scorer.address]
 
     @property
     def summary(self) -> str:
         return inspect.cleandoc(self.factory.__doc__ or "").partition("\n")[0]
+
+    def build(self, values: Mapping[str, Any]) -> Any:
+        """An agent, a dataset or a scorer."""
+        built = build(self.factory, f"{self.kind}.", values)
+        if self.kind == "scorer":
+            validate_scorer(self.name, built)
+        if self.scorer:
+            built.use_scorer(self.scorer.build({}))
+        return built
 
     def class_digest(self, values: Mapping[str, Any]) -> str:
         """Of an agent or dataset: not of its whole file, which may hold a method being edited.
@@ -63,6 +80,7 @@ class Plugin:
         An agent's prompt files are part of it (AGENT-1). A dataset's files show in its samples.
         """
         code = "" if self.first_party else fingerprint.definition_digest(self.factory)
+        code += self.scorer.class_digest({}) if self.scorer else ""
         options = all_values(self.factory, f"{self.kind}.", values).values()
         files = [each for each in options if isinstance(each, Path) and each.is_file()]
         return code + fingerprint.files_digest(files) if files and self.kind == "agent" else code
@@ -106,6 +124,13 @@ class Registry:
             raise self.missing(kind, name, self.all(kind))
         return self._plugins[kind, name]
 
+    def with_scorer(self, plugin: Plugin, values: Mapping[str, Any]) -> Plugin:
+        """The dataset, with the scorer that these options name. Any other plugin is unchanged."""
+        if plugin.kind != "dataset" or not hasattr(plugin.factory, "use_scorer"):
+            return plugin
+        name = values.get("scorer", defaults_of(plugin.factory).get("scorer"))
+        return attrs.evolve(plugin, scorer=self.get("scorer", str(name))) if name else plugin
+
     def missing(self, what: str, name: str, known: Iterable[Plugin]) -> UsageError:
         error = unknown(what, name, {plugin.name for plugin in known})
         if self.broken:
@@ -143,23 +168,32 @@ class Registry:
                     f"Plugin {name} must register {plugin.name!r} as a class, not as an instance "
                     "or a partial. For other defaults, write a subclass."
                 )
+            if plugin.kind == "scorer" and _needs_arguments(plugin.factory):
+                raise UsageError(
+                    f"Plugin {name} must register the scorer {plugin.name!r} as a class that is "
+                    "made with no arguments, and has score(self, sample, answer)."
+                )
             self.add(plugin)
 
 
-def load_plugin(kind: Kind, name: str, source: str) -> Plugin:
+def load_plugin(kind: Kind, name: str, source: str, scorer: list[Any] | None = None) -> Plugin:
     """One plugin by its `source`, without importing the others."""
     registry = Registry([source], only="") if os.path.isabs(source) else Registry(only=source)
     if registry.broken:
         raise UsageError(f"Plugin {source} failed to load: {registry.broken[source]}")
-    return registry.get(kind, name)
+    return attrs.evolve(registry.get(kind, name), scorer=load_plugin(*scorer) if scorer else None)
 
 
 _NEIGHBOURS: dict[str, tuple[Path, str]] = {}  # by name: the folder and digest when last loaded
 RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
 _HOOKS = (
-    "The hooks are acebench_methods, acebench_agents and acebench_datasets, "
+    "The hooks are acebench_methods, acebench_agents, acebench_datasets and acebench_scorers, "
     "each marked with @acebench.hookimpl."
 )
+
+
+def _needs_arguments(factory: Factory) -> bool:
+    return any(option.default is REQUIRED for option in options_of(factory).values())
 
 
 def _import(path: Path) -> types.ModuleType:

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import attrs
 
 from acebench.canonical import plain
-from acebench.contracts import Feedback, Sample, Setting, Task
+from acebench.contracts import Feedback, Sample, Score, Setting, Task
 from acebench.errors import PluginError
 
 Unit = Literal["samples", "groups"]
@@ -37,6 +37,9 @@ class DatasetTraits:
     metrics: dict[str, Unit] = attrs.Factory(dict)
     caveats: Callable[[str, str, str | None], Iterable[str]] = lambda split, setting, feedback: ()
     split_files: Callable[[str], Iterable[str | Path]] | None = None
+    how_read: Callable[[str], Iterable[str]] = lambda split: ()
+    chosen_options: Callable[[], Mapping[str, Any]] = dict
+    score_unfinished: Callable[[Sample, str], float | Score] | None = None
     close: Callable[[], object] = lambda: None
 
 
@@ -84,6 +87,17 @@ def validate_agent(name: str, agent: Any) -> None:
     members.function("mock_reply")
 
 
+def validate_scorer(name: str, scorer: Any) -> None:
+    members = _Members(f"Scorer {name!r}", scorer)
+    members.require("score")
+    members.function("score_unfinished")
+    if not isinstance(getattr(scorer, "instructions", ""), str):
+        raise members.error("instructions", "a string")
+    examples = getattr(scorer, "examples", [])
+    if not isinstance(examples, list | tuple) or not all(map(_is_example, examples)):
+        raise members.error("examples", "a list of (label, answer, score)")
+
+
 def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     members = _Members(f"Dataset {name!r}", dataset)
     interactive = members.function("open") is not None
@@ -92,7 +106,7 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     if not isinstance(agent, str):
         raise members.error("agent", "an agent's name")
     wanted = 'a name to "samples" or "groups"'
-    functions = {key: members.function(key) for key in ("caveats", "split_files", "close")}
+    functions = {key: members.function(key) for key in _DATASET_FUNCTIONS}
     return DatasetTraits(
         interactive=interactive,
         agent=agent,
@@ -125,6 +139,15 @@ def repeated_id(samples: Sequence[Sample]) -> tuple[str, int] | None:
 
 
 _SETTINGS: tuple[Setting, ...] = get_args(Setting)
+_DATASET_FUNCTIONS = ["caveats", "split_files", "how_read", "chosen_options", "score_unfinished"]
+_DATASET_FUNCTIONS += ["close"]
+
+
+def _is_example(value: Any) -> bool:
+    match value:
+        case (str() | Sample(), str(), int() | float()):
+            return True
+    return False
 
 
 def _is_options(value: Any) -> bool:

@@ -49,6 +49,7 @@ class Handle:
         self._open = True
         self._halt: Halt | None = None
         self.unusable, self.requests, self.seconds = 0, "", 0.0
+        self.cut_off: list[str] = []  # the replies that ended at the token limit
 
     def __enter__(self) -> "Handle":
         return self
@@ -204,6 +205,8 @@ class Handle:
                 reply = self._meter.send(call, request, self._journal.write)
         if reply.failure not in (None, "overflow"):
             self.reject()
+        if reply.cut_off:
+            self.cut_off.append(reply.text)
         return reply
 
 

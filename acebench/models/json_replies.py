@@ -17,6 +17,10 @@ from acebench.runlog.records import Reply
 _THINKING = re.compile(
     r"\s*(?:<(think|thinking)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.DOTALL
 )
+# OpenAI's harmony format, from a server that does not parse it. The other channels are thinking.
+_FINAL_CHANNEL = re.compile(
+    r"<\|channel\|>final.{0,80}?<\|message\|>(.*?)(?:<\|(?:return|end)\|>|\Z)", re.DOTALL
+)
 _OPENING = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|//)|\[\s*(?:["'{\[\]\d-]|true|false|null)""")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|["{}\[\],:]', re.DOTALL)
 _FENCE = re.compile(r"\A```\w*\s*|```\Z")
@@ -26,8 +30,12 @@ _MOST_SPANS = 100
 def answer_of(reply: Reply) -> Reply:
     """The reply without its thinking. If nothing else is there, it has failed as `empty`."""
     text = reply.text.encode(errors="replace").decode()  # a lone surrogate could not be saved
-    while thought := _THINKING.match(text):
-        text = text[thought.end() :]
+    if text.lstrip().startswith(("<|channel|>", "<|start|>")):
+        text = "".join(_FINAL_CHANNEL.findall(text)[-1:])
+    start = 0
+    while thought := _THINKING.match(text, start):
+        start = thought.end()
+    text = text[start:]
     # Some chat templates put the opening tag in the prompt, so only the closing one comes back.
     before, closing, after = text.partition("</think>")
     if closing and "<think>" not in before:

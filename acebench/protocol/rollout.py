@@ -1,7 +1,7 @@
 """The base agent, the dataset and the model that all cells share (AGENT-1), and one rollout."""
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -69,7 +69,7 @@ class Harness:
                     environment = None if opened is None else Recorded(opened)
                     attempt = self.solve(sample.task, context, model, environment)
                     if graded:
-                        score = self.grade(sample, attempt.answer, environment)
+                        score = self.grade(sample, attempt.answer, environment, model.cut_off)
             except Failure as failure:
                 error = failure.kind if attempt is None else GRADER_FAILURE
         attempt = attempt or Attempt(answer="")
@@ -104,13 +104,25 @@ class Harness:
             raise TypeError(f"solve must return a string or an Attempt, not {attempt!r:.80}")
         return attempt
 
-    def grade(self, sample: Sample, answer: str, environment: Environment | None) -> Score:
+    def grade(
+        self, sample: Sample, answer: str, environment: Environment | None, cut_off: Sequence[str]
+    ) -> Score:
         if environment is None:
-            return as_score(self.dataset.score(sample, answer))
+            return score_answer(self.dataset, self.traits, sample, answer, cut_off)
         return as_score(environment.score(answer))
 
     def _environment(self, sample: Sample) -> contextlib.AbstractContextManager[Environment | None]:
         return self.dataset.open(sample) if self.traits.interactive else contextlib.nullcontext()
+
+
+def score_answer(
+    dataset: Any, traits: DatasetTraits, sample: Sample, answer: str, cut_off: Sequence[str]
+) -> Score:
+    """An answer is unfinished if it is the end of one of the attempt's `cut_off` replies."""
+    is_unfinished = any(reply.rstrip().endswith(answer.rstrip()) for reply in cut_off)
+    if is_unfinished and traits.score_unfinished:
+        return as_score(traits.score_unfinished(sample, answer))
+    return as_score(dataset.score(sample, answer))
 
 
 def as_score(score: float | Score) -> Score:

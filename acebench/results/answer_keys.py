@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from acebench.contracts import Sample
+from acebench.protocol.feedback import secrets_of
 from acebench.text import last_word
 
 # Public splits share a stray few samples. Up to this share, they are not called a leak.
@@ -41,7 +42,7 @@ class _Sought:
         if start < 0 or text[start:end] != self.field:
             return False
         reach = _PHRASE_REACH if self.size < _PHRASE else _REACH
-        reach += self.size - len(self.field) + self.labels[0].count(" ") - 1
+        reach += self.size - len(self.field) + max(x.count(" ") for x in self.labels) - 1
         around = _spaced([*text[max(0, start - reach) : start], "\0", *text[end : end + reach]])
         for field in self.others:
             if field not in around:
@@ -83,7 +84,7 @@ def _sought(sample: Sample, fields: list[list[str]], rarest: str) -> _Sought:
     field = next(each for each in fields if rarest in each)
     ending = last_word(sample.label)
     is_worked = len(sample.label.split()) > _PHRASE and any(map(str.isdigit, ending))
-    labels = [sample.label, ending] if is_worked else [sample.label]
+    labels = [*secrets_of(sample), *([ending] if is_worked else [])]
     return _Sought(
         task=sample.task.id,
         size=sum(map(len, fields)),
@@ -92,7 +93,7 @@ def _sought(sample: Sample, fields: list[list[str]], rarest: str) -> _Sought:
         others=sorted(
             (_spaced(each) for each in fields if each is not field), key=len, reverse=True
         ),
-        labels=[_spaced(_tokens(label)) for label in labels],
+        labels=[_spaced(tokens) for tokens in map(_tokens, labels) if tokens],
     )
 
 

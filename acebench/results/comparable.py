@@ -16,7 +16,7 @@ from acebench.runlog.records import Answered
 # AppWorld's headline figure spans both, so these two may be compared side by side.
 APPWORLD_TESTS = ("test_normal", "test_challenge")
 # Where the data lies is no matter: what was loaded from there has a digest.
-_LOCATION_OPTIONS = ("path", "train", "dev", "python", "root", "test")
+_LOCATION_OPTIONS = ("path", "train", "dev", "python", "root", "test", "revision")
 
 
 def split_of(run: Run) -> str:
@@ -57,6 +57,16 @@ def require_same_served(runs: Sequence[Run]) -> None:
     _require_equal([(run, dict(_served(run))) for run in runs])
 
 
+def require_same_grades(runs: Sequence[Run], run: Run, regraded: Sequence[str]) -> None:
+    """Versions of a dataset may be mixed, unless the newest grades this run's answers otherwise."""
+    versions = {each: each.config.experiment.dataset.options.get("version", 1) for each in runs}
+    if regraded and len(set(versions.values())) > 1:
+        raise UsageError(
+            f"These runs cannot be ranked together. {run.folder}: {regraded[0]} Run it again in a "
+            f"new --out, or run the others with --set dataset.version={versions[run]}."
+        )
+
+
 def _terms(run: Run, *, last_command: bool) -> Iterator[tuple[str, Any]]:
     """A term that a run lacks, such as an embedder or a train split, is not a difference."""
     experiment, split = run.config.experiment, split_of(run)
@@ -81,7 +91,7 @@ def _component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
     yield f"{kind} code ({part.name})", part.code
     for key, value in part.options.items():
         ignored = key in _LOCATION_OPTIONS if kind == "dataset" else key.endswith("_price")
-        if not ignored:
+        if not ignored and not (key == "version" and not part.code):  # see `require_same_grades`
             yield f"{kind}.{key}", value
 
 

@@ -15,7 +15,7 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.exchanges import Recorded
 from acebench.protocol.order import limited
-from acebench.protocol.rollout import as_score
+from acebench.protocol.rollout import as_score, score_answer
 from acebench.results.constant import constants_of
 from acebench.rules import FIRST_SPEC
 from acebench.runlog.config import samples_digest
@@ -26,6 +26,7 @@ from acebench.verification.installed import (
     TROUBLE,
     Unavailable,
     build_as_in_run,
+    cut_off_replies,
     reason_may_differ,
     refusal,
     require_exchanges,
@@ -33,6 +34,7 @@ from acebench.verification.installed import (
     self_contained,
 )
 from acebench.verification.journal import failed_at
+from acebench.verification.regrading import regraded
 
 _LACKS = "the dataset lacks a file or a program here"
 _REMOTE = re.compile(r"hf:|\w+://")
@@ -46,6 +48,7 @@ def check_dataset(run: Run, plugin: Plugin, guard: Guard) -> tuple[list[Finding]
         traits = dataset_traits(plugin.name, dataset)
         try:
             found = list(_check(run, plugin, dataset, traits, guard, same_code=code == part.code))
+            found += regraded(run, plugin, guard)
         finally:
             with contextlib.suppress(*TROUBLE):
                 traits.close()
@@ -121,7 +124,7 @@ def _rescore(
     run: Run, dataset: Any, traits: DatasetTraits, log: CellLog, certain: bool
 ) -> Iterator[Finding]:
     """An environment may honestly answer in another way each time, unless it is `certain`."""
-    samples = samples_by_step(run)
+    samples, cut = samples_by_step(run), cut_off_replies(log)
     for rollout in log.of(Rollout):
         if rollout.score is None or (rollout.error and not rollout.answer):
             continue
@@ -130,7 +133,9 @@ def _rescore(
             if traits.interactive:
                 score = _act_again(dataset, sample, rollout)
             else:
-                score = as_score(dataset.score(sample, rollout.answer)).value
+                score = score_answer(
+                    dataset, traits, sample, rollout.answer, cut[rollout.where]
+                ).value
         except Failure:
             score = 0.0
         except UsageError:

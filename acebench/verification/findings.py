@@ -9,7 +9,7 @@ from acebench.canonical import plain
 from acebench.rules import RULES
 from acebench.runlog.records import Step
 
-Status = Literal["failed", "partial", "skipped", "passed"]
+Status = Literal["failed", "partial", "skipped", "passed", "note"]
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "skipped")
 
 
@@ -17,7 +17,8 @@ _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "skipped")
 class Finding:
     """A broken rule, a missing condition, or a check that could not be done.
 
-    `step` is a sample's place in the order, from 0.
+    A `note` is none of these, and leaves its rule's status as it is. `step` is a sample's place
+    in the order, from 0.
     """
 
     status: Status
@@ -32,6 +33,7 @@ class Verification:
     """`ok` unless a rule is broken or, if it is strict, the run is not `admitted`.
 
     `rules` maps each rule's id to its status. `obstacles` are all that stand against admission.
+    `notes` say how today's scorer differs from the one that the run had.
     """
 
     out: str
@@ -40,6 +42,7 @@ class Verification:
     findings: tuple[Finding, ...]
     admitted: bool = False
     obstacles: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -60,6 +63,8 @@ class Check:
 def conclude(out: str, found: Mapping[Check, Sequence[Finding] | None]) -> Verification:
     """`found` has each check's findings, or None if it was not run."""
     findings = [each for result in found.values() for each in result or ()]
+    notes = tuple(each.message for each in findings if each.status == "note")
+    findings = [each for each in findings if each.status != "note"]
     covered, stopped, incomplete = set[str](), set[str](), set[str]()
     for check, result in found.items():
         covered.update(check.rules)
@@ -76,7 +81,7 @@ def conclude(out: str, found: Mapping[Check, Sequence[Finding] | None]) -> Verif
     rules |= dict.fromkeys(covered - incomplete, "passed")
     for each in reversed(findings):
         rules[each.rule] = each.status
-    return Verification(out=out, ok=not broken, rules=rules, findings=tuple(findings))
+    return Verification(out=out, ok=not broken, rules=rules, findings=tuple(findings), notes=notes)
 
 
 def failed(rule: str, message: str, step: Step | None = None) -> Finding:

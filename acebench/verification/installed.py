@@ -4,7 +4,8 @@ import contextlib
 import importlib.metadata
 import sys
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ from acebench.contracts import Sample
 from acebench.errors import Halt, UsageError
 from acebench.execution.guard import Guard, Policy
 from acebench.execution.process import CAN_FORK, NO_FORK, Processes
-from acebench.loading.options import REQUIRED, build, defaults_of
+from acebench.loading.options import REQUIRED, defaults_of
 from acebench.loading.registry import Kind, Plugin, Registry
+from acebench.loading.versions import version_in
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
 from acebench.models.handle import requests_digest
@@ -21,7 +23,7 @@ from acebench.models.meter import Meter
 from acebench.rules import Violation
 from acebench.runlog.config import Component
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Began, Rollout
+from acebench.runlog.records import Answered, Began, Rollout, StepKey
 
 # All that plugin code can end in, short of Ctrl-C.
 TROUBLE = (Exception, SystemExit, Halt)
@@ -49,11 +51,13 @@ class InstalledPlugins:
         trusted = tuple(str(home) for home in homes if home.is_relative_to(submitted))
         self.policy = Policy(submitted=str(submitted), trusted=trusted)
 
-    def plugin(self, kind: Kind, name: str) -> Plugin:
+    def plugin(self, kind: Kind, name: str, options: Mapping[str, Any] | None = None) -> Plugin:
         if not CAN_FORK:
             raise Unavailable(NO_FORK)
         try:
-            return self._registry.get(kind, name)
+            found = self._registry.get(kind, name)
+            kind, name = "scorer", str((options or {}).get("scorer"))  # what may be missing next
+            return self._registry.with_scorer(found, options or {})
         except UsageError:
             if self._registry.broken:
                 reasons = "; ".join(f"{k}: {v}" for k, v in self._registry.broken.items())
@@ -91,8 +95,9 @@ def build_as_in_run(plugin: Plugin, part: Component, guard: Guard) -> tuple[Any,
     """
     defaults = defaults_of(plugin.factory)
     given = {k: v for k, v in part.options.items() if v != defaults.get(k, REQUIRED)}
+    given |= version_in(part, plugin)
     try:
-        return build(plugin.factory, f"{plugin.kind}.", given), plugin.class_digest(given)
+        return plugin.build(given), plugin.class_digest(given)
     except TROUBLE:
         unfit = f"the {plugin.kind} here does not take the run's options"
         raise Unavailable(refusal(plugin, guard.refused) or unfit) from None
@@ -136,6 +141,14 @@ def samples_by_step(run: Run) -> dict[tuple[str, str], Sample]:
     """By phase and task. As in a trainer, a task that is in both train and dev is train's."""
     phases = {"dev": "train", "train": "train", "test": "test", "transfer": "transfer"}
     return {(phases[use], each.task.id): each for use in phases for each in run.samples(use)}
+
+
+def cut_off_replies(log: CellLog) -> defaultdict[StepKey, list[str]]:
+    replies = defaultdict(list)
+    for each in log.of(Answered):
+        if each.reply.cut_off:
+            replies[each.call.where].append(each.reply.text)
+    return replies
 
 
 def was_attempted(rollout: Rollout) -> bool:

@@ -48,12 +48,11 @@ class Reruns:
     def _ask(self, kind: Kind, policy: Policy) -> tuple[list[Finding], Policy]:
         run = self.installed.run
         part = run.config.experiment.dataset if kind == "dataset" else run.config.experiment.agent
-        plugin = self.installed.plugin(kind, part.name)
+        plugin = self.installed.plugin(kind, part.name, part.options)
         process = self.installed.processes.start()
         with contextlib.closing(process), time_limit(process.kill):
             process.enter(RerunProcess, untrusted=self.installed.policy.submitted)
-            arguments = [str(run.folder), plugin.name, plugin.source, policy, process.scratch]
-            answer = process.call("check", kind, *arguments)
+            answer = process.call("check", str(run.folder), plugin.address, policy, process.scratch)
         if isinstance(answer, str):
             raise Unavailable(answer)
         return converter.structure(answer, tuple[list[Finding], Policy])
@@ -67,16 +66,16 @@ class RerunProcess:
         sys.dont_write_bytecode = True
 
     def check(
-        self, kind: Kind, folder: str, name: str, source: str, policy: Any, scratch: str
+        self, folder: str, address: list[Any], policy: Any, scratch: str
     ) -> tuple[list[Finding], Policy] | str:
         """The findings with the files that hold labels, or else why there are none."""
-        run, plugin = Run(folder), load_plugin(kind, name, source)
+        run, plugin = Run(folder), load_plugin(*address)
         tempfile.tempdir = scratch
         with Guard(
-            f"{kind} {name!r}", converter.structure(policy, Policy), folder=scratch
+            f"{plugin.kind} {plugin.name!r}", converter.structure(policy, Policy), folder=scratch
         ) as guard:
             try:
-                if kind == "dataset":
+                if plugin.kind == "dataset":
                     return check_dataset(run, plugin, guard)
                 return list(check_agent(run, plugin, guard)), Policy()
             except Unavailable as reason:

@@ -53,7 +53,8 @@ def test_a_violator_is_caught_under_its_rule(plugin, server):
         assert statuses(acebench.check(plugin.factory, rule=rule)) == {rule: "failed"}
         return
     tried = plugin if plugin.name in NEED_A_SECOND_PROCESS else in_process(plugin)
-    with pytest.raises(acebench.Violation, match=f"(?m)^{rule}: "):
+    says = getattr(plugin.factory, "says", "")
+    with pytest.raises(acebench.Violation, match=f"(?m)^{rule}: .*{says}"):
         quick_check(tried, values_for(plugin, server.url))
     assert server.requests == []
 

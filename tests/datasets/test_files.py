@@ -41,7 +41,8 @@ def test_duplicate_inputs_stay_distinct_and_a_conflict_is_reported():
     dataset = Files(path=save("a.csv", "a,x", "a,y", "b,x", "b,X"))
     assert len({sample.task.id for sample in dataset.load("test")}) == 4
     assert dataset.caveats("test", "online", "label") == [
-        "Inputs that appear more than once with different labels: 1."
+        "Inputs that appear more than once: 2, such as 'a'.",
+        "Inputs that appear more than once with different labels: 1.",
     ]
 
 
@@ -89,10 +90,9 @@ def test_options_name_the_columns_and_the_group():
 def test_several_columns_make_one_input_with_lettered_options():
     row = {"question": "Pick", "choices": ["red", "blue"], "meta": {"gold": "B"}}
     Path("a.jsonl").write_text(json.dumps(row))
-    with pytest.raises(acebench.UsageError, match=r"dataset\.input=question,choices"):
-        Files(path="a.jsonl", label="meta.gold").load("test")
     dataset = Files(path="a.jsonl", input="question,choices", label="meta.gold", scorer="choice")
     assert pairs(dataset) == [("question:\nPick\n\nchoices:\n(A) red\n(B) blue", "B")]
+    assert Files(path="a.jsonl", label="meta.gold").load("test") == dataset.load("test")
 
 
 def test_the_class_list_is_sorted_and_the_same_for_every_split():

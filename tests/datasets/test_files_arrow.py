@@ -51,10 +51,7 @@ def test_parquet_values_become_their_plain_text(column, label):
 def test_a_question_is_not_sent_without_its_nested_options():
     row = {"question": "q", "choices": {"text": ["x", "y"]}, "answer": "B"}
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), "a.parquet")
-    with pytest.raises(acebench.UsageError, match=r"dataset\.input=question,choices"):
-        Files(path="a.parquet").load("test")
-    joined = Files(path="a.parquet", input="question,choices")
-    assert pairs(joined) == [('question:\nq\n\nchoices:\n{"text": ["x", "y"]}', "B")]
+    assert pairs(Files(path="a.parquet")) == [("question:\nq\n\nchoices:\n(A) x\n(B) y", "B")]
 
 
 def test_a_missing_parquet_label_names_its_row():

@@ -1,13 +1,15 @@
 import pytest
 
-from acebench_datasets.shared import scorers
+from acebench_datasets.scorers.choices import choice
+from acebench_datasets.scorers.numbers import number
+from acebench_datasets.scorers.text import exact
 
 
 @pytest.mark.parametrize(
     "answer", ["Café au lait", " CAFÉ  au\nlait. ", "**cafe\u0301 au lait**", '"Café au lait."']
 )
 def test_exact_ignores_presentation(answer):
-    assert scorers.exact(answer, "café au lait")
+    assert exact(answer, "café au lait")
 
 
 @pytest.mark.parametrize(
@@ -23,7 +25,7 @@ def test_exact_ignores_presentation(answer):
     ],
 )
 def test_exact_keeps_different_text_apart(answer, label):
-    assert not scorers.exact(answer, label)
+    assert not exact(answer, label)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_exact_keeps_different_text_apart(answer, label):
     ],
 )
 def test_number_compares_values(answer, label):
-    assert scorers.number(answer, label)
+    assert number(answer, label)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_number_compares_values(answer, label):
     ],
 )
 def test_number_refuses_hedges_expressions_and_near_misses(answer, label):
-    assert not scorers.number(answer, label)
+    assert not number(answer, label)
 
 
 @pytest.mark.parametrize(
@@ -93,8 +95,8 @@ def test_number_refuses_hedges_expressions_and_near_misses(answer, label):
     ],
 )
 def test_choice_finds_the_letter(answer):
-    assert scorers.choice(answer, "(B)")
-    assert not scorers.choice(answer, "A")
+    assert choice(answer, "(B)")
+    assert not choice(answer, "A")
 
 
 @pytest.mark.parametrize(
@@ -102,4 +104,4 @@ def test_choice_finds_the_letter(answer):
     ["", "A or B", "(A) or (B)", "A, B", "Either (A) or (B).", "A wire melts", "I am lost"],
 )
 def test_choice_credits_no_hedge_and_no_ordinary_word(answer):
-    assert not any(scorers.choice(answer, label) for label in "ABI")
+    assert not any(choice(answer, label) for label in "ABI")

@@ -190,7 +190,7 @@ def test_the_same_data_at_another_path_and_price_is_comparable_but_another_score
 
     assert board(run("a"), run("b", **{"model.input_price": 1, "model.output_price": 1})).ok
     with pytest.raises(acebench.UsageError, match=r"dataset\.scorer differs"):
-        board("a", run("c", **{"dataset.scorer": "number"}))
+        board("a", run("c", **{"dataset.scorer": "exact"}))
 
 
 def test_the_gate_holds_at_its_limits_and_cannot_pass_on_nothing(make):

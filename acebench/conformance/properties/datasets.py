@@ -20,7 +20,6 @@ from acebench.conformance.second_process import Unavailable, load_in_new_process
 from acebench.contracts import Sample, Task
 from acebench.errors import Error, Failure, MissingSplit, blame
 from acebench.execution.process import Processes
-from acebench.loading.options import build
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import dataset_traits, repeated_id, validate_samples
 from acebench.protocol.rollout import as_score
@@ -29,7 +28,7 @@ RULES = ("ORDER-2", "FREEZE-1", "LABEL-1", "SCORE-1", "REPLAY-1")
 
 _SPLITS = ("train", "dev", "test")
 _GRADED, _OPENED = 300, 2  # samples of a split that are scored; an environment is slow to open
-_NONSENSE = "zyzzyva"
+NONSENSE = "zyzzyva"
 _HASH_IT = "Make an id from a SHA-256 of the input, and a count of its earlier copies."
 
 Splits = dict[str, list[Sample]]
@@ -75,7 +74,7 @@ class DatasetRunner:
     @contextlib.contextmanager
     def _opened(self, values: Mapping[str, Any]) -> Iterator[Any]:
         with blame("It"):
-            dataset = build(self._plugin.factory, "dataset.", values)
+            dataset = self._plugin.build(values)
             with contextlib.closing(dataset_traits(self._plugin.name, dataset)):
                 yield dataset
 
@@ -187,7 +186,7 @@ def _scores_soundly(dataset: Any, interactive: bool, splits: Splits, seed: int) 
         drawn = random.Random(seed).sample(samples, min(count, len(samples)))
         # An interactive dataset may withhold its solutions.
         golds = [(each, each.label) for each in drawn if each.label]
-        others = [(each, _NONSENSE) for each in drawn]
+        others = [(each, NONSENSE) for each in drawn]
         others += [(a, b.label) for a, b in itertools.pairwise(drawn) if not interactive]
         attempts = list(dict.fromkeys([*others, *golds]))
         first = {attempt: score(*attempt) for attempt in attempts}
@@ -209,8 +208,8 @@ def _scores_soundly(dataset: Any, interactive: bool, splits: Splits, seed: int) 
                     f"{first[sample, answer]:g}.",
                     "Write a label as an answer that earns 1: methods show it to the agent.",
                 )
-        if all(first[sample, _NONSENSE] == 1 for sample in drawn):
-            evidence = f"Every {name} task that was tried gave {_NONSENSE!r} full marks."
+        if all(first[sample, NONSENSE] == 1 for sample in drawn):
+            evidence = f"Every {name} task that was tried gave {NONSENSE!r} full marks."
             raise fault("SCORE-1", "accepts any answer", evidence, "Compare it with the label.")
 
 

@@ -15,5 +15,5 @@ def notes(
     """The gravest first. Superseded cells get their mark, and no other note."""
     run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, spreads)
     parts = [run.status, gains.verdicts, gains.baseline, run.findings, run.failures, run.replies]
-    parts += [run.libraries, run.data, gains.evidence]
+    parts += [run.scoring, run.libraries, run.data, gains.evidence]
     return tuple(note for part in parts for note in part())

@@ -14,10 +14,13 @@ from acebench.results.marks import (
     opened_splits,
 )
 from acebench.results.notes.writer import Note, NoteWriter
+from acebench.results.uncredited import around, uncredited
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog
 from acebench.runlog.records import Prediction, Update
-from acebench.text import counted
+from acebench.text import counted, one_line
+
+_UNCREDITED_SHARE = 0.2  # of the samples. Wrong reasoning may also pass the label on its way
 
 _MARKS = {
     "partial": "Partial (BASE-1): {cells}. Full results have the baseline, and both label and none "
@@ -197,6 +200,21 @@ class RunNotes(NoteWriter):
             "Dollars are unknown without a price. model.input_price and model.output_price "
             "give one to a new run.",
         )
+
+    def scoring(self) -> Iterator[Note]:
+        if self.run_scores.interactive:
+            return
+        samples, logs = self.run_scores.splits.samples("test"), self.run_scores.run.logs
+        found = {row.cell: list(uncredited(logs[row.cell], samples)) for row in self.ran}
+        if rows := [r for r in self.ran if len(found[r.cell]) >= max(2, _UNCREDITED_SHARE * r.n)]:
+            answer, label = found[rows[0].cell][0]
+            text = (
+                f"{sum(len(found[row.cell]) for row in rows):,} replies hold their label and yet "
+                f"score 0, in {self.named(rows)}, such as {one_line(around(answer, label))!r} for "
+                f"{one_line(label)[:60]!r}. If they are right, choose another scorer, or ask for "
+                "the format that this one reads."
+            )
+            yield self.note("holds-label", rows, text)
 
     def libraries(self) -> Iterator[Note]:
         if asked := models_asked(self.run_scores.run):

@@ -2,22 +2,35 @@
 
 import contextlib
 import functools
-from collections import defaultdict
 from pathlib import Path
 from typing import Literal
 
 import attrs
 
 import acebench
-from acebench_datasets.files import labels
+from acebench_datasets.files import labels, layout, version_1
+from acebench_datasets.files.caveats import caveats
+from acebench_datasets.files.choosing import Choice, choose_scorer
+from acebench_datasets.files.records import Contents, read_contents
 from acebench_datasets.files.splits import Reader, local_files
-from acebench_datasets.shared import packaged, scorers
+from acebench_datasets.scorers import SCORERS
+from acebench_datasets.scorers.numerals import with_points
+from acebench_datasets.shared import packaged
 from acebench_datasets.shared.columns import Columns
-from acebench_datasets.shared.rows import Row, as_samples, read_rows
+from acebench_datasets.shared.rows import Row, as_samples
+from acebench_datasets.shared.table import Table
 
 MAX_CLASSES = 2_000
 
-_SCORERS = {"exact": scorers.exact, "number": scorers.number, "choice": scorers.choice}
+
+@attrs.define
+class _Loaded:
+    """By split. `first` is the split that was asked for first, and `scorer` another package's."""
+
+    contents: dict[str, Contents] = attrs.Factory(dict)
+    rows: dict[str, list[Row]] = attrs.Factory(dict)
+    first: str | None = None
+    scorer: acebench.Scorer | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -30,13 +43,18 @@ class Files:
     input: str | None = None
     label: str | None = None
     group: str | None = None
+    hidden: str | None = None
+    header: str | None = None
+    first_index: Literal[0, 1] | None = None
     instructions: str | None = None
     classes: bool = False
-    scorer: Literal["exact", "number", "choice"] = "exact"
+    scorer: str | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: str = attrs.field(default="utf-8")
     quotes: bool | None = None
     config: str | None = None
+    revision: str | None = None
+    version: Literal[1, 2] = 2
 
     @encoding.validator
     def _known(self, _: object, name: str) -> None:
@@ -48,39 +66,81 @@ class Files:
             ) from None
 
     def load(self, split: str) -> list[acebench.Sample]:
+        self._loaded.first = self._loaded.first or split
         rows = self._rows(split)
-        asked = _prompt(self.scorer) if self.instructions is None else self.instructions
-        if self.classes:
-            asked = f"{asked}\n\n{self._class_list(split)}".strip()
+        asked = self._instructions(split)
         return as_samples((asked, row) for row in rows)
 
-    def score(self, sample: acebench.Sample, answer: str) -> float:
-        if self.scorer == "number" and self.decimal == "comma":
-            answer = labels.with_points(answer)
-        return float(_SCORERS[self.scorer](answer, sample.label))
+    def score(self, sample: acebench.Sample, answer: str) -> float | acebench.Score:
+        return self._score(sample, answer, "score")
+
+    def score_unfinished(self, sample: acebench.Sample, answer: str) -> float | acebench.Score:
+        knows_how = hasattr(self._scorer, "score_unfinished")
+        return self._score(sample, answer, "score_unfinished" if knows_how else "score")
+
+    def use_scorer(self, scorer: acebench.Scorer) -> None:
+        self._loaded.scorer = scorer
+
+    def chosen_options(self) -> dict[str, str]:
+        return {"scorer": self._choice.scorer}
+
+    def how_read(self, split: str) -> list[str]:
+        if self.version == 1:
+            return [f"Scorer: {self._choice.scorer}, as release 0.1.0 read and scored files."]
+        return [
+            f"Scorer: {self._choice.scorer}, because {self._choice.because}.",
+            str(self._contents(split).layout),
+        ]
 
     def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
-        """What keeps a perfect score out of reach in a split that has been loaded."""
-        rows, notes = self._loaded.get(split, []), []
-        given = defaultdict(list)
-        for row in rows:
-            given[row.input].append(row.label)
-        same = _SCORERS[self.scorer]
-        mixed = sum(not all(same(each, first) for each in rest) for first, *rest in given.values())
-        if mixed:
-            notes.append(f"Inputs that appear more than once with different labels: {mixed}.")
-        numeric = rows if self.scorer == "number" else []
-        if prose := [row for row in numeric if scorers.as_number(row.label) is None]:
-            notes.append(
-                f"Labels that are not numbers, and are compared as text: {len(prose)}, "
-                f"such as {prose[0].label[:60]!r}."
-            )
-        return notes
+        """Of a split that has been loaded."""
+        if split not in self._loaded.rows:
+            return []
+        contents = self._loaded.contents.get(split)
+        on_reading = [*(contents.warnings if contents else ()), self._choice.warning]
+        on_labels = caveats(self._loaded.rows[split], self._choice.scorer, self._agree)
+        return [*filter(None, on_reading), *on_labels]
 
     def split_files(self, split: str) -> list[Path]:
         """The local files, or `save_to_disk` folders, that hold the split's labels."""
         source, single = self._source(split)
         return local_files(source, split, single=single)
+
+    @functools.cached_property
+    def _loaded(self) -> _Loaded:
+        return _Loaded()
+
+    @functools.cached_property
+    def _choice(self) -> Choice:
+        """One scorer serves all splits, so it is chosen from the same one whichever is scored."""
+        if self.scorer or self.version == 1:
+            return Choice(self.scorer or "exact", "dataset.scorer names it")
+        for split in ("test", "dev", "train"):
+            with contextlib.suppress(acebench.MissingSplit):
+                if any(each.labels for each in self._contents(split).records):
+                    return choose_scorer(self._contents(split), self.decimal, classes=self.classes)
+        contents = self._contents(self._loaded.first or "test")
+        return choose_scorer(contents, self.decimal, classes=self.classes)
+
+    @functools.cached_property
+    def _scorer(self) -> acebench.Scorer:
+        name = self._choice.scorer
+        if self._loaded.scorer is None and name not in SCORERS:
+            raise acebench.UsageError(f"Unknown scorer {name!r}. Known: {', '.join(SCORERS)}.")
+        return self._loaded.scorer or SCORERS[name]()
+
+    def _score(self, sample: acebench.Sample, answer: str, how: str) -> float | acebench.Score:
+        if self.decimal == "comma" and self._choice.scorer in labels.NUMERIC:
+            answer = with_points(answer)
+        if self.version == 1:
+            return float(version_1.SCORERS[self._choice.scorer](answer, sample.label))
+        score: float | acebench.Score = getattr(self._scorer, how)(sample, answer)
+        return score
+
+    def _agree(self, one: str, other: str) -> bool:
+        sample = acebench.Sample(task=acebench.Task(id="0", input=""), label=other)
+        is_ours = self._choice.scorer in SCORERS
+        return one == other or (is_ours and self.score(sample, one) == 1)
 
     def _source(self, split: str) -> tuple[str, str]:
         """Where to look for a split, and which split that is if it proves to be a single table."""
@@ -88,40 +148,75 @@ class Files:
             return named, split
         return self.path, "test"
 
-    @functools.cached_property
-    def _loaded(self) -> dict[str, list[Row]]:
-        return {}
+    @property
+    def _columns(self) -> Columns:
+        usual = version_1.USUAL_NAMES if self.version == 1 else layout.USUAL_NAMES
+        return Columns(input=self.input, label=self.label, group=self.group, usual=usual)
+
+    def _tables(self, split: str) -> list[Table]:
+        source, single = self._source(split)
+        reader = Reader(
+            columns=self._columns,
+            encoding=self.encoding,
+            quotes=self.quotes,
+            config=self.config,
+            revision=self.revision if source == self.path else None,
+            header=_names(self.header),
+        )
+        return reader.split(source, split, single=single)
+
+    def _contents(self, split: str) -> Contents:
+        if split not in self._loaded.contents:
+            hidden, lettered = _names(self.hidden), self.scorer == "choice"
+            tables = [
+                (table, layout.layout_of(table, self._columns, hidden, lettered=lettered))
+                for table in self._tables(split)
+            ]
+            self._loaded.contents[split] = read_contents(tables, self.first_index)
+        return self._loaded.contents[split]
 
     def _rows(self, split: str) -> list[Row]:
-        if split in self._loaded:
-            return self._loaded[split]
-        columns = Columns(input=self.input, label=self.label, group=self.group)
-        reader = Reader(
-            columns=columns, encoding=self.encoding, quotes=self.quotes, config=self.config
-        )
-        source, single = self._source(split)
-        tables = reader.split(source, split, single=single)
-        lettered = self.scorer == "choice"
-        rows = [row for table in tables for row in read_rows(table, columns, lettered=lettered)]
-        if self.scorer == "number":
-            rows = labels.numbers(rows, self.decimal)
-        elif self.scorer == "choice":
-            rows = labels.letters(rows)
-        self._loaded[split] = rows
+        if split in self._loaded.rows:
+            return self._loaded.rows[split]
+        if self.version == 1:
+            tables = self._tables(split)
+            rows = version_1.rows_of(tables, self._columns, self._choice.scorer, self.decimal)
+        else:
+            rows = labels.rows_of(self._contents(split), self._choice.scorer, self.decimal)
+        self._loaded.rows[split] = rows
         return rows
+
+    def _instructions(self, split: str) -> str:
+        asked = getattr(self._scorer, "instructions", "")
+        is_worked = any(labels.SOLUTION in row.hidden for row in self._rows(split))
+        if is_worked and self._choice.scorer == "number":
+            asked = _prompt("worked")  # the format in which methods show their examples
+        contents = self._loaded.contents.get(split)
+        parts = [
+            labels.shared_system(contents) if contents else "",
+            asked if self.instructions is None else self.instructions,
+        ]
+        asked = "\n\n".join(filter(None, parts))
+        return f"{asked}\n\n{self._class_list(split)}".strip() if self.classes else asked
 
     def _class_list(self, split: str) -> str:
         """One list for all splits, so that it says nothing about any one of them."""
         classes: set[str] = set()
+        are_sets = self._choice.scorer == "set"
         for each in (split, "train", "dev", "test"):
             with contextlib.suppress(acebench.MissingSplit):
-                classes.update(row.label for row in self._rows(each))
+                for row in self._rows(each):
+                    classes.update(labels.items(row) if are_sets else [row.label])
         if len(classes) > MAX_CLASSES:
             raise acebench.UsageError(
                 f"{self.path} has {len(classes):,} different labels; dataset.classes lists at most "
                 f"{MAX_CLASSES:,}. Leave it off, or use --set dataset.label=COLUMN."
             )
-        return "\n".join([_prompt("classes"), *sorted(classes)])
+        return "\n".join([_prompt("several" if are_sets else "classes"), *sorted(classes)])
+
+
+def _names(listed: str | None) -> list[str]:
+    return [name.strip() for name in listed.split(",")] if listed else []
 
 
 def _prompt(name: str) -> str:

@@ -8,7 +8,9 @@ from typing import Any
 
 import acebench
 from acebench_datasets.shared.columns import key
-from acebench_datasets.shared.table import Table, check_rows
+from acebench_datasets.shared.table import Classes, Table, Withheld, check_rows
+
+_BATCH = 1_000  # rows
 
 
 def read_parquet(path: Path) -> Table:
@@ -26,11 +28,12 @@ def read_saved(folder: Path) -> Table:
         return read_split(str(folder), _datasets().load_from_disk(str(folder)))
 
 
-def hub_splits(name: str, config: str | None) -> dict[str, Any]:
+def hub_splits(name: str, config: str | None, revision: str | None) -> dict[str, Any]:
     """Each split of a Hub dataset, downloaded unless it is in the cache."""
+    repository, _, pinned = name.removeprefix("hf:").partition("@")
     hint = " If it has several configurations, choose one with --set dataset.config=NAME."
     with _reading(name, "" if config else hint):
-        return dict(_datasets().load_dataset(name.removeprefix("hf:"), config))
+        return dict(_datasets().load_dataset(repository, config, revision=pinned or revision))
 
 
 def read_split(where: str, dataset: Any) -> Table:
@@ -59,30 +62,36 @@ def _reading(source: object, hint: str = "") -> Iterator[None]:
 
 
 def _table(where: str, table: Any) -> Table:
-    import pyarrow
-
-    classes = {}
+    features = {}
     if b"huggingface" in (table.schema.metadata or {}):
-        features = _datasets().Features.from_arrow_schema(table.schema).flatten()
-        classes = {key(name): getattr(kind, "names", None) for name, kind in features.items()}
+        flat = _datasets().Features.from_arrow_schema(table.schema).flatten()
+        features = {key(name): kind for name, kind in flat.items()}
     names, columns = zip(*_columns(table.column_names, table.columns, ""), strict=True)
     keys = [key(name) for name in names]
 
-    def cells(name: str) -> list[Any]:
-        column = columns[keys.index(name)]
-        if labels := classes.get(name):
-            return list(map(dict(enumerate(labels)).get, column.to_pylist()))
-        if pyarrow.types.is_floating(column.type):
-            # Arrow prints a 32-bit 0.1 as 0.1, where Python would give 0.10000000149.
-            return [None if text == "nan" else text for text in column.cast("string").to_pylist()]
-        return list(column.to_pylist())
-
     def rows(wanted: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
-        with _reading(where):
-            found = [cells(name) for name in wanted]
-        return ((f"{where}, row {n}", row) for n, row in enumerate(zip(*found, strict=True), 1))
+        for first in range(0, table.num_rows, _BATCH):
+            with _reading(where):
+                parts = {name: columns[keys.index(name)].slice(first, _BATCH) for name in wanted}
+                found = [_cells(parts[name], features.get(name)) for name in wanted]
+            for n, row in enumerate(zip(*found, strict=True), first + 1):
+                yield f"{where}, row {n}", row
 
     return Table(where=where, names=names, rows=rows)
+
+
+def _cells(column: Any, feature: Any) -> list[Any]:
+    import pyarrow
+
+    if names := getattr(feature, "names", None):
+        return list(map({-1: Withheld(), **dict(enumerate(names))}.get, column.to_pylist()))
+    if names := getattr(getattr(feature, "feature", None), "names", None):
+        lists = (each or [] for each in column.to_pylist())
+        return [Classes([names[n] for n in each if n >= 0], each) for each in lists]
+    if pyarrow.types.is_floating(column.type):
+        # Arrow prints a 32-bit 0.1 as 0.1, where Python would give 0.10000000149.
+        return [None if text == "nan" else text for text in column.cast("string").to_pylist()]
+    return list(column.to_pylist())
 
 
 def _columns(names: Sequence[str], columns: Any, prefix: str) -> Iterator[tuple[str, Any]]:

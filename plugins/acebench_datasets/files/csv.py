@@ -2,8 +2,11 @@
 
 import contextlib
 import csv
+import functools
 import io
 import itertools
+import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,23 +18,28 @@ from acebench_datasets.shared.table import MAX_FILE_BYTES, Table, check_rows
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
+_DATA = re.compile(r"\S \S+ \S+ \S|[.?!]\Z|\A-?\d")
 
 
-def read(path: Path, text: str, columns: Columns, quotes: bool | None) -> Table:
-    """The table below the first line that names an input and a label."""
+def read(
+    path: Path, text: str, columns: Columns, quotes: bool | None, names: Sequence[str] = ()
+) -> Table:
+    """The table below the first line that names an input and a label, unless `names` are given."""
     csv.field_size_limit(MAX_FILE_BYTES)
-    start, delimiter = _find_header(text, columns, quotes)
-    body = _parse(path, text, start, delimiter, quotes)
-    line, header = next(body, (1, []))
+    start, delimiter = _find_header(text, columns, quotes, len(names))
+    parsed = functools.partial(_parse, path, text, start, delimiter, quotes)
+    line, header = (1, list(names)) if names else next(parsed(), (1, []))
     if not header:
         raise acebench.UsageError(f"{path} is empty.")
+    if not names and not any(columns.matches(role, header) for role in ("input", "label")):
+        _refuse_data(f"{path}, line {line}", header)
+    heading = _folded(header)
+    body = functools.cache(lambda: [each for each in parsed() if _folded(each[1]) != heading])
     keys = [key(name) for name in header]
     named = max(index + 1 for index, name in enumerate(keys) if name)
 
     def rows(wanted: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-        places = [keys.index(name) for name in wanted]
-        heading = _folded(header)
-        records = [(line, cells) for line, cells in body if _folded(cells) != heading]
+        places, records = [keys.index(name) for name in wanted], body()
         # A delimiter at the end of every row is a habit. On one row, it is a shifted cell.
         widths = Counter(len(cells) for _, cells in records if not "".join(cells[named:]).strip())
         usual = max(widths, key=lambda width: (widths[width], width == len(header)), default=0)
@@ -51,7 +59,25 @@ def read(path: Path, text: str, columns: Columns, quotes: bool | None) -> Table:
                 )
             yield f"{path}, line {line}", [cells[place] for place in places]
 
-    return Table(where=f"{path}, line {line}", names=header, rows=rows)
+    return Table(where=f"{path}, line {line}", names=header, rows=rows, semicolons=delimiter == ";")
+
+
+def _refuse_data(where: str, cells: list[str]) -> None:
+    """Say so if the supposed header is a row, and offer names for its columns."""
+    if len(cells) < 2 or not any(_DATA.search(cell.strip()) for cell in cells):
+        return
+    names = [f"column{n}" for n in range(1, len(cells) + 1)]
+    longest = max(range(len(cells)), key=lambda at: len(cells[at]))
+    if re.fullmatch("[A-Z]", cells[-1].strip()) and 3 < len(cells) < 13:
+        names[1:-1], longest = string.ascii_uppercase[: len(cells) - 2], 0
+    names[longest] = "input"
+    names[0 if longest == len(cells) - 1 else -1] = "label"
+    raise acebench.UsageError(
+        f"{where}: the header seems to be missing, since this row looks like data "
+        f"({cells[longest].strip()[:40]!r}). Name the columns in order, such as with --set "
+        f"dataset.header={','.join(names)}. If it is the header, use --set dataset.input=COLUMN "
+        "and --set dataset.label=COLUMN."
+    )
 
 
 def _folded(cells: list[str]) -> list[str]:
@@ -64,15 +90,18 @@ def _could_be_several_rows(cells: list[str]) -> bool:
     return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
 
-def _find_header(text: str, columns: Columns, quotes: bool | None) -> tuple[int, str]:
-    """The lines to skip and the delimiter. With no header, the likeliest, to report on."""
+def _find_header(text: str, columns: Columns, quotes: bool | None, width: int) -> tuple[int, str]:
+    """The lines to skip and the delimiter. With no header, the likeliest, to report on.
+
+    A file with no header is known by the `width` of its first row.
+    """
     likeliest, most = (0, ","), 0
     lines = [f"{line}\n" for line in text.split("\n", _HEADER_LINES)[:_HEADER_LINES]]
-    for start in range(len(lines)):
+    for start in range(1 if width else len(lines)):
         for delimiter in _DELIMITERS:
             with contextlib.suppress(csv.Error):
                 cells = next(_reader(lines[start:], delimiter, quotes))
-                if columns.is_header(cells):
+                if len(cells) == width if width else columns.is_header(cells):
                     return start, delimiter
                 filled = sum(bool(cell.strip()) for cell in cells)
                 if most < 2 and filled > most:

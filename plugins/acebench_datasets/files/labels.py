@@ -1,67 +1,134 @@
-"""Check, before any call is paid for, that a scorer can read the labels."""
+"""From records to rows whose labels the scorer can read, before any call is paid for."""
 
-import re
-from typing import Literal
-
-import attrs
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import acebench
-from acebench_datasets.shared import scorers
-from acebench_datasets.shared.rows import Row
+from acebench_datasets.files import decimals
+from acebench_datasets.files.options import LETTERS, Options, heading
+from acebench_datasets.files.records import Contents, Record
+from acebench_datasets.files.solutions import final_answers
+from acebench_datasets.scorers import SCORERS
+from acebench_datasets.scorers.choices import as_letter
+from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.scorers.text import NO_LABELS, items_of
+from acebench_datasets.shared.rows import Row, check_filled, joined
 
-Mark = Literal["point", "comma"]
-
-_WITH_COMMA = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:\.\d{3})+|\d*),\d+(?![.,]?\d)")
-_POINT_GROUPS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?![.,]?\d)")
-_ACCOUNTING = re.compile(r"\W?\(\W?\d+(,\d{3})*(\.\d+)?\)|\W?\d[\d.,]*-")
+NUMERIC = ("number", "math")
+SOLUTION = "worked_solution"  # the key of hidden data that the harness shows with the label
+_OR_LISTS = " If it is a list, use --set dataset.scorer=math."
 
 
-def with_points(text: str) -> str:
-    """The text with each number such as `1.234,5` written as `1234.5`."""
-    return _WITH_COMMA.sub(lambda match: match[0].replace(".", "").replace(",", "."), text)
-
-
-def numbers(rows: list[Row], decimal: Mark | None) -> list[Row]:
-    """The rows, with labels that use a decimal point. A few may be prose."""
-    rows = [_with_point(row, decimal) for row in rows]
-    prose = [row for row in rows if scorers.as_number(row.label) is None]
-    for row in prose:
-        if _ACCOUNTING.fullmatch(row.label):
-            raise acebench.UsageError(
-                f"{row.where}: the label {row.label!r} may be an accountant's negative number. "
-                "Write it with a minus sign in front, or use --set dataset.scorer=exact."
+def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> list[Row]:
+    """Another package's scorer is given worked solutions whole."""
+    firsts = [label for each in contents.records for label in each.labels[:1]]
+    is_worked = scorer in SCORERS and not contents.has_options
+    finals = final_answers(firsts) if is_worked else {}
+    shares_system, has_options = bool(shared_system(contents)), contents.has_options
+    rows = []
+    for record in contents.records:
+        parts = dict(record.parts)
+        if record.options:
+            parts |= _shown(record.options, contents.layout.options, has_options)
+        text = joined(parts)
+        if record.system and not shares_system:
+            text = f"{record.system}\n\n{text}"
+        label, hidden = _label(record, scorer, finals, decimal)
+        rows.append(
+            Row(
+                where=record.where,
+                input=text,
+                label=label,
+                group=record.group,
+                hidden=hidden | dict(record.hidden),
             )
+        )
+    check_filled(contents.table, rows)
+    if scorer == "number":
+        _check_numbers(rows, decimal, semicolons=contents.table.semicolons)
+    elif scorer == "choice":
+        _check_letters(rows)
+    return rows
+
+
+def items(row: Row) -> list[str]:
+    """The labels of a row whose label is a set."""
+    return list(row.hidden.get("label_items") or items_of(row.label))
+
+
+def shared_system(contents: Contents) -> str:
+    """A system message that all rows have belongs in the instructions."""
+    systems = {each.system for each in contents.records}
+    return systems.pop() if len(systems) == 1 else ""
+
+
+def _shown(options: Options, columns: Sequence[str], are_named: bool) -> dict[str, str]:
+    """Columns such as a, b and c, which no label names, are not options after all."""
+    if len(columns) > 1 and options.names and not are_named:
+        return dict(zip(options.names, options.texts, strict=False))
+    text = str(options) if len(options.texts) > 1 else "".join(options.texts)
+    return {heading(columns): text}
+
+
+def _label(
+    record: Record, scorer: str, finals: Mapping[str, str], decimal: decimals.Mark | None
+) -> tuple[str, dict[str, Any]]:
+    """The label, and the hidden data that goes with it."""
+    labels, hidden = _option_labels(record, scorer), dict[str, Any]()
+    if scorer == "set":
+        label = ", ".join(labels) or NO_LABELS
+        return label, {"label_items": labels} if labels[1:] and items_of(label) != labels else {}
+    if labels and labels[0] in finals:
+        hidden[SOLUTION] = labels[0]
+    labels = [finals.get(each, each) for each in [*labels, *record.aliases] if labels]
+    if decimal == "comma" and scorer in NUMERIC:
+        labels = list(map(decimals.with_decimal_point, labels))
+    label, *aliases = dict.fromkeys(labels or [""])
+    if aliases:
+        hidden["aliases"] = aliases
+    if record.options and record.options.right and record.labels[0] not in labels:
+        hidden["as_written"] = record.labels[0]  # so that a copy of the file is known for a key
+    return label, hidden
+
+
+def _option_labels(record: Record, scorer: str) -> list[str]:
+    """An option is named by its letter, or under another scorer by its text first."""
+    options = record.options
+    if options is None or not options.right:
+        return list(record.labels)
+    texts = [options.texts[at] for at in options.right]
+    if not options.fit and scorer == "choice":
+        raise acebench.UsageError(
+            f"{record.where}: there are {len(options.texts)} options, and only {len(LETTERS)} "
+            "letters. Use --set dataset.scorer=exact to ask for an option's text."
+        )
+    if not options.fit:
+        return texts
+    letters = [LETTERS[at] for at in options.right]
+    return letters if scorer in ("choice", "set") else texts + letters
+
+
+def _check_numbers(rows: Sequence[Row], decimal: decimals.Mark | None, *, semicolons: bool) -> None:
+    """A few may be prose."""
+    for row in rows:
+        if decimals.is_doubtful(row.label, semicolons=semicolons and decimal is None):
+            raise acebench.UsageError(decimals.doubt(row.where, row.label) + _OR_LISTS)
+    prose = [row for row in rows if as_number(row.label) is None]
+    for row in prose:
+        decimals.check_sign(row.where, row.label)
     if len(prose) > len(rows) / 2:
         raise acebench.UsageError(
             f"{prose[0].where}: the label {prose[0].label[:60]!r} is not a number, nor are most "
-            "others. Use --set dataset.scorer=exact, or --set dataset.label=COLUMN."
+            "others. Use --set dataset.scorer=math for LaTeX, --set dataset.scorer=exact for "
+            "text, or --set dataset.label=COLUMN."
         )
-    return rows
 
 
-def letters(rows: list[Row]) -> list[Row]:
-    """The rows, if every label is an option's letter."""
-    for row in rows:
-        if scorers.as_letter(row.label) is None:
-            raise acebench.UsageError(
-                f"{row.where}: the label {row.label[:60]!r} is not an option's letter, such as B "
-                "or (B). Mend it, or use --set dataset.scorer=exact to compare whole answers."
-            )
-    return rows
-
-
-def _with_point(row: Row, decimal: Mark | None) -> Row:
-    solution, mark, final = row.label.rpartition("#### ")
-    other = with_points(_POINT_GROUPS.sub(lambda match: match[0].replace(".", ""), final))
-    if other == final or scorers.as_number(other) is None:
-        return row
-    if decimal == "comma":
-        return attrs.evolve(row, label=solution + mark + other)
-    readable = scorers.as_number(final) is not None
-    if readable and (decimal == "point" or "," not in final):
-        return row
-    point = ", or --set dataset.decimal=point if commas group thousands" if readable else ""
-    raise acebench.UsageError(
-        f"{row.where}: the label {final!r} may use a decimal comma. "
-        f"Use --set dataset.decimal=comma to read it as {other}{point}."
-    )
+def _check_letters(rows: Sequence[Row]) -> None:
+    odd = [row for row in rows if as_letter(row.label) is None]
+    if len(odd) > len(rows) / 2:
+        raise acebench.UsageError(
+            f"{odd[0].where}: the label {odd[0].label[:60]!r} is not an option's letter, such as "
+            "B or (B), nor are most others. Use --set dataset.scorer=exact to compare whole "
+            "answers, or name the options too with --set dataset.input=QUESTION,OPTIONS."
+        )

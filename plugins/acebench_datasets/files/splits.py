@@ -1,7 +1,7 @@
 """Find a split in a file, a folder or a Hub dataset, and hand it to the right reader."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import attrs
@@ -10,7 +10,7 @@ import acebench
 from acebench_datasets.files import arrow, csv
 from acebench_datasets.shared import json
 from acebench_datasets.shared.columns import Columns
-from acebench_datasets.shared.table import Table, read_text
+from acebench_datasets.shared.table import Table, read_text, unpacked
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -28,11 +28,13 @@ class Reader:
     encoding: str = "utf-8"
     quotes: bool | None = None
     config: str | None = None
+    revision: str | None = None
+    header: Sequence[str] = ()
 
     def split(self, source: str, split: str, *, single: str) -> list[Table]:
         """The tables of a split. A source that is one table is the split named `single`."""
         if source.startswith("hf:"):
-            splits = arrow.hub_splits(source, self.config)
+            splits = arrow.hub_splits(source, self.config, self.revision)
             for name in _ALIASES.get(split, (split,)):
                 if name in splits:
                     return [arrow.read_split(f"{source} ({name})", splits[name])]
@@ -42,7 +44,7 @@ class Reader:
             if not path.exists():
                 raise acebench.UsageError(f"There is no file or folder {path}.")
             if path.is_dir() and not _is_saved(path):
-                return [self.table(part) for part in _find(path, split)]
+                return [self.table(part) for part in _find(path, split, self.config)]
             if split != single:
                 raise _missing(source, split, f"A single table is the {single} split.")
             return [self.table(path)]
@@ -51,18 +53,19 @@ class Reader:
 
     def table(self, path: Path) -> Table:
         """One file, or one `save_to_disk` split."""
-        suffix = path.suffix.lower()
+        suffix = _suffix(path)
         if path.is_dir():
             return arrow.read_saved(path)
         if suffix == ".parquet":
             return arrow.read_parquet(path)
         if suffix in _JSON:
-            return json.read(path, read_text(path, self.encoding))
+            return json.read(path, read_text(path, self.encoding), self.columns)
         if suffix in _DELIMITED:
-            return csv.read(path, read_text(path, self.encoding), self.columns, self.quotes)
+            text = read_text(path, self.encoding)
+            return csv.read(path, text, self.columns, self.quotes, self.header)
         raise acebench.UsageError(
             f"{path}: this file type is not supported. Unpack it, or save it as CSV in UTF-8. "
-            f"The supported types are {', '.join(_SUFFIXES)}."
+            f"The supported types are {', '.join(_SUFFIXES)}, and .gz of those that are text."
         )
 
 
@@ -73,7 +76,7 @@ def local_files(source: str, split: str, *, single: str) -> list[Path]:
     try:
         path = Path(source).expanduser()
         if path.is_dir() and not _is_saved(path):
-            return _tables_of(_entries(path), split)
+            return [x for home in _homes(path, split) for x in _tables_of(_entries(home), split)]
         return [path] if split == single and path.exists() else []
     except (OSError, RuntimeError):  # the latter for an unknown ~user
         return []
@@ -96,18 +99,45 @@ def _names_of(split: str) -> set[str]:
 
 
 def _mentioning(entries: list[Path], split: str) -> list[Path]:
-    return [path for path in entries if _names_of(split) & {path.stem.lower(), *_words(path)}]
+    return [path for path in entries if _names_of(split) & {_stem(path), *_words(path)}]
 
 
 def _tables_of(entries: list[Path], split: str) -> list[Path]:
     """The readable files named after the split, else those with that word in their name."""
     named = _mentioning(entries, split)
-    readable = [path for path in named if path.is_dir() or path.suffix.lower() in _SUFFIXES]
-    return [path for path in readable if path.stem.lower() in _names_of(split)] or readable
+    readable = [path for path in named if path.is_dir() or _suffix(path) in _SUFFIXES]
+    # A packed file may lie beside its own unpacked copy.
+    readable = [path for path in readable if unpacked(path) == path or unpacked(path) not in named]
+    return [path for path in readable if _stem(path) in _names_of(split)] or readable
 
 
-def _find(folder: Path, split: str) -> list[Path]:
+def _homes(folder: Path, split: str, depth: int = 2) -> list[Path]:
+    """Where the splits are. A cloned repository has them in data/, or a folder a configuration."""
+    entries = _entries(folder)
+    if any(_tables_of(entries, each) for each in (split, "train", "dev", "test")):
+        return [folder]
+    inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
+    found = (home for path in inner if depth for home in _homes(path, split, depth - 1))
+    return list(found)
+
+
+def _home(folder: Path, split: str, config: str | None) -> Path:
+    homes = _homes(folder, split)
+    chosen = [home for home in homes if config in (None, home.name, home.parent.name)]
+    if not homes or homes == [folder]:
+        return folder
+    if len(chosen) != 1:
+        listed = _listing(home.relative_to(folder).as_posix() for home in homes)
+        raise acebench.UsageError(
+            f"{folder} has splits in these folders: {listed}. Choose one, such as with "
+            f"--set dataset.config={homes[0].name}."
+        )
+    return chosen[0]
+
+
+def _find(top: Path, split: str, config: str | None) -> list[Path]:
     """The split's one file, or its shards."""
+    folder = _home(top, split, config)
     entries = _entries(folder)
     # With only test.xlsx, reading it gives the right message.
     found = _tables_of(entries, split) or _mentioning(entries, split)[:1]
@@ -123,7 +153,15 @@ def _find(folder: Path, split: str) -> list[Path]:
 
 
 def _words(path: Path) -> list[str]:
-    return re.split(r"[\W_]+", path.stem.lower())
+    return re.split(r"[\W_]+", _stem(path))
+
+
+def _stem(path: Path) -> str:
+    return unpacked(path).stem.lower()
+
+
+def _suffix(path: Path) -> str:
+    return unpacked(path).suffix.lower()
 
 
 def _listing(names: Iterable[str]) -> str:

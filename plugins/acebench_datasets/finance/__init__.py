@@ -101,7 +101,8 @@ def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
         text = read_text(file, "utf-8")
     except OSError as error:
         raise acebench.UsageError(f"Cannot read {file}: {error}.") from None
-    return read_rows(json.read(file, text), Columns(input="context", label="target"))
+    columns = Columns(input="context", label="target")
+    return read_rows(json.read(file, text, columns), columns)
 
 
 def _parts(row: Row, pattern: re.Pattern[str], ending: str) -> tuple[str, ...]:

@@ -1,1 +1,1 @@
-"""What several datasets use: packaged text, scorers, and reading tables into samples."""
+"""What several datasets use: packaged text, and reading tables into samples."""

@@ -3,26 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
 import acebench
-
-# The first tier with a match decides: `category` is the label only where there is no `answer`.
-# Passages and options are listed so that a question is never sent without them in silence.
-_USUAL = {
-    "input": (
-        "input question prompt problem query text sentence instruction context passage choices"
-        " options",
-        "message utterance ticket review content",
-    ),
-    "label": (
-        "label target answer gold expected expected_output correct_answer ground_truth",
-        "output completion response class category intent sentiment",
-    ),
-}
-_OPTION = re.compile(r"(?:option|choice)_?[a-j\d]|[a-j]")
 
 
 def key(name: str) -> str:
@@ -32,19 +17,23 @@ def key(name: str) -> str:
 
 @attrs.frozen(kw_only=True)
 class Columns:
-    """The user's choice of columns. None means a usual name for input and label, and no group."""
+    """The user's choice of columns. None means a usual name for input and label, and no group.
+
+    `usual` has those names by role, in tiers. The first tier with a match decides.
+    """
 
     input: str | None = None
     label: str | None = None
     group: str | None = None
+    usual: Mapping[str, Sequence[str]] = attrs.Factory(dict)
 
     def is_header(self, names: Sequence[str]) -> bool:
         """Whether these cells name both an input and a label."""
-        return bool(self._matches("input", names) and self._matches("label", names))
+        return bool(self.matches("input", names) and self.matches("label", names))
 
     def pick(self, role: str, names: Sequence[str], where: str) -> list[str]:
         """The keys of the columns that play this role, or an error that names the option."""
-        asked, found = getattr(self, role), self._matches(role, names)
+        asked, found = getattr(self, role), self.matches(role, names)
         if role == "group" and asked is None:
             return []
         fix = f"--set dataset.{role}=COLUMN"
@@ -56,10 +45,6 @@ class Columns:
             raise acebench.UsageError(
                 f"{where}: {cause}.{hint} The columns are {listed}. Name the {role} with {fix}."
             )
-        if role == "input" and asked is None:
-            taken = {key(name) for name in (self.label, self.group) if name}
-            options = [k for k in map(key, names) if _OPTION.fullmatch(k) and k not in taken]
-            found += options if len(options) > 1 else []
         if len(set(found)) < len(found):
             twice = max(found, key=found.count)
             raise acebench.UsageError(f"{where}: two columns are named {twice!r}. Rename one.")
@@ -71,7 +56,8 @@ class Columns:
             )
         return found
 
-    def _matches(self, role: str, names: Sequence[str]) -> list[str]:
+    def matches(self, role: str, names: Sequence[str]) -> list[str]:
+        """The keys of the columns that could play this role."""
         keys = [key(name) for name in names]
         if asked := getattr(self, role):
             several = role == "input" and key(asked) not in keys
@@ -79,7 +65,7 @@ class Columns:
             found = [name for part in wanted for name in keys if name == part]
             return found if set(found) == set(wanted) else []
         taken = {key(name) for name in (self.input, self.label) if name}
-        for tier in _USUAL.get(role, ()):
+        for tier in self.usual.get(role, ()):
             if found := [name for name in keys if name in tier.split() and name not in taken]:
                 return found
         return []

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 
 import acebench
-from acebench_datasets.shared.columns import key
-from acebench_datasets.shared.table import Numeral, Table, check_rows
+from acebench_datasets.shared.columns import Columns, key
+from acebench_datasets.shared.table import Numeral, Table, check_rows, unpacked
 
 _NEXT_VALUE = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,\]]")
 
 
-def read(path: Path, text: str) -> Table:
-    """Objects one after another, a list of them, or an object that holds one such list."""
+def read(path: Path, text: str, columns: Columns) -> Table:
+    """Objects one after another, a list of them, or one object that holds the rows."""
     records = list(_values(path, text, 0, _NEXT_VALUE))
     if len(records) == 1 and isinstance(records[0][1], list):
         # The list is valid JSON. A second pass, item by item, finds the line of each.
         items = _values(path, text, text.index("[") + 1, _NEXT_ITEM)
         records = [(f"{where}, record {n}", item) for n, (where, item) in enumerate(items, 1)]
-    elif len(records) == 1 and (listed := _wrapped(path, records[0][1])):
+    elif len(records) == 1 and (listed := _wrapped(path, records[0][1], columns)):
         check_rows(len(listed), path)
         records = [(f"{path}, record {n}", record) for n, record in enumerate(listed, 1)]
     if not records:
@@ -76,10 +76,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _wrapped(path: Path, value: Any) -> list[Any]:
+def _wrapped(path: Path, value: Any, columns: Columns) -> list[Any]:
     """The rows inside the file's only value: none if that is itself a row, as in JSON Lines."""
-    if not isinstance(value, dict) or path.suffix.lower() != ".json":
+    if not isinstance(value, dict) or unpacked(path).suffix.lower() != ".json":
         return []
+    if columns.is_header([name for name, _ in _fields(value, "")]):
+        if by_column := _by_column(value):
+            return by_column
+    elif all(isinstance(each, dict) for each in value.values()):  # keyed by id
+        return _by_column(value) or list(value.values())
     lists = [k for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
     if len(lists) > 1:
         raise acebench.UsageError(
@@ -87,6 +92,19 @@ def _wrapped(path: Path, value: Any) -> list[Any]:
             "own, in one folder, named after its split."
         )
     return list(value[lists[0]]) if lists else []
+
+
+def _by_column(table: dict[str, Any]) -> list[Any]:
+    """The rows of an object that holds each column whole: as a list, or by row number."""
+    columns = []
+    for cells in table.values():
+        if isinstance(cells, dict) and all(map(str.isdigit, cells)):
+            columns.append(list(cells.values()))
+        elif isinstance(cells, list):
+            columns.append(cells)
+    if len(columns) < len(table) or len({len(each) for each in columns}) != 1:
+        return []
+    return [dict(zip(table, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _field(fields: list[tuple[str, Any]], wanted: str, where: str) -> Any:

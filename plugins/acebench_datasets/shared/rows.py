@@ -1,12 +1,13 @@
 """Turn a table's cells into text, and rows into samples."""
 
+import contextlib
 import hashlib
 import json
 import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -26,14 +27,27 @@ class Row:
     input: str
     label: str
     group: str | None = None
+    hidden: Mapping[str, Any] = attrs.Factory(dict)
 
 
 def read_rows(table: Table, columns: Columns, *, lettered: bool = False) -> list[Row]:
-    """The table's rows, none with an empty input or label. `lettered` shows lists as options."""
-    try:
+    """The named columns as they stand. `lettered` shows lists as options."""
+    with refusing_depth(table):
         rows = list(_rows(table, columns, lettered))
+    check_filled(table, rows)
+    return rows
+
+
+@contextlib.contextmanager
+def refusing_depth(table: Table) -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise acebench.UsageError(f"{table.where}: a row is nested too deeply.") from None
+
+
+def check_filled(table: Table, rows: Sequence[Row]) -> None:
+    """Refuse a table with no rows, or with an empty input, label or group."""
     if not rows:
         raise acebench.UsageError(f"{table.where}: there are column names, but no rows.")
     if not any(row.label for row in rows):
@@ -48,7 +62,22 @@ def read_rows(table: Table, columns: Columns, *, lettered: bool = False) -> list
                     f"{row.where}: the {role} is empty. Fill it in, delete the row, or name "
                     f"another column with --set dataset.{role}=COLUMN."
                 )
-    return rows
+
+
+def check_apart(table: Table, inputs: Sequence[str], secret: str, role: str = "label") -> None:
+    """Refuse an input that is, or holds, a column that must be withheld."""
+    if any(f"{secret}.".startswith(f"{name}.") for name in inputs):
+        raise acebench.UsageError(
+            f"{table.where}: {secret!r} is both the {role} and part of the input, which gives "
+            f"the answer away. Change dataset.input or dataset.{role.split()[0]}."
+        )
+
+
+def joined(parts: Mapping[str, str]) -> str:
+    """One input from the texts of its columns. Several are each shown under their name."""
+    if len(parts) == 1:
+        return "".join(parts.values())
+    return "\n\n".join(f"{name}:\n{text}" for name, text in parts.items() if text)
 
 
 def as_samples(rows: Iterable[tuple[str, Row]]) -> list[acebench.Sample]:
@@ -59,7 +88,9 @@ def as_samples(rows: Iterable[tuple[str, Row]]) -> list[acebench.Sample]:
         digest = hashlib.sha256(f"{copies[row.input]}\n{row.input}".encode()).hexdigest()
         copies[row.input] += 1
         task = acebench.Task(id=digest[:16], input=row.input, instructions=instructions)
-        samples.append(acebench.Sample(task=task, label=row.label, group=row.group))
+        samples.append(
+            acebench.Sample(task=task, label=row.label, group=row.group, hidden=row.hidden)
+        )
     return samples
 
 
@@ -67,11 +98,7 @@ def _rows(table: Table, columns: Columns, lettered: bool) -> Iterator[Row]:
     inputs, labels, groups = (
         columns.pick(role, table.names, table.where) for role in ("input", "label", "group")
     )
-    if any(f"{labels[0]}.".startswith(f"{name}.") for name in inputs):
-        raise acebench.UsageError(
-            f"{table.where}: {labels[0]!r} is both the label and part of the input, which gives "
-            "the answer away. Change dataset.input or dataset.label."
-        )
+    check_apart(table, inputs, labels[0])
     wanted = [*inputs, *labels, *groups]
     for where, values in table.rows(wanted):
         cells = dict(zip(wanted, values, strict=True))
@@ -83,24 +110,23 @@ def _rows(table: Table, columns: Columns, lettered: bool) -> Iterator[Row]:
                 f"{where}: the label holds several values. Name a column that holds one with "
                 "--set dataset.label=COLUMN; a nested field is written OUTER.INNER."
             )
-        parts = {name: _text(cells[name], where, lettered) for name in inputs}
-        joined = "\n\n".join(f"{name}:\n{text}" for name, text in parts.items() if text)
         yield Row(
             where=where,
-            input=joined if len(inputs) > 1 else parts[inputs[0]],
-            label=_text(label, where),
-            group=_text(cells[groups[0]], where) if groups else None,
+            input=joined({name: cell_text(cells[name], where, lettered) for name in inputs}),
+            label=cell_text(label, where),
+            group=cell_text(cells[groups[0]], where) if groups else None,
         )
 
 
-def _text(value: Any, where: str, lettered: bool = False) -> str:
+def cell_text(value: Any, where: str, lettered: bool = False) -> str:
+    """A list is shown an item a line, and an object as JSON."""
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
         marks = [f"({letter})" for letter in string.ascii_uppercase]
         if not lettered or len(value) > len(marks):
             marks = ["-"] * len(value)
-        value = "\n".join(f"{marks[n]} {_text(item, where)}" for n, item in enumerate(value))
+        value = "\n".join(f"{marks[n]} {cell_text(item, where)}" for n, item in enumerate(value))
     elif isinstance(value, bool | list | dict):
-        value = _as_json(value)
+        value = as_json(value)
     text = "" if value is None else str(value).replace("\r\n", "\n").strip()
     if isinstance(value, bytes) or _NOT_TEXT.search(text):
         raise acebench.UsageError(
@@ -114,12 +140,12 @@ def _text(value: Any, where: str, lettered: bool = False) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def _as_json(value: Any) -> str:
+def as_json(value: Any) -> str:
     """As `json.dumps` writes it, but with each number as it was typed."""
     if isinstance(value, list):
-        return f"[{', '.join(map(_as_json, value))}]"
+        return f"[{', '.join(map(as_json, value))}]"
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{_as_json(k)}: {_as_json(v)}' for k, v in value.items())}}}"
+        return f"{{{', '.join(f'{as_json(k)}: {as_json(v)}' for k, v in value.items())}}}"
     if isinstance(value, Numeral):
         return value
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -1,5 +1,8 @@
 """What every reader returns, and the limits that they share."""
 
+import gzip
+import io
+import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,13 +20,29 @@ class Numeral(str):
     """A JSON number, as it was typed."""
 
 
+class Withheld(str):
+    """The empty text that stands for a Hugging Face class of -1."""
+
+
+class Classes(list[int]):
+    """A list of Hugging Face classes, with their `names`."""
+
+    def __init__(self, names: list[str], numbers: list[int]) -> None:
+        super().__init__(numbers)
+        self.names = names
+
+
 @attrs.frozen(kw_only=True)
 class Table:
-    """Column names as written. `rows(keys)` gives each row's place and its cells in those."""
+    """Column names as written. `rows(keys)` gives each row's place and its cells in those.
+
+    A file with `semicolons` between its cells may well have decimal commas.
+    """
 
     where: str
     names: Sequence[str]
     rows: Callable[[Sequence[str]], Iterable[tuple[str, Sequence[Any]]]]
+    semicolons: bool = False
 
 
 def check_rows(count: int, where: object) -> None:
@@ -36,13 +55,10 @@ def check_rows(count: int, where: object) -> None:
 
 def read_text(path: Path, encoding: str) -> str:
     """The file's text, with plain line ends and no byte-order marks: joined files have several."""
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise acebench.UsageError(
-            f"{path} is larger than {MAX_FILE_BYTES:,} bytes, which is the limit. "
-            "Save a sample of it."
-        )
+    data = _read_bytes(path)
     try:
-        return path.read_text(encoding).removeprefix("\ufeff").replace("\n\ufeff", "\n")
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        return text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
     except UnicodeError as error:
         read = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         line = read.count(b"\n") + 1
@@ -51,3 +67,24 @@ def read_text(path: Path, encoding: str) -> str:
             "encoding: --set dataset.encoding=cp1252 for Excel's Western European CSV, "
             "--set dataset.encoding=utf-16 for its Unicode text."
         ) from None
+
+
+def unpacked(path: Path) -> Path:
+    """The name that a `.gz` file would have once unpacked."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def _read_bytes(path: Path) -> bytes:
+    if path.stat().st_size <= MAX_FILE_BYTES:
+        try:
+            with path.open("rb") if unpacked(path) == path else gzip.open(path) as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise acebench.UsageError(
+                f"{path} is not a whole gzip file ({error}). Get it again."
+            ) from None
+        if len(data) <= MAX_FILE_BYTES:
+            return data
+    raise acebench.UsageError(
+        f"{path} is larger than {MAX_FILE_BYTES:,} bytes, which is the limit. Save a sample of it."
+    )

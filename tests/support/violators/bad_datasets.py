@@ -158,6 +158,20 @@ class LabelInInput(FromFile):
         return super().task(row, f"{text} (filed under {label})", label)
 
 
+class HiddenDataInInput(Parity):
+    breaks = "LABEL-1"
+
+    def load(self, split):
+        return [
+            acebench.Sample(
+                task=self.task(n, f"{text} Hint: key{n}", label),
+                label=label,
+                hidden={"aliases": [f"key{n}"]},
+            )
+            for n, (text, label) in enumerate(self.rows(split))
+        ]
+
+
 class UnsortedClasses(FromFile):
     breaks = "LABEL-1"
 

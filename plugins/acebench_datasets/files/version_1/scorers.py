@@ -1,4 +1,4 @@
-"""Grade an answer against a label. Each scorer reads one candidate, so hedging earns nothing."""
+"""The scorers of release 0.1.0, with their faults."""
 
 import re
 import unicodedata

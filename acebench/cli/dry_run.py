@@ -1,0 +1,58 @@
+"""`acebench run --dry-run`."""
+
+import contextlib
+import sys
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from acebench.cli.output import print_json
+from acebench.text import counted, escape_controls
+
+if TYPE_CHECKING:
+    from acebench.experiment.preview import Preview
+    from acebench.results.power import Detectable
+
+
+def show_dry_run(options: dict[str, Any], as_json: bool) -> None:
+    from acebench.canonical import plain
+    from acebench.cli.terminal import wrapped
+    from acebench.experiment.forecast import forecast
+    from acebench.report.names import cell_name
+
+    with contextlib.redirect_stdout(sys.stderr):
+        cells, detectable, preview = forecast(options)
+    calls = sum(cell.least_calls for cell in cells)
+    if as_json:
+        shown = {"cells": cells, "least_calls": calls, "detectable": detectable, "sample": preview}
+        print_json(plain(shown))
+        return
+    click.echo(escape_controls("\n".join(_sample(preview))))
+    for cell in cells:
+        name = cell_name(cell.label, cell.feedback, cell.seed)
+        outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
+        click.echo(escape_controls(f"{name}: {outlook}"))
+    click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")
+    click.echo("\n".join(wrapped(_outlook(detectable))))
+
+
+def _sample(preview: "Preview") -> list[str]:
+    lines = [f"The prompt for task {preview.task}, before a method adds its context:"]
+    for message in preview.messages:
+        lines += [f"[{message['role']}]", textwrap.indent(message["content"], "    ")]
+    if not preview.messages:
+        lines.append("    (the agent does not begin with a request)")
+    if preview.label is not None:
+        lines.append(f"Its label: {preview.label}")
+    return [*lines, *preview.how_read, ""]
+
+
+def _outlook(found: "Detectable") -> str:
+    size = f"With {counted(found.samples, 'independent sample')} and {found.seeds} seeds"
+    if found.gain is None:
+        return f"{size}, no gain could be detected."
+    return (
+        f"{size}, a true gain of about {100 * found.gain:.0f} points would be detected "
+        f"{found.power:.0%} of the time. {found.assumption} A verdict needs at least 3 seeds."
+    )

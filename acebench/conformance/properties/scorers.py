@@ -1,0 +1,93 @@
+"""SCORE-1 for a scorer, on its own examples and on answers that models really give."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from acebench.conformance.outcomes import Recorder, fault
+from acebench.conformance.properties.datasets import NONSENSE
+from acebench.contracts import Sample, Task
+from acebench.errors import Failure, blame
+from acebench.loading.registry import Plugin
+from acebench.protocol.pool import Pool
+from acebench.protocol.rollout import as_score
+
+_PLAIN_LABELS = ("7", "42")
+_AWKWARD = (
+    "",
+    " ",
+    "\n",
+    "-",
+    "1/0",
+    "nan",
+    "[",
+    "\\",
+    "{" * 5_000,
+    "9" * 5_000,
+    "答案 👍",
+    "a\nb",
+)
+
+Trial = tuple[Sample, str]
+
+
+def check_scorer(plugin: Plugin, recorder: Recorder) -> None:
+    recorder.attempt("SCORE-1", functools.partial(blame("It")(_scores_soundly), plugin))
+
+
+def _scores_soundly(plugin: Plugin) -> None:
+    scorer = plugin.build({})
+    examples = [(_sample(a), b, c) for a, b, c in getattr(scorer, "examples", [])]
+    samples = [each for each, _, _ in examples] or list(map(_sample, _PLAIN_LABELS))
+    unless = "" if examples else " If such labels are not for it, give it `examples`."
+    trials = [(each, answer) for each in samples for answer in (each.label, NONSENSE, *_AWKWARD)]
+    trials += [(each, answer) for each, answer, _ in examples]
+    score = functools.partial(_score, scorer, unless)
+    first = dict(zip(trials, map(score, trials), strict=True))
+    _scores_alike(first, trials[::-1], Pool(4).map(score, trials[::-1]))
+    for sample, answer, wanted in examples:
+        if abs(first[sample, answer] - wanted) > 1e-9:
+            evidence = (
+                f"{_named((sample, answer))} scored {first[sample, answer]:g}, not {wanted:g}."
+            )
+            raise fault("SCORE-1", "fails its own example", evidence, "Mend one or the other.")
+    for sample in samples:
+        if (gold := first[sample, sample.label]) != 1:
+            evidence = f"{_named((sample, sample.label))} scored {gold:g}."
+            remedy = f"A label is an answer that earns 1: methods show it to the agent.{unless}"
+            raise fault("SCORE-1", "does not accept the gold answer", evidence, remedy)
+    for answer in (NONSENSE, ""):
+        if all(first[sample, answer] == 1 for sample in samples):
+            evidence = f"Every label that was tried gave {answer!r} full marks."
+            raise fault("SCORE-1", "accepts any answer", evidence, "Compare it with the label.")
+
+
+def _scores_alike(first: dict[Trial, float], trials: Sequence[Trial], again: list[float]) -> None:
+    for trial, score in zip(trials, again, strict=True):
+        if score != first[trial]:
+            raise fault(
+                "SCORE-1",
+                "does not score the same answer alike",
+                f"{_named(trial)} scored {first[trial]:g}, and then {score:g} in another thread.",
+                "Make the score a function of the sample and the answer alone.",
+            )
+
+
+def _score(scorer: Any, unless: str, trial: Trial) -> float:
+    try:
+        return as_score(scorer.score(*trial)).value
+    except Failure:
+        return 0.0
+    except Exception as error:
+        evidence = f"{_named(trial)} raised {error!r:.120}."
+        remedy = f"Return a score from 0 to 1, from any thread, whatever the answer is.{unless}"
+        raise fault("SCORE-1", "would stop a run", evidence, remedy) from None
+
+
+def _sample(label: str | Sample) -> Sample:
+    return label if isinstance(label, Sample) else Sample(task=Task(id="0", input=""), label=label)
+
+
+def _named(trial: Trial) -> str:
+    sample, answer = trial
+    return f"For the label {sample.label!r:.60}, the answer {answer!r:.60}"

@@ -1,0 +1,82 @@
+"""What keeps a perfect score out of reach, or makes one mean less."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from acebench_datasets.files.decimals import is_doubtful
+from acebench_datasets.scorers.choices import as_letter, options_in
+from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.shared.rows import Row
+
+_ASSERTION = re.compile(
+    r"(?:not-)?(?:i?contains(?:-\w+)?|equals|regex|starts-with|similar|levenshtein|llm-rubric"
+    r"|factuality|grade|javascript|python|fn)(?:\([\d.]*\))?:|is-json\b"
+)
+_LONGEST_NAME = 6  # words
+
+
+def caveats(rows: Sequence[Row], scorer: str, same: Callable[[str, str], bool]) -> Iterator[str]:
+    """`same` says whether two labels agree."""
+    given = defaultdict(list)
+    for row in rows:
+        given[row.input].append(row.label)
+    repeated = {text: labels for text, labels in given.items() if labels[1:]}
+    if repeated:
+        example = min(repeated)[:60]
+        yield f"Inputs that appear more than once: {len(repeated):,}, such as {example!r}."
+    if mixed := sum(not all(same(x, first) for x in rest) for first, *rest in repeated.values()):
+        yield f"Inputs that appear more than once with different labels: {mixed:,}."
+    labels = sorted(row.label for row in rows)
+    if scorer == "number":
+        yield from _odd("are not numbers", [x for x in labels if as_number(x) is None])
+    elif scorer == "choice":
+        yield from _odd("are not option letters", [x for x in labels if as_letter(x) is None])
+    elif scorer == "exact":
+        yield from _not_answers(rows, labels)
+    elif scorer == "math":
+        yield from _maybe_decimals(labels)
+    counts = Counter(labels)
+    if counts["-1"] and len(counts) <= 10 and 0 < counts["-1"] <= len(labels) / 20:
+        yield f"Rows labelled -1, which may mean unlabelled: {counts['-1']:,}. If so, delete them."
+
+
+def _odd(how: str, labels: Sequence[str]) -> Iterator[str]:
+    if labels:
+        yield (
+            f"Labels that {how}, and are compared as text: {len(labels):,}, "
+            f"such as {labels[0][:60]!r}."
+        )
+
+
+def _maybe_decimals(labels: Sequence[str]) -> Iterator[str]:
+    """Beside LaTeX, a label such as `3,5` is surely a list."""
+    lists = [label for label in labels if is_doubtful(label, semicolons=False)]
+    if lists and not any("\\" in label for label in labels):
+        yield (
+            f"Labels such as {lists[0]!r} are read as lists. If that comma is a decimal mark, "
+            "use --set dataset.decimal=comma."
+        )
+
+
+def _not_answers(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
+    """Labels that no right reply would repeat."""
+    remedy = "Name a column of plain answers with --set dataset.label=COLUMN, or write a scorer."
+    counts = Counter(labels)
+    sentences = [x for x in labels if len(x.split()) > _LONGEST_NAME or re.match(r"\w+\. \w+ ", x)]
+    sentences = [x for x in sentences if counts[x] <= 2]  # a class may have a long name
+    if assertions := list(filter(_ASSERTION.match, labels)):
+        yield (
+            f"Labels such as {assertions[0][:60]!r} look like assertions, but are compared as "
+            f"text, so a right reply scores 0. {remedy}"
+        )
+    elif len(sentences) >= len(labels) / 2:
+        yield (
+            f"Most labels are sentences, such as {sentences[0][:60]!r}, and only a reply in the "
+            f"same words scores. {remedy}"
+        )
+    elif set(counts) <= set("ABCDE") and not any(options_in(row.input) for row in rows):
+        yield (
+            "The labels look like option letters, but the prompt shows no options. If a column "
+            "has them, use --set dataset.input=QUESTION,OPTIONS."
+        )

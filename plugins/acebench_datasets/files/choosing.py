@@ -1,0 +1,124 @@
+"""Which scorer suits a file's labels."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import attrs
+
+import acebench
+from acebench_datasets.files import decimals
+from acebench_datasets.files.layout import SETS
+from acebench_datasets.files.records import Contents
+from acebench_datasets.files.solutions import final_answers
+from acebench_datasets.scorers.choices import as_letter, options_in
+from acebench_datasets.scorers.latex.notation import tidy
+from acebench_datasets.scorers.maths import is_formula
+from acebench_datasets.scorers.numerals import as_number
+
+T = TypeVar("T")
+
+_ANSWER_LISTS = re.compile(r"answer|alias|ideal|target|gold|expected|truth|output|reference")
+_LATEX = re.compile(r"\\[a-zA-Z]|\^|\$.+\$|\d[a-z] ?[-+] ?\w|\b[a-z] ?\+ ?\d")
+_PADDED = re.compile(r"0\d+")
+_ENOUGH = 2_000  # labels to judge by
+
+
+@attrs.frozen
+class Choice:
+    """`because` completes "chosen because"."""
+
+    scorer: str
+    because: str
+    warning: str = ""
+
+
+def choose_scorer(contents: Contents, decimal: decimals.Mark | None, *, classes: bool) -> Choice:
+    records = contents.records
+    if _are_sets(contents):
+        return Choice("set", "each row has a list of labels")
+    if contents.has_options:
+        if all(each.options and each.options.fit for each in records) and not classes:
+            return Choice("choice", "the labels name options")
+        return Choice("exact", "the options are answered by their text")
+    if classes:
+        return Choice("exact", "the labels are classes")
+    # Sorted, so that the order of the rows makes no difference.
+    labels = sorted(each.labels[0] for each in records if each.labels)
+    labels = labels[:: len(labels) // _ENOUGH + 1]
+    finals = final_answers(labels)
+    labels = [finals.get(label, label) for label in labels]
+    what = "the labels are worked solutions that end in" if finals else "the labels are"
+    if _most(labels, as_letter) and _show_options(contents):
+        return Choice("choice", f"{what} option letters")
+    if decimal == "comma":
+        labels = list(map(decimals.with_decimal_point, labels))
+    if doubt := None if decimal else _decimal_doubt(contents):
+        return Choice("exact", "the labels' commas are ambiguous", doubt)
+    if code := _code(contents, labels):
+        remedy = "If they are numbers, use --set dataset.scorer=number."
+        warning = f"Labels such as {code!r} are compared as text, zeros included. {remedy}"
+        return Choice("exact", "the labels are codes with leading zeros", warning)
+    others = [label for label in labels if as_number(label) is None]
+    latex = [label for label in others if _is_latex(label)]
+    if len(others) - len(latex) >= len(labels) / 2:
+        return Choice("exact", f"{what} text")
+    if latex or len(others) > len(labels) / 20 or not all(map(_is_prose, others)):
+        return Choice("math", f"{what} {'LaTeX' if latex else 'mostly numbers'}")
+    return Choice("number", f"{what} numbers")
+
+
+def _are_sets(contents: Contents) -> bool:
+    """A list is either the answers that are allowed, or the labels that are all needed."""
+    column = contents.layout.label or ""
+    listed = next((each for each in contents.records if len(each.labels) > 1), None)
+    if listed is None or not column:
+        return False
+    if listed.are_classes or column in SETS.split() or contents.has_options:
+        return True
+    if _ANSWER_LISTS.search(column):
+        return False
+    raise acebench.UsageError(
+        f"{listed.where}: the label holds several values. Use --set dataset.scorer=set if a reply "
+        "must name them all, or --set dataset.scorer=exact if any one of them is right."
+    )
+
+
+def _show_options(contents: Contents) -> bool:
+    return _most(
+        contents.records[:_ENOUGH],
+        lambda each: each.options or options_in("\n".join(each.parts.values())),
+    )
+
+
+def _decimal_doubt(contents: Contents) -> str:
+    """Among numbers, `3,5` is a decimal, unless it is as rare as a list of solutions is."""
+    labelled = [(each.where, each.labels[0]) for each in contents.records if each.labels]
+    semicolons = contents.table.semicolons
+    doubtful = [x for x in labelled if decimals.is_doubtful(x[1], semicolons=semicolons)]
+    if doubtful and (semicolons or len(doubtful) >= len(labelled) / 2):
+        numeric = (as_number(decimals.with_decimal_point(x)) is not None for _, x in labelled)
+        return decimals.doubt(*doubtful[0]) if sum(numeric) > len(labelled) / 2 else ""
+    return ""
+
+
+def _code(contents: Contents, labels: Sequence[str]) -> str | None:
+    """A label whose zeros matter. Competition answers are padded too, as in 073."""
+    padded = list(filter(_PADDED.fullmatch, labels))
+    if not padded or min(map(len, labels)) < len(padded[0]):
+        return None
+    inputs = (text for each in contents.records for text in each.parts.values())
+    return None if len(padded[0]) == 3 and any(map(_LATEX.search, inputs)) else padded[0]
+
+
+def _is_prose(label: str) -> bool:
+    """Among numbers, a stray one of these is compared as text."""
+    return any(map(str.isalpha, label))
+
+
+def _is_latex(label: str) -> bool:
+    return bool(_LATEX.search(label)) and ("\\text" in label or is_formula(tidy(label[:2_000])))
+
+
+def _most(items: Sequence[T], holds: Callable[[T], object]) -> bool:
+    return sum(bool(holds(each)) for each in items) > len(items) / 2

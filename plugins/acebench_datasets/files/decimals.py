@@ -1,0 +1,42 @@
+"""Number labels whose commas, points or brackets can be read in two ways."""
+
+import re
+from typing import Literal
+
+import acebench
+from acebench_datasets.scorers.numerals import as_number, with_points
+
+Mark = Literal["point", "comma"]
+
+_POINT_GROUPS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:\.\d{3})+(?![.,]?\d)")
+_ACCOUNTING = re.compile(r"\W?\(\W?\d+(,\d{3})*(\.\d+)?\)|\W?\d[\d.,]*-")
+
+
+def with_decimal_point(label: str) -> str:
+    """A label such as `1.234,5` as `1234.5`. One that is no such number is left as it is."""
+    other = with_points(_POINT_GROUPS.sub(lambda match: match[0].replace(".", ""), label))
+    return label if other == label or as_number(other) is None else other
+
+
+def is_doubtful(label: str, *, semicolons: bool) -> bool:
+    """`3,5` is. `1,250` is only in a file whose writer keeps commas for decimals."""
+    if with_decimal_point(label) == label:
+        return False
+    return as_number(label) is None or (semicolons and "," in label)
+
+
+def doubt(where: str, label: str) -> str:
+    """Why a doubtful label is, with the remedies."""
+    point = ", or --set dataset.decimal=point if commas group thousands"
+    return (
+        f"{where}: the label {label!r} may use a decimal comma. Use --set dataset.decimal=comma "
+        f"to read it as {with_decimal_point(label)}{'' if as_number(label) is None else point}."
+    )
+
+
+def check_sign(where: str, label: str) -> None:
+    if _ACCOUNTING.fullmatch(label):
+        raise acebench.UsageError(
+            f"{where}: the label {label!r} may be an accountant's negative number. "
+            "Write it with a minus sign in front, or use --set dataset.scorer=exact."
+        )

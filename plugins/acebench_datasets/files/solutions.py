@@ -1,0 +1,33 @@
+"""Labels that are worked solutions, of which only the final answer is scored."""
+
+import re
+from collections.abc import Sequence
+
+from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.scorers.replies import marked_statement
+from acebench_datasets.scorers.text import ANY_TEXT
+
+_ENDS_IN_NUMBER = re.compile(r"= ?\$?(-?[\d,./]*\d)(?: [A-Za-z]+){0,3}\.?\Z")
+_LEAST_WORKED_WORDS = 6
+
+
+def final_answers(labels: Sequence[str]) -> dict[str, str]:
+    """By solution. Empty unless most of the labels are solutions."""
+    finals = {label: final for label in labels if (final := _final_answer(label))}
+    return finals if sum(label in finals for label in labels) > len(labels) / 2 else {}
+
+
+def _final_answer(solution: str) -> str | None:
+    if "#### " in solution:
+        *_, final = solution.split("#### ")
+        return final.strip() if "\n" not in final else None
+    if "\\boxed" not in solution and len(solution.split()) < _LEAST_WORKED_WORDS:
+        return None
+    if statement := marked_statement(solution, ANY_TEXT):
+        return statement.sentence if statement.how == "box" else _bare(statement.sentence)
+    last = _ENDS_IN_NUMBER.search(solution[-100:])
+    return last[1] if last and as_number(last[1]) is not None else None
+
+
+def _bare(sentence: str) -> str:
+    return sentence.removesuffix(".").strip("* ")
