@@ -42,6 +42,10 @@ def test_a_bare_task_is_sent_with_no_system_turn():
         ("I will use <answer> tags. <ANSWER>4</ANSWER>", "4"),
         ("<answer>4</answer>, as the <answer> block says.", "4"),
         ("<answer></answer>", ""),
+        ("<answer>4</answer>, between <answer> and </answer>.", "4"),
+        ("The word is <answer>and</answer>", "and"),
+        ("<answer>3</answer> or <answer>4</answer>", "3 or 4"),
+        ("4<think>or <answer>5</answer></think>", "4"),
         ("Cut off at <answer>4", "Cut off at <answer>4"),
     ],
 )

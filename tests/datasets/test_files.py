@@ -8,16 +8,13 @@ import pytest
 
 import acebench
 from acebench_datasets.files import Files
+from tables import pairs
 
 
 def save(name, *rows, header="input,label"):
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_text("\n".join([header, *rows]), "utf-8")
     return name
-
-
-def pairs(dataset, split="test"):
-    return [(sample.task.input, sample.label) for sample in dataset.load(split)]
 
 
 def ids(*rows):

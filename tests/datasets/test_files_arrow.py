@@ -10,10 +10,7 @@ import pytest
 
 import acebench
 from acebench_datasets.files import Files
-
-
-def pairs(dataset, split="test"):
-    return [(sample.task.input, sample.label) for sample in dataset.load(split)]
+from tables import caveats, grades, pairs
 
 
 def reviews(*labels):
@@ -77,6 +74,33 @@ def test_a_split_with_withheld_labels_does_not_block_the_others():
     assert sample.task.instructions.endswith(":\nbad\nok")
     with pytest.raises(acebench.MissingSplit, match="withheld"):
         dataset.load("test")
+
+
+def test_a_class_of_minus_one_is_skipped_and_counted():
+    reviews(1, -1, 0).to_parquet("clone/data/test-00000-of-00001.parquet")
+    dataset = Files(path="clone")
+    assert pairs(dataset) == [("review 0", "ok"), ("review 2", "bad")]
+    assert caveats(dataset) == "Rows that are skipped, since a label of -1 means none: 1."
+
+
+def test_lists_of_classes_are_sets_of_names():
+    label = datasets.List(datasets.ClassLabel(names=["fear", "joy"]))
+    features = datasets.Features({"text": datasets.Value("string"), "label": label})
+    columns = {"text": ["a", "b"], "label": [[1], [0, 1]]}
+    datasets.Dataset.from_dict(columns, features=features).to_parquet("a.parquet")
+    assert pairs(Files(path="a.parquet")) == [("a", "joy"), ("b", "fear, joy")]
+    assert grades(Files(path="a.parquet"), "joy, fear", "joy", row=1) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"path": "hf:org/name@abc123"}, {"path": "hf:org/name", "revision": "abc123"}]
+)
+def test_a_revision_is_asked_of_the_hub(monkeypatch, options):
+    def load_dataset(path, name, *, revision):
+        return {"test": reviews(int((path, revision) == ("org/name", "abc123")))}
+
+    monkeypatch.setattr(datasets, "load_dataset", load_dataset)
+    assert pairs(Files(**options)) == [("review 0", "ok")]
 
 
 def test_a_hub_dataset_is_read_by_configuration_and_split(offline):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import acebench
+from acebench_datasets.files import Files
 
 
 @pytest.mark.parametrize(
@@ -31,8 +32,8 @@ def test_recorded_replies_give_the_published_counts(serve, public_data, name, sc
         dataset=path,
         model="recorded",
         base_url=server.url,
-        set={"dataset.scorer": scorer},
         out="run",
     ).results
+    assert Files(path=str(path)).chosen_options() == {"scorer": scorer}
     assert (row.n, row.errors, len(server.requests)) == (n, 0, n)
     assert row.score == pytest.approx(right / n)

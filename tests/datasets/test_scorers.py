@@ -1,8 +1,10 @@
 import pytest
 
+import acebench
+from acebench_datasets.scorers import SCORERS
 from acebench_datasets.scorers.choices import choice
 from acebench_datasets.scorers.numbers import number
-from acebench_datasets.scorers.text import exact
+from acebench_datasets.scorers.text import exact, same_set
 
 
 @pytest.mark.parametrize(
@@ -105,3 +107,147 @@ def test_choice_finds_the_letter(answer):
 )
 def test_choice_credits_no_hedge_and_no_ordinary_word(answer):
     assert not any(choice(answer, label) for label in "ABI")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "She makes $18 from the 9 eggs.",
+        "From 5 hens she makes **18** dollars.",
+        "The answer is 18 dollars for 5 hens.",
+        "The answer is 18 (6 × 3).",
+        "The total is 18, since 18 = 6 + 12.",
+        "The pens are 12 and the pads are 6, so it's 18.",
+        "It is 18.\n\nCheck: 18 + 6 = 24\n\nLet me know if you have 2 more!",
+        "**18**\n\nSix trays of 4 make 24, from which we take 6.",
+        "There are 18.\n\nBreakdown:\n- Cows: 3 × 4 = 12\n- Hens: 3 × 2 = 6",
+        "The answer is 12. Wait, that's wrong. It comes to 18.",
+        "The answer is not 12 but 18.",
+        "If the answer is 12, we have too few. So it is 18.",
+        r"\boxed{18}. The answer is consistent with the 2 rules.",
+        "18 hours, or 1080 minutes",
+        '{"working": "9 times 2", "answer": 18}',
+        "Omar is eighteen.",
+        r"1.8 \times 10^1",
+    ],
+)
+def test_number_finds_the_final_answer_among_other_numbers(reply):
+    question = "She sells 9 eggs."
+    assert number(reply, "18", question)
+    assert not any(number(reply, label, question) for label in ("2", "6", "9", "12", "24"))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        r"\boxed{2i}",
+        r"\boxed{x > 2}",
+        r"\boxed{2!}",
+        r"\boxed{\frac{x}{2}}",
+        r"\boxed{3} or \boxed{2}",
+        r"\boxed{2}, or maybe 3.",
+        "The answer is 2 or 3.",
+        "The answer is 3, or the answer is 2.",
+        "It could be 3. It could also be 2.",
+        "x = 3 or x = 2",
+        "Between 2 and 3.",
+        "The answer is not 2.",
+        "The answer is more than 2.",
+        "The answer is 2. Wait, that's wrong.",
+        "1 + 1 = 2. I cannot finish this.",
+        "The answer is 2 and a half.",
+        "The answer is 2 million.",
+        "(2, 3)",
+        "2:30",
+    ],
+)
+def test_number_credits_nothing_that_merely_contains_the_label(reply):
+    assert not number(reply, "2")
+
+
+def test_a_number_may_be_restated_or_counted_in_the_questions_unit():
+    assert all(number("x = 1/3, or about 0.33", label) for label in ("1/3", "0.33"))
+    assert number("2 million", "2000000")
+    assert number("2 million", "2", "How many, in millions?")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "plum",
+        "The fruit is the plum.",
+        "Answer - B",
+        "The answer is B, not A.",
+        "The answer is B, I think.",
+        "B. plum\n\nA leek (A) is a vegetable.",
+        "(B) is correct. (A) would be a vegetable.",
+        "A) is a vegetable\nB) is a fruit\nSo **B** is the one.",
+        "(A) is wrong, so I choose (B).",
+    ],
+)
+def test_choice_reads_an_options_text_and_passes_over_those_that_are_ruled_out(reply):
+    question = "A fruit?\n(A) leek\n(B) plum"
+    assert [choice(reply, label, question) for label in "AB"] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        ("It is billing.", True),
+        ("Category: **Billing**", True),
+        ('```json\n{"desk": "billing", "confidence": 0.9}\n```', True),
+        ("billing\n\nThe customer was charged twice.", True),
+        ("The answer is billing, because of the charge.\n\nHope this helps!", True),
+        ("billing\ntechnical", False),
+        ("billing\nOn reflection, the desk is technical.", False),
+        ("I don't think it is billing.", False),
+        ("It is technical or it is billing.", False),
+        ("The answer is billing. Or maybe technical.", False),
+        ("It is billing_address.", False),
+    ],
+)
+def test_exact_reads_the_stated_answer(reply, right):
+    assert exact(reply, "billing") == right
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [("Yes, it melts.", True), ("True", True), ("Yes or no.", False), ("Yes... or no", False)],
+)
+def test_exact_reads_yes_and_no(reply, right):
+    assert (exact(reply, "yes"), exact(reply, "no")) == (right, False)
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        ("lost card and Order", True),
+        ('["order", "lost card"]', True),
+        ("These apply:\n- **order**\n- **lost card**\n\nHope this helps!", True),
+        ("It asks for two things.\nAnswer: order; lost card", True),
+        ("order", False),
+        ("order or lost card", False),
+        ("order, lost card, refund", False),
+        ("refund\norder\nlost card", False),
+        ("order, not lost card", False),
+    ],
+)
+def test_a_set_needs_all_its_labels_and_no_other(reply, right):
+    assert same_set(reply, ["lost card", "order"]) == right
+
+
+@pytest.mark.parametrize(
+    ("answer", "score"),
+    [("12", 1), (r"\boxed{12}. Let me check that by", 1), ("Then 3 x 4 = 12", 0), ("12. Next", 0)],
+)
+def test_an_unfinished_reply_counts_only_for_an_answer_that_it_had_given(answer, score):
+    sample = acebench.Sample(task=acebench.Task(id="0", input=""), label="12")
+    assert SCORERS["number"]().score_unfinished(sample, answer) == score
+
+
+@pytest.mark.parametrize("name", SCORERS)
+def test_huge_numbers_and_deep_nesting_are_wrong_and_are_not_worked_out(name):
+    sample = acebench.Sample(task=acebench.Task(id="0", input=""), label="9")
+    formulas = ["9^{9^9}", "9^9^9^9", "(9!)!", r"\binom{9^9}{9^8}", "(" * 400 + "8" + ")" * 400]
+    replies = [*(rf"\boxed{{{each}}}" for each in formulas), "{" * 100_000, r"\boxed{" * 10_000]
+    assert not any(SCORERS[name]().score(sample, reply) for reply in replies)

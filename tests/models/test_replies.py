@@ -108,6 +108,8 @@ def test_half_of_an_emoji_does_not_make_a_value_that_cannot_be_saved():
         ("[THINK]maybe 3[/THINK]4", "4"),
         ("<think>maybe <answer>3</answer>", ""),
         ("<think>maybe 3</think>", ""),
+        ("<|channel|>analysis<|message|>3<|end|><|channel|>final<|message|>4<|return|>", "4"),
+        ("<|channel|>analysis<|message|>maybe 3", ""),
         ("  indented", "  indented"),
         ("Write <think>so</think> first", "Write <think>so</think> first"),
     ],

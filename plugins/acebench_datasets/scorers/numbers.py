@@ -11,6 +11,8 @@ from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import exact
 
 _SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_MEASURES = {"second", "minute", "hour", "day", "week", "month", "year", "cent", "dollar", "dozen"}
+_MEASURES |= {"cm", "m", "km", "meter", "metre", "mile", "inche", "feet", "g", "kg", "gram", "ml"}
 _WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 # "One" is a number only by itself, and none of them is inside a longer number.
@@ -65,7 +67,11 @@ class _Found:
 
     @property
     def unit(self) -> str:
-        return "".join(_UNIT.findall(self.after)[:1]).lower().removesuffix("s")
+        return "".join(_UNIT.findall(self.after[:20])[:1]).lower().removesuffix("s")
+
+    def converts(self, other: "_Found") -> bool:
+        """As 1.5 hours does 90 minutes."""
+        return self.unit != other.unit and {self.unit, other.unit} <= _MEASURES
 
     def restates(self, other: "_Found") -> bool:
         """As 0.33 does 1/3, or 50% does 0.5."""
@@ -146,6 +152,7 @@ def _chosen(found: list[_Found], question: str, follows_equals: bool) -> _Found 
         [each for each in found if each.value not in given],
         [each for each in found if re.search(r"\w,? so\b", each.before)],
         [each for each in found if _LINKED.search(each.before[-20:])],
+        found[:1] if len(found) == 2 and found[1].converts(found[0]) else [],
         found[:1] if follows_equals and all(each.value in given for each in found[1:]) else [],
     ):
         if candidates and all(each.restates(candidates[0]) for each in candidates):
@@ -155,10 +162,10 @@ def _chosen(found: list[_Found], question: str, follows_equals: bool) -> _Found 
 
 
 def _has_rival(found: list[_Found], at: int, same: list[_Found]) -> bool:
-    """Whether a neighbouring number is offered instead. One in other units is a conversion."""
+    """Whether a neighbouring number is offered instead."""
     for first, second in zip(found[max(0, at - 1) : at + 1], found[max(1, at) :], strict=False):
         between = second.before[len(first.before) :]
-        converts = first is found[at] and first.unit and second.unit not in ("", first.unit)
+        converts = first is found[at] and second.converts(first)
         if _ALTERNATIVE.search(between) and not converts and not {first, second} <= set(same):
             return True
     return False

@@ -1,5 +1,6 @@
 """Answers that are words: one label, or a set of them."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from acebench_datasets.scorers.replies import Kind, Statement, final_statement, 
 
 ANY_TEXT = Kind(opens=str.strip, holds=str.strip)
 NO_LABELS = "none"
+_MOST_LINKS = 5
 
 _WRAPPED = re.compile(
     r"""(\*{1,2}|`{1,3}|["'$])(.+)\1|[“‘](.+)[”’]|\\text(?:bf)?\{(.+)\}|\(([A-Za-z])\)"""
@@ -98,8 +100,9 @@ def _folded(text: str) -> str:
 
 def _after_link(sentence: str) -> list[str]:
     """What follows "is" in a sentence such as "The capital is Paris"."""
-    links = (link for link in _LINK.finditer(sentence))
-    return [sentence[each.end() :] for each in links if not _DOUBT.search(sentence[: each.start()])]
+    links = _LINK.finditer(sentence)
+    sure = itertools.takewhile(lambda link: not _DOUBT.search(sentence, 0, link.start()), links)
+    return [sentence[link.end() :] for link in itertools.islice(sure, _MOST_LINKS)]
 
 
 def _answers_first(reply: str, closing: Statement) -> list[str]:
