@@ -116,7 +116,8 @@ def _differences(name: str, old: Any, new: Any) -> Iterator[str]:
         for key in ["name"] if renamed else [key for key in new if key in old]:
             inner = name if key in ("options", "name") else f"{name}.{key}".lstrip(".")
             if key in ("extra", "code") and old[key] != new[key]:
-                yield f"{inner} differs" if key == "extra" else f"the {name} has been edited"
+                what = f"{name} or its scorer" if new.get("options", {}).get("scorer") else name
+                yield f"{inner} differs" if key == "extra" else f"the {what} has been edited"
             else:
                 yield from _differences(inner, old[key], new[key])
     elif old != new:

@@ -119,7 +119,8 @@ def reason_may_differ(
     digest of their code.
     """
     if not same_code:
-        return f"the code of the {plugin.kind} {plugin.name!r} has changed since the run"
+        edited = plugin.scorer if plugin.scorer and plugin.first_party else plugin
+        return f"the code of the {edited.kind} {edited.name!r} has changed since the run"
     used = {pair for log in logs for each in log.of(Began) for pair in each.packages.items()}
     for name, version in sorted(used):
         if name == "acebench":

@@ -80,7 +80,7 @@ def test_a_class_of_minus_one_is_skipped_and_counted():
     reviews(1, -1, 0).to_parquet("clone/data/test-00000-of-00001.parquet")
     dataset = Files(path="clone")
     assert pairs(dataset) == [("review 0", "ok"), ("review 2", "bad")]
-    assert caveats(dataset) == "Rows that are skipped, since a label of -1 means none: 1."
+    assert caveats(dataset) == "Rows that are skipped, since they are marked unlabelled: 1."
 
 
 def test_lists_of_classes_are_sets_of_names():

@@ -32,6 +32,9 @@ def said(role, text):
         FRUIT | {"A": "leek", "B": "plum", "C": "", "answer": "B"},
         FRUIT | {"option1": "leek", "option2": "plum", "answer": "2"},
         FRUIT | {"answerA": "leek", "answerB": "plum", "label": 2},
+        FRUIT | {"answer0": "leek", "answer1": "plum", "answer2": "", "label": "B"},
+        FRUIT | {"mc_answer1": "leek", "mc_answer2": "plum", "correct_answer_num": "2"},
+        FRUIT | {"answers": ["leek", "plum"], "label": 2},
         {"ctx": "A fruit?", "ctx_a": "A", "endings": ["leek", "plum"], "label": "B"},
     ],
 )
@@ -88,6 +91,7 @@ def test_the_parts_of_a_question_are_joined_and_no_giveaway_is(row, columns):
     [
         ({"table": "a | 1"}, {}),
         ({"preamble": "Ann has three cats and no dogs at all."}, {}),
+        ({"word": "many"}, {}),
         ({"passage": "Ann has cats."}, {"input": "question"}),
     ],
 )
@@ -104,6 +108,40 @@ def test_a_solution_is_sent_only_when_it_is_named_and_then_with_a_warning():
     path = jsonl({"problem": "Q", "solution": "Add one and two to get three.", "answer": "3"})
     assert (pairs(Files(path=path)), caveats(Files(path=path))) == ([("Q", "3")], "")
     assert "give the answer away" in caveats(Files(path=path, input="problem,solution"))
+
+
+def test_training_text_that_holds_the_answer_is_left_out_and_a_passage_is_not():
+    path = jsonl({"question": "A fruit?", "answer": "plum", "prompt": "[Q] A fruit? [A] plum </s>"})
+    assert pairs(Files(path=path)) == [("A fruit?", "plum")]
+    assert "[Q]" in pairs(remedied(path, caveats(Files(path=path))))[0][0]
+    path = jsonl({"text": "Two goats.", "query": "goats", "label": "yes"})
+    assert pairs(Files(path=path)) == [("text:\nTwo goats.\n\nquery:\ngoats", "yes")]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"task_prefix": "Rhyme.", "examples": [{"input": "cat", "target": "hat"}]},
+        {"Definition": ["Rhyme."], "Instances": [{"input": "cat", "output": ["hat"]}]},
+        [{"system": "Rhyme.", "input": "cat", "target": "hat"}],
+    ],
+)
+def test_a_files_own_instructions_are_sent(value):
+    Path("a.json").write_text(json.dumps(value))
+    [sample] = Files(path="a.json").load("test")
+    assert (sample.task.input, sample.task.instructions[:8]) == ("cat", "Rhyme.\n\n")
+
+
+def test_a_label_column_that_has_a_rival_is_named_with_it():
+    path = jsonl({"ticket": "Q", "category": "desk", "solution": "Restart it."})
+    assert pairs(Files(path=path)) == [("Q", "desk")]
+    assert pairs(remedied(path, caveats(Files(path=path)))) == [("Q", "Restart it.")]
+
+
+def test_only_a_worked_solution_is_cut_to_its_end():
+    query = "SELECT name FROM singer WHERE age = 20"
+    assert pairs(Files(path=labelled(query))) == [("Q0", query)]
+    assert pairs(Files(path=labelled("1 + 1\n#### 2"), scorer="exact")) == [("Q0", "1 + 1\n#### 2")]
 
 
 def test_two_wordings_of_a_question_can_be_joined():
@@ -137,6 +175,35 @@ def test_a_list_that_may_be_a_set_or_aliases_is_refused_with_both_remedies():
     assert grades(remedied(path, refusal.value, 1), "elm, English; oak", "oak") == [0, 1]
 
 
+def test_a_list_of_answers_is_taken_for_aliases_with_a_warning():
+    path = jsonl({"input": "Q", "answer": "['oak', 'elm']"})
+    assert grades(Files(path=path), "elm", "oak, elm") == [1, 0]
+    assert grades(remedied(path, caveats(Files(path=path))), "elm", "oak, elm") == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("row", "right", "wrong"),
+    [
+        ({"labels": "joy, love"}, "love, joy", "joy"),
+        ({"choices": ["x", "y", "z"], "answer": "AC"}, "CA", "A"),
+        ({"tags": ["O", "PER", "O"]}, "O PER O", "PER O O"),
+    ],
+)
+def test_several_labels_are_a_set_unless_they_repeat(row, right, wrong):
+    assert grades(Files(path=jsonl({"input": "Q"} | row)), right, wrong) == [1, 0]
+
+
+def test_questions_with_no_answer_are_skipped_and_counted():
+    rows = ({"question": "Q", "answers": {"text": texts}} for texts in ([], ["x"]))
+    dataset = Files(path=jsonl(*rows))
+    assert pairs(dataset) == [("Q", "x")] and "unlabelled: 1." in caveats(dataset)
+
+
+def test_a_quantity_can_be_scored_by_its_number():
+    path = labelled("3 goats", "12 pens")
+    assert grades(remedied(path, caveats(Files(path=path))), "3", "4 goats") == [1, 0]
+
+
 def test_sets_may_be_empty_and_their_classes_are_listed_one_by_one():
     path = jsonl({"text": "a", "tags": ["oak", "elm"]}, {"text": "b", "tags": []})
     dataset = Files(path=path, classes=True)
@@ -157,6 +224,8 @@ def test_a_conversation_is_sent_as_a_transcript_without_its_last_reply():
     transcript = "user:\nHi\n\nassistant:\nHello\n\nuser:\nA colour?"
     assert pairs(Files(path=jsonl(row))) == [(transcript, "red")]
     assert pairs(Files(path=jsonl(row | {"answer": "blue"}))) == [(transcript, "blue")]
+    judged = f"{transcript}\n\nassistant:\nred"
+    assert pairs(Files(path=jsonl(row | {"label": "safe"}))) == [(judged, "safe")]
 
 
 def test_system_messages_that_differ_stay_with_their_questions():
@@ -203,6 +272,9 @@ def test_gzip_is_read_within_the_limit_and_a_broken_one_is_named(monkeypatch):
 def test_a_clone_keeps_its_splits_under_data_or_a_folder_a_configuration():
     jsonl({"input": "a", "label": "x"}, name="one/data/test-00000-of-00001.jsonl")
     assert pairs(Files(path="one")) == [("a", "x")]
+    for name in ("test/law.jsonl", "test/art.jsonl", "dev/law.jsonl"):
+        jsonl({"input": name, "label": "x"}, name=f"three/{name}")
+    assert [text for text, _ in pairs(Files(path="three"))] == ["test/art.jsonl", "test/law.jsonl"]
     for config in ("main", "socratic"):
         jsonl({"input": config, "label": "x"}, name=f"two/{config}/test.jsonl")
     with pytest.raises(acebench.UsageError, match="main, socratic") as refusal:
@@ -221,6 +293,8 @@ def labelled(*labels, name="a.jsonl"):
         (["33", "073", "480"], "number"),
         (["She adds 3 and 4 to get 7. The answer is 7."], "number"),
         (["Each box has four pens, so 3 * 4 = 12 pens."], "number"),
+        (["1 + 2\n#### 3\nThe answer is: 3"], "number"),
+        (["3 (goats)"], "number"),
         (["3", r"\frac{1}{2}\pi", r"\text{east}"], "math"),
         (["2x+3", "x^2"], "math"),
         (["3", "4", "5", "Tuesday"], "math"),
@@ -291,7 +365,7 @@ def test_a_label_of_minus_one_is_skipped_where_it_can_only_mean_none():
     rows = [{"premise": "P", "hypothesis": f"H{n}", "label": n} for n in (-1, 0, 1)]
     dataset = Files(path=jsonl(*rows))
     assert [label for _, label in pairs(dataset)] == ["0", "1"]
-    assert "-1 means none: 1." in caveats(dataset)
+    assert "marked unlabelled: 1." in caveats(dataset)
     assert len(pairs(Files(path=labelled(-1, 1)))) == 2
     assert "may mean unlabelled: 1." in caveats(Files(path=labelled(-1, *[0, 1] * 10)))
 

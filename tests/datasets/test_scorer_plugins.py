@@ -59,7 +59,7 @@ def test_it_grades_a_file_and_an_edit_to_it_is_noticed(serve):
     assert "the scorer 'near' is not installed" in skipped.message
 
     Path("near.py").write_text(PLUGIN.replace("<=", "<"))
-    with pytest.raises(acebench.UsageError, match="the dataset has been edited"):
+    with pytest.raises(acebench.UsageError, match="its scorer has been edited"):
         acebench.run("baseline", set=OPTIONS, out="r", **common)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets.files import labels, layout, version_1
+from acebench_datasets.files import labels, layout, names, version_1
 from acebench_datasets.files.caveats import caveats
 from acebench_datasets.files.choosing import Choice, choose_scorer
 from acebench_datasets.files.records import Contents, read_contents
@@ -150,7 +150,7 @@ class Files:
 
     @property
     def _columns(self) -> Columns:
-        usual = version_1.USUAL_NAMES if self.version == 1 else layout.USUAL_NAMES
+        usual = version_1.USUAL_NAMES if self.version == 1 else names.USUAL
         return Columns(input=self.input, label=self.label, group=self.group, usual=usual)
 
     def _tables(self, split: str) -> list[Table]:
@@ -161,18 +161,18 @@ class Files:
             quotes=self.quotes,
             config=self.config,
             revision=self.revision if source == self.path else None,
-            header=_names(self.header),
+            header=_listed(self.header),
         )
         return reader.split(source, split, single=single)
 
     def _contents(self, split: str) -> Contents:
         if split not in self._loaded.contents:
-            hidden, lettered = _names(self.hidden), self.scorer == "choice"
+            hidden, lettered = _listed(self.hidden), self.scorer == "choice"
             tables = [
                 (table, layout.layout_of(table, self._columns, hidden, lettered=lettered))
                 for table in self._tables(split)
             ]
-            self._loaded.contents[split] = read_contents(tables, self.first_index)
+            self._loaded.contents[split] = read_contents(tables, self._columns, self.first_index)
         return self._loaded.contents[split]
 
     def _rows(self, split: str) -> list[Row]:
@@ -215,8 +215,8 @@ class Files:
         return "\n".join([_prompt("several" if are_sets else "classes"), *sorted(classes)])
 
 
-def _names(listed: str | None) -> list[str]:
-    return [name.strip() for name in listed.split(",")] if listed else []
+def _listed(text: str | None) -> list[str]:
+    return [name.strip() for name in text.split(",")] if text else []
 
 
 def _prompt(name: str) -> str:

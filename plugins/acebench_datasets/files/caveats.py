@@ -13,6 +13,7 @@ _ASSERTION = re.compile(
     r"(?:not-)?(?:i?contains(?:-\w+)?|equals|regex|starts-with|similar|levenshtein|llm-rubric"
     r"|factuality|grade|javascript|python|fn)(?:\([\d.]*\))?:|is-json\b"
 )
+_QUANTITY = re.compile(r"[\d,.]+ (?:[a-z]{4,}|cm|km|kg)")
 _LONGEST_NAME = 6  # words
 
 
@@ -74,6 +75,11 @@ def _not_answers(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
         yield (
             f"Most labels are sentences, such as {sentences[0][:60]!r}, and only a reply in the "
             f"same words scores. {remedy}"
+        )
+    elif all(_QUANTITY.fullmatch(label) for label in labels) and len(counts) > len(labels) / 2:
+        yield (
+            f"Labels such as {labels[0][:60]!r} are compared as text. If the number alone is "
+            "right, use --set dataset.scorer=math."
         )
     elif set(counts) <= set("ABCDE") and not any(options_in(row.input) for row in rows):
         yield (

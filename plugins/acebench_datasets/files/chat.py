@@ -31,10 +31,10 @@ def is_answered(cells: Sequence[Any]) -> bool:
     return is_chat(cells) and any(_role(cell[-1]) == "assistant" for cell in cells)
 
 
-def read_chat(messages: list[dict[str, Any]], where: str) -> Chat:
-    """Several turns become a transcript."""
+def read_chat(messages: list[dict[str, Any]], where: str, *, whole: bool = False) -> Chat:
+    """Several turns become a transcript. If it is `whole`, that includes the last reply."""
     turns = [(_role(each), _content(each, where)) for each in messages]
-    reply = turns.pop()[1] if turns[-1][0] == "assistant" else ""
+    reply = turns.pop()[1] if turns[-1][0] == "assistant" and not whole else ""
     has_more = any(role != "system" for role, _ in turns)
     system = turns.pop(0)[1] if has_more and turns[0][0] == "system" else ""
     transcript = "\n\n".join(f"{role}:\n{text}" for role, text in turns)

@@ -8,7 +8,6 @@ import attrs
 
 import acebench
 from acebench_datasets.files import decimals
-from acebench_datasets.files.layout import SETS
 from acebench_datasets.files.records import Contents
 from acebench_datasets.files.solutions import final_answers
 from acebench_datasets.scorers.choices import as_letter, options_in
@@ -18,7 +17,7 @@ from acebench_datasets.scorers.numerals import as_number
 
 T = TypeVar("T")
 
-_ANSWER_LISTS = re.compile(r"answer|alias|ideal|target|gold|expected|truth|output|reference")
+_ANSWER_LISTS = re.compile(r"answer|alias|ideal|target|gold|truth|reference")
 _LATEX = re.compile(r"\\[a-zA-Z]|\^|\$.+\$|\d[a-z] ?[-+] ?\w|\b[a-z] ?\+ ?\d")
 _PADDED = re.compile(r"0\d+")
 _ENOUGH = 2_000  # labels to judge by
@@ -34,6 +33,20 @@ class Choice:
 
 
 def choose_scorer(contents: Contents, decimal: decimals.Mark | None, *, classes: bool) -> Choice:
+    choice = _by_labels(contents, decimal, classes=classes)
+    listed = next((each for each in contents.records if each.labels[1:]), None)
+    column = contents.layout.label
+    is_sure = column is None or column.endswith(("answers", "aliases", "ideal"))
+    if listed is None or is_sure or choice.scorer == "set":
+        return choice
+    doubt = (
+        f"Where a row has several labels, such as {list(listed.labels[:2])!r:.80}, any one of them "
+        "is right. If a reply must name them all, use --set dataset.scorer=set."
+    )
+    return attrs.evolve(choice, warning=f"{choice.warning} {doubt}".strip())
+
+
+def _by_labels(contents: Contents, decimal: decimals.Mark | None, *, classes: bool) -> Choice:
     records = contents.records
     if _are_sets(contents):
         return Choice("set", "each row has a list of labels")
@@ -62,7 +75,7 @@ def choose_scorer(contents: Contents, decimal: decimals.Mark | None, *, classes:
     others = [label for label in labels if as_number(label) is None]
     latex = [label for label in others if _is_latex(label)]
     if len(others) - len(latex) >= len(labels) / 2:
-        return Choice("exact", f"{what} text")
+        return Choice("math" if finals else "exact", f"{what} text")
     if latex or len(others) > len(labels) / 20 or not all(map(_is_prose, others)):
         return Choice("math", f"{what} {'LaTeX' if latex else 'mostly numbers'}")
     return Choice("number", f"{what} numbers")
@@ -74,7 +87,7 @@ def _are_sets(contents: Contents) -> bool:
     listed = next((each for each in contents.records if len(each.labels) > 1), None)
     if listed is None or not column:
         return False
-    if listed.are_classes or column in SETS.split() or contents.has_options:
+    if contents.are_sets or contents.has_options:
         return True
     if _ANSWER_LISTS.search(column):
         return False

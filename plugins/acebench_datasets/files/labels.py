@@ -20,9 +20,10 @@ _OR_LISTS = " If it is a list, use --set dataset.scorer=math."
 
 
 def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> list[Row]:
-    """Another package's scorer is given worked solutions whole."""
+    """Under `exact`, or another package's scorer, a worked solution stays whole."""
     firsts = [label for each in contents.records for label in each.labels[:1]]
-    is_worked = scorer in SCORERS and not contents.has_options
+    is_worked = scorer in (*NUMERIC, "choice") and not contents.has_options
+    as_sets = scorer == "set" or (scorer not in SCORERS and contents.are_sets)
     finals = final_answers(firsts) if is_worked else {}
     shares_system, has_options = bool(shared_system(contents)), contents.has_options
     rows = []
@@ -33,7 +34,7 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
         text = joined(parts)
         if record.system and not shares_system:
             text = f"{record.system}\n\n{text}"
-        label, hidden = _label(record, scorer, finals, decimal)
+        label, hidden = _label(record, "set" if as_sets else scorer, finals, decimal)
         rows.append(
             Row(
                 where=record.where,

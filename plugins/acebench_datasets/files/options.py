@@ -1,6 +1,7 @@
 """A question's options, however they are stored, and which of them its label names."""
 
 import hashlib
+import itertools
 import re
 import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +18,8 @@ LETTERS = string.ascii_uppercase
 
 _SCORED = ("target_scores", "mc1_targets")
 _LISTS = ("question.choices", "choices", "options", "endings", "answer_choices", "candidates")
-_COLUMN = re.compile(r"(?:option|choice|ending)_?(?:[a-j]|\d\d?)|(?:answer_?|op)?[a-j]|sol[12]")
+_COLUMN = re.compile(r"(?:option|choice|ending)_?(?:[a-j]|\d\d?)|(?:answer_?|op)?[a-p]|sol[12]")
+_ANSWER = re.compile(r"(?:mc_)?ans(?:wer)?_?\d")
 _WRONG = re.compile(r"(?:(?:incorrect|wrong)_?(?:answer|option|choice)|distractor)s?_?\d*")
 _OWN_MARK = re.compile(r"\(([A-Za-z])\)\s*|([A-Za-z])(?: ?\)\s*|[.:]\s+)")
 
@@ -47,15 +49,18 @@ Way = Callable[[Options, str], int | None]  # from a label to the place that it 
 def option_columns(keys: Sequence[str]) -> list[str]:
     """One column that holds all the options, a column for each, or the wrong answers' columns."""
     whole = [name for name in (*_SCORED, *_LISTS) if name in keys]
-    each = sorted(filter(_COLUMN.fullmatch, keys), key=lambda name: (len(name), name))
-    is_run = len(each) > 1 and each[0][-1] in "a01" and len({x[:-1][:2] for x in each}) == 1
-    return whole[:1] or (each if is_run else list(filter(_WRONG.fullmatch, keys)))
+    return whole[:1] or _run(_COLUMN, keys) or list(filter(_WRONG.fullmatch, keys))
+
+
+def answer_columns(keys: Sequence[str]) -> list[str]:
+    """Those that may hold either the options or several right answers."""
+    return _run(_ANSWER, keys) or [name for name in keys if name == "answers"]
 
 
 def heading(columns: Sequence[str]) -> str:
     """What the options are shown under. It must not call them wrong, or speak of scores."""
     name, *others = columns
-    return "options" if others or name in _SCORED or _WRONG.fullmatch(name) else name
+    return "options" if others or name in (*_SCORED, "answers") or _WRONG.fullmatch(name) else name
 
 
 def are_scored(columns: Sequence[str]) -> bool:
@@ -109,14 +114,25 @@ def locate(
     )
 
 
+def _run(pattern: re.Pattern[str], keys: Sequence[str]) -> list[str]:
+    """Columns that are numbered or lettered from the start."""
+    found = sorted(filter(pattern.fullmatch, keys), key=lambda name: (len(name), name))
+    for stem in dict.fromkeys(name[:-1] for name in found):
+        for marks in (LETTERS.lower(), range(100), range(1, 100)):
+            run = list(itertools.takewhile(found.__contains__, (f"{stem}{x}" for x in marks)))
+            if run[1:]:
+                return run
+    return []
+
+
 def _places(find: Way, options: Options, labels: Sequence[str]) -> list[int]:
     places = [find(options, label) for label in labels]
     return [at for at in places if at is not None and 0 <= at < len(options.texts)]
 
 
 def _by_name(options: Options, label: str) -> int | None:
-    names = [name.casefold() for name in options.names]
-    return names.index(label.casefold()) if label.casefold() in names else None
+    wanted, *names = (re.sub("[ _]", "", each.casefold()) for each in (label, *options.names))
+    return names.index(wanted) if wanted in names else None
 
 
 def _by_letter(options: Options, label: str) -> int | None:

@@ -1,16 +1,20 @@
 """What a split's rows say, before a scorer is chosen."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 import acebench
-from acebench_datasets.files import chat
-from acebench_datasets.files.layout import SETS, Layout
+from acebench_datasets.files import chat, names
+from acebench_datasets.files.doubts import doubts
+from acebench_datasets.files.layout import Layout
 from acebench_datasets.files.lists import as_list
-from acebench_datasets.files.options import Options, locate, read_options
+from acebench_datasets.files.options import LETTERS, Options, locate, read_options
+from acebench_datasets.scorers.text import items_of
+from acebench_datasets.shared.columns import Columns
 from acebench_datasets.shared.rows import as_json, cell_text, joined, refusing_depth
 from acebench_datasets.shared.table import Classes, Table, Withheld
 
@@ -46,8 +50,16 @@ class Contents:
         """Whether the labels name options."""
         return any(each.options and each.options.right for each in self.records)
 
+    @property
+    def are_sets(self) -> bool:
+        """Whether the file itself says that a row's labels are all needed."""
+        is_plural = self.layout.label in names.SETS.split()
+        return is_plural or any(each.are_classes for each in self.records)
 
-def read_contents(tables: Sequence[tuple[Table, Layout]], first_index: int | None) -> Contents:
+
+def read_contents(
+    tables: Sequence[tuple[Table, Layout]], columns: Columns, first_index: int | None
+) -> Contents:
     table, layout = tables[0]
     records, unlabelled = list[Record](), 0
     for shard, its_layout in tables:
@@ -55,13 +67,14 @@ def read_contents(tables: Sequence[tuple[Table, Layout]], first_index: int | Non
             found = list(_records(shard, its_layout))
         records += filter(None, found)
         unlabelled += found.count(None)
-    warnings = list(layout.warnings)
+    warnings = list(doubts(table, layout, columns))
     if unlabelled and not records:
         raise acebench.MissingSplit(
             f"{table.where}: every label is withheld. Score another split with --split NAME."
         )
     if unlabelled:
-        warnings.append(f"Rows that are skipped, since a label of -1 means none: {unlabelled:,}.")
+        warnings.append(f"Rows that are skipped, since they are marked unlabelled: {unlabelled:,}.")
+    records = _without_repeats(records, layout)
     if layout.options and records:
         asked = [(each.options or Options(texts=[]), each.labels) for each in records]
         located, warning = locate(asked, first_index, table.where)
@@ -70,24 +83,37 @@ def read_contents(tables: Sequence[tuple[Table, Layout]], first_index: int | Non
     return Contents(table=table, layout=layout, records=records, warnings=warnings)
 
 
+def _without_repeats(records: list[Record], layout: Layout) -> list[Record]:
+    """Aliases may repeat. Tags that do are a sequence, such as one for each word."""
+    repeats = any(len(set(each.labels)) < len(each.labels) for each in records)
+    if repeats and (layout.label in names.SETS.split() or records[0].are_classes):
+        return [attrs.evolve(each, labels=[" ".join(each.labels)]) for each in records]
+    return [attrs.evolve(each, labels=list(dict.fromkeys(each.labels))) for each in records]
+
+
 def _records(table: Table, layout: Layout) -> Iterator[Record | None]:
-    """None stands for a row that has no label."""
-    marks_unlabelled = bool(layout.options) or "hypothesis" in layout.texts
-    for where, values in table.rows(layout.used):
-        cells = dict(zip(layout.used, values, strict=True))
+    """None stands for a row that is marked as having no label."""
+    is_pair = any(name in layout.texts for name in names.SECOND_OF_A_PAIR.split())
+    used = layout.used
+    for where, values in table.rows(used):
+        cells = dict(zip(used, values, strict=True))
         cell = cells[layout.label] if layout.label else None
-        record = _record(where, cells, layout)
-        among_options = record.options and "-1" in record.options.texts
-        is_none = marks_unlabelled and record.labels in (["-1"], ["-"]) and not among_options
-        yield None if is_none or isinstance(cell, Withheld) else record
+        record = _record(where, cells, layout, table.instructions)
+        offered = record.options.texts if record.options else []
+        is_marked = record.labels in (["-1"], ["-"]) and record.labels[0] not in offered
+        is_marked = is_marked and (is_pair or bool(offered))
+        has_no_answer = layout.label == "answers" and cell is not None and not record.labels
+        yield None if is_marked or has_no_answer or isinstance(cell, Withheld) else record
 
 
-def _record(where: str, cells: Mapping[str, Any], layout: Layout) -> Record:
-    parts, system, labels = {}, "", []
+def _record(where: str, cells: Mapping[str, Any], layout: Layout, instructions: str) -> Record:
+    parts, labels = {}, []
+    system = [instructions, *(cell_text(cells[name], where) for name in layout.system)]
     for name in layout.texts:
         if chat.is_chat([cells[name]]):
-            turns = chat.read_chat(cells[name], where)
-            parts[name], system, labels = turns.question, turns.system, [turns.reply]
+            turns = chat.read_chat(cells[name], where, whole=layout.judges_reply)
+            parts[name], labels = turns.question, [turns.reply]
+            system.append(turns.system)
         else:
             parts[name] = cell_text(cells[name], where)
     cell = cells[layout.label] if layout.label else None
@@ -95,29 +121,42 @@ def _record(where: str, cells: Mapping[str, Any], layout: Layout) -> Record:
     if layout.label:
         labels = _labels(cell, layout.label, where)
         aliases += as_list(cell.get("aliases")) if isinstance(cell, dict) else []
+        aliases += [cell] if isinstance(cell, str) and labels[1:] else []  # the list as written
     options = None
     if layout.options:
         offered = {name: cells[name] for name in layout.options}
         options = read_options(offered, joined(parts), labels, where)
-        labels = [options.texts[at] for at in options.right] or labels
+        labels = [options.texts[at] for at in options.right] or _spelt_out(labels, options)
     return Record(
         where=where,
         parts=parts,
-        labels=list(dict.fromkeys(filter(None, labels))),
+        labels=list(filter(None, labels)),
         options=options,
         aliases=[cell_text(each, where) for each in aliases],
-        system=system,
+        system="\n\n".join(filter(None, system)),
         group=cell_text(cells[layout.group[0]], where) if layout.group else None,
         hidden={name: json.loads(as_json(cells[name])) for name in layout.hidden},
         are_classes=isinstance(cell, Classes),
     )
 
 
+def _spelt_out(labels: list[str], options: Options) -> list[str]:
+    """A label such as `AC` names two options."""
+    if len(labels) != 1 or labels[0] in options.texts:
+        return labels
+    letters = re.sub("[, ]", "", labels[0])
+    are_options = letters[1:] and set(letters) <= set(LETTERS[: len(options.texts)])
+    return list(letters) if are_options else labels
+
+
 def _labels(cell: Any, column: str, where: str) -> list[str]:
     if chat.is_answered([cell]):
         return [chat.read_chat(cell, where).reply]
-    is_plural = column in (*SETS.split(), "answers")
-    items = as_list(cell) if is_plural or isinstance(cell, list) else [cell]
+    items = as_list(cell)
+    if isinstance(cell, str) and column in names.SETS.split():
+        items = items_of(cell) if items == [cell] else items
+    elif isinstance(cell, str) and not ("answer" in column and re.match(r"\[['\"]", cell)):
+        items = [cell]  # such as an interval, or a list that is itself the answer
     labels = []
     for item in items:
         inner = [item[x] for x in _ANSWER_FIELDS if x in item] if isinstance(item, dict) else [item]

@@ -7,7 +7,8 @@ from acebench_datasets.scorers.numerals import as_number
 from acebench_datasets.scorers.replies import marked_statement
 from acebench_datasets.scorers.text import ANY_TEXT
 
-_ENDS_IN_NUMBER = re.compile(r"= ?\$?(-?[\d,./]*\d)(?: [A-Za-z]+){0,3}\.?\Z")
+_ENDS_IN_SUM = re.compile(r"\d ?[-+*/x×] ?\$?[\d.,]+ ?= ?\$?(-?[\d,./]*\d)(?: [A-Za-z]+){0,3}\.?\Z")
+_WITH_UNIT = re.compile(r"(-?[\d,./]{1,30}) \([^()\d]+\)")
 _LEAST_WORKED_WORDS = 6
 
 
@@ -18,14 +19,16 @@ def final_answers(labels: Sequence[str]) -> dict[str, str]:
 
 
 def _final_answer(solution: str) -> str | None:
-    if "#### " in solution:
-        *_, final = solution.split("#### ")
-        return final.strip() if "\n" not in final else None
-    if "\\boxed" not in solution and len(solution.split()) < _LEAST_WORKED_WORDS:
+    _, mark, final = solution.rpartition("#### ")
+    if mark and "\n" not in final:
+        return final.strip()
+    if counted := _WITH_UNIT.fullmatch(solution):
+        return counted[1]
+    if not mark and "\\boxed" not in solution and len(solution.split()) < _LEAST_WORKED_WORDS:
         return None
     if statement := marked_statement(solution, ANY_TEXT):
         return statement.sentence if statement.how == "box" else _bare(statement.sentence)
-    last = _ENDS_IN_NUMBER.search(solution[-100:])
+    last = _ENDS_IN_SUM.search(solution[-100:])
     return last[1] if last and as_number(last[1]) is not None else None
 
 

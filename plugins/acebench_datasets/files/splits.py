@@ -76,7 +76,12 @@ def local_files(source: str, split: str, *, single: str) -> list[Path]:
     try:
         path = Path(source).expanduser()
         if path.is_dir() and not _is_saved(path):
-            return [x for home in _homes(path, split) for x in _tables_of(_entries(home), split)]
+            homes = _homes(path, split)
+            return [
+                x
+                for home in homes
+                for x in _tables_of(_entries(home), split) or _inside(home, split)
+            ]
         return [path] if split == single and path.exists() else []
     except (OSError, RuntimeError):  # the latter for an unknown ~user
         return []
@@ -111,14 +116,19 @@ def _tables_of(entries: list[Path], split: str) -> list[Path]:
     return [path for path in readable if _stem(path) in _names_of(split)] or readable
 
 
+def _inside(folder: Path, split: str) -> list[Path]:
+    """The tables in a folder such as test/, which are all the split's."""
+    inner = [folder / name for name in sorted(_names_of(split)) if (folder / name).is_dir()]
+    return [path for each in inner[:1] for path in _entries(each) if _suffix(path) in _SUFFIXES]
+
+
 def _homes(folder: Path, split: str, depth: int = 2) -> list[Path]:
     """Where the splits are. A cloned repository has them in data/, or a folder a configuration."""
     entries = _entries(folder)
-    if any(_tables_of(entries, each) for each in (split, "train", "dev", "test")):
+    if any(_tables_of(entries, x) or _inside(folder, x) for x in (split, "train", "dev", "test")):
         return [folder]
     inner = sorted(path for path in folder.iterdir() if path.is_dir() and path.name[0] != ".")
-    found = (home for path in inner if depth for home in _homes(path, split, depth - 1))
-    return list(found)
+    return [home for path in inner if depth for home in _homes(path, split, depth - 1)]
 
 
 def _home(folder: Path, split: str, config: str | None) -> Path:
@@ -139,6 +149,8 @@ def _find(top: Path, split: str, config: str | None) -> list[Path]:
     """The split's one file, or its shards."""
     folder = _home(top, split, config)
     entries = _entries(folder)
+    if not _tables_of(entries, split) and (parts := _inside(folder, split)):
+        return parts
     # With only test.xlsx, reading it gives the right message.
     found = _tables_of(entries, split) or _mentioning(entries, split)[:1]
     if not found:

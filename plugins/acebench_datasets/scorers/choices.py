@@ -121,9 +121,12 @@ def _opening_pick(reply: str, options: dict[str, str]) -> set[str]:
 
 def _named(text: str, options: dict[str, str]) -> set[str]:
     """The options whose text this is. A lone letter is always a letter."""
-    stated = bare(text[:10_000].replace("**", ""))
+    stated = bare(text[: prose.REACH].replace("**", ""))
     if _LETTER.fullmatch(stated):
         return set()
+    own = re.match(r"\(?([A-Za-z])[).:]? (.+)", stated)
+    if own and same_text(own[2], options.get(own[1].upper(), "")):  # such as "b. plum"
+        return {own[1].upper()}
     alike = {letter for letter, option in options.items() if option and same_text(stated, option)}
     return {letter for letter in alike if bare(options[letter]) == stated} or alike
 

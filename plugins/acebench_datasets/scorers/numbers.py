@@ -10,15 +10,17 @@ from acebench_datasets.scorers.prose import MAYBE, opening
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import exact
 
-_SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+_SCALES |= {"trillion": 10**12}
 _MEASURES = {"second", "minute", "hour", "day", "week", "month", "year", "cent", "dollar", "dozen"}
 _MEASURES |= {"cm", "m", "km", "meter", "metre", "mile", "inche", "feet", "g", "kg", "gram", "ml"}
 _WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 # "One" is a number only by itself, and none of them is inside a longer number.
 _IN_WORDS = re.compile(
-    rf"(?<![\w-])(?<![Nn]o )(?!one \w)({'|'.join(_WORDS)})(?![\w-]| (?:dozen|thirds|quarters))",
-    re.I,
+    rf"(?<![\w-])(?<!no )(?<!ty )(?!one \w)({'|'.join(_WORDS)})"
+    rf"(?![\w-]| (?:thirds|quarters|{'|'.join(_WORDS)})\b)",
+    re.I | re.ASCII,
 )
 _ALONE = re.compile(r"\S+(?<!\d\.)|\*\*[^*]+\*\*")  # on a line, and no item of a numbered list
 
@@ -36,14 +38,16 @@ _OPERAND = r"(?:[\d(\\√π]|[a-z]\b(?! [a-z]))"
 _TIED_BEFORE = re.compile(
     r"""(?: (?:[\d)}]|\b[a-z])\ ?[-+*/x] | [\d)]\ ?, | \d(?::$|\ :) | \d\ (?:to|and)
           | (?<=[\w)])\ ?[<>]=? | [<≤≥≠±×÷·√^_/] | != | \b(?:sqrt|log|ln|sin|cos|tan|root\ of)
-          | \\(?!to\b|Right|impl)[a-z]+ | \b(?:greater|less|more|fewer)\ than )[\ ({\[]*\Z""",
+          | \\(?!to\b|Right|impl)[a-z]+ | \b(?:greater|less|more|fewer)\ than
+          | (?:^|\bis\ )at\ (?:least|most) )[\ ({\[]*\Z""",
     re.X,
 )
 _TIED_AFTER = re.compile(
     rf"""(?![mgshlLVAWNJKCFpc]\b)[A-Za-z]\b | \ [ixyz]\b(?!-) | [(\\]
       | [)}}]?\ ?(?: [\^²³π√±×÷·≤≥] | [-+*/<>]\ ?{_OPERAND}(?<!/[smh]) | <=|>= | \\[a-z]
                     | (?:pi|sqrt|squared|cubed|factorial)\b )
-      | (?:\ ?,\ ?|:|\ :\ |\ to\ |\ and\ )-?\.?\d | \ and\ a\ (?:half|third|quarter)""",
+      | (?:\ ?,\ ?|:|\ :\ |\ to\ |\ and\ )-?\.?\d | \ and\ a\ (?:half|third|quarter)
+      | \ or\ (?:more|less|fewer|greater)""",
     re.X,
 )
 

@@ -3,6 +3,7 @@
 Every pattern here has a bounded reach, so the work grows with the reply's length and no faster.
 """
 
+import functools
 import re
 from collections import deque
 from collections.abc import Callable
@@ -58,6 +59,7 @@ class Statement:
         return self.text if self.how == "box" else prose.sentences(self.text)[0]
 
 
+@functools.lru_cache(4)  # it is asked once for each alias
 def final_statement(reply: str, kind: Kind) -> Statement:
     """The last mark that gives an answer outright, else the closing sentence."""
     reply = prose.prepared(reply)

@@ -1,5 +1,6 @@
 """Answers that are words: one label, or a set of them."""
 
+import functools
 import itertools
 import re
 import unicodedata
@@ -19,7 +20,10 @@ _WRAPPED = re.compile(
 _TRUTHS = {"true": "yes", "false": "no"}
 _TRUTH = re.compile(r"\b(yes|no|true|false)(?:[.,:;!]| [-—] | or\b|$)", re.I | re.M)
 _REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|not|with|followed by)\b| [-—] | \(")
-_DOUBT = re.compile(rf"\b(?:or|{MAYBE}|not|no|never|doubt|if|whether|unless)\b|n't|\?", re.I)
+_DOUBT = re.compile(
+    rf"\b(?:or|{MAYBE}|not|no|never|doubt|if|whether|unless|(?:al)?though|some think)\b|n't|[?;]",
+    re.I,
+)
 _HEDGE = re.compile(rf"\b(?:or|{MAYBE})\b", re.I)
 _LINK = re.compile(r" (?:is|are|was|were|be|as):? |'s |^[\w* ]{1,30}: ")
 _SUBJECT = re.compile(r"(.+?) (?:is|are|was|were) the ")
@@ -38,13 +42,17 @@ def same_text(one: str, other: str) -> bool:
 
 def exact(reply: str, label: str) -> bool:
     """Whether the reply, or the answer that it states, is the label."""
-    if same_text(reply, label):
-        return True
+    wanted = _folded(label)
+    return bool({wanted, wanted.removeprefix("the ")} & _stated(reply))
+
+
+@functools.lru_cache(4)  # a label may have hundreds of aliases
+def _stated(reply: str) -> frozenset[str]:
     statement = final_statement(reply, ANY_TEXT)
     texts = readings(statement)
     if statement.how == "sentence":
         texts += _answers_first(reply, statement)
-    return any(same_text(each, label) for each in texts)
+    return frozenset(map(_folded, [reply, *texts]))
 
 
 def readings(statement: Statement) -> list[str]:
@@ -73,6 +81,8 @@ def same_set(reply: str, labels: Sequence[str]) -> bool:
         whole, closing = "\n".join(lines), final_statement(reply, ANY_TEXT).text
         listed = [whole, whole.partition(":")[2], *_after_link(closing)]
         listed += [closing] if "," in closing else []  # one line of a longer list is not the answer
+    if all(len(each) == 1 for each in labels):  # options' letters may be run together
+        listed += [",".join(text) for text in [reply, *listed] if text.strip(".").isupper()]
     return any(_lists(text, labels or [NO_LABELS]) for text in [reply, *listed])
 
 

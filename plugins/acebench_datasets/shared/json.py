@@ -10,6 +10,7 @@ import acebench
 from acebench_datasets.shared.columns import Columns, key
 from acebench_datasets.shared.table import Numeral, Table, check_rows, unpacked
 
+_INSTRUCTIONS = ("task_prefix", "definition", "instruction", "instructions")
 _NEXT_VALUE = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,\]]")
 
@@ -17,12 +18,14 @@ _NEXT_ITEM = re.compile(r"[^\s,\]]")
 def read(path: Path, text: str, columns: Columns) -> Table:
     """Objects one after another, a list of them, or one object that holds the rows."""
     records = list(_values(path, text, 0, _NEXT_VALUE))
+    instructions = ""
     if len(records) == 1 and isinstance(records[0][1], list):
         # The list is valid JSON. A second pass, item by item, finds the line of each.
         items = _values(path, text, text.index("[") + 1, _NEXT_ITEM)
         records = [(f"{where}, record {n}", item) for n, (where, item) in enumerate(items, 1)]
     elif len(records) == 1 and (listed := _wrapped(path, records[0][1], columns)):
         check_rows(len(listed), path)
+        instructions = _instructions(records[0][1])
         records = [(f"{path}, record {n}", record) for n, record in enumerate(listed, 1)]
     if not records:
         raise acebench.UsageError(f"{path} is empty.")
@@ -38,7 +41,7 @@ def read(path: Path, text: str, columns: Columns) -> Table:
         return ((where, [_field(fields, name, where) for name in wanted]) for where, fields in flat)
 
     names = list({name: None for _, fields in flat for name, _ in fields})
-    return Table(where=records[0][0], names=names, rows=rows)
+    return Table(where=records[0][0], names=names, rows=rows, instructions=instructions)
 
 
 def _values(path: Path, text: str, end: int, opening: re.Pattern[str]) -> Iterator[tuple[str, Any]]:
@@ -86,12 +89,19 @@ def _wrapped(path: Path, value: Any, columns: Columns) -> list[Any]:
     elif all(isinstance(each, dict) for each in value.values()):  # keyed by id
         return _by_column(value) or list(value.values())
     lists = [k for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    lists = [name for name in lists if key(name) == "instances"] or lists
     if len(lists) > 1:
         raise acebench.UsageError(
             f"{path} holds several lists of rows ({', '.join(lists)}). Save each as a file of its "
             "own, in one folder, named after its split."
         )
     return list(value[lists[0]]) if lists else []
+
+
+def _instructions(wrapper: dict[str, Any]) -> str:
+    found = (value for name, value in wrapper.items() if key(name) in _INSTRUCTIONS)
+    texts = (x for value in found for x in (value if isinstance(value, list) else [value]))
+    return "\n\n".join(text.strip() for text in texts if isinstance(text, str)).strip()
 
 
 def _by_column(table: dict[str, Any]) -> list[Any]:

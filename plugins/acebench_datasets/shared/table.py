@@ -1,7 +1,9 @@
 """What every reader returns, and the limits that they share."""
 
+import contextlib
 import gzip
 import io
+import itertools
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -14,6 +16,7 @@ import acebench
 MAX_FILE_BYTES = 1_000_000_000
 MAX_ROWS = 2_000_000
 MAX_CELL_CHARACTERS = 10_000_000
+_PEEKED = 50  # rows
 
 
 class Numeral(str):
@@ -36,13 +39,25 @@ class Classes(list[int]):
 class Table:
     """Column names as written. `rows(keys)` gives each row's place and its cells in those.
 
-    A file with `semicolons` between its cells may well have decimal commas.
+    A file with `semicolons` between its cells may well have decimal commas. `instructions` are
+    those that a JSON file keeps beside its rows.
     """
 
     where: str
     names: Sequence[str]
     rows: Callable[[Sequence[str]], Iterable[tuple[str, Sequence[Any]]]]
     semicolons: bool = False
+    instructions: str = ""
+
+    def peek(self, column: str) -> list[Any]:
+        """Its first cells. A fault in the table is reported when it is read in full."""
+        cells: list[Any] = []
+        with contextlib.suppress(acebench.UsageError):
+            cells += (row[0] for _, row in itertools.islice(self.rows([column]), _PEEKED))
+        return cells
+
+    def peek_texts(self, column: str) -> list[str]:
+        return ["" if cell is None else str(cell).strip() for cell in self.peek(column)]
 
 
 def check_rows(count: int, where: object) -> None:

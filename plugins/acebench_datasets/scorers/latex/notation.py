@@ -12,7 +12,8 @@ _SIGNS = {
 _SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
 _TEXT = r"\\(?:text|textbf|textit|textrm|mbox|mathrm|mathbf|operatorname) ?\{([^{}]*)\}"
 _SHORT_UNITS = "mm|cm|km|ft|in|yd|mi|mg|kg|lb|lbs|oz|ml|mL|sq|mph|min|sec|hr|hrs|deg|rad|per|day"
-_NOT_UNITS = "squared|cubed|factorial|hundred|thousand|million|billion|sqrt|times|plus|minus|theta"
+_NOT_UNITS = "squared|cubed|factorial|hundred|thousand|million|billion|trillion|dozen|sqrt|times"
+_NOT_UNITS += "|plus|minus|theta|or|and|not"
 _WORD = rf"(?!(?:{_NOT_UNITS})\b)(?:[a-z]{{4,}}|{_SHORT_UNITS})\b(?:\^\{{?[23]\}}?)?"
 _REWRITES = [
     (r"\\(?:begin|end)\{align\w*\*?\}|(?:\\\\ ?)?&(?= ?=)", ""),

@@ -20,6 +20,7 @@ from acebench_datasets.scorers.latex.values import (
     Value,
     apply,
     binomial,
+    cancelling,
     constant,
     factorial,
     members,
@@ -44,9 +45,9 @@ _FUNCTIONS: dict[str, Callable[[Number], Number]] = {
     r"\arcsin": cmath.asin,
     r"\arccos": cmath.acos,
     r"\arctan": cmath.atan,
-    r"\sin": cmath.sin,
-    r"\cos": cmath.cos,
-    r"\tan": cmath.tan,
+    r"\sin": cancelling(cmath.sin),
+    r"\cos": cancelling(cmath.cos),
+    r"\tan": cancelling(cmath.tan),
     r"\cot": lambda x: 1 / cmath.tan(x),
     r"\sec": lambda x: 1 / cmath.cos(x),
     r"\csc": lambda x: 1 / cmath.sin(x),
@@ -54,6 +55,7 @@ _FUNCTIONS: dict[str, Callable[[Number], Number]] = {
     r"\ln": cmath.log,
     r"\log": cmath.log10,
 }
+_ADD, _SUBTRACT = cancelling(operator.add), cancelling(operator.sub)
 _REVERSED = {">": "<", ">=": "<="}
 _HALF = constant(Fraction(1, 2))
 
@@ -98,7 +100,7 @@ class _Parser:
     def _sum(self) -> Value:
         value = self._product()
         while sign := self._take("+", "-"):
-            value = apply(operator.add if sign == "+" else operator.sub, value, self._product())
+            value = apply(_ADD if sign == "+" else _SUBTRACT, value, self._product())
         return value
 
     def _product(self) -> Value:
@@ -262,4 +264,4 @@ def _related(sides: list[Value], signs: list[str]) -> Value:
         return Ordered(brackets, (sides[0], sides[2]))
     if len(signs) > 1:
         raise Unreadable
-    return Relation(signs[0], apply(operator.sub, *sides))
+    return Relation(signs[0], apply(_SUBTRACT, *sides))

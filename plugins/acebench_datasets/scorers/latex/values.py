@@ -83,6 +83,19 @@ def apply(operation: Callable[..., Number], *operands: Value) -> Scalar:
         raise Unreadable from None
 
 
+def cancelling(operation: Callable[..., Number]) -> Callable[..., Number]:
+    """The operation, with 0 for a result that is only its operands' rounding error."""
+
+    def cancelled(*operands: Number) -> Number:
+        result = operation(*operands)
+        is_error = (
+            isinstance(result, complex) and abs(result) < abs(complex(operands[0])) * _TOLERANCE
+        )
+        return Fraction(0) if is_error else result
+
+    return cancelled
+
+
 def power(base: Number, exponent: Number) -> Number:
     if isinstance(base, Fraction) and isinstance(exponent, Fraction):
         if exponent.denominator == 1:
@@ -137,8 +150,7 @@ def _close(one: Number, other: Number) -> bool:
     if isinstance(one, Fraction) and isinstance(other, Fraction):
         return one == other
     try:
-        floor = _TOLERANCE if 0 in (one, other) else 0
-        return cmath.isclose(one, other, rel_tol=_TOLERANCE, abs_tol=floor)
+        return cmath.isclose(one, other, rel_tol=_TOLERANCE)
     except OverflowError:
         return False
 
