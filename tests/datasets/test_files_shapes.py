@@ -62,9 +62,10 @@ def test_under_exact_an_option_is_right_by_its_text_or_its_letter():
     assert grades(Files(path=path, scorer="exact"), "plum", "A", "0", "leek") == [1, 1, 0, 0]
 
 
-def test_operands_in_columns_a_and_b_are_not_options():
-    rows = [{"question": "Add them.", "a": 30, "b": n, "answer": 30 + n} for n in (4, 5)]
-    assert pairs(Files(path=jsonl(*rows)))[0] == ("question:\nAdd them.\n\na:\n30\n\nb:\n4", "34")
+@pytest.mark.parametrize(("question", "answer"), [("Add them.", "59"), ("Take b from a.", "1")])
+def test_operands_in_columns_a_and_b_are_not_options(question, answer):
+    path = jsonl({"question": question, "a": 30, "b": 29, "answer": answer})
+    assert pairs(Files(path=path)) == [(f"question:\n{question}\n\na:\n30\n\nb:\n29", answer)]
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,8 @@ def layout_of(table: Table, columns: Columns, hidden: Sequence[str], *, lettered
     if not texts and len(offered) != 1:
         attrs.evolve(columns, usual={}).pick("input", table.names, table.where)  # says what to do
 
+    if "b" in offered and any(_speaks_of(table, each, "b") for each in texts if each not in offered):
+        texts, offered = list(dict.fromkeys([*texts, *offered])), []  # as in "a minus b"
     label = _label(table, columns, texts, offered)
     if label and not offered:
         offered = _called_answers(table, [each for each in named or free if each != label], label)
@@ -94,6 +96,10 @@ def holds(text: str, label: str) -> bool:
 
 def _among(keys: Sequence[str], listed: str) -> list[str]:
     return [each for each in keys if each in listed.split()]
+
+
+def _speaks_of(table: Table, column: str, word: str) -> bool:
+    return all(holds(text, word) for text in table.peek_texts(column))
 
 
 def _hidden_column(table: Table, name: str) -> str:
