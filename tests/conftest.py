@@ -1,6 +1,9 @@
+import compileall
+import gc
 import importlib.util
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +13,7 @@ from acebench.execution.process import Processes
 from loopback import Server
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each import of numpy starts idle threads
 for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
     os.environ.pop(name, None)
 
@@ -17,6 +21,19 @@ for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
+
+
+def pytest_configure(config):
+    """With PYTHONDONTWRITEBYTECODE, each of hundreds of processes would compile the package."""
+    if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
+        for package in (ROOT / "acebench", *ROOT.glob("plugins/acebench_*")):
+            compileall.compile_dir(package, quiet=2)
+
+
+def pytest_collection_finish():
+    """Spare each full collection of garbage the modules and tests, which last to the end."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,6 +46,14 @@ def one_launcher():
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def no_certificates(request, tmp_path, monkeypatch):
+    """Each client would take 50 ms to read them, and only slow tests leave the loopback."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
 
 
 @pytest.fixture
