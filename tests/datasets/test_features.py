@@ -163,7 +163,7 @@ def test_a_retry_gets_in_sample_feedback_only(serve, tmp_path):
 
     (tmp_path / "peek.py").write_text(PLUGIN)
     server = serve(reply)
-    run(server, method="peek", plugin=["peek.py"], feedback=["label"], limit=1)
+    run(server, method="peek", plugin=["peek.py"], feedback=["label"], limit=1, check=False)
     first, again = text_of(server.requests[-1]).split("AGAIN")
     assert first.startswith("FIRST 0.0, RETRY None") and "on the holdout" in first
     assert "in-sample\nSubmitted." in again and "on the holdout" not in again

@@ -57,7 +57,7 @@ def test_the_wire_has_one_model_the_servers_totals_and_no_label_at_none(serve, c
     assert summary.cost.output_tokens == server.output_tokens
     assert "gold-" not in json.dumps(server.requests)
     assert summary.models_asked == {"ada": "e", "gpt-8": "m", "gpt-9": "m"}
-    assert "gpt-8" in cli("report", "run").stdout
+    assert "gpt-8" in cli("report", "run", "--figures=none").stdout
 
     written.run(server, embedder="e")
     assert "gold-" in json.dumps(server.requests)

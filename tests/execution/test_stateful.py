@@ -20,11 +20,11 @@ DIARY = {
 
 def test_it_passes_the_check_resumes_from_an_empty_folder_and_verifies(serve):
     written.write(**DIARY)
-    options = {"setting": "offline", "train_limit": 3, "check": True}
+    options = {"setting": "offline", "train_limit": 3}
     unbroken = written.run(serve(toys.half_right), out="unbroken", **options)
     server = serve(toys.half_right)
     with pytest.raises(acebench.Stopped):
-        written.run(server, max_calls=9, **options)
+        written.run(server, max_calls=9, check=True, **options)
     resumed = written.run(server, **options)
 
     assert toys.outcome(resumed) == toys.outcome(unbroken)

@@ -83,6 +83,14 @@ def test_figures_are_files_whose_foreign_text_is_not_read_as_maths(cli):
     assert Path("paper/report.html").exists()
 
 
+@pytest.mark.slow
+def test_figures_are_pdf_and_png_unless_told_otherwise(cli):
+    staged.run(set={"dataset.size": 2}, feedback=["label"])
+    assert cli("report", "runs/a").exit_code == 0
+    kinds = {(p.suffix, p.read_bytes()[1:4]) for p in Path("runs/a/report/figures").iterdir()}
+    assert kinds == {(".pdf", b"PDF"), (".png", b"PNG")}
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -222,7 +222,8 @@ def test_a_method_with_a_client_of_its_own(serve, cli):
 def test_retries_show_as_rollouts(serve, cli, compare):
     summary = toys.run(serve(toys.half_right), feedback=["verdict"], set={"blabber.retries": 4})
     assert summary.results[1].cost.rollouts == 30
-    assert re.search(r"rollouts changed .* 30 6/6", squeezed(cli("report", "run").stdout))
+    printed = squeezed(cli("report", "run", "--figures=none").stdout)
+    assert re.search(r"rollouts changed .* 30 6/6", printed)
     assert ">rollouts<" in Path("run/report.html").read_text()
     printed, (entry,) = compare("run", plugin=toys.FILE)
     assert entry["rollouts"] == 30 and "rollouts" in printed

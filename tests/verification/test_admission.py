@@ -1,12 +1,14 @@
 """`verify --strict`, and the checks of interactive attempts that it needs."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import acebench
 import toys
+from loopback import Server
 from tamperings import forged, honest_run, of
 
 
@@ -34,6 +36,16 @@ def test_an_interactive_run_is_admitted():
     assert summary.constant is None and acebench.verify("run", strict=True).obstacles == ()
 
 
+@pytest.fixture(scope="module")
+def interactive_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("doors") / "run"
+    with Server(toys.half_right) as server:
+        toys.run(server, "baseline", dataset="doors", limit=1, out=folder)
+        server.shutdown()
+    assert acebench.verify(folder, plugin=toys.FILE, strict=True).admitted
+    return folder
+
+
 def other_score(records):
     for each in of(records, "rollout", "prediction"):
         each["score"] = 1 - each["score"]
@@ -51,9 +63,8 @@ def other_action(records):
     ("edit", "rule"),
     [(other_score, "SCORE-1"), (other_observation, "AGENT-1"), (other_action, "AGENT-1")],
 )
-def test_a_forged_interactive_attempt_fails(serve, edit, rule):
-    toys.run(serve(toys.half_right), "baseline", dataset="doors", limit=1)
-    assert acebench.verify("run", plugin=toys.FILE, strict=True).admitted
+def test_a_forged_interactive_attempt_fails(interactive_run, edit, rule):
+    shutil.copytree(interactive_run, "run")
     with forged(Path("run"), feedback=None) as records:
         edit(records)
     assert acebench.verify("run", plugin=toys.FILE).rules[rule] == "failed"
