@@ -12,7 +12,8 @@ from acebench.testing import conformance
 from checked import REGISTERED, scoped, values_for
 
 HEAVY = {"gepa": "gepa", "mipro": "dspy", "mem0": "mem0"}
-SLOW = {*HEAVY, "ace", "notes", "cheatsheet"}
+# These have the full check, with every drawn case, in test_no_honest_plugin_fails_under_any_seed.
+ELSEWHERE = {"ace", "notes", "cheatsheet", "retrieval", "icl", "fixed"}
 
 test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 
@@ -20,9 +21,9 @@ test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 @pytest.mark.parametrize(
     "plugin",
     [
-        pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name in SLOW))
+        pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name in HEAVY))
         for each in REGISTERED
-        if each.name != "appworld"
+        if each.name not in ("appworld", *ELSEWHERE)
     ],
 )
 def test_a_registered_plugin_passes_every_case(plugin, monkeypatch, needs):
@@ -30,8 +31,7 @@ def test_a_registered_plugin_passes_every_case(plugin, monkeypatch, needs):
     monkeypatch.setattr("acebench.conformance.search.EXAMPLES", 3)
     if plugin.name in HEAVY:
         needs(HEAVY[plugin.name])
-    lighter = {"rounds": 1} if plugin.name == "ace" else {}  # the twenty seeds use its defaults
-    test = conformance(plugin.name, set=scoped(plugin, values_for(plugin) | lighter))
+    test = conformance(plugin.name, set=scoped(plugin, values_for(plugin)))
     for rule in rules_for(plugin.kind):
         test(plugin.kind, rule)
 

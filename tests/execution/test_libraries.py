@@ -38,9 +38,12 @@ def library(request, needs):
     return request.param
 
 
-def test_a_wrapped_library_passes_the_check(library):
-    findings = acebench.check(library, plugin="tg.py")
-    assert findings.ok, findings
+@pytest.mark.parametrize("library", ["textgrad"], indirect=True)
+def test_a_wrapped_library_passes_the_check_before_a_run(library):
+    """Each play imports it anew. mem0 has the full check, in `test_check_registered.py`."""
+    acebench.run(library, plugin="tg.py", model="mock", limit=1, feedback="label", out="run")
+    cells = json.loads(Path("run/run.json").read_text())["cells"]
+    assert [cell["check"] for cell in cells if cell["method"] == library] == ["passed"]
 
 
 def test_a_wrapped_library_survives_a_kill_pays_once_and_verifies(library, serve):
