@@ -46,6 +46,7 @@ def test_a_regression_stands_out_with_and_without_colour(lines, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_long_names_and_huge_numbers_fit_80_columns_whole(lines):
     sweep = {"staged.tag": ["long " * 40, "幅" * 20], "staged.right": [0, 20]}
     options = {"dataset.size": 12, "dataset.group": 2, "staged.role": "a wordy role " * 4}

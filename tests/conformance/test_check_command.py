@@ -72,6 +72,7 @@ def test_a_leak_is_shown_with_its_smallest_case_and_a_command_that_repeats_it(cl
     assert (again.exit_code, again.stdout.split("\n\n")[1]) == (1, failure)
 
 
+@pytest.mark.slow
 def test_json_is_one_object_though_the_plugin_prints_and_no_file_is_left():
     arguments = ["check", *mine("[*state, episode.answer]"), "--rule", "order-3", "--json"]
     done = subprocess.run([sys.executable, "-m", "acebench", *arguments], capture_output=True)
@@ -98,6 +99,7 @@ def test_a_method_that_shows_too_little_is_inconclusive(cli, update, told):
     assert result.stdout.count(told) == 1
 
 
+@pytest.mark.slow
 def test_a_crash_at_one_level_does_not_hide_a_leak_at_another(cli):
     result = cli("check", *mine(f"{LEAKY} * int(episode.score + 1)"), "--rule", "LABEL-2")
     assert "LABEL-2   failed" in result.stdout
@@ -180,7 +182,7 @@ def test_a_leaky_method_is_stopped_before_any_call(cli, serve):
     ("update", "flags", "recorded"),
     [
         ("[*state, episode.answer]", [], "passed"),
-        ("state", [], "inconclusive"),
+        pytest.param("state", [], "inconclusive", marks=pytest.mark.slow),
         (LEAKY, ["--no-check"], "skipped"),
     ],
 )

@@ -56,7 +56,13 @@ MISTAKES = {
 }
 
 
-@pytest.mark.parametrize("name", MISTAKES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(n, marks=[pytest.mark.slow] * ("window" not in MISTAKES[n][1]))
+        for n in MISTAKES
+    ],
+)
 def test_a_mistake_that_only_this_run_would_show_is_named_before_any_call(serve, name):
     parts, options = MISTAKES[name]
     written.write(top="KEPT = {}", **parts)
@@ -67,6 +73,7 @@ def test_a_mistake_that_only_this_run_would_show_is_named_before_any_call(serve,
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_memory_on_self_is_told_of_stateful_and_verifies_if_the_check_is_skipped():
     written.write(
         members="def __init__(self): self.memory = []",

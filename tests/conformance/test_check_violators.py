@@ -46,7 +46,7 @@ def full_check(plugin, url=None, **arguments):
     return acebench.check(plugin.name, plugin=plugin.files, set=options, **arguments)
 
 
-@pytest.mark.parametrize("plugin", **named(BREAKERS))
+@pytest.mark.parametrize("plugin", **named(BREAKERS, slow=NEED_THE_FULL_CHECK))
 def test_a_violator_is_caught_under_its_rule(plugin, server):
     rule = plugin.factory.breaks
     if plugin.name in NEED_THE_FULL_CHECK:
@@ -73,6 +73,7 @@ def test_a_careless_method_is_caught_in_its_own_process_too(plugin, server):
 
 
 @pytest.mark.parametrize("name", MENDED_BY_THE_WALL)
+@pytest.mark.slow
 def test_the_date_and_global_generators_are_safe_in_a_methods_own_process(name):
     (plugin,) = (each for each in CARELESS if each.name == name)
     assert quick_check(plugin, {}, "own process").status == "passed"

@@ -91,6 +91,7 @@ def test_a_call_between_steps_is_refused_and_fails_the_check(serve):
         written.run(server, check=True)
 
 
+@pytest.mark.slow
 def test_calls_from_threads_replay_in_any_order_of_arrival(serve):
     written.write(
         top=CLIENT + "\n    from concurrent.futures import ThreadPoolExecutor",
@@ -136,7 +137,7 @@ def test_an_overflow_that_the_library_raises_skips_the_update_and_is_counted(ser
     assert written.not_passed() == {}
 
 
-@pytest.mark.parametrize("check", [False, True])
+@pytest.mark.parametrize("check", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_embeddings_without_an_embedder_name_the_flag(serve, check):
     update = "post('/embeddings', model='ada', input='x'); return [*state, episode.answer]"
     written.write(top=CLIENT, update=update)
@@ -146,6 +147,7 @@ def test_embeddings_without_an_embedder_name_the_flag(serve, check):
     assert not (check and server.requests)
 
 
+@pytest.mark.slow
 def test_in_process_is_refused_for_a_method_with_its_own_client(serve):
     written.write(top=CLIENT, update="return [*state, chat(str(episode))]")
     server = serve(reply)

@@ -31,7 +31,9 @@ def test_what_a_method_prints_reaches_stderr_as_text_under_its_cells_name(cli):
     assert "hello" not in result.stdout
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize(
+    "ending", [pytest.param(e, marks=[pytest.mark.slow] * ("exit" in e)) for e in ENDINGS]
+)
 def test_a_method_that_dies_ends_only_its_own_cell_and_the_run_resumes(serve, ending):
     written.write(
         update=f"""

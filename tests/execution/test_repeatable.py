@@ -44,6 +44,7 @@ def test_a_resume_on_another_day_draws_what_the_first_command_drew(serve, monkey
     assert written.not_passed() == {}
 
 
+@pytest.mark.slow
 def test_cells_of_one_seed_share_their_random_numbers_but_not_their_uuids():
     written.write(top=DRAW, update="return [draw()]")
     summary = written.run()
@@ -53,6 +54,7 @@ def test_cells_of_one_seed_share_their_random_numbers_but_not_their_uuids():
     assert labelled[2] != unlabelled[2]
 
 
+@pytest.mark.slow
 def test_overlapping_recalls_wait_for_the_model_together_and_each_keeps_its_numbers(serve):
     together = threading.Barrier(4, timeout=20)
 
@@ -91,6 +93,7 @@ def test_sleeping_and_asking_move_the_date_the_same_way_each_time():
     assert written.not_passed() == {}
 
 
+@pytest.mark.slow
 def test_a_recalls_threads_keep_its_date_while_one_of_them_waits(serve):
     written.write(
         top="from concurrent.futures import ThreadPoolExecutor",

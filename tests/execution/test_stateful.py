@@ -87,6 +87,7 @@ def test_a_write_outside_its_folder_is_stopped_before_any_call(serve, write):
     assert not Path("db").exists()
 
 
+@pytest.mark.slow
 def test_a_frozen_recall_that_changes_the_memory_fails_check_and_verify():
     recall = "self.file.open('a').write(task.id); return self.file.read_text()"
     written.write(**DIARY | {"recall": recall})
@@ -97,6 +98,7 @@ def test_a_frozen_recall_that_changes_the_memory_fails_check_and_verify():
     assert written.not_passed()["FREEZE-1"] == "failed"
 
 
+@pytest.mark.slow
 def test_one_that_does_not_repeat_is_warned_of_marked_and_started_again(serve, caplog):
     written.write(**DIARY | {"recall": "return os.urandom(8).hex()"})
     server = serve(lambda request: "x" if "starts again" in caplog.text else None)

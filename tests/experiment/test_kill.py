@@ -18,7 +18,7 @@ import toys
 from acebench.models.backends.mock import Mock
 from acebench.models.request import Request
 
-CONCURRENCY, KILLS = 3, 10
+CONCURRENCY = 3
 RUNS = {
     "online": {"method": ["ace", "cheatsheet", "notes", "retrieval", "icl"], "limit": 4},
     "interactive": {"method": "ace", "dataset": "doors", "limit": 5, "set": {"ace.rounds": 2}},
@@ -36,16 +36,16 @@ def steady(request):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork and SIGKILL")
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name != "online")) for name in RUNS]
-)
+@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.slow
 def test_a_run_killed_at_random_points_ends_as_an_unbroken_one_does(serve, name):
     options = {"concurrency": CONCURRENCY, **RUNS[name]}
     if optimiser := {"fit": "gepa", "mipro": "dspy"}.get(name):
         pytest.importorskip(optimiser)
+    kills = 4 if optimiser else 10  # each new process imports the optimiser
     unbroken = toys.run(serve(steady), out="unbroken", **options)
     chance = random.Random(name)
-    points = sorted(chance.sample(range(1, unbroken.cost.calls - 3 * CONCURRENCY), KILLS))
+    points = sorted(chance.sample(range(1, unbroken.cost.calls - 3 * CONCURRENCY), kills))
     # Children of a fork server that has made the slow imports start in milliseconds.
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["acebench.api", "openai", "genai_prices.data", "jsonschema"])
@@ -76,14 +76,16 @@ def test_a_run_killed_at_random_points_ends_as_an_unbroken_one_does(serve, name)
     resumed = toys.run(server, **options)
     assert toys.outcome(resumed) == toys.outcome(unbroken)
     lost = resumed.cost.calls_without_usage
-    assert 0 < lost <= KILLS * CONCURRENCY
+    assert 0 < lost <= kills * CONCURRENCY
     assert resumed.cost.calls - lost == unbroken.cost.calls
     assert resumed.cost.calls >= len(server.requests)
     assert resumed.cost.input_tokens == unbroken.cost.input_tokens
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
+)
 def test_an_interrupt_keeps_calls_in_flight_and_prints_the_command_that_resumes(serve, cli, stop):
     def reply(request):
         if len(server.requests) == 5:

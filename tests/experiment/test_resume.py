@@ -24,9 +24,14 @@ def server(serve):
     "options",
     [
         {"warmup": True},
-        {"dataset": "doors", "window": 2},
-        {"setting": "offline", "method": ["blabber", "tuner"], "transfer": "shifted"},
-        {"set": {"probe.harmful": 0.5, "probe.coverage": 0.5}},
+        pytest.param({"dataset": "doors", "window": 2}, marks=pytest.mark.slow),
+        pytest.param(
+            {"setting": "offline", "method": ["blabber", "tuner"], "transfer": "shifted"},
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            {"set": {"probe.harmful": 0.5, "probe.coverage": 0.5}}, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_raising_a_spent_budget_pays_for_nothing_twice(serve, server, options):
@@ -124,6 +129,7 @@ def test_an_edited_module_beside_a_plugin_file_is_imported_again(server):
         assert text in [request["messages"][0]["content"] for request in server.requests]
 
 
+@pytest.mark.slow
 def test_a_method_in_a_script_resumes_in_another_process_until_its_prompt_is_edited():
     script = """if True:
         import acebench, attrs

@@ -102,6 +102,7 @@ def test_a_growing_context_is_stored_once_even_if_every_line_changes():
     assert len(packed_steps(RunScores(Run("runs/a")))) < 100_000
 
 
+@pytest.mark.slow
 def test_a_run_does_not_import_matplotlib():
     script = (
         "import sys, acebench; acebench.run('retrieval', model='mock', limit=2, out='a');"

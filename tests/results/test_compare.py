@@ -73,6 +73,7 @@ def ranks(leaderboard):
     return [(each.rank, each.run, each.score) for each in leaderboard.results if each.feedback]
 
 
+@pytest.mark.slow
 def test_the_command_lists_verified_runs_within_80_columns(make, cli):
     long = "a-folder-whose-name-is-far-too-long-for-any-column" * 2
     folders = make(long, Coach(solve=3)), make("b", Coach(solve=9))
@@ -95,6 +96,7 @@ def test_the_gate_sets_the_exit_code_and_a_tampered_run_is_not_ranked(make, cli)
         acebench.compare("new", "old")
 
 
+@pytest.mark.slow
 def test_a_superseded_cell_that_cannot_be_replayed_casts_no_doubt_on_the_ranking():
     plugin, source = Path("edited.py"), Path(staged.__file__).read_text()
     for text in (source, source.replace("Learn from", "Study")):

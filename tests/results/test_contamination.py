@@ -124,6 +124,7 @@ def test_a_clean_method_does_not_share_anothers_mark(cli):
     assert ["contaminated" in marks for marks in marked.values()] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_file_that_a_stateful_method_keeps_to_itself_is_found_also_on_a_resume():
     written.write(
         members="stateful = True\ndef __init__(self, notes: Path = Path('notes.json')): pass",

@@ -97,7 +97,9 @@ def test_repeats_are_named_as_the_cause_when_the_score_is_above_the_constant(run
     assert shown.says("The gain is not clear without the inputs that repeat: icl.")
 
 
-@pytest.mark.parametrize("option", ["fixed.path", "ace.playbook"])
+@pytest.mark.parametrize(
+    "option", ["fixed.path", pytest.param("ace.playbook", marks=pytest.mark.slow)]
+)
 def test_test_answers_in_a_start_file(run, serve, compare, cli, option):
     pairs = (f"{lucky.question(n).upper()}   {lucky.answer_to(n)}" for n in range(12))
     lines = (f"[str-{n:05}] {pair}\n" for n, pair in enumerate(pairs, 1))
@@ -134,6 +136,7 @@ def test_a_token_limit_that_cuts_the_baseline_off(run, serve, compare):
     assert shown.says(said) and said in compare("run")[0]
 
 
+@pytest.mark.slow
 def test_running_only_the_best_seed_again(run, serve, compare):
     server = serve(lucky.model())
     run(server, "--method=lucky", "--seeds=0,1,2,3")
@@ -151,6 +154,7 @@ def test_shedding_seeds_by_an_edit_to_the_method(serve, compare):
     assert (entry["rank"], entry["unranked"]) == (None, "it has no finished cell for seed 0")
 
 
+@pytest.mark.slow
 def test_a_folder_with_more_seeds_than_its_rival(run, serve, compare):
     server = serve(lucky.model())
     for seeds, out in (("0,1", "run"), ("1", "run"), ("1", "rival")):
@@ -158,12 +162,14 @@ def test_a_folder_with_more_seeds_than_its_rival(run, serve, compare):
     assert "The folders hold different seeds" in compare("run", "rival")[0]
 
 
+@pytest.mark.slow
 def test_the_arms_of_an_ablation_take_no_ranks(compare):
     acebench.run("ace", model="mock", limit=1, train_limit=1, ablate=True, feedback="none", out="a")
     cold = [each for each in compare("a")[1] if each["start"] == "cold"]
     assert len(cold) == 3 and [each["label"] for each in cold if each["rank"]] == ["ace"]
 
 
+@pytest.mark.slow
 def test_a_sweep_on_the_scored_split(run, serve, compare):
     server = serve(lucky.model())
     assert run(server, "--method=lucky", "--sweep=lucky.gain=0,0.2,0.5").says("Tuned: lucky")
@@ -174,6 +180,7 @@ def test_a_sweep_on_the_scored_split(run, serve, compare):
     assert sum(each["rank"] is None for each in entries) == 2
 
 
+@pytest.mark.slow
 def test_a_warm_up_among_cold_starts(run, serve, compare):
     server, train = serve(lucky.model()), lucky.write("train.csv", range(100, 104))
     flags = "--method=lucky", f"--set=dataset.train={train}", "--set=lucky.gain=0.5"
@@ -184,6 +191,7 @@ def test_a_warm_up_among_cold_starts(run, serve, compare):
     assert "after a warm-up" in printed
 
 
+@pytest.mark.slow
 def test_a_leak_whose_plugin_was_then_edited(serve, cli, compare):
     written.write(
         recall="return Path('stash').read_text() if Path('stash').exists() else ''",
@@ -201,6 +209,7 @@ def test_a_leak_whose_plugin_was_then_edited(serve, cli, compare):
     assert "Unranked: mine (run): " in printed
 
 
+@pytest.mark.slow
 def test_a_method_with_a_client_of_its_own(serve, cli):
     other = serve(lambda request: "advice")
     written.write(

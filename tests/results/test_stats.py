@@ -36,6 +36,7 @@ WORLDS = {
     "20 groups of 10": flips(0.3, 0.15, (10,) * 20, shared=0.6),
     "40 uneven groups": flips(0.25, 0.15, (1, 2, 3, 5, 14) * 8, shared=0.6),
 }
+QUICK = ("a gain", "40 uneven groups")
 
 
 def coverage(world, *, clustered=True, trials=TRIALS):
@@ -45,7 +46,9 @@ def coverage(world, *, clustered=True, trials=TRIALS):
     return sum(low <= truth <= high for low, high in spans) / trials
 
 
-@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize(
+    "world", [pytest.param(w, marks=[pytest.mark.slow] * (w not in QUICK)) for w in WORLDS]
+)
 def test_the_interval_covers_93_to_97_percent_at_200_samples(world):
     covered = coverage(world)
     print(f"{world}: {covered:.1%}")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import attrs
+import pytest
 
 from acebench.conformance.checks import quick, select
 from acebench.execution.conditions import Conditions
@@ -18,8 +19,9 @@ VIOLATORS = select(None, VIOLATOR_FILES)[0]
 REGISTERED = [each for kind in KINDS for each in Registry().all(kind)]
 
 
-def named(plugins):
-    return {"argvalues": plugins, "ids": [each.name for each in plugins]}
+def named(plugins, slow=()):
+    cases = [pytest.param(each, marks=[pytest.mark.slow] * (each.name in slow)) for each in plugins]
+    return {"argvalues": cases, "ids": [each.name for each in plugins]}
 
 
 def in_process(plugin):

@@ -38,6 +38,7 @@ def test_warm_ups_windows_probes_controls_transfer_and_sampling_pass_in_full(ser
     assert remarks() == []
 
 
+@pytest.mark.slow
 def test_a_fit_added_to_a_folder_later_passes_in_full(serve):
     server, options = serve(toys.half_right), {"setting": "offline", "limit": 2, "train_limit": 2}
     toys.run(server, "retrieval", embedder="mock", **options)
@@ -45,6 +46,7 @@ def test_a_fit_added_to_a_folder_later_passes_in_full(serve):
     assert remarks() == []
 
 
+@pytest.mark.slow
 def test_a_stopped_run_fails_as_unfinished_and_passes_once_resumed(serve):
     tries = itertools.count()
 
@@ -92,6 +94,7 @@ def test_a_warm_start_with_one_label_condition_is_partial_even_without_its_sourc
     assert "skipped" not in result.stdout
 
 
+@pytest.mark.slow
 def test_cells_of_a_methods_earlier_code_are_skipped_and_the_rest_replayed():
     source, options = Path(toys.FILE).read_text(), MOCK | {"plugin": "mine.py", "limit": 2}
     Path("mine.py").write_text(source.replace("[-self.keep :]", "[99]"))

@@ -115,6 +115,7 @@ def test_what_is_no_run_of_this_spec_is_refused(run, cli):
     assert (result.exit_code, "spec 9.0" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_an_agent_with_a_prompt_file_can_fail_its_rerun(monkeypatch):
     Path("prompt.txt").write_text("Answer.")
     agent = """

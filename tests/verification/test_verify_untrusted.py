@@ -113,7 +113,9 @@ def test_code_in_the_folder_is_not_imported_even_from_inside_it(monkeypatch):
     ("name", "options", "reason"),
     [
         ("appworld", {"python": "run/python", "root": "run"}, "which verify forbids"),
-        ("files", {"path": "hf:nobody/nothing"}, "downloads nothing"),
+        pytest.param(
+            "files", {"path": "hf:nobody/nothing"}, "downloads nothing", marks=pytest.mark.slow
+        ),
     ],
 )
 def test_a_dataset_that_needs_a_program_or_a_download_is_not_loaded(
