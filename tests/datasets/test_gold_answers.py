@@ -35,5 +35,7 @@ def test_gold_answers_score_and_others_do_not(serve, public_data, name, column):
         assert summary.results[0].n == len(rows)
         return summary.results[0].score
 
+    wrong = score(lambda at: next(x for x in answers[at:] + answers if x != answers[at]))
+    print(f"{name}: other answers score {wrong:.2%}")
     assert score(answers.__getitem__) == 1
-    assert score(lambda at: next(x for x in answers[at:] + answers if x != answers[at])) < 0.01
+    assert wrong < 0.01
