@@ -413,3 +413,17 @@ def test_replies_that_hold_the_label_and_score_zero_are_noted(serve, reply, is_n
     notes = [note.text for note in summary.notes if note.kind == "holds-label"]
     assert len(notes) == is_noted
     assert all("6 replies" in text and "be my guess" in text for text in notes)
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "told"),
+    [
+        ("3 less 10?", "(7)", "negative or missing: 1, such as '(7)'"),
+        ("3 less 10?", "7-", "negative or missing: 1, such as '7-'"),
+        ("3 over 0?", "#DIV/0!", "negative or missing: 1, such as '#DIV/0!'"),
+        ("Total", "6", "'Total' looks like a spreadsheet's sum"),
+    ],
+)
+def test_what_a_spreadsheet_leaves_among_numbers_is_warned_of(question, answer, told):
+    rows = [{"question": f"{n} and 0?", "answer": str(n)} for n in (1, 2, 3)]
+    assert told in caveats(Files(path=jsonl(*rows, {"question": question, "answer": answer})))

@@ -14,6 +14,8 @@ _ASSERTION = re.compile(
     r"|factuality|grade|javascript|python|fn)(?:\([\d.]*\))?:|is-json\b"
 )
 _QUANTITY = re.compile(r"[\d,.]+ (?:[a-z]{4,}|cm|km|kg)")
+_SPREADSHEET_VALUE = re.compile(r"\(\$?[\d.]+\)|[\d,.]+-|#[A-Z/0]+[!?]?|(?i:n/a|nan)")
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
 _LONGEST_NAME = 6  # words
 
 
@@ -36,7 +38,9 @@ def caveats(rows: Sequence[Row], scorer: str, same: Callable[[str, str], bool]) 
     elif scorer == "exact":
         yield from _not_answers(rows, labels)
     elif scorer == "math":
-        yield from _maybe_decimals(labels)
+        yield from _strays_among_numbers(labels)
+    if totals := [row.input for row in rows if _TOTAL.fullmatch(row.input)]:
+        yield f"The input {totals[0]!r} looks like a spreadsheet's sum. If so, delete its row."
     counts = Counter(labels)
     if counts["-1"] and len(counts) <= 10 and 0 < counts["-1"] <= len(labels) / 20:
         yield f"Rows labelled -1, which may mean unlabelled: {counts['-1']:,}. If so, delete them."
@@ -50,13 +54,20 @@ def _odd(how: str, labels: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _maybe_decimals(labels: Sequence[str]) -> Iterator[str]:
-    """Beside LaTeX, a label such as `3,5` is surely a list."""
-    lists = [label for label in labels if is_doubtful(label, semicolons=False)]
-    if lists and not any("\\" in label for label in labels):
+def _strays_among_numbers(labels: Sequence[str]) -> Iterator[str]:
+    """Beside LaTeX, a label such as `3,5` is surely a list, and `(7)` is surely 7."""
+    if any("\\" in label for label in labels):
+        return
+    if lists := [label for label in labels if is_doubtful(label, semicolons=False)]:
         yield (
             f"Labels such as {lists[0]!r} are read as lists. If that comma is a decimal mark, "
             "use --set dataset.decimal=comma."
+        )
+    if strays := list(filter(_SPREADSHEET_VALUE.fullmatch, labels)):
+        yield (
+            f"Labels that a spreadsheet may mean as negative or missing: {len(strays):,}, such as "
+            f"{strays[0][:60]!r}. Write a negative number with a leading minus, and delete a row "
+            "that has no answer."
         )
 
 

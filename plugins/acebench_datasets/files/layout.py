@@ -66,7 +66,9 @@ def layout_of(table: Table, columns: Columns, hidden: Sequence[str], *, lettered
     if not texts and len(offered) != 1:
         attrs.evolve(columns, usual={}).pick("input", table.names, table.where)  # says what to do
 
-    if "b" in offered and any(_speaks_of(table, each, "b") for each in texts if each not in offered):
+    if "b" in offered and any(
+        _speaks_of(table, each, "b") for each in texts if each not in offered
+    ):
         texts, offered = list(dict.fromkeys([*texts, *offered])), []  # as in "a minus b"
     label = _label(table, columns, texts, offered)
     if label and not offered:
