@@ -23,6 +23,8 @@ FORMAT_1_FIELDS = {
     "Reply": ("text", "failure", "cut_off", "served", "usage", "dollars"),
 }
 
+MAX_DEPTH = 64
+
 converter = make_converter(unstruct_collection_overrides={set: sorted, frozenset: sorted})
 converter.register_structure_hook_func(lambda kind: kind in (object, type(None)), lambda v, _: v)
 
@@ -62,6 +64,17 @@ def dumps(value: Any) -> str:
 def plain(value: Any) -> Any:
     """The value as it reads back from JSON."""
     return json.loads(dumps(value))
+
+
+def is_too_deep(value: Any) -> bool:
+    """Whether its lists and dictionaries nest so far that Python could fail to walk them."""
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        containers = (each for each in level if isinstance(each, dict | list))
+        level = [item for c in containers for item in (c.values() if isinstance(c, dict) else c)]
+        if not level:
+            return False
+    return True
 
 
 def digest(text: str) -> str:

@@ -98,7 +98,7 @@ class Shared:
         self, agent: Any, dataset: Any, traits: DatasetTraits, processes: Processes
     ) -> Executor:
         """Runs loops on the caller's threads, where they share one meter and one limit."""
-        backends, patience = self.models.backends(), self.models.options.patience
+        backends, options = self.models.backends(), self.models.options
 
         def within(budget: Spending) -> Runner:
             harness = Harness(
@@ -106,7 +106,7 @@ class Shared:
                 dataset=dataset,
                 traits=traits,
                 splits=self.splits,
-                meter=Meter(backends, budget, concurrency=self.concurrency, patience=patience),
+                meter=Meter(backends, budget, concurrency=self.concurrency, options=options),
                 pool=Pool(self.concurrency),
                 provenance=self.experiment.provenance,
             )

@@ -15,11 +15,13 @@ from acebench.errors import Failure
 from acebench.runlog.records import Reply
 
 _THINKING = re.compile(
-    r"\s*(?:<(think|thinking)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.DOTALL
+    r"\s*(?:<(think|thinking|thought)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.DOTALL
 )
+_GEMMA_THINKING = re.compile(r"<\|channel>thought.*?(?:<channel\|>|\Z)", re.DOTALL)
 # OpenAI's harmony format, from a server that does not parse it. The other channels are thinking.
+_HARMONY = re.compile(r"\A\s*<\|(?:channel|start)\|>|<\|channel\|>(?:analysis|final)")
 _FINAL_CHANNEL = re.compile(
-    r"<\|channel\|>final.{0,80}?<\|message\|>(.*?)(?:<\|(?:return|end)\|>|\Z)", re.DOTALL
+    r"<\|channel\|>final(?:.{0,80}?<\|message\|>)?(.*?)(?:<\|(?:return|end)\|>|\Z)", re.DOTALL
 )
 _OPENING = re.compile(r"""\{\s*(?:["'}]|\w+\s*:|//)|\[\s*(?:["'{\[\]\d-]|true|false|null)""")
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|["{}\[\],:]', re.DOTALL)
@@ -30,8 +32,11 @@ _MOST_SPANS = 100
 def answer_of(reply: Reply) -> Reply:
     """The reply without its thinking. If nothing else is there, it has failed as `empty`."""
     text = reply.text.encode(errors="replace").decode()  # a lone surrogate could not be saved
-    if text.lstrip().startswith(("<|channel|>", "<|start|>")):
+    if _HARMONY.search(text):
         text = "".join(_FINAL_CHANNEL.findall(text)[-1:])
+    elif text.startswith("analysis"):  # harmony again, with its special tokens stripped
+        text = text.rpartition("assistantfinal")[2]
+    text = _GEMMA_THINKING.sub("", text).rpartition("<channel|>")[2]
     start = 0
     while thought := _THINKING.match(text, start):
         start = thought.end()

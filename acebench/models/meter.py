@@ -5,22 +5,22 @@ import logging
 import random
 import threading
 import time
+from collections import Counter
 from collections.abc import Mapping
 
 import attrs
 
 from acebench.canonical import digest, dumps
-from acebench.contracts import Message
 from acebench.errors import Error, Halt, Stopped, UsageError
 from acebench.models.budget import Spending
-from acebench.models.request import Backend, Rejected, Request, Transient
+from acebench.models.health_checks import HEALTH_ROLE, shortest_with_limit_of, twin_of
+from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, Usage, Via
 
 # Server errors in a row before a request is suspected, and rounds to convict it. When a fifth of
 # all requests fail at random, about one call in twenty million is convicted wrongly.
 _STRIKES, _ROUNDS = 7, 3
-TWIN_ROLE, _TWIN_TEXT = "health_check", "Say OK."
 _TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believed for ever
 
 logger = logging.getLogger("acebench")
@@ -33,9 +33,13 @@ class Meter:
         budget: Spending,
         *,
         concurrency: int = 1,
-        patience: float = 0.0,
+        options: ModelOptions | None = None,
     ) -> None:
-        self.backends, self.budget, self._patience = backends, budget, patience
+        self.backends, self.budget = backends, budget
+        self._options = options or ModelOptions(patience=0)
+        self._patience = self._options.patience
+        self._good_limits: Counter[Via] = Counter()  # the highest token limit that got a reply
+        self._checking_limit = threading.Lock()
         shared, alone = threading.Semaphore(concurrency), threading.Semaphore(1)
         self._slots = {via: alone if each.serial else shared for via, each in backends.items()}
         self._prepared: set[Via] = set()
@@ -65,6 +69,7 @@ class Meter:
     def _persist(self, call: Call, request: Request, write: Sink) -> Reply:
         deadline, answers, tries, strikes = None, self._answers, 0, 0
         while True:
+            began = time.monotonic()
             try:
                 return self._try_or_refuse(call, request, write)
             except Transient as trouble:
@@ -84,7 +89,8 @@ class Meter:
                         f"{trouble} The next try, in {wait:.1f} s, would be past "
                         f"model.patience ({self._patience:g} s)."
                     ) from None
-                if wait > 2 and now >= self._quiet_until:  # or a long wait looks like a hang
+                is_slow = now - began + wait > min(2, self._options.timeout)
+                if is_slow and now >= self._quiet_until:  # or a long wait looks like a hang
                     self._quiet_until = now + 60
                     logger.warning("%s Trying again in %.0f s.", trouble, wait)
                 self.budget.sleep(wait)
@@ -109,10 +115,8 @@ class Meter:
         request never does, the request is `refused`. If the twin is rejected, this returns None.
         Other trouble settles nothing, and is raised as `Transient`.
         """
-        twin = _twin(request)
-        body = dumps(twin)
-        twin_call = attrs.evolve(call, role=TWIN_ROLE, request=digest(body))
-        write(Text(digest=twin_call.request, body=body))
+        twin = twin_of(request)
+        twin_call = _health_call(call, twin, write)
         try:
             for _ in range(rounds - 1):
                 self._try(twin_call, twin, write)
@@ -125,33 +129,58 @@ class Meter:
 
     def _try(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
         """One try. On the `last` of a diagnosis, trouble that the request caused is its reply."""
+        with self._slots[call.via]:  # held until it is logged, so a crash loses no more calls
+            return self._exchange(call, request, write, last=last)
+
+    def _exchange(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
         backend = self.backends[call.via]
-        with self._slots[call.via]:
-            self.budget.admit()
-            write(Sent(call=call))
-            began = time.perf_counter()
-            try:
-                reply = backend.send(request)
-            except (Transient, Error) as trouble:
-                if not (last and _is_suspect(trouble)):
-                    self._drop(call, trouble, write)
-                    raise
-                reply = _refusal(trouble, priced=backend.priced)
-            seconds = round(time.perf_counter() - began, 6)
-            violation = self.budget.settle(call.via, reply)
-            if violation is not None:
-                self.budget.stop(violation)
-            self._answers += 1
-            if violation is not None:
-                # It is paid for, so it is logged, but a resume must not use it.
-                reply = attrs.evolve(reply, text="", tool_calls=(), failure="wrong_model")
-            # Before the slot is given up, so that a crash loses no more calls than the limit.
-            write(Answered(call=call, reply=reply, seconds=seconds))
+        self.budget.admit()
+        write(Sent(call=call))
+        began = time.perf_counter()
+        try:
+            reply = backend.send(request)
+            seconds = time.perf_counter() - began
+            self._check_limit(call, request, reply, write)
+        except (Transient, Error, Halt) as trouble:
+            if not (last and _is_suspect(trouble)):
+                self._drop(call, trouble, write)
+                raise
+            seconds = time.perf_counter() - began
+            reply = _refusal(trouble, priced=backend.priced)
+        violation = self.budget.settle(call.via, reply)
+        self._answers += 1
+        if violation is not None:
+            self.budget.stop(violation)
+            # It is paid for, so it is logged, but a resume must not use it.
+            reply = attrs.evolve(reply, text="", tool_calls=(), failure="wrong_model")
+        write(Answered(call=call, reply=reply, seconds=round(seconds, 6)))
         if violation is not None:
             raise violation
         return reply
 
-    def _drop(self, call: Call, trouble: Exception, write: Sink) -> None:
+    def _check_limit(self, call: Call, request: Request, reply: Reply, write: Sink) -> None:
+        """Some servers call it an overflow when the token limit alone is too high."""
+        limit = self._options.limit_sent(request) if request.messages else 0
+        if limit <= self._good_limits[call.via]:
+            return
+        if reply.failure != "overflow":
+            if reply.failure != "refused" or call.role == HEALTH_ROLE:
+                self._good_limits[call.via] = limit
+            return
+        shortest = shortest_with_limit_of(request)
+        if request == shortest:
+            problem = f"Even a prompt of two words overflows beside {limit} tokens ({reply.text})."
+            error = UsageError(f"{problem} {self._options.limit_remedy(request)}")
+            self.budget.stop(error)  # before the next thread tries the same
+            raise error
+        with self._checking_limit:
+            if limit > self._good_limits[call.via]:
+                try:
+                    self._exchange(_health_call(call, shortest, write), shortest, write)
+                except Transient as trouble:  # what the check cost is counted already
+                    raise Transient(str(trouble), wait=trouble.wait) from None
+
+    def _drop(self, call: Call, trouble: BaseException, write: Sink) -> None:
         """A try with no reply stays a call without usage, unless it is known to be free."""
         if _is_billed(trouble):
             self.budget.settle(call.via, Reply(failure="lost"))
@@ -160,38 +189,23 @@ class Meter:
             write(Bounced(call=call))
 
 
-def _is_billed(trouble: Exception) -> bool:
+def _health_call(call: Call, request: Request, write: Sink) -> Call:
+    body = dumps(request)
+    write(Text(digest=digest(body), body=body))
+    return attrs.evolve(call, role=HEALTH_ROLE, request=digest(body))
+
+
+def _is_billed(trouble: BaseException) -> bool:
     return isinstance(trouble, Transient) and trouble.billed
 
 
-def _is_suspect(trouble: Exception) -> bool:
+def _is_suspect(trouble: BaseException) -> bool:
     """Whether the request's own content may be the cause."""
     return isinstance(trouble, Rejected) or (isinstance(trouble, Transient) and trouble.suspect)
 
 
-def _refusal(trouble: Exception, *, priced: bool) -> Reply:
+def _refusal(trouble: BaseException, *, priced: bool) -> Reply:
     reply = Reply(text=str(trouble), failure="refused")
     if _is_billed(trouble):
         return reply
     return attrs.evolve(reply, usage=Usage(input_tokens=0), dollars=0.0 if priced else None)
-
-
-def _twin(request: Request) -> Request:
-    """The same parameters and turns, with harmless words."""
-    return attrs.evolve(
-        request,
-        role=TWIN_ROLE,
-        messages=tuple(map(_harmless, request.messages)),
-        texts=(_TWIN_TEXT,) * len(request.texts),
-    )
-
-
-def _harmless(message: Message) -> Message:
-    """Tool calls keep their ids and names, since a server checks that each result has its call."""
-    harmless: Message = {**message, "content": _TWIN_TEXT}
-    if "tool_calls" in message:
-        harmless["tool_calls"] = [
-            call | {"function": call["function"] | {"arguments": "{}"}}
-            for call in message["tool_calls"]
-        ]
-    return harmless

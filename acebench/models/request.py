@@ -16,6 +16,8 @@ from acebench.runlog.records import Reply
 # Above any price, and a wait that sockets and locks can still count.
 _RANGE = [ge(0.0), le(1_000_000.0)]
 
+LIMIT_FIELDS = {"max_tokens", "max_completion_tokens"}
+
 
 def _sendable(_: object, __: object, extra: dict[str, Any]) -> None:
     for name in ("model", "models", "messages", "stream", "n"):
@@ -54,6 +56,23 @@ class ModelOptions:
 
     def max_tokens_for(self, request: "Request") -> int | None:
         return request.max_tokens or self.max_tokens
+
+    def limit_sent(self, request: "Request") -> int:
+        """The token limit that a server gets with a chat request, or 0."""
+        if overrides := [self.extra[name] for name in LIMIT_FIELDS if name in self.extra]:
+            return max(each if isinstance(each, int) else 0 for each in overrides)
+        return self.max_tokens_for(request) or 0
+
+    def limit_remedy(self, request: "Request") -> str:
+        """For a token limit that is more than the model can take."""
+        if self.extra.keys() & LIMIT_FIELDS:
+            return "Lower the token limit in model.extra, or use model.max_tokens in its place."
+        if request.max_tokens:
+            return (
+                f"The method or agent sets max_tokens={request.max_tokens}, which "
+                """overrides model.max_tokens. Cap it with --set 'model.extra={"max_tokens": N}'."""
+            )
+        return "Lower model.max_tokens, or leave it out."
 
 
 # Options that cannot change a reply, so a resumed run may change them.

@@ -58,7 +58,8 @@ class Usage:
 class Reply:
     """The text (or packed vectors) and tool calls, or else the kind of `failure`.
 
-    Unknown figures are None.
+    Unknown figures are None. `json_mode` is set if the server would not take the one that was
+    asked for, and `prompt_bytes` if the server may have cut the prompt.
     """
 
     text: str = ""
@@ -68,6 +69,8 @@ class Reply:
     usage: Usage | None = None
     dollars: float | None = None
     tool_calls: tuple[ToolCall, ...] = ()
+    json_mode: str | None = None
+    prompt_bytes: int | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -11,7 +11,7 @@ from acebench.contracts import Context
 from acebench.loading.options import build
 from acebench.models.backends.openai.prices import given_price
 from acebench.models.handle import requests_digest
-from acebench.models.meter import TWIN_ROLE
+from acebench.models.health_checks import HEALTH_ROLE
 from acebench.models.request import ModelOptions
 from acebench.protocol import probes
 from acebench.protocol.loop import ANSWER_CHARS
@@ -123,7 +123,7 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
 
 
 def _match(calls: list[Call], requests: str) -> bool:
-    own = [call for call in calls if call.role != TWIN_ROLE]
+    own = [call for call in calls if call.role != HEALTH_ROLE]
     return any(
         requests_digest([call.request for call in each]) == requests for each in (own, calls)
     )
@@ -143,7 +143,7 @@ def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
     price = given_price(build(ModelOptions, "model.", prices), embedding=False)
     for answer in log.of(Answered):
         if price and answer.call.via == "model" and (usage := answer.reply.usage):
-            due, paid = price(usage, 0), answer.reply.dollars
+            due, paid = price(usage, 0, None), answer.reply.dollars
             if paid is None or not math.isclose(due, paid, abs_tol=1e-9):
                 message = f"a call's tokens cost ${due:g}, but the journal has ${paid or 0:g}."
                 yield failed_at("COST-1", message, log, answer.call.where)
@@ -176,7 +176,7 @@ def check_models(run: Run) -> Iterator[Finding]:
     for log, answer in answers:
         call, served, message = answer.call, answer.reply.served, None
         allowed = ["model", *(["embedder"] if run.config.experiment.embedder else [])]
-        if log.cell.probe and call.role in (probes.ROLE, TWIN_ROLE):
+        if log.cell.probe and call.role in (probes.ROLE, HEALTH_ROLE):
             allowed.append(f"probe:{log.cell.probe.reflector}")
         if call.via not in allowed:
             message = f"a {call.role} call went to {call.via!r}, which this cell may not use."

@@ -182,7 +182,7 @@ def test_replay_gives_the_same_bytes_in_any_order_with_no_call(serve, step):
     def reply(request):
         if "input" in request:
             return [[0.1, next(numbers)] for _ in request["input"]]
-        if request.get("max_tokens"):
+        if request.get("stop"):
             return error(400, "Too long.", code="context_length_exceeded")
         return {"tool_calls": CALLS} if "tools" in request else f"reply {next(numbers)}"
 
@@ -191,7 +191,7 @@ def test_replay_gives_the_same_bytes_in_any_order_with_no_call(serve, step):
         (CHAT, {"model": "large"}),
         (CHAT, {"n": 2, "stream": True, "stream_options": {"include_usage": True}}),
         (CHAT, {"tools": TOOLS}),
-        (CHAT, {"max_tokens": 5}),
+        (CHAT, {"stop": "."}),
         (EMBED, {"input": ["a", "b"], "encoding_format": "base64"}),
     ]
     live = step(serve(reply))

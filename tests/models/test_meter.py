@@ -1,9 +1,12 @@
 """Whole runs against a server that misbehaves."""
 
+import base64
 import itertools
 import json
 import random
+import sys
 import threading
+import types
 import zlib
 from pathlib import Path
 
@@ -120,9 +123,59 @@ def test_a_rate_limit_during_a_health_check_does_not_end_the_run(serve, limited)
     assert (row.score, row.errors) == (0.9, 1)
 
 
-def test_a_token_limit_past_the_window_stops_the_run_and_is_no_overflow(serve):
-    fault = error(400, "max_tokens=9000 cannot be greater than max_model_len=4096.")
-    stopped(UsageError, "model.max_tokens", serve(lambda _: fault), set={"model.max_tokens": 9000})
+TOO_LONG = error(400, "This model's maximum context length is 4096 tokens.")
+
+
+def test_a_token_limit_that_leaves_room_for_no_prompt_stops_the_run(serve):
+    server = serve(lambda request: TOO_LONG if request["max_tokens"] > 4096 else "yes")
+    stopped(UsageError, "model.max_tokens", server, set={"model.max_tokens": 9000}, concurrency=1)
+    assert [text_of(each) for each in server.requests[1:]] == ["Say OK."]
+    assert run(server, set={"model.max_tokens": 90}).results[0].score == 1
+
+
+def test_a_real_overflow_costs_one_metered_check_of_the_token_limit(serve):
+    server = serve(lambda request: "OK" if text_of(request) == "Say OK." else TOO_LONG)
+    summary = run(server, set={"model.max_tokens": 90})
+    assert (summary.results[0].errors, summary.cost.calls) == (N, N + 1)
+    assert len(server.requests) == N + 1
+    assert acebench.verify("out").ok
+
+
+def test_a_server_without_schemas_is_asked_once_and_the_results_say_so(serve):
+    def reply(request):
+        if request.get("response_format", {}).get("type") == "json_schema":
+            return error(400, "This response_format type is unavailable now")
+        return '{"n": 1}' if "response_format" in request else "yes"
+
+    class NewSchemaEachTime(Lessons):
+        def update(self, state, episode, model):
+            schema = {"properties": {"n": {"maximum": len(state) + 1}}}
+            return [*state, str(model.ask_json("Count.", schema))]
+
+    server = serve(reply)
+    summary = run(server, NewSchemaEachTime())
+    assert len(server.requests) == summary.cost.calls + 1
+    [note] = [each.text for each in summary.notes if each.kind == "json-mode"]
+    assert "10 requests" in note
+    assert "object" in note
+
+
+@pytest.mark.parametrize(("window", "warned"), [(300, True), (3000, False)])
+def test_prompts_that_are_cut_in_silence_are_warned_of_and_noted(serve, caplog, window, warned):
+    def reply(request):
+        usage = {"prompt_tokens": min(window, len(text_of(request)) // 4), "completion_tokens": 1}
+        return completion({"content": "yes " * 100}, usage=usage, system_fingerprint="fp_ollama")
+
+    summary = run(serve(reply), Lessons)
+    assert caplog.text.count("OLLAMA_CONTEXT_LENGTH") == warned
+    notes = [each for each in summary.notes if each.kind == "cut-prompts"]
+    assert [each.cells for each in notes] == [(summary.results[1].cell,)] * warned
+    assert all("About 7 prompts" in each.text for each in notes)
+
+
+def test_a_plugin_may_be_halfway_through_importing_httpx(serve, monkeypatch):
+    monkeypatch.setitem(sys.modules, "httpx", types.ModuleType("httpx"))
+    assert run(serve(lambda _: "yes")).results[0].score == 1
 
 
 @pytest.mark.parametrize(
@@ -239,6 +292,7 @@ def test_embeddings_are_metered_and_priced_like_any_call(serve):
 @pytest.mark.parametrize("status", [401, 400, 503, 413, None])
 def test_no_key_reaches_a_message_or_the_run_folder(serve, cli, monkeypatch, status):
     keys = env, password, path, query, extra = [f"sk-{n}-a1b2c3d4e5" for n in range(5)]
+    keys.append(base64.b64encode(f"me:{password}".encode()).decode().rstrip("="))
     echo = f"You sent {' and '.join(keys)}"
     calls = itertools.count()
     server = serve(lambda _: error(status, echo) if status and next(calls) else echo)

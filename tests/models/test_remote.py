@@ -100,6 +100,27 @@ def test_a_rejected_json_mode_falls_back_to_a_schema_in_words(serve, taken, stat
     assert (json.dumps(SCHEMA) in text_of(server.requests[-1])) == (taken != "json_schema")
 
 
+def test_one_schema_that_is_turned_away_does_not_cost_the_others_their_mode(serve):
+    odd = SCHEMA | {"title": "odd"}
+    refusal = error(400, "Invalid schema for response_format 'reply'.")
+    server = serve(lambda r: refusal if "odd" in str(r["response_format"]) else "{}")
+    model = backend(server.url)
+    modes = [ask(model, schema=each).json_mode for each in (odd, SCHEMA, odd)]
+    assert (modes, len(server.requests)) == (["object", None, "object"], 4)
+
+
+def test_lengths_are_not_sent_but_a_field_of_that_name_is(serve):
+    text = {"type": "string", "minLength": 1, "maxLength": 9}
+    schema = {"properties": {"maxLength": {"items": text}}, "default": {"maxLength": []}}
+    server = serve(lambda _: "{}")
+    tool = {"type": "function", "function": {"name": "f", "parameters": schema}}
+    ask(backend(server.url), schema=schema, tools=(tool,))
+    [sent] = server.requests
+    bare = schema | {"properties": {"maxLength": {"items": {"type": "string"}}}}
+    assert sent["response_format"]["json_schema"]["schema"] == bare
+    assert sent["tools"][0]["function"]["parameters"] == bare
+
+
 @pytest.mark.parametrize(
     "message",
     [
@@ -169,6 +190,7 @@ def test_missing_usage_is_unknown_and_the_answer_is_kept(answer, usage):
             {"cost": 0.5, "cost_details": {"upstream_inference_cost": 2}},
             5e5,
         ),
+        ({"name": "gpt-4o-mini"}, {"cost": 0}, 0),
         ({}, {"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}}, 2e6),
         ({}, {"cost": 0.5, "is_byok": True, "cost_details": {"upstream_inference_cost": 2}}, 25e5),
     ],
@@ -180,20 +202,20 @@ def test_dollars_come_from_the_user_or_the_server_or_the_list(
     assert reply.dollars == pytest.approx(millionths / 1e6)
 
 
+def test_a_service_tier_has_its_own_price(answer):
+    def dollars(**fields):
+        return answer(completion({"content": "4"}, usage=DETAILED, **fields), name="gpt-5").dollars
+
+    assert dollars(service_tier="flex") < dollars() < dollars(service_tier="priority")
+    assert dollars(service_tier="default") == dollars(service_tier="never heard of") == dollars()
+
+
 def test_a_known_host_is_priced_from_its_own_list_alone():
     def priced(name, url):
         return Remote(name, ModelOptions(), Endpoint(url, {}), embedding=False).priced
 
     assert priced("deepseek-chat", "https://api.deepseek.com")
     assert not priced("gpt-4o-mini", "https://api.deepseek.com")
-
-
-def test_a_server_that_shortens_prompts_in_silence_is_warned_of_once(serve, caplog):
-    usage = {"prompt_tokens": 4096, "completion_tokens": 1}
-    model = backend(serve(lambda _: completion({"content": "4"}, usage=usage)).url)
-    for words in (4000, 20_000, 30_000):
-        model.send(Request(role="r", messages=({"role": "user", "content": "word " * words},)))
-    assert [record.args for record in caplog.records] == [(4096, 100_000)]
 
 
 def test_half_a_price_is_refused():
@@ -203,17 +225,11 @@ def test_half_a_price_is_refused():
 
 WINDOW = "This model's maximum context length is 8192 tokens. You requested 14290 tokens."
 FAILURES = {
-    "openai": (error(400, "Too long.", code="context_length_exceeded"), "overflow"),
-    "vllm": (error(400, WINDOW, type="BadRequestError", code=400), "overflow"),
-    "vllm-flat": (Raw(400, {"object": "error", "message": WINDOW, "code": 400}), "overflow"),
-    "vllm-engine": (error(400, "is longer than the maximum model length of 4096"), "overflow"),
-    "llama.cpp": (error(400, "Too long.", type="exceed_context_size_error"), "overflow"),
-    "ollama": (Raw(500, {"error": "the input length exceeds the context length"}), "overflow"),
-    "openrouter": (error(400, "Provider returned error", metadata={"raw": WINDOW}), "overflow"),
-    "inside-200": (error(200, WINDOW, code=400), "overflow"),
+    "code alone": (error(400, "Too long.", code="context_length_exceeded"), "overflow"),
+    "type alone": (error(400, "Too long.", type="exceed_context_size_error"), "overflow"),
+    "in a 500": (Raw(500, {"error": "the input length exceeds the context length"}), "overflow"),
+    "passed on": (error(400, "Provider returned error", metadata={"raw": WINDOW}), "overflow"),
     "proxy": (Raw(413, b"<html>Request Entity Too Large</html>"), "overflow"),
-    "filter": (error(400, "Filtered.", code="content_filter"), "refused"),
-    "moderation": (error(403, "Your input was flagged.", code=403), "refused"),
 }
 
 
@@ -227,7 +243,6 @@ def test_what_repeating_cannot_mend_is_a_failure(answer, response, failure):
     [
         (error(429, "Too many tokens for the context window of a minute."), False),
         (error(500, "Oops."), False),
-        (error(503, "Loading model", type="unavailable_error"), False),
         (Raw(502, b"<html>Bad Gateway</html>"), False),
         (Raw(504, b""), True),
         (error(200, "Rate limited upstream.", code=429), False),
@@ -239,6 +254,10 @@ def test_what_repeating_cannot_mend_is_a_failure(answer, response, failure):
         (Raw(200, b'{"choices": [{"mess'), True),
         (Raw(200, b"\xff\xfe\xfd"), True),
         (Raw(200, None), True),
+        (Raw(200, b"[" * 100_000), True),
+        (Raw(200, b'{"choices": ' + b"[" * 400 + b"]" * 400 + b"}"), True),
+        (Raw(200, b'{"created": ' + b"9" * 5000 + b"}"), True),
+        (Raw(500, b'{"error": ' * 100_000), False),
         (Raw(0), True),
     ],
 )
@@ -257,6 +276,16 @@ def test_a_slow_reply_times_out_and_may_have_been_billed(serve):
     assert caught.value.billed
 
 
+def test_a_reply_that_trickles_in_has_the_same_deadline(serve):
+    def trickle():
+        while True:
+            yield b" "
+            time.sleep(0.02)
+
+    with pytest.raises(Transient, match=r"model\.timeout"):
+        ask(backend(serve(lambda _: Raw(200, trickle())).url, timeout=0.2))
+
+
 def test_the_wait_is_read_in_each_form_of_the_header(answer):
     date = email.utils.formatdate(time.time() + 1000, usegmt=True)
     for headers, wait in [
@@ -264,6 +293,8 @@ def test_the_wait_is_read_in_each_form_of_the_header(answer):
         ({"Retry-After": "1", "retry-after-ms": "250"}, 0.25),
         ({"Retry-After": date}, pytest.approx(1000, rel=0.1)),
         ({"Retry-After": "soon"}, None),
+        ({"Retry-After": "9" * 400}, None),
+        ({"Retry-After": "Fri, 31 Dec 99999999999999999999 23:59:59 GMT"}, None),
     ]:
         with pytest.raises(Transient) as caught:
             answer(Raw(429, {}, headers))
@@ -279,10 +310,7 @@ def test_the_wait_is_read_in_each_form_of_the_header(answer):
         (Raw(200, b"<html>Hi</html>", {"Content-Type": "text/html"}), UsageError, "--base-url"),
         (error(400, "Unsupported value.", param="temperature"), UsageError, "model.temperature=1"),
         (error(400, "max_tokens is too large: 99999."), UsageError, "model.max_tokens"),
-        (error(429, "Over quota.", code="insufficient_quota"), Stopped, "credit"),
-        (error(429, "Request too large for m", code="rate_limit_exceeded"), Stopped, "limit"),
         (error(429, "Over the limit.", code="project_spend_limit_exceeded"), Stopped, "limit"),
-        (error(402, "Insufficient credits.", code=402), Stopped, "credit"),
     ],
 )
 def test_what_only_the_user_can_mend_is_one_line_with_the_remedy(answer, response, kind, remedy):
@@ -341,3 +369,18 @@ def test_vectors_come_back_in_the_order_of_the_texts(serve):
     assert (server.paths, server.requests[0]["input"]) == (["/v1/embeddings"], ["a", " "])
     with pytest.raises(Transient):
         embedder.send(Request(role="embedder", texts=("a", "b", "c")))
+
+
+def test_a_batch_past_the_servers_limit_is_sent_in_parts(serve):
+    def reply(request):
+        if len(request["input"]) > 100:
+            return error(400, "at most 100 requests can be in one batch")
+        return [[float(text), 1.0] for text in request["input"]]
+
+    server = serve(reply)
+    embedder = backend(server.url, embedding=True, embedder_price=1e6)
+    for _ in range(2):
+        found = embedder.send(Request(role="embedder", texts=tuple(map(str, range(128)))))
+        assert unpack(found.text) == [[n, 1] for n in range(128)]
+        assert (found.usage.input_tokens, found.dollars) == (128, 128)
+    assert [len(each["input"]) for each in server.requests] == [128, 64, 64, 64, 64]

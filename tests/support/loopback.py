@@ -3,13 +3,14 @@
 import json
 import sys
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
 class Raw:
-    """A response sent as it is. A status of 0 drops the connection."""
+    """A response sent as it is, or a generator's bytes as they come. Status 0 hangs up."""
 
     status: int
     body: object = None
@@ -95,10 +96,15 @@ class Handler(BaseHTTPRequestHandler):
         if not raw.status:
             self.close_connection = True
             return
-        body = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
         self.send_response(raw.status)
         for name, value in {"Content-Type": "application/json", **raw.headers}.items():
             self.send_header(name, value)
+        if isinstance(raw.body, Iterator):
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.writelines(raw.body)
+            return
+        body = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)

@@ -6,6 +6,7 @@ from acebench.results.cells import Result, RunScores
 from acebench.results.methods import Spread
 from acebench.results.notes.gains import GainNotes
 from acebench.results.notes.run import RunNotes
+from acebench.results.notes.server import ServerNotes
 from acebench.results.notes.writer import Note as Note
 
 
@@ -14,6 +15,8 @@ def notes(
 ) -> tuple[Note, ...]:
     """The gravest first. Superseded cells get their mark, and no other note."""
     run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, spreads)
-    parts = [run.status, gains.verdicts, gains.baseline, run.findings, run.failures, run.replies]
-    parts += [run.scoring, run.libraries, run.data, gains.evidence]
+    server = ServerNotes(run_scores, rows)
+    parts = [run.status, server.cut_prompts, gains.verdicts, gains.baseline, run.findings]
+    parts += [run.failures, run.replies, server.json_modes, run.scoring, run.libraries, run.data]
+    parts += [gains.evidence]
     return tuple(note for part in parts for note in part())

@@ -51,7 +51,8 @@ _FAILURES = {
     "update": ("update was", "updates were", "skipped"),
 }
 _REMEDIES = {
-    "overflow": "The prompt outgrew the model's window. Bound the context, or use a larger window.",
+    "overflow": "The prompt outgrew the model's window. Bound the context, lower "
+    "model.max_tokens, or use a larger window.",
     "empty": "The reply was empty. If reasoning used up the limit, raise model.max_tokens.",
     "refused": "A content filter, or a request that the server can never take. `acebench show` "
     "has the prompts.",

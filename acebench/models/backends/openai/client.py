@@ -1,31 +1,39 @@
 """Any OpenAI-compatible endpoint."""
 
-import contextlib
 import functools
 import json
 import logging
-import weakref
+from collections import defaultdict, deque
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 
 from acebench.contracts import Message
 from acebench.errors import Stopped, UsageError
+from acebench.models import truncation
 from acebench.models.backends.openai.endpoint import Endpoint
 from acebench.models.backends.openai.errors import Fault
+from acebench.models.backends.openai.formats import (
+    JsonModes,
+    Mode,
+    response_format,
+    without_lengths,
+)
 from acebench.models.backends.openai.parsing import (
     MALFORMED,
     figure,
+    read_charge,
     read_completion,
     read_usage,
     read_vectors,
 )
 from acebench.models.backends.openai.prices import Price, given_price, listed_price
-from acebench.models.request import ModelOptions, Rejected, Request, Transient
+from acebench.models.backends.openai.transport import Transport
+from acebench.models.request import LIMIT_FIELDS, ModelOptions, Rejected, Request, Transient
 from acebench.runlog.records import Reply, Usage
 
-_JSON_MODES = ("schema", "object", "prompt")
-_MOST_CHARS_A_TOKEN = 8  # twice what English takes
+_PROMPTS_WATCHED = 200  # of each role, for the warning of prompts that are cut
 
 logger = logging.getLogger("acebench")
 
@@ -40,13 +48,15 @@ class Remote:
     ) -> None:
         self._name, self._options, self._endpoint = name, options, endpoint
         self._embedding = embedding
+        self._transport = Transport(endpoint, options.timeout)
         self._given = given_price(options, embedding=embedding)
         # Ollama ignores the newer name, and OpenAI's reasoning models refuse the older one.
         self._limit = "max_completion_tokens" if endpoint.host == "api.openai.com" else "max_tokens"
-        self._modes: dict[str, str] = {}
-        self._reached = self._answered = self._warned = False
-        self._idle: list[Any] = []
-        weakref.finalize(self, _close, self._idle)
+        self._modes = JsonModes(options.json_mode)
+        self._batch: int | None = None
+        self._prompts: defaultdict[str, deque[truncation.Size]]
+        self._prompts = defaultdict(lambda: deque(maxlen=_PROMPTS_WATCHED))
+        self._answered = self._warned = False
 
     @property
     def priced(self) -> bool:
@@ -57,18 +67,19 @@ class Remote:
         return self._given or listed_price(self._name, self._endpoint.url)
 
     def prepare(self) -> None:
-        import httpx2
-
-        self._tls = httpx2.create_ssl_context()
-        self._idle.append(self._client())
+        self._transport.prepare()
         _ = self._price
 
     def send(self, request: Request) -> Reply:
-        if self._embedding:  # OpenAI refuses an empty text
-            body = {"model": self._name, "input": [text or " " for text in request.texts]}
-            result = self._post("/embeddings", body)
-        else:
-            result = self._chat(request)
+        if self._embedding:
+            return self._embed(request)
+        result, mode = self._chat(request)
+        reply = self._read(result, request)
+        if mode != self._modes.wanted(request) and not isinstance(result, Fault):
+            reply = attrs.evolve(reply, json_mode=mode)
+        return reply
+
+    def _read(self, result: Any, request: Request) -> Reply:
         if isinstance(result, Fault):
             return self._fail(result, request)
         try:
@@ -86,7 +97,6 @@ class Remote:
         self._answered = True
         usage = read_usage(result.get("usage"), chat=not self._embedding)
         served = result.get("model")
-        self._warn_if_shortened(request, usage)
         return attrs.evolve(
             reply,
             text=reply.text if self._embedding else self._endpoint.hide(reply.text),
@@ -96,117 +106,70 @@ class Remote:
             ),
             served=self._endpoint.hide(served) if isinstance(served, str) else None,
             usage=usage,
-            dollars=self._dollars(usage, result.get("usage")),
+            dollars=self._dollars(usage, result),
+            prompt_bytes=self._size_if_in_doubt(request, usage, result),
         )
 
-    def _chat(self, request: Request) -> Any:
+    def _embed(self, request: Request) -> Reply:
+        """In parts, on a server that takes fewer texts at once. Its limit is found by halving."""
+        texts = [text or " " for text in request.texts]  # OpenAI refuses an empty text
+        size, parts = min(len(texts), self._batch or len(texts)), list[Reply]()
+        while texts:
+            part = attrs.evolve(request, texts=tuple(texts[:size]))
+            try:
+                result = self._transport.post(
+                    "/embeddings", {"model": self._name, "input": part.texts}
+                )
+                if isinstance(result, Fault) and result.meaning == "batch" and size > 1:
+                    size = self._batch = (min(size, len(texts)) + 1) // 2
+                    continue
+                parts.append(self._read(result, part))
+            except Transient as trouble:
+                trouble.billed |= bool(parts)
+                raise
+            texts = [] if parts[-1].failure else texts[size:]
+        return _joined(parts)
+
+    def _chat(self, request: Request) -> tuple[Any, Mode]:
         """Ask again, in a form that the server may take, when it turns a request away unbilled."""
-        schema = json.dumps(request.schema)
-        first = self._first_mode(request)
-        mode = first if first == "prompt" else self._modes.get(schema, first)
+        mode = self._modes.first(request)
+        complaints: dict[Mode, str] = {}
         while True:
             body = self._body(request, mode)
-            result = self._post("/chat/completions", body)
+            result = self._transport.post("/chat/completions", body)
             if not isinstance(result, Fault):
-                if mode != first:
-                    self._modes[schema] = mode
-                return result
+                self._modes.remember(request, mode, complaints)
+                return result, mode
             if result.meaning not in ("format", "rejected"):
-                return result
+                return result, mode
             old_name = "max_tokens" in body and "max_tokens" not in self._options.extra
             if old_name and "use 'max_completion_tokens'" in result.said.lower():
                 self._limit = "max_completion_tokens"
             elif mode != "prompt" and "temperature" not in result.said:
-                mode = _JSON_MODES[_JSON_MODES.index(mode) + 1]
+                complaints[mode] = result.said
+                mode = self._modes.after(mode)
             else:
-                return result
+                return result, mode
 
-    def _first_mode(self, request: Request) -> str:
-        if request.schema:
-            return self._options.json_mode
-        if request.json_object and self._options.json_mode != "prompt":
-            return "object"
-        return "prompt"
-
-    def _body(self, request: Request, mode: str) -> dict[str, Any]:
+    def _body(self, request: Request, mode: Mode) -> dict[str, Any]:
         options = self._options
         body: dict[str, Any] = {
             "model": self._name,
             "messages": [_wire_message(message) for message in _messages(request, mode)],
             "temperature": options.temperature_for(request),
-            "tools": request.tools or None,
+            "tools": [without_lengths(tool) for tool in request.tools] or None,
             "tool_choice": request.tool_choice,
             "parallel_tool_calls": request.parallel_tool_calls,
             "stop": request.stop or None,
+            "response_format": response_format(request, mode),
             **request.sampling(),
         }
-        if not options.extra.keys() & {"max_tokens", "max_completion_tokens"}:
+        if not options.extra.keys() & LIMIT_FIELDS:
             body[self._limit] = options.max_tokens_for(request)
-        if mode == "schema":
-            schema = {"name": "reply", "strict": True, "schema": request.schema}
-            body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif mode == "object":
-            body["response_format"] = {"type": "json_object"}
         body |= options.extra
         if isinstance(body.get("seed"), int):  # one seed would make all samples the same
             body["seed"] += request.sample
         return {key: value for key, value in body.items() if value is not None}
-
-    def _client(self) -> Any:
-        import openai
-
-        return openai.OpenAI(
-            base_url=self._endpoint.url,
-            default_query=self._endpoint.query,
-            api_key=self._endpoint.key or "none",
-            max_retries=0,
-            timeout=openai.Timeout(self._options.timeout, connect=min(self._options.timeout, 10)),
-            http_client=openai.DefaultHttpxClient(verify=self._tls),
-        )
-
-    def _post(self, path: str, body: dict[str, Any]) -> Any:
-        """The response's body, or a `Fault`."""
-        import openai
-
-        # The library's own encoder raises on a lone surrogate, which an environment can print.
-        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        # A client each: a shared one scans all of its connections, under a lock, at every request.
-        try:
-            client = self._idle.pop()
-        except IndexError:
-            client = self._client()
-        try:
-            data = client.post(path, content=content, cast_to=object)
-        except openai.APIStatusError as error:
-            self._reached = True
-            return Fault.read(error.status_code, _json(error.response.text), error.response.headers)
-        except openai.APIConnectionError as error:
-            raise self._unreached(error.__cause__ or error) from None
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
-            data = error.doc if isinstance(error, json.JSONDecodeError) else ""
-        finally:
-            self._idle.append(client)
-        self._reached = True
-        data = _json(data) if isinstance(data, str) else data
-        match data:
-            case {"error": error} | {"choices": [{"error": error}, *_]} if error:
-                return Fault.read(200, {"error": error}, {})
-        return data
-
-    def _unreached(self, cause: BaseException) -> Exception:
-        import httpx2
-
-        where, said = self._endpoint.shown, self._endpoint.quote(str(cause))
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-            problem = f"Could not connect to {where} ({said})."
-            if self._reached:
-                return Transient(problem)
-            return UsageError(f"{problem} Check --base-url, and that the server is running.")
-        self._reached = True
-        if isinstance(cause, httpx2.TimeoutException):
-            problem = f"{where} gave no reply in {self._options.timeout:g} s (model.timeout)."
-            return Transient(problem, billed=True)
-        return Transient(f"{where} dropped the connection ({said}).", billed=True, suspect=True)
 
     def _fail(self, fault: Fault, request: Request) -> Reply:
         said = self._endpoint.quote(fault.said)
@@ -217,6 +180,10 @@ class Remote:
                 usage = None if fault.late else Usage(input_tokens=0)
                 dollars = 0.0 if usage and self.priced else None
                 return Reply(text=said, failure=failure, usage=usage, dollars=dollars)
+            case "empty":  # the model ran, for tokens that the server does not tell
+                return Reply(failure="empty", cut_off="limit" in said)
+            case "limit":
+                raise UsageError(f"{problem} {self._options.limit_remedy(request)}")
             case "quota":
                 raise Stopped(f"{problem} Add credit or raise the account's limit.")
             case "key":
@@ -226,7 +193,7 @@ class Remote:
                 raise UsageError(
                     f"{problem} Check {flag} {self._name}, and --base-url: most end in /v1."
                 )
-            case "rejected" | "format" if fault.status < 500:
+            case "rejected" | "format" | "batch" if fault.status < 500:
                 raise Rejected(f"{problem} {self._remedy(fault.said, flag, request)}")
         # A gateway that gave up waiting does not stop the model behind it.
         billed = fault.status in (504, 524) or (fault.late and fault.status != 429)
@@ -245,32 +212,46 @@ class Remote:
             return "Change model.max_tokens, or give the server's own field in model.extra."
         return f"Check {flag}{', and the fields in model.extra' if self._options.extra else ''}."
 
-    def _warn_if_shortened(self, request: Request, usage: Usage | None) -> None:
-        """Ollama silently drops what does not fit its window, but its count gives that away."""
-        chars = sum(len(message["content"]) for message in request.messages)
-        if usage and not self._warned and 8000 <= usage.input_tokens * _MOST_CHARS_A_TOKEN < chars:
+    def _size_if_in_doubt(self, request: Request, usage: Usage | None, result: Any) -> int | None:
+        """The prompt's bytes, if the server may have cut it. Then the results can tell."""
+        if usage is None:
+            return None
+        size = truncation.Size(truncation.bytes_of(request.messages), usage.input_tokens)
+        if result.get("system_fingerprint") != "fp_ollama" and not size.is_impossible:
+            return None
+        self._prompts[request.role].append(size)
+        if not self._warned and truncation.count_cut(list(self._prompts[request.role])):
             self._warned = True
-            logger.warning(
-                "The server counted only %d tokens in a prompt of %d characters. If it cuts long "
-                "prompts short, as Ollama does, raise its context length and start again.",
-                usage.input_tokens,
-                chars,
-            )
+            logger.warning("The server seems to be cutting long prompts. %s", truncation.REMEDY)
+        return size.bytes
 
-    def _dollars(self, usage: Usage | None, reported: Any) -> float | None:
+    def _dollars(self, usage: Usage | None, result: Any) -> float | None:
         """The user's price, or else what the server says that it charged, or else the list's."""
-        charged = figure(reported, "cost")
-        if isinstance(reported, dict) and reported.get("is_byok"):
-            charged += figure(reported, "cost_details", "upstream_inference_cost")
-        if charged and self._given is None:
+        charged = read_charge(result.get("usage"))
+        if charged is not None and self._given is None:
             return charged
         if usage is None or self._price is None:
             return None
-        written = figure(reported, "prompt_tokens_details", "cache_write_tokens")
-        return self._price(usage, int(written))
+        written = figure(result, "usage", "prompt_tokens_details", "cache_write_tokens")
+        tier = result.get("service_tier") or self._options.extra.get("service_tier")
+        return self._price(usage, int(written), tier if isinstance(tier, str) else None)
 
 
-def _messages(request: Request, mode: str) -> tuple[Message, ...]:
+def _joined(parts: Sequence[Reply]) -> Reply:
+    """One reply for the parts of a batch, of which only the last can have failed."""
+    if len(parts) == 1:
+        return parts[0]
+    tokens = [each.usage.input_tokens for each in parts if each.usage]
+    dollars = [each.dollars for each in parts if each.dollars is not None]
+    return attrs.evolve(
+        parts[-1],
+        text=parts[-1].text if parts[-1].failure else "\n".join(each.text for each in parts),
+        usage=Usage(input_tokens=sum(tokens)) if len(tokens) == len(parts) else None,
+        dollars=sum(dollars) if len(dollars) == len(parts) else None,
+    )
+
+
+def _messages(request: Request, mode: Mode) -> tuple[Message, ...]:
     """The format is put into words wherever `response_format` does not say it all."""
     if mode == "schema":
         return request.messages
@@ -286,14 +267,3 @@ def _wire_message(message: Message) -> dict[str, Any]:
     if "tool_calls" in message and not message["content"]:
         return {**message, "content": None}
     return dict(message)
-
-
-def _close(clients: list[Any]) -> None:
-    for client in clients:
-        client.close()
-
-
-def _json(text: str) -> Any:
-    with contextlib.suppress(ValueError):
-        return json.loads(text)
-    return text

@@ -1,5 +1,6 @@
 """A server's address and key, and keeping the secret parts of them out of logs and messages."""
 
+import base64
 import os
 import re
 from collections.abc import Iterator
@@ -41,6 +42,9 @@ class Endpoint:
         self.query = dict(parse_qsl(parts.query))
         password = parts.password or parts.username or ""
         secrets = {self.key, password, unquote(password), *_secrets([self.query, extra])}
+        if password:  # as the Authorization header has it, less the padding that an echo may drop
+            pair = unquote(f"{parts.username}:{parts.password or ''}")
+            secrets.add(base64.b64encode(pair.encode()).decode().rstrip("="))
         secrets |= set(filter(_TOKEN_IN_PATH.fullmatch, path.split("/")))
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
         self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self.hide(path)}"

@@ -10,8 +10,22 @@ from typing import Any, Literal
 import attrs
 
 Meaning = Literal[
-    "overflow", "refused", "quota", "key", "missing", "busy", "broken", "format", "rejected"
+    "overflow",  # the prompt does not fit
+    "refused",  # a content filter
+    "empty",  # the model ran, and left no answer
+    "limit",  # no prompt would fit beside the token limit that was sent
+    "batch",  # too many texts to embed at once
+    "quota",
+    "key",
+    "missing",
+    "busy",
+    "broken",
+    "format",
+    "rejected",
 ]
+
+_LONGEST_WAIT = 31 * 24 * 3600  # seconds. No quota lasts longer, so more is a garbled header
+_LONGEST_COMPLAINT = 4000  # characters that are read
 
 _OVERFLOW_CODES = {
     "context_length_exceeded",
@@ -19,14 +33,36 @@ _OVERFLOW_CODES = {
     "string_above_max_length",
 }
 _REFUSAL_CODES = {"content_filter", "content_policy_violation", "invalid_prompt"}
-_QUOTA_CODE = re.compile(r"insufficient_quota|balance_exhausted|(spend|usage)_limit")
+_QUOTA_CODE = re.compile(
+    r"insufficient_quota|balance_exhausted|(spend|usage)_limit|budget_exceeded"
+)
+# Not "exceeded your current quota", which Gemini also says of a minute's allowance.
+_QUOTA = re.compile(
+    r"credit balance|insufficient (balance|credit|funds)|api usage limits|key limit exceeded"
+    r"|quota exceeded.* limit: 0\b"
+)
+_KEY = re.compile(r"api key (not valid|expired)|(valid|incorrect) api key")
+_EMPTY = re.compile(r"output limit was reached|failed to generate json")
 _OVERFLOW = re.compile(
     r"context[ _](length|window|size)|maximum (model|prompt) length|max_model_len"
     r"|(prompt|input) (is )?too (long|large)|input token count|too many (input )?tokens"
+    r"|`inputs` (tokens|must have less)|input length.* exceeds"
 )
-# vLLM names the window here too, but no prompt, however short, would fit.
-_LIMIT_TOO_HIGH = re.compile(r"tokens=\d+ ?cannot be greater than")
-_FORMAT = re.compile(r"response_format|json[ _]schema|json_object|grammar")
+# Some of these name the window too.
+_LIMIT = re.compile(
+    r"tokens=\d+ ?cannot be greater than|supports at most \d+ completion tokens"
+    r"|max_\w*tokens`? must be less than|valid range of max_\w*tokens"
+    r"|maximum allowed number of output tokens"
+)
+_BATCH = re.compile(
+    r"batch size|in one batch|more batches|too many inputs|number of texts|tokens per request"
+)
+# llama.cpp's requests share one cache, and all fail when they fill it together.
+_CROWDED = "context size has been exceeded"
+_MISSING = re.compile(
+    r"unexpected endpoint|model \S+ not found|not a valid model|invalid model name"
+)
+_FORMAT = re.compile(r"response[_ ]format|json[ _]schema|json_object|grammar")
 
 
 @attrs.frozen(kw_only=True)
@@ -67,36 +103,46 @@ class Fault:
 
     @property
     def meaning(self) -> Meaning:
-        said, status = self.said.lower(), self.status
+        said, status = self.said[:_LONGEST_COMPLAINT].lower(), self.status
+        if _LIMIT.search(said):
+            return "limit"
         if self.codes & _OVERFLOW_CODES:
             return "overflow"
         if self.codes & _REFUSAL_CODES or (status == 403 and "flagged" in said):
             return "refused"
         # One request that is over a whole minute's allowance of tokens would wait for ever.
         over_allowance = "rate_limit_exceeded" in self.codes and "request too large" in said
-        if status == 402 or any(map(_QUOTA_CODE.search, self.codes)) or over_allowance:
+        is_spent = any(map(_QUOTA_CODE.search, self.codes)) or _QUOTA.search(said)
+        if status == 402 or is_spent or over_allowance:
             return "quota"
-        if status in (401, 403):
-            return "key"
         if status in (408, 409, 425, 429, 503, 529):
             return "busy"
-        if _LIMIT_TOO_HIGH.search(said):
-            return "rejected"
-        if status == 413 or (status in (400, 422, 500) and _OVERFLOW.search(said)):
+        if status in (400, 413, 422) and _BATCH.search(said):
+            return "batch"
+        if status == 500 and _CROWDED in said:
+            return "broken"
+        if status == 413 or (status in (400, 403, 422, 500) and _OVERFLOW.search(said)):
             return "overflow"
+        if status in (401, 403) or (status == 400 and _KEY.search(said)):
+            return "key"
+        if status == 400 and _EMPTY.search(said):
+            return "empty"
         if _FORMAT.search(said):
             return "format"
-        if status in (404, 405, 410, 501) or status < 400 or "unexpected endpoint" in said:
+        if status in (404, 405, 410, 501) or status < 400 or _MISSING.search(said):
             return "missing"
         return "broken" if status >= 500 else "rejected"
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d*)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    try:
-        date = email.utils.parsedate_to_datetime(headers.get("retry-after", ""))
-    except ValueError:
-        return None
-    return max(0.0, date.timestamp() - time.time())
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", headers.get(name, "")):
+            seconds = float(headers[name]) * unit
+            break
+    else:
+        try:
+            date = email.utils.parsedate_to_datetime(headers.get("retry-after", ""))
+            seconds = max(0.0, date.timestamp() - time.time())
+        except (ValueError, OverflowError):
+            return None
+    return seconds if seconds <= _LONGEST_WAIT else None

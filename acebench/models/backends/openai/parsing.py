@@ -17,7 +17,11 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError, OverflowError, 
 def read_completion(data: Any, *, tools: bool) -> Reply:
     """Where no `tools` were offered, a tool call is no answer."""
     choice = data["choices"][0]
-    message, finish = choice["message"], choice.get("finish_reason")
+    # Gemini adds its reason, as in "content_filter: PROHIBITED_CONTENT".
+    finish = str(choice.get("finish_reason")).partition(":")[0]
+    if finish in ("content_filter", "refusal"):
+        return Reply(failure="refused")
+    message = (choice.get("message") or {}) if finish == "length" else choice["message"]
     if finish in ("error", "abort", "insufficient_system_resource"):
         raise ValueError(finish)
     # Thinking comes in `reasoning`, `reasoning_content` or a typed part: none of them is read.
@@ -26,7 +30,7 @@ def read_completion(data: Any, *, tools: bool) -> Reply:
         content = "".join(
             part["text"] for part in content if part["type"] in ("text", "output_text")
         )
-    if message.get("refusal") or finish == "content_filter":
+    if message.get("refusal"):
         return Reply(failure="refused")
     calls = (message.get("tool_calls") or ()) if tools else ()
     tool_calls = tuple(_read_tool_call(call, at, data) for at, call in enumerate(calls))
@@ -57,6 +61,17 @@ def figure(value: Any, *path: str) -> float:
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, int | float) and 0 < value < 1e12 else 0
+
+
+def read_charge(usage: Any) -> float | None:
+    """The dollars that the server says it charged, if it says. Zero is a price too."""
+    if not isinstance(usage, dict):
+        return None
+    charged = figure(usage, "cost")
+    if usage.get("is_byok"):  # the provider bills the user's own key, beside this server's fee
+        return charged + figure(usage, "cost_details", "upstream_inference_cost") or None
+    is_free = usage.get("cost") == 0 and usage["cost"] is not False
+    return float(charged) if charged or is_free else None
 
 
 def read_usage(usage: Any, *, chat: bool) -> Usage | None:

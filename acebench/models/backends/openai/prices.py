@@ -5,8 +5,8 @@ from collections.abc import Callable
 from acebench.models.request import ModelOptions
 from acebench.runlog.records import Usage
 
-# The dollars for a call's usage, given how many of its input tokens were written to a cache.
-Price = Callable[[Usage, int], float]
+# The dollars for a call's usage, given the input tokens written to a cache, and its service tier.
+Price = Callable[[Usage, int, str | None], float]
 
 
 def given_price(options: ModelOptions, *, embedding: bool) -> Price | None:
@@ -18,7 +18,7 @@ def given_price(options: ModelOptions, *, embedding: bool) -> Price | None:
     if fresh is None:
         return None
     discount = 0 if cached is None else fresh - cached
-    return lambda usage, _: (
+    return lambda usage, *_: (
         (usage.input_tokens * fresh - usage.cached_tokens * discount + usage.output_tokens * output)
         / 1e6
     )
@@ -39,14 +39,15 @@ def listed_price(name: str, url: str) -> Price | None:
     except LookupError:
         return None
 
-    def price(usage: Usage, written: int) -> float:
+    def price(usage: Usage, written: int, tier: str | None) -> float:
         tokens = genai_prices.Usage(
             input_tokens=usage.input_tokens,
             cache_read_tokens=usage.cached_tokens,
             cache_write_tokens=min(written, usage.input_tokens - usage.cached_tokens),
             output_tokens=usage.output_tokens,
         )
-        return float(model.calc_price(tokens, provider).total_price)
+        context = {"service_tier": tier} if tier else None
+        return float(model.calc_price(tokens, provider, price_context=context).total_price)
 
     # The list has entries without figures, and unknown is not free.
-    return price if price(Usage(input_tokens=1000, output_tokens=1000), 0) else None
+    return price if price(Usage(input_tokens=1000, output_tokens=1000), 0, None) else None

@@ -1,0 +1,130 @@
+"""One HTTP request to a model server, under a deadline."""
+
+import errno
+import json
+import os
+import threading
+import weakref
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any
+
+from acebench.canonical import is_too_deep
+from acebench.errors import Stopped, UsageError
+from acebench.models.backends.openai.endpoint import Endpoint
+from acebench.models.backends.openai.errors import Fault
+from acebench.models.request import Transient
+
+if TYPE_CHECKING:
+    import httpx2
+
+_CONNECT_SECONDS = 10
+_ACCOUNT_HEADERS = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
+
+
+class Transport:
+    """Not the `openai` package's: that reads `httpx` while a plugin may be halfway importing it."""
+
+    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
+        self._endpoint, self._timeout = endpoint, timeout
+        self._reached = False
+        # A client each: a shared one scans all of its connections, under a lock, at every request.
+        self._idle: list[httpx2.Client] = []
+        weakref.finalize(self, _close, self._idle)
+
+    def prepare(self) -> None:
+        import httpx2
+
+        self._tls = httpx2.create_ssl_context()
+        self._idle.append(self._client())
+
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        """The response's JSON, or its text if it is none, or else a `Fault`."""
+        import httpx2
+
+        # An environment can print a lone surrogate, which UTF-8 cannot hold.
+        content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+        try:
+            response = self._before_deadline(self._endpoint.url + path, content)
+        except (httpx2.RequestError, TimeoutError) as error:
+            raise self._unanswered(error) from None
+        self._reached = True
+        data = _json(response.text)
+        if not response.is_success:
+            return Fault.read(response.status_code, data, response.headers)
+        match data:
+            case {"error": error} | {"choices": [{"error": error}, *_]} if error:
+                return Fault.read(200, {"error": error}, {})
+        return data
+
+    def _before_deadline(self, url: str, content: bytes) -> "httpx2.Response":
+        """The client's own timeout starts again with each byte, so a thread does the waiting."""
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = self._client()
+        response: Future[httpx2.Response] = Future()
+
+        def send() -> None:
+            try:
+                response.set_result(client.post(url, content=content))
+            except BaseException as error:
+                response.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        try:
+            return response.result(self._timeout)
+        finally:
+            if response.done():
+                self._idle.append(client)
+            else:
+                client.close()
+
+    def _client(self) -> "httpx2.Client":
+        import httpx2
+
+        headers = {
+            "Authorization": f"Bearer {self._endpoint.key or 'none'}",
+            "Content-Type": "application/json",
+            "Accept": "application/json",
+            "User-Agent": "acebench",
+        }
+        for variable, header in _ACCOUNT_HEADERS.items():
+            if value := os.environ.get(variable, "").strip():
+                headers[header] = value
+        return httpx2.Client(
+            headers=headers,
+            params=self._endpoint.query,
+            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout / 2, _CONNECT_SECONDS)),
+            verify=self._tls,
+            follow_redirects=True,
+        )
+
+    def _unanswered(self, cause: BaseException) -> Exception:
+        import httpx2
+
+        where, said = self._endpoint.shown, self._endpoint.quote(str(cause))
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            problem = f"Could not connect to {where} ({said})."
+            if any(os.strerror(code) in said for code in (errno.EMFILE, errno.ENFILE)):
+                return Stopped(f"{problem} Lower --concurrency, or raise `ulimit -n`.")
+            if self._reached:
+                return Transient(problem)
+            return UsageError(f"{problem} Check --base-url, and that the server is running.")
+        self._reached = True
+        if isinstance(cause, httpx2.TimeoutException | TimeoutError):
+            problem = f"{where} gave no whole reply in {self._timeout:g} s (model.timeout)."
+            return Transient(problem, billed=True)
+        return Transient(f"{where} dropped the connection ({said}).", billed=True, suspect=True)
+
+
+def _close(clients: "list[httpx2.Client]") -> None:
+    for client in clients:
+        client.close()
+
+
+def _json(text: str) -> Any:
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    return text if is_too_deep(data) else data
