@@ -4,6 +4,7 @@ import click
 
 from acebench.cli.check import check
 from acebench.cli.compare import compare
+from acebench.cli.doctor import doctor
 from acebench.cli.list import list_plugins
 from acebench.cli.new import new
 from acebench.cli.output import Group
@@ -24,5 +25,5 @@ def main() -> None:
     """
 
 
-for command in (run, check, verify, report, show, compare, list_plugins, new):
+for command in (run, check, verify, report, show, compare, list_plugins, new, doctor):
     main.add_command(command)

@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -20,6 +21,13 @@ trust_option = click.option(
 plugin_option = click.option(
     "--plugin", multiple=True, metavar="FILE.py", help="Load plugins from a file. Repeatable."
 )
+
+
+def read_pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
+    for text in given:
+        if "=" not in text:
+            raise click.BadParameter(f"{text!r} is not SCOPE.KEY=VALUE.")
+    return {key.strip(): value for key, _, value in (text.partition("=") for text in given)}
 
 
 def say(text: str) -> None:

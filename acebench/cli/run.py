@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from acebench.cli.dry_run import show_dry_run
-from acebench.cli.output import json_option, plugin_option, print_json, say
+from acebench.cli.output import json_option, plugin_option, print_json, read_pairs, say
 from acebench.errors import Error, Stopped
 from acebench.text import escape_controls
 
@@ -22,13 +22,6 @@ if TYPE_CHECKING:
 
 
 Command = Callable[..., Any]
-
-
-def _pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
-    for text in given:
-        if "=" not in text:
-            raise click.BadParameter(f"{text!r} is not SCOPE.KEY=VALUE.")
-    return {key.strip(): value for key, _, value in (text.partition("=") for text in given)}
 
 
 def _flag(name: str, help: str) -> Callable[[Command], Command]:
@@ -56,11 +49,11 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
     "--set",
     multiple=True,
     metavar="SCOPE.KEY=VALUE",
-    callback=_pairs,
+    callback=read_pairs,
     help="An option of a method, dataset, agent, model or probe. See `acebench list`.",
 )
 @click.option(
-    "--sweep", multiple=True, metavar="SCOPE.KEY=V1,V2", callback=_pairs, help="Try each value."
+    "--sweep", multiple=True, metavar="SCOPE.KEY=V1,V2", callback=read_pairs, help="Try each value."
 )
 @_flag("ablate", "Measure what each part of a method adds.")
 @_flag("control", "Also run each method with its updates off.")

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from acebench.canonical import MAX_DEPTH, is_too_deep
 from acebench.contracts import Feedback, Setting
 from acebench.errors import UsageError, unknown
 from acebench.loading.options import build
@@ -95,6 +96,10 @@ def read_options(given: Mapping[str, Any]) -> Options:
 def _read_config(path: Path) -> dict[str, Any]:
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if is_too_deep(fields):
+            raise RecursionError
+    except RecursionError:
+        raise UsageError(f"{path} is nested over {MAX_DEPTH} deep.") from None
     except (OSError, ValueError) as error:
         raise UsageError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
     return {key.replace("-", "_"): value for key, value in fields.items()}

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 import attrs
 import cattrs
 
-from acebench.canonical import converter, plain
+from acebench.canonical import MAX_DEPTH, converter, is_too_deep, plain
 from acebench.errors import UsageError, unknown
 
 T = TypeVar("T")
@@ -84,6 +84,10 @@ def convert(factory: Callable[..., Any], scope: str, values: Mapping[str, Any]) 
             raise unknown("option", f"{scope}{key}", (f"{scope}{each}" for each in options))
         try:
             converted[name] = _as(options[name].type, value)
+            if is_too_deep(converted[name]):
+                raise RecursionError
+        except RecursionError:
+            raise UsageError(f"{scope}{key} is nested over {MAX_DEPTH} deep.") from None
         except (ValueError, TypeError, KeyError):
             wanted = _describe(options[name].type)
             given = "" if wanted == _NAMES[dict] else f", not {value!r}"  # it may hold a key
