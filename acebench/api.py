@@ -19,8 +19,9 @@ from acebench.results.gate import Gate
 from acebench.results.leaderboard import Leaderboard, compare_runs
 from acebench.results.summary import Summary, summarise
 from acebench.rules import Violation
-from acebench.runlog.reader import Run
-from acebench.runlog.writer import claim
+from acebench.runlog.files import claim, gone
+from acebench.runlog.reader import Run, is_run
+from acebench.runlog.repair import drop_damaged
 from acebench.verification import verify_run
 from acebench.verification.findings import Verification
 
@@ -34,14 +35,20 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     dictionaries, such as `{"ace.rounds": 1}`. Unless every cell finishes, this raises an
     `acebench.Error`, whose `summary` has the results so far.
     """
+    chosen = read_options({"method": method, **options})
+    if chosen.drop_damaged and chosen.out and is_run(chosen.out):
+        with claim(chosen.out):
+            drop_damaged(chosen.out)
     with contextlib.ExitStack() as stack:
-        plan = stack.enter_context(planned(read_options({"method": method, **options}), quick))
+        plan = stack.enter_context(planned(chosen, quick))
         for line in plan.how_read:
             logger.warning("%s", line)
         executor = stack.enter_context(executor_for(plan))
         stack.enter_context(claim(plan.folder))
         with Bars(shown=progress) as bars:
             error = execute(plan, executor, bars.watch)
+        if not (plan.folder / "run.json").exists():
+            raise gone(plan.folder)
         finished = Run(plan.folder)
         try:
             summary = publish(finished)
@@ -62,7 +69,8 @@ def verify(
     every check to have been done, and no result to be tainted. `trust_code` lets the dataset start
     programs with the folder's options and actions.
     """
-    return verify_run(Run(folder), _listed(plugin), strict=strict, trust_code=trust_code)
+    submitted = Run(folder, checksums=False)
+    return verify_run(submitted, _listed(plugin), strict=strict, trust_code=trust_code)
 
 
 def compare(

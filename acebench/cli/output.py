@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from acebench.errors import Error
+from acebench.cli.streams import forgiving
+from acebench.errors import Error, UsageError
 from acebench.text import escape_controls
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -45,6 +46,17 @@ class _Notes(logging.Handler):
 
 class Group(click.Group):
     """Shows an `Error` as a message, and exits with its code."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with forgiving("stderr"):
+            try:
+                with forgiving("stdout") as errors:
+                    return super().main(*args, **kwargs)
+            except SystemExit as end:
+                if not errors:
+                    raise
+                say(f"Error: Cannot write the output: {errors[0].strerror}.")
+                raise SystemExit(end.code or UsageError.exit_code) from None
 
     def invoke(self, ctx: click.Context) -> Any:
         logger, notes = logging.getLogger("acebench"), _Notes()

@@ -70,6 +70,9 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 @click.option("--config", metavar="FILE.toml", help="Any of these flags, from a file.")
 @click.option("--out", metavar="DIR", help="The run folder. Name it again to resume.")
 @click.option(
+    "--drop-damaged", is_flag=True, default=None, help="Resume from before any damage in --out."
+)
+@click.option(
     "--dry-run", is_flag=True, help="Show one prompt, the cells and the least number of calls."
 )
 @json_option
@@ -81,9 +84,10 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
     options = {key: value for key, value in flags.items() if value != ()}
     if dry_run:
         return show_dry_run(options, as_json)
+    ctx.with_resource(_signals_as_interrupt())
     try:
         # With --json, stdout is one object, whatever a plugin prints.
-        with _terminate_as_interrupt(), contextlib.redirect_stdout(sys.stderr):
+        with contextlib.redirect_stdout(sys.stderr):
             summary = api.run(**options)
     except KeyboardInterrupt:
         raise Stopped("Interrupted.") from None
@@ -149,13 +153,21 @@ def _command(ctx: click.Context, flags: dict[str, Any], out: str, seeds: Sequenc
 
 
 @contextlib.contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """A batch scheduler's SIGTERM stops a run as cleanly as Ctrl-C."""
-    if threading.current_thread() is not threading.main_thread():
+def _signals_as_interrupt() -> Iterator[None]:
+    """A batch scheduler's SIGTERM, or a closed terminal, stops a run as cleanly as Ctrl-C.
+
+    A terminal hangs up twice, and may do so after Ctrl-C. Neither cuts short the wait for calls.
+    """
+    hangup, received = getattr(signal, "SIGHUP", None), []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        if number != hangup or len(received) == 1:
+            raise KeyboardInterrupt
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in filter(None, (signal.SIGINT, signal.SIGTERM, hangup)):
+                if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                    stack.callback(signal.signal, number, signal.signal(number, interrupt))
         yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)

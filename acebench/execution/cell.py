@@ -50,8 +50,13 @@ class CellSpec:
         if cell.clock is not None:
             name = dumps([cell.method, cell.options, cell.feedback])
             pins = Pins(seed=cell.seed or 0, cell=name, clock=cell.clock, updates=self.updates)
-        noted = cell.in_process is not None
-        return Setup(values=dict(self.values), seed=cell.seed, pins=pins, noted=noted)
+        return Setup(
+            values=dict(self.values),
+            seed=cell.seed,
+            pins=pins,
+            noted=cell.in_process is not None,
+            checkpoints=cell.checkpoints,
+        )
 
 
 def run_cell(harness: Harness, spec: CellSpec, learner: Learner, journal: Journal) -> bool:

@@ -22,8 +22,8 @@ from acebench.execution.process import Processes
 from acebench.loading.registry import Kind, Registry
 from acebench.loading.traits import dataset_traits
 from acebench.runlog.config import Component
+from acebench.runlog.files import write_file
 from acebench.runlog.records import Ended, Record, Reply, Saved, Via
-from acebench.runlog.writer import write_file
 
 PATIENCE_SECONDS = 120  # for an answer from the process that holds the run folder
 

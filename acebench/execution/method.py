@@ -16,12 +16,14 @@ class Setup:
     """`values` are the method's options. Without `pins`, its date and random numbers are real.
 
     `noted` is false for a cell of release 0.1.0, whose state is saved without its types.
+    Without `checkpoints`, the whole state is digested after every update.
     """
 
     values: dict[str, Any]
     seed: int | None = None
     pins: Pins | None = None
     noted: bool = True
+    checkpoints: bool = False
 
 
 def build_learner(plugin: Plugin, setup: Setup) -> LocalLearner:
@@ -31,4 +33,6 @@ def build_learner(plugin: Plugin, setup: Setup) -> LocalLearner:
         values.setdefault("seed", setup.seed)
     method = build(plugin.factory, f"{plugin.name}.", values)
     traits = method_traits(plugin.name, method, stateful=is_stateful(plugin.factory))
-    return LocalLearner(plugin.name, method, traits, noted=setup.noted)
+    return LocalLearner(
+        plugin.name, method, traits, noted=setup.noted, checkpoints=setup.checkpoints
+    )

@@ -115,14 +115,14 @@ class MethodServer:
 
     def update(
         self, number: int, call: int, can_embed: bool, fields: dict[str, Any]
-    ) -> tuple[str, float]:
-        """The new state's digest, which spares a call, and the seconds that it took to make."""
+    ) -> tuple[tuple[str, bool], float]:
+        """The new state's checkpoint, which spares a call, and the seconds that it took to make."""
         instance, task = self._instances[number], fields["task"]["id"]
         with self._step(instance, call, "update", task) as open_call:
             episode = open_call.episode(fields, instance.recalled.pop(task, Context()))
             instance.learner.update(episode, RemoteModel(open_call, can_embed))
         began = time.perf_counter()
-        return instance.learner.state_digest(), time.perf_counter() - began
+        return instance.learner.checkpoint(whole=False), time.perf_counter() - began
 
     def fit(self, number: int, call: int, can_embed: bool, train: Any, dev: Any) -> None:
         instance = self._instances[number]
@@ -131,8 +131,8 @@ class MethodServer:
             trainer = RemoteTrainer(open_call, train, dev)
             instance.learner.fit(trainer, RemoteModel(open_call, can_embed))
 
-    def state_digest(self, number: int) -> str:
-        return self._instances[number].learner.state_digest()
+    def checkpoint(self, number: int, whole: bool) -> tuple[str, bool]:
+        return self._instances[number].learner.checkpoint(whole=whole)
 
     def freeze(self, number: int) -> None:
         with self._turn(self._instances[number].pins, "freeze"):

@@ -17,6 +17,7 @@ from typing import Any, Self
 from acebench.errors import Crash, Stopped
 from acebench.execution.channel import Channel, Closed, Serve
 from acebench.execution.launcher import GRACE_SECONDS, kill_group
+from acebench.execution.open_files import raise_limit
 from acebench.text import escape_controls
 
 CAN_FORK = hasattr(os, "fork")
@@ -179,7 +180,7 @@ class _Launcher:
     """The harness's end of `launcher.py`. `fixed` are the variables that its children keep."""
 
     def __init__(self, hash_seed: int) -> None:
-        _raise_open_file_limit()
+        raise_limit()
         self.fixed = {"PYTHONHASHSEED": str(hash_seed), "TZ": "UTC"}
         self.scratch = tempfile.mkdtemp(prefix="acebench-")
         self._lock = threading.Lock()
@@ -219,14 +220,3 @@ class _Launcher:
         self._control.close()
         self._process.wait()
         shutil.rmtree(self.scratch, ignore_errors=True)
-
-
-def _raise_open_file_limit() -> None:
-    """Each open cell's process takes two more descriptors."""
-    import resource  # there is none on Windows
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 1 << 15 if hard == resource.RLIM_INFINITY else min(hard, 1 << 15)
-    if 0 <= soft < wanted:
-        with contextlib.suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

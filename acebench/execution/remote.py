@@ -125,7 +125,7 @@ class RemoteLearner:
     callbacks: Callbacks
     number: int
     traits: MethodTraits
-    _digest: str | None = None  # of the state that the last update left, until it is asked for
+    _checkpoint: tuple[str, bool] | None = None  # after the last update, until it is asked for
 
     def start(self, saved: Snapshot | None) -> Snapshot:
         return Snapshot(**self.send("start", self.number, saved))
@@ -136,16 +136,20 @@ class RemoteLearner:
 
     def update(self, episode: Episode, model: Model) -> None:
         with self.callbacks.lending(model) as lent:
-            self._digest, seconds = self._step("update", lent, lent.fields_of(episode))
+            self._checkpoint, seconds = self._step("update", lent, lent.fields_of(episode))
             lent.model.leave_out(seconds)
 
     def fit(self, trainer: Trainer, model: Model) -> None:
         with self.callbacks.lending(model, trainer) as lent:
             self._step("fit", lent, trainer.train, trainer.dev)
 
-    def state_digest(self) -> str:
-        known, self._digest = self._digest, None
-        return known or str(self.send("state_digest", self.number))
+    def checkpoint(self, *, whole: bool) -> tuple[str, bool]:
+        known, self._checkpoint = self._checkpoint, None
+        state, changed = known or self.send("checkpoint", self.number, whole)
+        if whole and not state:
+            state, changed_unseen = self.send("checkpoint", self.number, whole)
+            return state, changed or changed_unseen
+        return state, changed
 
     def freeze(self) -> None:
         self.send("freeze", self.number)

@@ -132,6 +132,7 @@ class JobMaker:
             in_process=method.placement != "own process",
             clock=None if method.placement == "unpinned" else self._clock,
             stateful=is_stateful(plugin.factory),
+            checkpoints=True,
         )
 
     def _learner(

@@ -49,6 +49,7 @@ class Options:
     check: bool = True
     in_process: bool = False
     out: Path | None = None
+    drop_damaged: bool = False
 
     def __attrs_post_init__(self) -> None:
         for name, least in _LEAST.items():

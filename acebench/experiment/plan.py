@@ -17,6 +17,7 @@ from acebench.errors import blame
 from acebench.execution.cell import Shared
 from acebench.execution.conditions import Conditions, Prechecked
 from acebench.execution.label_files import LabelFiles
+from acebench.execution.open_files import fit_calls
 from acebench.execution.process import Processes
 from acebench.experiment import components
 from acebench.experiment.cells import Job, JobMaker, MethodConfig
@@ -106,11 +107,12 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             reflectors=frozenset(filter(None, (job.method.probe.reflector for job in jobs))),
             need_prices=options.max_cost is not None,
         )
+        concurrency = options.concurrency if options.scheduler else fit_calls(options.concurrency)
         shared = Shared(
             experiment=_experiment(options, dataset_part, agent_part, models, existing),
             splits=data.splits,
             models=models,
-            concurrency=options.concurrency,
+            concurrency=concurrency,
             policy=policy,
         )
         if precheck is not None and options.check:

@@ -5,7 +5,7 @@ import logging
 import secrets
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,9 @@ from acebench.canonical import dumps, plain
 from acebench.errors import UsageError
 from acebench.runlog.config import BASELINE, Config
 from acebench.runlog.cost import cost_of
-from acebench.runlog.reader import Run, cell_folder
+from acebench.runlog.files import SET_ASIDE
+from acebench.runlog.reader import Run, cell_folder, is_run
+from acebench.text import counted
 
 logger = logging.getLogger("acebench")
 
@@ -26,7 +28,7 @@ def new_folder() -> Path:
 
 
 def existing_run(folder: Path | None) -> Run | None:
-    return Run(folder) if folder is not None and (folder / "run.json").exists() else None
+    return Run(folder) if folder is not None and is_run(folder) else None
 
 
 def has_calls(run: Run) -> bool:
@@ -69,7 +71,9 @@ def joined(earlier: Run, new: Config) -> Config:
                 "calls are paid for again.",
                 method,
             )
-    order = dict.fromkeys(cell.id for cell in (*old.cells, *new.cells))
+    # A run.json that was rebuilt from the journals has nothing current, and has lost the order.
+    listed = (*old.cells, *new.cells) if old.current else (*new.cells, *old.cells)
+    order = dict.fromkeys(cell.id for cell in listed)
     return attrs.evolve(
         new,
         splits=old.splits | new.splits,
@@ -77,6 +81,33 @@ def joined(earlier: Run, new: Config) -> Config:
         studies=(*old.studies, *(each for each in new.studies if each not in old.studies)),
         warnings=tuple(dict.fromkeys((*old.warnings, *new.warnings))),
     )
+
+
+def losses(run: Run, wanted: Iterable[str]) -> set[str]:
+    """The `wanted` cells whose journals are known to have lost records. It says so."""
+    logs = [run.logs[name] for name in wanted if name in run.logs]
+    zeroed = [each[-1].path for log in logs if (each := run.journal(log.cell)) and each[-1].zeroed]
+    if zeroed:
+        logger.warning(
+            "Zero bytes end %s, as after a power cut, such as %s. That damaged tail is dropped.",
+            counted(len(zeroed), "journal"),
+            zeroed[0],
+        )
+    lost = set()
+    for log in (log for log in logs if not log.finished):
+        folder, journal = cell_folder(run.folder, log.cell), run.journal(log.cell)
+        steps = folder / "steps.jsonl"
+        is_behind = steps.is_file() and steps.read_bytes().count(b"\n") > len(log.steps)
+        if is_behind or (journal and journal[-1].zeroed) or any(folder.glob(f"{SET_ASIDE}/*.zst")):
+            lost.add(log.cell.id)
+    if cut := [log.cell.id for log in logs if log.is_cut_short or log.cell.id in lost]:
+        logger.warning(
+            "The journal was cut short in %s, such as %s. It goes on from its last whole record, "
+            "and any later calls are paid for again.",
+            counted(len(cut), "cell"),
+            cut[0],
+        )
+    return lost
 
 
 def test_uses(folder: Path, config: Config) -> dict[str, int]:

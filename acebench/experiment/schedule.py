@@ -5,26 +5,32 @@ import itertools
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
 from acebench.errors import Error, Halt, PluginError, Stopped, UsageError, blame
 from acebench.execution.cell import Executor, Runner
 from acebench.execution.dask import cluster_executor
-from acebench.experiment import resume
+from acebench.execution.open_files import fit_cells
+from acebench.experiment import restore, resume
 from acebench.experiment.cells import Job
 from acebench.experiment.plan import Plan
 from acebench.models.budget import Budget
 from acebench.protocol.pool import Pool
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Config
-from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.damage import Damaged
+from acebench.runlog.reader import CellLog, Run, is_run
 from acebench.runlog.records import Began, Ended, Prediction, Record, Saved, Text
-from acebench.runlog.writer import CellWriter, write_json, write_samples
+from acebench.runlog.writer import CellWriter, write_config, write_samples
+from acebench.text import counted
 
-GRACE_SECONDS = 5.0  # after Ctrl-C, how long calls in flight may take to land
+GRACE_SECONDS = 5.0  # after Ctrl-C and the last call in flight, for the cells to end
+SYNC_SECONDS = 1.0
 MIN_OPEN_CELLS = 32
+NEIGHBOURS = 16  # on each side of a cell, which its journal vouches were planned
 
 Watch = Callable[[Cell, int, int], None]
 
@@ -41,37 +47,71 @@ def execute(plan: Plan, executor: Executor, watch: Watch) -> Error | None:
     past = (record for log in logs.values() for record in log.records)
     budget = Budget(max_calls=plan.options.max_calls, max_cost=plan.options.max_cost, past=past)
     runner = executor(budget)
-    recorded = {cell.id: cell for cell in config.cells}
-    cells = []
-    for job in plan.jobs:
-        records = logs[job.cell.id].records if job.cell.id in logs else ()
-        log = CellLog(recorded[job.cell.id], records)
-        if not job.cell.not_applicable and not log.finished:
-            cells.append(_CellRun(plan, job, log, config, watch))
+    cells = list(_cells_to_run(plan, config, earlier, watch))
     # Each open cell holds two files and a compression window.
-    pool = Pool(max(plan.options.concurrency, MIN_OPEN_CELLS))
+    pool = Pool(fit_cells(max(plan.options.concurrency, MIN_OPEN_CELLS)))
     finished = threading.Event()
 
     def run_all() -> None:
         try:
             pool.map(lambda cell: cell.run(runner, budget), cells)
+            if earlier and budget.error is None:
+                restore.restore_cells(plan, earlier, runner)
+        except Error as error:
+            budget.stop(error)
         finally:
             finished.set()
 
     try:
         threading.Thread(target=run_all, daemon=True).start()
-        while not finished.wait(0.1):  # a plain wait would not let Ctrl-C through on Windows
-            pass
+        _wait(finished, cells, lambda: True)
     except KeyboardInterrupt:
         budget.stop(Stopped("Interrupted."))
-        logger.warning("Stopping. Calls in flight have %g s to land.", GRACE_SECONDS)
         with contextlib.suppress(KeyboardInterrupt):
+            logger.warning(
+                "Stopping. Waiting for %s in flight, already paid for. A second Ctrl-C will not.",
+                counted(budget.in_flight, "call"),
+            )
+            _wait(finished, cells, lambda: budget.in_flight > 0)
             finished.wait(GRACE_SECONDS)
-        for cell in cells:
-            cell.close()
+    for cell in cells:
+        cell.close()
+        cell.sync()
     if all(cell.done for cell in cells):
         return None
     return budget.error or next(cell.error for cell in cells if cell.error)
+
+
+def _wait(finished: threading.Event, cells: Sequence["_CellRun"], busy: Callable[[], bool]) -> None:
+    """Sync the journals meanwhile. A plain wait would not let Ctrl-C through on Windows."""
+    due = time.monotonic() + SYNC_SECONDS
+    while busy() and not finished.wait(0.1):
+        if time.monotonic() >= due:
+            due = time.monotonic() + SYNC_SECONDS
+            for cell in cells:
+                cell.sync()
+
+
+def _cells_to_run(
+    plan: Plan, config: Config, earlier: Run | None, watch: Watch
+) -> Iterator["_CellRun"]:
+    logs, jobs = earlier.logs if earlier else {}, {job.cell.id: job for job in plan.jobs}
+    losses = resume.losses(earlier, jobs) if earlier else set()
+    applicable = [cell for cell in config.cells if not cell.not_applicable]
+    for at, cell in enumerate(applicable):
+        log = CellLog(cell, logs[cell.id].records if cell.id in logs else ())
+        if cell.id in jobs and not log.finished:
+            around = applicable[max(0, at - NEIGHBOURS) : at + NEIGHBOURS + 1]
+            began = Began(
+                experiment=config.experiment,
+                cell=cell,
+                splits=config.splits,
+                packages=config.packages,
+                planned=tuple(each.id for each in around),
+                follows=len(log.records),
+                after_loss=cell.id in losses,
+            )
+            yield _CellRun(plan, jobs[cell.id], log, began, watch)
 
 
 @contextlib.contextmanager
@@ -90,29 +130,32 @@ def _open(plan: Plan) -> tuple[Config, Run | None]:
     folder = plan.folder
     earlier = resume.earlier_run(folder, plan.config)
     config = resume.joined(earlier, plan.config) if earlier else plan.config
-    if earlier is None and (folder / "run.json").exists():
+    if earlier is None and is_run(folder):
         shutil.rmtree(folder / "cells", ignore_errors=True)
     for use, split in plan.shared.splits.items():
-        if earlier is None or use not in earlier.config.splits:
+        if earlier is None or not _has_samples(earlier, use):
             write_samples(folder, use, split.samples)
     for stale in ("results.json", "report.html"):  # an unfinished run must never look finished
         (folder / stale).unlink(missing_ok=True)
     config = attrs.evolve(config, test_uses=resume.test_uses(folder, config))
-    write_json(folder / "run.json", config)
+    write_config(folder, config)
     return config, earlier
 
 
+def _has_samples(run: Run, use: str) -> bool:
+    try:
+        run.samples(use)
+    except Damaged:
+        logger.warning("The %s samples in %s were damaged, and are written again.", use, run.folder)
+        return False
+    return use in run.config.splits
+
+
 class _CellRun:
-    def __init__(self, plan: Plan, job: Job, log: CellLog, config: Config, watch: Watch) -> None:
-        self._job, self._past, self._folder = job, log.records, plan.folder
+    def __init__(self, plan: Plan, job: Job, log: CellLog, began: Began, watch: Watch) -> None:
+        self._job, self._past, self._began = job, log.records, began
+        self._folder = plan.folder.absolute()  # a plugin may change the working folder
         self._spec = job.spec(log.cell, elsewhere=plan.options.scheduler is not None)
-        self._began = Began(
-            experiment=config.experiment,
-            cell=log.cell,
-            splits=config.splits,
-            packages=config.packages,
-            planned=tuple(cell.id for cell in config.cells if not cell.not_applicable),
-        )
         self._watch, self._total = watch, plan.least_rollouts(job)
         self._predictions = itertools.count(len(log.of(Prediction)))
         self._writer: CellWriter | None = None
@@ -130,6 +173,7 @@ class _CellRun:
                 self._write(self._began)
                 plugin = self._job.method.plugin
                 ended = runner(plugin, self._spec, self._past, self._texts, self._write)
+                ended = attrs.evolve(ended, files=self._writer.files)
         except Error as error:
             self.error = error
             own = isinstance(error, PluginError | Violation) and error is not budget.error
@@ -146,6 +190,10 @@ class _CellRun:
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close()
+
+    def sync(self) -> None:
+        if self._writer is not None:
+            self._writer.sync()
 
     def _texts(self, digests: set[str]) -> Iterator[Text]:
         return Run(self._folder).texts(self._job.cell, digests)

@@ -56,6 +56,7 @@ class Budget:
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self.error: Error | None = None
+        self.in_flight = 0
 
     def admit(self) -> None:
         """Count one call that is about to leave, or halt."""
@@ -67,15 +68,18 @@ class Budget:
             if self.error is not None:
                 raise Halt(self.error)
             self._calls += 1
+            self.in_flight += 1
 
     def refund(self) -> None:
         """Take back a call that the server turned away."""
         with self._lock:
             self._calls -= 1
+            self.in_flight -= 1
 
     def settle(self, via: Via, reply: Reply) -> Violation | None:
         """Count a reply's dollars. Return the violation if another model served it."""
         with self._lock:
+            self.in_flight -= 1
             self._unknown += 1
             self._count(via, reply)
             self._blind[via] += reply.dollars is None and reply.failure != "lost"

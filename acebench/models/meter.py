@@ -135,7 +135,11 @@ class Meter:
     def _exchange(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
         backend = self.backends[call.via]
         self.budget.admit()
-        write(Sent(call=call))
+        try:
+            write(Sent(call=call))
+        except Halt:
+            self.budget.refund()
+            raise
         began = time.perf_counter()
         try:
             reply = backend.send(request)

@@ -4,10 +4,10 @@ import numbers
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from acebench.canonical import digest
 from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
 from acebench.errors import Halt
 from acebench.loading.traits import MethodTraits
+from acebench.protocol.checkpoints import Checkpoints
 from acebench.protocol.state import Snapshot, StateCodec, encode
 from acebench.rules import Violation
 
@@ -29,7 +29,11 @@ class Learner(Protocol):
 
     def fit(self, trainer: Trainer, model: Model) -> None: ...
 
-    def state_digest(self) -> str: ...
+    def checkpoint(self, *, whole: bool) -> tuple[str, bool]:
+        """After an update: the state's digest, and whether the state has changed.
+
+        A large state may go without a digest, unless the `whole` is asked for.
+        """
 
     def freeze(self) -> None:
         """Recall from a copy of the state, as it reads back when saved."""
@@ -46,9 +50,12 @@ class Learner(Protocol):
 class LocalLearner:
     """The only caller of a method. A stateful method's state is always None."""
 
-    def __init__(self, name: str, method: Any, traits: MethodTraits, *, noted: bool) -> None:
+    def __init__(
+        self, name: str, method: Any, traits: MethodTraits, *, noted: bool, checkpoints: bool
+    ) -> None:
         self._name, self._method, self.traits = name, method, traits
         self._codec = StateCodec(method, noted=noted)
+        self._checkpoints = Checkpoints(every_step=not checkpoints)
         self._state: Any = None
         self._frozen: Any = None
         self._frozen_text: str | None = None
@@ -59,20 +66,23 @@ class LocalLearner:
 
     def start(self, saved: Snapshot | None) -> Snapshot:
         self._take(self._method.start() if saved is None else self._codec.restore(saved))
-        return self._codec.snapshot(self._state)
+        first = self._codec.snapshot(self._state)
+        self._checkpoints.start(first.text)
+        return first
 
     def recall(self, task: Task, model: Model) -> Context:
         state = self._frozen if self.is_frozen else self._state
         return as_context(self._method.recall(state, task, model))
 
     def update(self, episode: Episode, model: Model) -> None:
+        self._checkpoints.earn(len(episode.task.input) + len(str(episode.context)))
         self._take_next("update", self._method.update(self._state, episode, model))
 
     def fit(self, trainer: Trainer, model: Model) -> None:
         self._take_next("fit", self._method.fit(self._state, trainer, model))
 
-    def state_digest(self) -> str:
-        return digest(encode(self._state))
+    def checkpoint(self, *, whole: bool) -> tuple[str, bool]:
+        return self._checkpoints.take(self._state, whole=whole)
 
     def freeze(self) -> None:
         if not self.traits.stateful:

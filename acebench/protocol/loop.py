@@ -54,12 +54,10 @@ class CellLoop:
         self.harness, self.cell, self.learner, self.journal = harness, cell, learner, journal
         self.prober = Prober(cell.probe or Probe(), cell.seed or 0)
         self.sources = list(cell.warm_start.learned_from if cell.warm_start else ())
-        self.state_digest = ""
 
     def run(self, first: str) -> None:
         """From the `first` state: learn from train, be scored online or frozen, and transfer."""
-        self.state_digest = digest(first)
-        self.journal.keep(first, self.state_digest)
+        self.journal.keep(first)
         if self.cell.trains:
             self.train()
             self.save(None)
@@ -177,11 +175,12 @@ class CellLoop:
                 call(extra)
             except Failure as failure:
                 error = failure.kind
-        before, self.state_digest = self.state_digest, self.learner.state_digest()
+        is_last = stage == "fit" or at.index == len(self.harness.samples(at.phase)) - 1
+        state, changed = self.learner.checkpoint(whole=is_last)
         update = Update(
             **attrs.asdict(at),
-            state=self.state_digest,
-            changed=self.state_digest != before,
+            state=state,
+            changed=changed,
             error=error,
             unusable=model.unusable,
             requests=model.requests,

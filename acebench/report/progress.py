@@ -1,5 +1,6 @@
 """Progress on stderr: bars in a terminal, and a line now and then in a log file."""
 
+import contextlib
 import time
 
 from rich.console import Console
@@ -57,4 +58,5 @@ class Bars:
         elif self._shown and time.monotonic() - self._last_line > LINE_SECONDS:
             self._last_line = time.monotonic()
             done, total = map(sum, zip(*list(self._counts.values()), strict=True))
-            self._console.print(f"{done} of {total} predictions made")
+            with contextlib.suppress(OSError, ValueError):  # a closed pipe must not fail the cell
+                print(f"{done} of {total} predictions made", file=self._console.file, flush=True)

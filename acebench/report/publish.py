@@ -10,8 +10,8 @@ from acebench.report.names import run_marks
 from acebench.report.page import page
 from acebench.results.cells import RunScores
 from acebench.results.summary import Summary, summary_of
+from acebench.runlog.files import write_file, write_json
 from acebench.runlog.reader import Run
-from acebench.runlog.writer import write_file, write_json
 
 
 def publish(run: Run) -> Summary:

@@ -43,7 +43,7 @@ def common_seeds(runs: Sequence[Run]) -> list[int]:
 
 def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
     """The runs, each once, or a refusal that says what differs."""
-    runs = [Run(folder) for folder in dict.fromkeys(map(Path, folders))]
+    runs = [Run(folder, checksums=False) for folder in dict.fromkeys(map(Path, folders))]
     if not runs:
         raise UsageError("Name at least one run folder.")
     # A folder may hold more seeds than the others, if its last command asked for theirs.

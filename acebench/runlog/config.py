@@ -60,7 +60,8 @@ class Cell:
 
     `start_types` is the note of the first state's types. A cell that is not `repeatable` cannot be
     resumed, so it is planned again with one more `restarts`. `answers_in_files` counts the scored
-    samples that files named by its options give away.
+    samples that files named by its options give away. With `checkpoints`, a large state is not
+    digested after every update.
     """
 
     id: str
@@ -89,6 +90,7 @@ class Cell:
     repeatable: bool = True
     restarts: int = 0
     answers_in_files: int = 0
+    checkpoints: bool = False
 
     def resumed_as(self, later: "Cell") -> "Cell":
         """A resume may add to what casts doubt on a cell, and takes none of it away."""

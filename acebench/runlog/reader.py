@@ -1,22 +1,22 @@
 """Reading a run folder, finished or not."""
 
-import io
 import json
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
-import cattrs
-import zstandard
 
 from acebench.canonical import converter
 from acebench.contracts import Sample
 from acebench.errors import UsageError
-from acebench.runlog.config import FORMAT, Cell, Config, Source
+from acebench.runlog import damage
+from acebench.runlog.config import FORMAT, Cell, Config, Source, samples_digest
+from acebench.runlog.damage import MALFORMED, cause_of, damaged
 from acebench.runlog.records import (
     TEXT_PREFIX,
+    Began,
     Ended,
     Prediction,
     Record,
@@ -25,10 +25,9 @@ from acebench.runlog.records import (
     Update,
     decode,
 )
+from acebench.runlog.segment import Lines, Segment, read_segment
 
 T = TypeVar("T")
-_MALFORMED = (ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
-MAX_RECORD_BYTES = 512 << 20
 
 
 @attrs.frozen(kw_only=True)
@@ -59,6 +58,11 @@ class CellLog:
         return last if isinstance(last, Ended) else Ended(status="stopped")
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether it lacks its end: it is running, was killed, or has lost its tail."""
+        return bool(self.records) and not isinstance(self.records[-1], Ended)
+
+    @property
     def finished(self) -> bool:
         return self.ended.status == "done"
 
@@ -68,90 +72,132 @@ class CellLog:
 
 
 class Run:
-    """A run folder. Its journals are read once, on first use."""
+    """A run folder. Its journals are read once, on first use.
 
-    def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder)
-        if not (self.folder / "run.json").is_file():
+    `verify` names the rule that an edit breaks, so it reads a folder without `checksums`.
+    """
+
+    def __init__(self, folder: str | Path, *, checksums: bool = True) -> None:
+        self.folder, self._checksums = Path(folder), checksums
+        if not is_run(self.folder):
             raise UsageError(f"{folder} is not a run folder: it has no run.json.")
-        self.config = read_json(self.folder / "run.json", Config)
+        self.config = read_json(self.folder / "run.json", Config, checksum=checksums)
+        self._journals: dict[str, list[Segment]] = {}
 
     @cached_property
     def logs(self) -> dict[str, CellLog]:
         """By cell id."""
-        return {
-            cell.id: CellLog(
-                cell, tuple(self._journal(cell, lambda x: not x.startswith(TEXT_PREFIX)))
-            )
-            for cell in self.config.cells
-        }
+        return {cell.id: _log(cell, self.journal(cell)) for cell in self.config.cells}
 
     def samples(self, use: str = "test") -> list[Sample]:
         """The samples used as test, train, dev or transfer, sorted by task id."""
         if use not in self.config.splits:
             return []
         path = self.folder / "samples" / f"{use}.jsonl.zst"
+        if not path.exists():
+            raise damaged(path, "it is missing", damage.REPEAT)
         try:
-            return [converter.structure(json.loads(line), Sample) for line in _lines(path)]
-        except _MALFORMED as error:
-            raise UsageError(f"{path} is damaged: {_cause(error)}") from None
+            samples = [converter.structure(json.loads(line), Sample) for line in Lines(path)]
+        except MALFORMED as error:
+            raise damaged(path, cause_of(error), damage.REPEAT) from None
+        if self._checksums and samples_digest(samples) != self.config.splits[use].digest:
+            raise damaged(path, "it fails the digest in run.json", damage.REPEAT)
+        return samples
 
     def texts(self, cell: Cell, wanted: Container[str] | None = None) -> Iterator[Text]:
         """The cell's requests, contexts and first state, or those with the `wanted` digests."""
-
-        def chosen(line: bytes) -> bool:
-            name = line[len(TEXT_PREFIX) : len(TEXT_PREFIX) + 16].decode(errors="replace")
-            return line.startswith(TEXT_PREFIX) and (wanted is None or name in wanted)
-
-        return (each for each in self._journal(cell, chosen) if isinstance(each, Text))
-
-    def _journal(self, cell: Cell, chosen: Callable[[bytes], bool]) -> Iterator[Record]:
-        for path in segments(cell_folder(self.folder, cell)):
-            for number, line in enumerate(_lines(path), 1):
-                if chosen(line):
+        for segment in self.journal(cell):
+            for line in segment.lines():
+                name = line[len(TEXT_PREFIX) : len(TEXT_PREFIX) + 16].decode(errors="replace")
+                if line.startswith(TEXT_PREFIX) and (wanted is None or name in wanted):
                     try:
-                        yield decode(line)
-                    except _MALFORMED as error:
-                        message = f"{path} is damaged at record {number}: {_cause(error)}"
-                        raise UsageError(message) from None
+                        text = decode(line)
+                    except MALFORMED as error:
+                        raise damaged(segment.path, cause_of(error), damage.DROP) from None
+                    assert isinstance(text, Text)
+                    yield text
+
+    def journal(self, cell: Cell) -> list[Segment]:
+        if cell.id not in self._journals:
+            folder = cell_folder(self.folder, cell)
+            journal = read_journal(folder)
+            if journal and journal[-1].damage:
+                raise damaged(journal[-1].path, journal[-1].damage, damage.DROP)
+            if self._checksums and cell.in_process is None:
+                _check_against_steps(folder, _log(cell, journal))
+            self._journals[cell.id] = journal
+        return self._journals[cell.id]
+
+
+def is_run(folder: Path) -> bool:
+    """Also if it has lost its `run.json`."""
+    return (folder / "run.json").is_file() or any(folder.glob("cells/*/calls-*.jsonl.zst"))
 
 
 def cell_folder(run: Path, cell: Cell) -> Path:
     return run / "cells" / Path(cell.id).name
 
 
+def segment_path(folder: Path, number: int) -> Path:
+    return folder / f"calls-{number:04}.jsonl.zst"
+
+
 def segments(folder: Path) -> list[Path]:
     return sorted(folder.glob("calls-*.jsonl.zst"))
 
 
-def read_json(path: Path, kind: type[T]) -> T:
+def read_journal(folder: Path) -> list[Segment]:
+    """A cell's segments, up to and with the first that is damaged or missing."""
+    journal: list[Segment] = []
+    for number, path in enumerate(segments(folder)):
+        if path != (due := segment_path(folder, number)):
+            return [*journal, Segment(path=due, damage=f"it is missing, but {path.name} is here")]
+        segment, count = read_segment(path), sum(len(each.records) for each in journal)
+        began = segment.records[0] if segment.records else None
+        if journal and isinstance(began, Began) and (lost := began.follows - count) > 0:
+            # A segment that still has its end has lost nothing.
+            ends = [each.records and isinstance(each.records[-1], Ended) for each in journal]
+            at = max((n for n, has_end in enumerate(ends) if not has_end), default=number - 1)
+            cause = f"its last {lost} records are gone"
+            return [*journal[:at], attrs.evolve(journal[at], damage=cause)]
+        journal.append(segment)
+        if segment.damage:
+            break
+    return journal
+
+
+def read_json(path: Path, kind: type[T], *, checksum: bool = True) -> T:
     """Read `run.json` or `state.json`."""
+    remedy = damage.REBUILD if kind is Config else damage.REPEAT
     try:
-        fields = json.loads(path.read_bytes())
+        text = path.read_bytes()
+        fields, has_changed = json.loads(text), damage.fails_checksum(text)
         if fields["format"] > FORMAT:
-            raise UsageError(
-                f"{path} has format {fields['format']}, and this release reads up to {FORMAT}. "
-                "Upgrade acebench."
-            )
+            problem = f"format {fields['format']}, and this release reads up to {FORMAT}"
+            if has_changed:
+                raise ValueError(f"it fails its checksum, and has {problem}. Upgrade acebench?")
+            raise UsageError(f"{path} has {problem}. Upgrade acebench.")
+        if checksum and has_changed:
+            raise ValueError("it fails its checksum")
         return converter.structure(fields, kind)
-    except (OSError, *_MALFORMED) as error:
-        raise UsageError(f"Cannot read {path}: {_cause(error)}") from None
+    except OSError as error:
+        if kind is Config and isinstance(error, FileNotFoundError):
+            raise damaged(path, "it is missing", remedy) from None
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except MALFORMED as error:
+        raise damaged(path, cause_of(error), remedy) from None
 
 
-def _lines(path: Path) -> Iterator[bytes]:
-    """The whole lines of a zstd stream. A torn tail is left out."""
+def _log(cell: Cell, journal: list[Segment]) -> CellLog:
+    return CellLog(cell, tuple(record for each in journal for record in each.records))
+
+
+def _check_against_steps(folder: Path, log: CellLog) -> None:
+    """Release 0.1.0 wrote no checksums, but `steps.jsonl` is a second copy of the scores."""
     try:
-        stream = zstandard.ZstdDecompressor().stream_reader(path.open("rb"))
-        with io.BufferedReader(stream, 1 << 18) as lines:
-            while (line := lines.readline(MAX_RECORD_BYTES)).endswith(b"\n"):
-                yield line
-        if len(line) == MAX_RECORD_BYTES:
-            raise UsageError(f"{path} has a record of over {MAX_RECORD_BYTES >> 20} MiB.")
-    except (OSError, zstandard.ZstdError) as error:
-        raise UsageError(f"Cannot read {path}: {error}") from None
-
-
-def _cause(error: BaseException) -> str:
-    if isinstance(error, cattrs.BaseValidationError):
-        return cattrs.transform_error(error)[0]
-    return f"no {error}" if isinstance(error, KeyError) else str(error)
+        copies = [decode(line) for line in (folder / "steps.jsonl").read_bytes().splitlines()]
+    except (OSError, *MALFORMED):
+        return
+    if any(step != copy for step, copy in zip(log.steps, copies, strict=False)):
+        cause = "its journal and steps.jsonl differ; if the fault is in steps.jsonl, delete that"
+        raise damaged(folder, cause, damage.DROP)

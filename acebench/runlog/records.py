@@ -75,13 +75,19 @@ class Reply:
 
 @attrs.frozen(kw_only=True)
 class Began:
-    """Opens each segment, and ties it to `run.json`. `planned` are the applicable cells' ids."""
+    """Opens each segment, and ties it to `run.json`.
+
+    `planned` are the ids of the applicable cells around this one. `follows` counts the records,
+    other than texts, in earlier segments. `after_loss` says that some were lost.
+    """
 
     experiment: Experiment
     cell: Cell
     splits: dict[str, SplitInfo]
     packages: dict[str, str]
     planned: tuple[str, ...]
+    follows: int = 0
+    after_loss: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -167,7 +173,10 @@ class Prediction:
 
 @attrs.frozen(kw_only=True)
 class Update:
-    """An update from a sample, or a whole `fit` if `task` is empty. `state` is a digest."""
+    """An update from a sample, or a whole `fit` if `task` is empty.
+
+    `state` is a digest, or is empty between the checkpoints of a large state.
+    """
 
     phase: Phase
     epoch: int
@@ -186,13 +195,15 @@ class Ended:
     """How one segment of a cell's journal ended. One that lacks this record was cut short.
 
     `opened` names the splits whose files the method opened, and whose labels it may have read.
-    `connected` says that it used the network other than through the harness.
+    `connected` says that it used the network other than through the harness. `files` has the
+    digests of the files that it saved.
     """
 
     status: Literal["done", "failed", "stopped"]
     message: str = ""
     opened: tuple[str, ...] = ()
     connected: bool = False
+    files: dict[str, str] = attrs.Factory(dict)
 
 
 @attrs.frozen(kw_only=True)

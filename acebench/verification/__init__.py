@@ -108,6 +108,7 @@ def _inputs(run: Run) -> Iterator[Finding]:
         yield from to_first_failure(manifest.check_samples(run.config, _samples(run)))
     except UsageError as damage:
         yield failed("SCORE-1", str(damage))
+    yield from manifest.check_segments(run)
     try:
         _ = run.logs
     except UsageError as damage:

@@ -55,7 +55,7 @@ def check_state(run: Run, log: CellLog) -> Iterator[Finding]:
     """`state.json` is the state after the last update, and `context.txt` the last context."""
     cell, folder = log.cell, cell_folder(run.folder, log.cell)
     try:
-        saved = read_json(folder / "state.json", SavedState)
+        saved = read_json(folder / "state.json", SavedState, checksum=False)
     except UsageError as error:
         yield failed("REPLAY-1", str(error))
         return

@@ -7,7 +7,7 @@ import attrs
 from acebench.canonical import dumps
 from acebench.protocol.feedback import allows
 from acebench.runlog.config import BASELINE, Cell, Component, Config, Experiment, samples_digest
-from acebench.runlog.reader import CellLog, Run, cell_folder, segments
+from acebench.runlog.reader import CellLog, Run, cell_folder, segment_path, segments
 from acebench.runlog.records import Began, Prediction
 from acebench.verification.findings import Finding, failed, skipped
 from acebench.verification.order import Samples
@@ -34,12 +34,18 @@ def check_samples(config: Config, samples: Samples) -> Iterator[Finding]:
             yield failed("SCORE-1", f"{name} does not have the digest that run.json gives.")
 
 
+def check_segments(run: Run) -> Iterator[Finding]:
+    for cell in run.config.cells:
+        folder = cell_folder(run.folder, cell)
+        for number, path in enumerate(segments(folder)):
+            if path != segment_path(folder, number):
+                found = failed("COST-1", f"segment {number} of the journal is gone.")
+                yield attrs.evolve(found, cell=cell.id)
+                break
+
+
 def check_opening(run: Run, log: CellLog) -> Iterator[Finding]:
     """Each segment of a journal opens with what `run.json` said at the time."""
-    names = [path.name for path in segments(cell_folder(run.folder, log.cell))]
-    for number, name in enumerate(names):
-        if name != f"calls-{number:04}.jsonl.zst":
-            yield failed("COST-1", f"segment {number} of the journal is gone.")
     if log.records and not isinstance(log.records[0], Began):
         yield failed("REPLAY-1", "the journal does not open with its experiment.")
     for began in log.of(Began):

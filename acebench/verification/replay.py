@@ -204,7 +204,7 @@ def _fault_in_what_is_left(run: Run, cell: Cell, journal: _Replaying) -> Finding
     for name, text in (files | {Path("context.txt"): saved.context or ""}).items():
         if not holds(folder / name, text):
             return failed("REPLAY-1", f"{name} is not what the method gives on replay.")
-    claimed = read_json(folder / "state.json", SavedState).learned_from
+    claimed = read_json(folder / "state.json", SavedState, checksum=False).learned_from
     if {(s.split, s.inputs) for s in claimed} != {(s.split, s.inputs) for s in saved.learned_from}:
         return failed("LABEL-1", "state.json misstates the samples that it was learned from.")
     return None

@@ -69,7 +69,7 @@ class RerunProcess:
         self, folder: str, address: list[Any], policy: Any, scratch: str
     ) -> tuple[list[Finding], Policy] | str:
         """The findings with the files that hold labels, or else why there are none."""
-        run, plugin = Run(folder), load_plugin(*address)
+        run, plugin = Run(folder, checksums=False), load_plugin(*address)
         tempfile.tempdir = scratch
         with Guard(
             f"{plugin.kind} {plugin.name!r}", converter.structure(policy, Policy), folder=scratch

@@ -126,8 +126,8 @@ def test_failures_are_counted_by_kind_with_their_remedy_once():
     assert (row.updates, row.changed, row.skipped_updates) == (20, 19, {"overflow": 1})
     assert [note.text for note in summary.notes if note.kind == "errors"] == [
         "4 samples failed and scored zero, and 2 updates were skipped (overflow) in staged "
-        "fail=overflow. The prompt outgrew the model's window. Bound the context, or use a "
-        "larger window."
+        "fail=overflow. The prompt outgrew the model's window. Bound the context, lower "
+        "model.max_tokens, or use a larger window."
     ]
     assert "shrink" not in notes(summary)
 

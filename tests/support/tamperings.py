@@ -15,8 +15,9 @@ from acebench.canonical import digest, dumps
 from acebench.models.handle import requests_digest
 from acebench.results.summary import summarise
 from acebench.runlog.config import samples_digest
+from acebench.runlog.files import write_json
 from acebench.runlog.reader import Run
-from acebench.runlog.writer import write_json, write_samples
+from acebench.runlog.writer import write_samples
 
 TAMPERINGS = {}
 
@@ -165,7 +166,7 @@ def label_in_samples(run):
 @tampering("SCORE-1")
 def label_in_samples_and_config(run):
     label_in_samples(run)
-    changed = samples_digest(Run(run).samples())
+    changed = samples_digest(Run(run, checksums=False).samples())
     with json_file(run / "run.json") as config:
         config["splits"]["test"]["digest"] = changed
 

@@ -17,7 +17,7 @@ from acebench.results.notes.writer import Note, NoteWriter
 from acebench.results.uncredited import around, uncredited
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog
-from acebench.runlog.records import Prediction, Update
+from acebench.runlog.records import Began, Prediction, Update
 from acebench.text import counted, one_line
 
 _UNCREDITED_SHARE = 0.2  # of the samples. Wrong reasoning may also pass the label on its way
@@ -92,6 +92,18 @@ class RunNotes(NoteWriter):
             "unfinished",
             lambda row: row.status == "stopped",
             "Unfinished, so without a score: {cells}. The same command and --out go on from here.",
+        )
+        yield from self.note_if(
+            "cut-short",
+            lambda row: self.run_scores.run.logs[row.cell].is_cut_short,
+            "The journal ends early in {cells}: it is still being written, the run was killed, or "
+            "damage has cut off its tail.",
+        )
+        yield from self.note_if(
+            "lost-records",
+            lambda row: any(e.after_loss for e in self.run_scores.run.logs[row.cell].of(Began)),
+            "Damage cost the journal some records in {cells}. Those steps were made again, and "
+            "their first calls are missing from the cost.",
         )
         yield from self.note_if(
             "failed", lambda row: row.status == "failed", "Failed, so without a score: {cells}."
