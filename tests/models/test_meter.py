@@ -6,7 +6,7 @@ import json
 import random
 import sys
 import threading
-import types
+import time
 import zlib
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import pytest
 import zstandard
 
 import acebench
+import written
 from acebench.errors import Stopped, UsageError
 from acebench.rules import Violation
 from loopback import Raw, completion, error, text_of
@@ -173,9 +174,14 @@ def test_prompts_that_are_cut_in_silence_are_warned_of_and_noted(serve, caplog, 
     assert all("About 7 prompts" in each.text for each in notes)
 
 
-def test_a_plugin_may_be_halfway_through_importing_httpx(serve, monkeypatch):
-    monkeypatch.setitem(sys.modules, "httpx", types.ModuleType("httpx"))
-    assert run(serve(lambda _: "yes")).results[0].score == 1
+def test_a_plugin_may_import_httpx_while_other_cells_make_calls(serve, monkeypatch):
+    Path("httpx.py").write_text("import time\ntime.sleep(0.3)\nfrom httpx2 import *")
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setitem(sys.modules, "httpx", None)  # to be put back afterwards
+    monkeypatch.delitem(sys.modules, "httpx")
+    written.write(update="import httpx\nreturn state")
+    summary = written.run(serve(lambda _: time.sleep(0.02) or "x"), limit=6, in_process=True)
+    assert [row.status for row in summary.results] == ["done"] * 3
 
 
 @pytest.mark.parametrize(

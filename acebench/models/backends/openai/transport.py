@@ -1,6 +1,7 @@
 """One HTTP request to a model server, under a deadline."""
 
 import errno
+import importlib.util
 import json
 import os
 import threading
@@ -16,36 +17,41 @@ from acebench.models.request import Transient
 
 if TYPE_CHECKING:
     import httpx2
+    import openai
 
 _CONNECT_SECONDS = 10
-_ACCOUNT_HEADERS = {"OPENAI_ORG_ID": "OpenAI-Organization", "OPENAI_PROJECT_ID": "OpenAI-Project"}
 
 
 class Transport:
-    """Not the `openai` package's: that reads `httpx` while a plugin may be halfway importing it."""
-
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
         self._endpoint, self._timeout = endpoint, timeout
         self._reached = False
         # A client each: a shared one scans all of its connections, under a lock, at every request.
-        self._idle: list[httpx2.Client] = []
+        self._idle: list[openai.OpenAI] = []
         weakref.finalize(self, _close, self._idle)
 
     def prepare(self) -> None:
         import httpx2
 
+        # openai reads `httpx` once it is in sys.modules, even while a plugin is still importing it.
+        if importlib.util.find_spec("httpx"):
+            importlib.import_module("httpx")
         self._tls = httpx2.create_ssl_context()
         self._idle.append(self._client())
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """The response's JSON, or its text if it is none, or else a `Fault`."""
-        import httpx2
+        import openai
 
-        # An environment can print a lone surrogate, which UTF-8 cannot hold.
+        # The library's own encoder raises on a lone surrogate, which an environment can print.
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
         try:
-            response = self._before_deadline(self._endpoint.url + path, content)
-        except (httpx2.RequestError, TimeoutError) as error:
+            response = self._before_deadline(path, content)
+        except openai.APIStatusError as error:
+            response = error.response
+        except openai.APIConnectionError as error:
+            raise self._unanswered(error.__cause__ or error) from None
+        except TimeoutError as error:
             raise self._unanswered(error) from None
         self._reached = True
         data = _json(response.text)
@@ -56,8 +62,10 @@ class Transport:
                 return Fault.read(200, {"error": error}, {})
         return data
 
-    def _before_deadline(self, url: str, content: bytes) -> "httpx2.Response":
+    def _before_deadline(self, path: str, content: bytes) -> "httpx2.Response":
         """The client's own timeout starts again with each byte, so a thread does the waiting."""
+        import httpx2
+
         try:
             client = self._idle.pop()
         except IndexError:
@@ -66,7 +74,7 @@ class Transport:
 
         def send() -> None:
             try:
-                response.set_result(client.post(url, content=content))
+                response.set_result(client.post(path, cast_to=httpx2.Response, content=content))
             except BaseException as error:
                 response.set_exception(error)
 
@@ -79,24 +87,17 @@ class Transport:
             else:
                 client.close()
 
-    def _client(self) -> "httpx2.Client":
-        import httpx2
+    def _client(self) -> "openai.OpenAI":
+        import openai
 
-        headers = {
-            "Authorization": f"Bearer {self._endpoint.key or 'none'}",
-            "Content-Type": "application/json",
-            "Accept": "application/json",
-            "User-Agent": "acebench",
-        }
-        for variable, header in _ACCOUNT_HEADERS.items():
-            if value := os.environ.get(variable, "").strip():
-                headers[header] = value
-        return httpx2.Client(
-            headers=headers,
-            params=self._endpoint.query,
-            timeout=httpx2.Timeout(self._timeout, connect=min(self._timeout / 2, _CONNECT_SECONDS)),
-            verify=self._tls,
-            follow_redirects=True,
+        connect = min(self._timeout / 2, _CONNECT_SECONDS)
+        return openai.OpenAI(
+            base_url=self._endpoint.url,
+            default_query=self._endpoint.query,
+            api_key=self._endpoint.key or "none",
+            max_retries=0,
+            timeout=openai.Timeout(self._timeout, connect=connect),
+            http_client=openai.DefaultHttpxClient(verify=self._tls),
         )
 
     def _unanswered(self, cause: BaseException) -> Exception:
@@ -117,7 +118,7 @@ class Transport:
         return Transient(f"{where} dropped the connection ({said}).", billed=True, suspect=True)
 
 
-def _close(clients: "list[httpx2.Client]") -> None:
+def _close(clients: "list[openai.OpenAI]") -> None:
     for client in clients:
         client.close()
 
