@@ -1,4 +1,4 @@
-"""Third-party methods for `wall.py` to measure. None imports anything slow at the top."""
+"""Third-party methods to measure. None imports anything slow at the top."""
 
 import http.client
 import json
@@ -44,6 +44,19 @@ class OverHttp(Lessons):
         return str(reply["choices"][0]["message"]["content"])
 
 
+class Hoard:
+    """Keeps every input, and recalls the last."""
+
+    def start(self) -> list[str]:
+        return []
+
+    def recall(self, state: list[str], task: acebench.Task, model: acebench.Model) -> str:
+        return state[-1] if state else ""
+
+    def update(self, state: list[str], episode: acebench.Episode, model: acebench.Model) -> Any:
+        return [*state, episode.task.input]
+
+
 @acebench.hookimpl
 def acebench_methods() -> dict[str, type]:
-    return {"lessons": Lessons, "over-http": OverHttp}
+    return {"lessons": Lessons, "over-http": OverHttp, "hoard": Hoard}

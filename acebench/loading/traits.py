@@ -29,7 +29,10 @@ class MethodTraits:
 
 @attrs.frozen(kw_only=True)
 class DatasetTraits:
-    """`split_files` is None if the dataset does not say where its splits are kept."""
+    """`split_files` is None if the dataset does not say where its splits are kept.
+
+    `fetch` downloads what a split needs. `ceiling` gives the task's hidden rules, as a context.
+    """
 
     interactive: bool = False
     agent: str = "direct"
@@ -40,6 +43,8 @@ class DatasetTraits:
     how_read: Callable[[str], Iterable[str]] = lambda split: ()
     chosen_options: Callable[[], Mapping[str, Any]] = dict
     score_unfinished: Callable[[Sample, str], float | Score] | None = None
+    fetch: Callable[[str], object] = lambda split: None
+    ceiling: Callable[[], str] | None = None
     close: Callable[[], object] = lambda: None
 
 
@@ -50,6 +55,11 @@ def is_stateful(factory: Any) -> bool:
 
 def is_interactive(agent: Any) -> bool:
     return bool(getattr(agent, "interactive", False))
+
+
+def workspace_of(agent: Any) -> Callable[[], Any] | None:
+    """What opens the tool that an agent brings to tasks that have no environment."""
+    return getattr(agent, "workspace", None)
 
 
 def method_traits(name: str, method: Any, *, stateful: bool) -> MethodTraits:
@@ -84,6 +94,7 @@ def method_traits(name: str, method: Any, *, stateful: bool) -> MethodTraits:
 def validate_agent(name: str, agent: Any) -> None:
     members = _Members(f"Agent {name!r}", agent)
     members.require("solve")
+    members.function("workspace")
     members.function("mock_reply")
 
 
@@ -140,7 +151,7 @@ def repeated_id(samples: Sequence[Sample]) -> tuple[str, int] | None:
 
 _SETTINGS: tuple[Setting, ...] = get_args(Setting)
 _DATASET_FUNCTIONS = ["caveats", "split_files", "how_read", "chosen_options", "score_unfinished"]
-_DATASET_FUNCTIONS += ["close"]
+_DATASET_FUNCTIONS += ["fetch", "ceiling", "close"]
 
 
 def _is_example(value: Any) -> bool:
