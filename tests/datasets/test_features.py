@@ -186,3 +186,21 @@ def test_a_loop_without_labels_keeps_the_decoy_and_one_with_labels_drops_it(serv
     assert baseline.score == none.score < 0.05
     assert none.changed == 20
     assert label.score == pytest.approx(16 / 20, abs=0.02)  # all but each family's first table
+
+
+@pytest.mark.parametrize("split", ["test", "shifted"])
+def test_following_the_ceiling_gives_the_labels(split):
+    rules = re.findall(r"From (.*), with the decoy (\w+): (.*)", Features().ceiling())
+    for sample in Features().load(split)[:4]:
+        with Features().open(sample) as table:
+
+            def correlation(feature):
+                return float(table.step(feature).text.split()[-2])
+
+            [signal] = [
+                signal
+                for source, decoy, signal in rules
+                if source in sample.task.input and correlation(decoy) > 0.8
+            ]
+            best = max((signal.replace(", n)", f", {n})") for n in (1, 2, 3)), key=correlation)
+        assert f"submit({best})" == sample.label

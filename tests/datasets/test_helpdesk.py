@@ -1,12 +1,16 @@
 import hashlib
 import re
+import shutil
 import tomllib
 from collections import Counter
 from importlib import resources
+from pathlib import Path
 
 import pytest
 
 import acebench
+import released
+from acebench.results.comparable import comparable_runs
 from acebench_datasets.helpdesk import Helpdesk
 
 SPLITS = ["train", "dev", "test", "shifted"]
@@ -58,6 +62,68 @@ def test_labels_follow_the_documented_rules(split, name):
     assert [desk(sample.task.input) for sample in samples] == [sample.label for sample in samples]
     routes = {(sample.task.input.splitlines()[1], sample.label) for sample in samples}
     assert len(routes) == 8
+
+
+LISTS = {
+    "outside the United States": "foreign_cities",
+    "in Europe": "european_cities",
+    "in Asia": "asian_cities",
+    "in Africa": "african_cities",
+    "in Canada": "canadian_cities",
+    "a business": "business_accounts",
+    "a sports club": "sports_accounts",
+    "a religious body": "religious_accounts",
+    "a government": "government_accounts",
+    "a battery": "battery_products",
+    "a musical instrument": "musical_products",
+    "for cooking": "kitchen_products",
+    "a garden tool": "garden_products",
+}
+
+
+@pytest.mark.parametrize("rules", [None, *range(8)])
+@pytest.mark.parametrize(("split", "name"), [("test", "wording.toml"), ("shifted", "shifted.toml")])
+def test_following_the_ceiling_gives_the_labels(rules, split, name):
+    dataset, words = Helpdesk(size=120, rules=rules), wording(name)
+    pattern = r"Topic (\w+) \(also called (\w+)\): the desk is (\w+), but (\w+) if (.*)\."
+    lines = re.findall(pattern, dataset.ceiling())
+
+    def holds(condition, text):
+        if threshold := re.search(r"\$(\d+)", condition):
+            is_under = int(re.search(r"\$(\d+)", text)[1]) < int(threshold[1])
+            return is_under == ("under" in condition)
+        [kind] = [kind for ending, kind in LISTS.items() if condition.endswith(ending)]
+        return any(re.search(rf"\b{word}\b", text) for word in words[kind])
+
+    for sample in dataset.load(split):
+        text = sample.task.input
+        topic = re.search(r"Topic: (\w+)", text)[1]
+        [(desk, other, condition)] = [line[2:] for line in lines if topic in line[:2]]
+        assert sample.label == (other if holds(condition, text) else desk)
+        assert sample.label in sample.task.instructions
+        assert (dataset.score(sample, desk), dataset.score(sample, other)) in [(1, 0), (0, 1)]
+
+
+def test_each_seed_draws_its_own_rules_whatever_the_tickets():
+    assert len({Helpdesk(rules=seed).ceiling() for seed in (None, *range(20))}) == 21
+    assert Helpdesk(rules=3, seed=1).ceiling() == Helpdesk(rules=3).ceiling()
+
+
+@pytest.mark.slow
+def test_a_run_from_before_the_option_matches_the_usual_rules_and_no_others(serve):
+    shutil.copytree(Path(__file__).parents[1] / "releases/0.1.0/first-party", "old")
+    shutil.copytree("old", "resumed")
+    server = serve(released.reply)
+    usual = released.USUAL | released.FIRST_PARTY | {"plugin": [], "base_url": server.url}
+    with pytest.raises(acebench.UsageError, match="other samples"):
+        acebench.run("baseline", out="resumed", set={"dataset.rules": 1}, **usual)
+    assert acebench.run("baseline", out="resumed", **usual).finished
+    assert server.requests == []
+    assert acebench.verify("resumed").rules["SCORE-1"] == "passed"
+    assert len(comparable_runs(["old", "resumed"])) == 2
+    acebench.run("baseline", out="drawn", set={"dataset.rules": 1}, **usual)
+    with pytest.raises(acebench.UsageError, match="cannot be ranked together"):
+        comparable_runs(["old", "drawn"])
 
 
 def test_the_shifted_split_reuses_no_wording():

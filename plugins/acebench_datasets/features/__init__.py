@@ -6,7 +6,7 @@ import functools
 import attrs
 
 import acebench
-from acebench_datasets.features.families import SPLITS, Recipe, recipes
+from acebench_datasets.features.families import FAMILIES, SPLITS, Recipe, recipes
 from acebench_datasets.shared import packaged
 
 
@@ -48,6 +48,15 @@ class Features:
         from acebench_datasets.features.table import Table  # NumPy is slow to import
 
         return contextlib.nullcontext(Table(recipes_by_id()[sample.task.id]))
+
+    def ceiling(self) -> str:
+        """Every planted feature, and how to tell which a table has. It holds in every split."""
+        features = "\n".join(
+            f"From {family.source}, with the decoy {regime.decoy}: {regime.signal.format(n='n')}"
+            for family in FAMILIES
+            for regime in (family.usual, family.shifted)
+        )
+        return packaged.read(__name__, "ceiling.txt").format(features=features)
 
 
 @acebench.hookimpl

@@ -4,45 +4,47 @@ import hashlib
 import random
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 
 import acebench
+from acebench_datasets.helpdesk.rules import TOPICS, Rule, rules_for
 from acebench_datasets.shared import packaged
 
 _SPLITS = ("train", "dev", "test", "shifted")
-_DESKS = {"billing": "maple", "delivery": "cedar", "login": "willow", "fault": "oak"}
 _EXCEPTION_RATE = 0.1
-_LARGE_AMOUNT = 500
 _PLAIN_TICKETS = 500  # later ones quote a reference, or the wording would run out
 _MAX_SIZE = 100_000
 
 
 @attrs.frozen
 class Helpdesk:
-    """Support tickets to route by unstated house rules, generated from a seed."""
+    """Support tickets to route by unstated house rules, generated from a seed.
+
+    `seed` draws the tickets. `rules` draws other rules than the usual ones.
+    """
 
     size: int = attrs.field(
         default=48, validator=[attrs.validators.ge(1), attrs.validators.le(_MAX_SIZE)]
     )
     seed: int = 0
+    rules: int | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
         if split not in _SPLITS:
             raise acebench.MissingSplit(
                 f"helpdesk has no split {split!r}. It has: {', '.join(_SPLITS)}."
             )
-        file = "shifted.toml" if split == "shifted" else "wording.toml"
-        wording = tomllib.loads(packaged.read(__name__, file))
-        instructions = packaged.read(__name__, "instructions.txt")
+        wording, rules = _wording(split), rules_for(self.rules)
+        instructions = packaged.read(__name__, "instructions.txt").format(*self._desks())
         rng = random.Random(f"helpdesk {self.seed} {split}")
-        topics = list(_DESKS)
         samples: dict[str, acebench.Sample] = {}
         while len(samples) < self.size:
-            topic = topics[len(samples) % len(topics)]
-            text, desk = _ticket(topic, wording, rng, reference=len(samples) >= _PLAIN_TICKETS)
+            topic = TOPICS[len(samples) % len(TOPICS)]
+            reference = len(samples) >= _PLAIN_TICKETS
+            text, desk = _ticket(topic, rules, wording, rng, reference=reference)
             digest = hashlib.sha256(text.encode()).hexdigest()
             # A text's hash decides its split, so splits are disjoint across all seeds and sizes.
             if split in ("shifted", _SPLITS[int(digest, 16) % 3]):
@@ -52,27 +54,53 @@ class Helpdesk:
 
     def score(self, sample: acebench.Sample, answer: str) -> float:
         """Right if the answer names the label's desk and no other."""
-        named = set(re.findall(r"[a-z]+", answer.lower())) & set(_DESKS.values())
+        named = set(re.findall(r"[a-z]+", answer.lower())) & set(self._desks())
         return float(named == {sample.label})
+
+    def ceiling(self) -> str:
+        """The rules, a line a topic. They hold in every split."""
+        line = packaged.read(__name__, "ceiling.txt")
+        usual, shifted = _wording("test"), _wording("shifted")
+        return "\n".join(
+            line.format(topic=usual[topic]["topic"], alias=shifted[topic]["topic"], rule=rule)
+            for topic, rule in rules_for(self.rules).items()
+        )
+
+    def _desks(self) -> list[str]:
+        """Sorted, so that their order says nothing of their topics."""
+        return sorted(rule.desk for rule in rules_for(self.rules).values())
+
+
+def _wording(split: str) -> dict[str, Any]:
+    file = "shifted.toml" if split == "shifted" else "wording.toml"
+    return tomllib.loads(packaged.read(__name__, file))
 
 
 def _ticket(
-    topic: str, wording: Mapping[str, Any], rng: random.Random, *, reference: bool
+    topic: str,
+    rules: Mapping[str, Rule],
+    wording: Mapping[str, Any],
+    rng: random.Random,
+    *,
+    reference: bool,
 ) -> tuple[str, str]:
-    """A ticket and its desk. Each topic has one exception, which borrows another topic's desk."""
+    """A ticket and its desk. Changing the order of the draws changes every published score."""
     exception = rng.random() < _EXCEPTION_RATE
-    amounts = range(_LARGE_AMOUNT, 2000) if exception else range(5, _LARGE_AMOUNT)
+
+    def fillers(rule: Rule) -> Sequence[object]:
+        kinds = rule.exceptional if exception else rule.usual
+        return kinds if isinstance(kinds, range) else [w for kind in kinds for w in wording[kind]]
+
     problem = rng.choice(wording[topic]["problems"]).format(
-        amount=rng.choice(amounts),
-        city=rng.choice(wording["foreign_cities" if exception else "cities"]),
-        account=rng.choice(wording["business_accounts" if exception else "accounts"]),
-        product=rng.choice(wording["battery_products" if exception else "products"]),
+        amount=rng.choice(fillers(rules["billing"])),
+        city=rng.choice(fillers(rules["delivery"])),
+        account=rng.choice(fillers(rules["login"])),
+        product=rng.choice(fillers(rules["fault"])),
     )
     body = f"{problem} {rng.choice(wording['closings'])}".strip()
     if reference:
         body += f" Ref {rng.randrange(10**6):06}."
-    desks = list(_DESKS.values())
-    desk = desks[(desks.index(_DESKS[topic]) + exception) % len(desks)]
+    desk = rules[topic].other_desk if exception else rules[topic].desk
     # Unless the turn ends with the question, a small model consoles the customer at length.
     return f"{body}\nTopic: {wording[topic]['topic']}\nWhich desk? One word.", desk
 
