@@ -1,9 +1,12 @@
 import compileall
+import functools
 import gc
 import importlib.util
 import os
 import signal
 import sys
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -21,6 +24,8 @@ for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
+PUBLIC_DATA = Path(os.environ.get("ACEBENCH_DATA") or ROOT.parent / "shared" / "data").absolute()
+PUBLIC_DATASETS = ("symptoms", "banking77", "game24")
 
 
 def pytest_configure(config):
@@ -28,6 +33,14 @@ def pytest_configure(config):
     if sys.dont_write_bytecode and not hasattr(config, "workerinput"):
         for package in (ROOT / "acebench", *ROOT.glob("plugins/acebench_*")):
             compileall.compile_dir(package, quiet=2)
+
+
+def pytest_itemcollected(item):
+    """A test that is repeated for each installed plugin needs these datasets' files, and time."""
+    plugin = getattr(item, "callspec", None) and item.callspec.params.get("plugin")
+    if getattr(plugin, "name", None) in PUBLIC_DATASETS:
+        item.add_marker(pytest.mark.slow)
+        item.fixturenames = [*item.fixturenames, "public_data"]
 
 
 def pytest_collection_finish():
@@ -40,6 +53,15 @@ def pytest_collection_finish():
 def one_launcher():
     """Every command would otherwise start a launcher of its own."""
     with Processes():
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads(tmp_path_factory):
+    """No process finds any data. If a test unsets the variable, the host is not even an address."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ACEBENCH_DATA", str(tmp_path_factory.mktemp("no-data")))
+        patch.setattr("acebench_datasets.shared.downloads.HOST", "no-host-in-tests")
         yield
 
 
@@ -96,9 +118,36 @@ def local_extra(needs):
 
 
 @pytest.fixture
-def public_data():
+def public_data(monkeypatch):
     """The folder of public datasets, which are not part of the repository."""
-    folder = Path(os.environ.get("ACEBENCH_DATA", ROOT.parent / "shared" / "data"))
-    if not folder.is_dir():
+    if not PUBLIC_DATA.is_dir():
         pytest.skip("set ACEBENCH_DATA to a folder of the public datasets")
-    return folder
+    monkeypatch.setenv("ACEBENCH_DATA", str(PUBLIC_DATA))
+    return PUBLIC_DATA
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """`mirror(folder)` serves it on loopback as ACEBENCH_DATA. The cache is `tmp_path/cache`."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    servers = []
+
+    class Files(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            self.server.paths.append(self.path)
+
+        def log_message(self, *_):
+            pass
+
+    def start(folder):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Files, directory=folder))
+        server.url, server.paths = f"http://127.0.0.1:{server.server_port}", []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("ACEBENCH_DATA", server.url)
+        servers.append(server)
+        return server
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()

@@ -15,6 +15,7 @@ from acebench.execution.guard import Guard, Policy
 from acebench.execution.process import CAN_FORK, NO_FORK, Processes
 from acebench.loading.options import REQUIRED, defaults_of
 from acebench.loading.registry import Kind, Plugin, Registry
+from acebench.loading.traits import dataset_traits
 from acebench.loading.versions import version_in
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
@@ -37,7 +38,7 @@ class Unavailable(Exception):
 
 
 class InstalledPlugins:
-    """They are only imported here. Whatever takes the folder's options runs under `policy`."""
+    """Whatever takes the folder's options runs under `policy`, except for `fetch_data`."""
 
     def __init__(
         self, run: Run, files: Sequence[str | Path], processes: Processes, *, trust_code: bool
@@ -89,18 +90,38 @@ def time_limit(stop: Callable[[], None]) -> Iterator[None]:
 
 
 def build_as_in_run(plugin: Plugin, part: Component, guard: Guard) -> tuple[Any, str]:
-    """An agent or a dataset, and the digest of its code.
-
-    Defaults are left to the plugin, since they need not have survived as JSON.
-    """
-    defaults = defaults_of(plugin.factory)
-    given = {k: v for k, v in part.options.items() if v != defaults.get(k, REQUIRED)}
-    given |= version_in(part, plugin)
+    """An agent or a dataset, and the digest of its code."""
+    given = _given_options(plugin, part)
     try:
         return plugin.build(given), plugin.class_digest(given)
     except TROUBLE:
         unfit = f"the {plugin.kind} here does not take the run's options"
         raise Unavailable(refusal(plugin, guard.refused) or unfit) from None
+
+
+def fetch_data(plugin: Plugin, run: Run) -> None:
+    """Download the run's splits, which a guarded process cannot.
+
+    No guard is up, so this is only for acebench's own datasets, whose addresses are fixed.
+    """
+    if not plugin.first_party or plugin.scorer or not hasattr(plugin.factory, "fetch"):
+        return
+    try:
+        dataset = plugin.build(_given_options(plugin, run.config.experiment.dataset))
+    except TROUBLE:
+        return  # the guarded process says so
+    try:
+        for info in run.config.splits.values():
+            dataset_traits(plugin.name, dataset).fetch(info.name)
+    except UsageError as error:
+        raise Unavailable(str(error).removesuffix(".")) from None
+
+
+def _given_options(plugin: Plugin, part: Component) -> dict[str, Any]:
+    """Defaults are left to the plugin, since they need not have survived as JSON."""
+    defaults = defaults_of(plugin.factory)
+    given = {k: v for k, v in part.options.items() if v != defaults.get(k, REQUIRED)}
+    return given | version_in(part, plugin)
 
 
 def refusal(plugin: Plugin, refused: Sequence[str]) -> str | None:

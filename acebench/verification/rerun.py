@@ -17,7 +17,7 @@ from acebench.runlog.reader import Run
 from acebench.verification.agent import check_agent
 from acebench.verification.dataset import check_dataset
 from acebench.verification.findings import Finding, failed, skipped
-from acebench.verification.installed import InstalledPlugins, Unavailable, time_limit
+from acebench.verification.installed import InstalledPlugins, Unavailable, fetch_data, time_limit
 
 
 class Reruns:
@@ -49,6 +49,8 @@ class Reruns:
         run = self.installed.run
         part = run.config.experiment.dataset if kind == "dataset" else run.config.experiment.agent
         plugin = self.installed.plugin(kind, part.name, part.options)
+        if kind == "dataset":
+            fetch_data(plugin, run)
         process = self.installed.processes.start()
         with contextlib.closing(process), time_limit(process.kill):
             process.enter(RerunProcess, untrusted=self.installed.policy.submitted)

@@ -53,9 +53,16 @@ def test_a_row_of_another_shape_is_refused():
 
 def test_missing_files_say_where_to_get_them():
     with pytest.raises(acebench.UsageError, match=r"ace-agent/ace.*dataset\.path=FOLDER"):
-        Finer().load("test")
+        Finer(path=Path("absent")).load("test")
     with pytest.raises(acebench.MissingSplit, match=r"finer_train_batched_1000.*ace-agent/ace"):
         Finer(path=Path()).load("train")
+
+
+def test_without_a_path_the_pinned_files_give_the_same_samples(public_data):
+    assert Formula().load("test") == Formula(path=public_data / "finance").load("test")
+    for dataset, split in [(Formula(), "train"), (Formula(), "dev"), (Finer(), "test")]:
+        dataset.fetch(split)
+        assert dataset.split_files(split)[0].parent == public_data / "finance"
 
 
 def test_the_authors_files_load_whole(public_data):

@@ -72,7 +72,13 @@ def test_finer_and_formula_name_their_own_files_that_are_there():
     touch(finer, formula)
     assert named(Finer(path=Path("data"))) == {"dev": [finer]}
     assert named(Formula(path=Path("data"))) == {"test": [formula]}
-    assert named(Finer()) == named(Formula()) == {}
+
+
+def test_a_download_is_named_before_it_is_made(mirror):
+    server = mirror(Path("site").absolute())
+    cache = Path("cache/acebench/finance").absolute()
+    assert Formula().split_files("train") == [cache / "formula_train_subset_500.jsonl"]
+    assert server.paths == []
 
 
 def test_appworld_names_the_ground_truth_of_each_task_without_its_engine():

@@ -9,6 +9,7 @@ import attrs
 import acebench
 from acebench_datasets.shared import json, packaged
 from acebench_datasets.shared.columns import Columns
+from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples, read_rows
 from acebench_datasets.shared.table import read_text
 
@@ -23,13 +24,27 @@ _FORMULA = {
     "dev": "formula_val_subset_300.jsonl",
     "test": "formula_test.jsonl",
 }
+_PUBLISHED = Source(
+    name="finance",
+    repository="ace-agent/ace",
+    commit="ba78d343bf8cbe52f284da339a329a609565426a",
+    folder="eval/finance/data",
+    checksums={
+        _FINER["train"]: None,
+        _FINER["dev"]: "80ef2f057221f0ea963561957dd9ad36fb1a16419d88fc459495198d5e0c795e",
+        _FINER["test"]: "f6a13de6f55edf2c0cd850dea0d65f1834fa0c49ffcd97de48b2a709bf0bab85",
+        _FORMULA["train"]: "aea676feb2354462ba22d3c2c73a18b780e1193b05597beaeb0250ae9021b482",
+        _FORMULA["dev"]: "09948f7f24af5f2331f69a047ef086649873756cbf8626d19d23029346e98933",
+        _FORMULA["test"]: "079919e9631e50ba0489d2be1221ecf59952a9230ff91c5325c27b37ed99e342",
+    },
+)
 _FINER_ROW = re.compile(r"(.*?)\n(1\. .*)", re.S)
 _FORMULA_ROW = re.compile(r".*?Question: (.*)\. Answer:", re.S)
 
 
 @attrs.frozen(kw_only=True)
 class Finer:
-    """FiNER: name four XBRL tags a sample, scored per tag. Needs the ACE authors' files."""
+    """FiNER: name four XBRL tags a sample, scored per tag. Downloads its data."""
 
     path: Path | None = None
 
@@ -48,13 +63,17 @@ class Finer:
         )
         return sum(a == b for a, b in zip(wanted, given, strict=False)) / len(wanted)
 
+    def fetch(self, split: str) -> None:
+        if self.path is None:
+            _file(None, _FINER, split)
+
     def split_files(self, split: str) -> list[Path]:
         return _split_files(self.path, _FINER, split)
 
 
 @attrs.frozen(kw_only=True)
 class Formula:
-    """Formula: numerical finance questions. Needs the ACE authors' files."""
+    """Formula: numerical finance questions. Downloads its data."""
 
     path: Path | None = None
 
@@ -73,30 +92,44 @@ class Formula:
         except ValueError:
             return 0.0
 
+    def fetch(self, split: str) -> None:
+        if self.path is None:
+            _file(None, _FORMULA, split)
+
     def split_files(self, split: str) -> list[Path]:
         return _split_files(self.path, _FORMULA, split)
 
 
 def _split_files(folder: Path | None, names: dict[str, str], split: str) -> list[Path]:
-    if folder is None or split not in names:
+    if split not in names:
         return []
+    if folder is None:
+        return _PUBLISHED.places(names[split])
     file = folder / names[split]
     return [file] if os.path.isfile(file) else []  # unlike Path.is_file, it never raises
 
 
-def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
-    if folder is None or not folder.is_dir():
-        cause = f"{folder} is not a folder" if folder else "This dataset needs its authors' files"
+def _file(folder: Path | None, names: dict[str, str], split: str) -> Path:
+    """The published file, or the one in the user's folder, whatever its checksum."""
+    if folder is not None and not folder.is_dir():
         raise acebench.UsageError(
-            f"{cause}. Get {_SOURCE}, and name that folder with --set dataset.path=FOLDER."
+            f"{folder} is not a folder. Get {_SOURCE}, and name that folder with "
+            "--set dataset.path=FOLDER, or leave that option out to download the files."
         )
     if split not in names:
         raise acebench.MissingSplit(f"There is no {split} split, only {', '.join(names)}.")
+    if folder is None:
+        return _PUBLISHED.fetch(names[split])
     file = folder / names[split]
     if not file.is_file():
         raise acebench.MissingSplit(
             f"The {split} split is {names[split]}, which is not in {folder}. Get it from {_SOURCE}."
         )
+    return file
+
+
+def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
+    file = _file(folder, names, split)
     try:
         text = read_text(file, "utf-8")
     except OSError as error:
