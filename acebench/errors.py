@@ -26,6 +26,10 @@ class MissingSplit(UsageError):
     """A dataset has no such split. It reaches the user only if the run needs that split."""
 
 
+class OnlyBaseline(UsageError):
+    """No method can run in this setting or at these feedback levels."""
+
+
 class PluginError(Error):
     """A plugin has a bug. The message holds its traceback."""
 

@@ -5,9 +5,11 @@ import click
 from acebench.cli.check import check
 from acebench.cli.compare import compare
 from acebench.cli.doctor import doctor
+from acebench.cli.leaderboard import leaderboard
 from acebench.cli.list import list_plugins
 from acebench.cli.new import new
 from acebench.cli.output import Group
+from acebench.cli.pack import pack
 from acebench.cli.report import report
 from acebench.cli.run import run
 from acebench.cli.show import show
@@ -25,5 +27,17 @@ def main() -> None:
     """
 
 
-for command in (run, check, verify, report, show, compare, list_plugins, new, doctor):
+for command in (
+    run,
+    check,
+    verify,
+    report,
+    show,
+    compare,
+    list_plugins,
+    new,
+    doctor,
+    pack,
+    leaderboard,
+):
     main.add_command(command)

@@ -16,6 +16,36 @@ if TYPE_CHECKING:
 
 
 def show_dry_run(options: dict[str, Any], as_json: bool) -> None:
+    from acebench.experiment.options import with_config
+
+    given = with_config(options)
+    (_show_suite if "suite" in given else _show_run)(given, as_json)
+
+
+def _show_suite(options: dict[str, Any], as_json: bool) -> None:
+    from acebench.canonical import plain
+    from acebench.cli.terminal import layout, wrapped
+    from acebench.experiment.suite_forecast import ASSUMPTION, suite_forecast
+    from acebench.report.tables import Column, Table, amount, numbers
+
+    with contextlib.redirect_stdout(sys.stderr):
+        tasks = plain(suite_forecast(options))
+    keys = ("samples", "least_calls", "likely_calls", "likely_dollars")
+    columns = {key: [each[key] for each in tasks.values()] for key in keys}
+    totals = {key: None if None in own else round(sum(own), 4) for key, own in columns.items()}
+    if as_json:
+        print_json({"tasks": tasks, **totals, "assumption": ASSUMPTION})
+        return
+    rows = [
+        (name, *(amount(each[key], 2 if "dollars" in key else 0, False) for key in keys))
+        for name, each in (*tasks.items(), ("in all", totals))
+    ]
+    titles = numbers(*(key.replace("_", " ") for key in keys))
+    table = Table(name="", title="", columns=(Column("task"), *titles), rows=tuple(rows))
+    click.echo("\n".join([*layout(table), "", *wrapped(ASSUMPTION)]))
+
+
+def _show_run(options: dict[str, Any], as_json: bool) -> None:
     from acebench.canonical import plain
     from acebench.cli.terminal import wrapped
     from acebench.experiment.forecast import forecast

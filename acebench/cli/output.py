@@ -17,7 +17,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 trust_option = click.option(
     "--trust-code",
     is_flag=True,
-    help="Let the dataset run programs on the folder's say, as AppWorld must. This is no sandbox.",
+    help="Run a pack's code, and let a dataset start programs, as AppWorld must. No sandbox.",
 )
 plugin_option = click.option(
     "--plugin", multiple=True, metavar="FILE.py", help="Load plugins from a file. Repeatable."

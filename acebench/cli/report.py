@@ -1,5 +1,6 @@
 """`acebench report`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -11,8 +12,13 @@ FORMATS = ("pdf", "png", "svg", "none")
 
 
 @click.command()
-@click.argument("folder", metavar="DIR")
-@click.option("--out", type=Path, metavar="DIR", help="Where to write. [default: DIR/report]")
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@click.option(
+    "--out",
+    type=Path,
+    metavar="DIR",
+    help="Where to write. [default: DIR/report, or ./report for several]",
+)
 @click.option(
     "--figures",
     default="pdf,png",
@@ -20,27 +26,54 @@ FORMATS = ("pdf", "png", "svg", "none")
     help="pdf, png, svg or none. [default: pdf,png]",
 )
 @json_option
-def report(folder: str, out: Path | None, figures: str, as_json: bool) -> None:
-    """Write a run's page, tables and figures, from its log alone."""
-    from acebench.cli.terminal import print_summary
-    from acebench.report.publish import export
-    from acebench.runlog.reader import Run
+def report(folders: Sequence[Path], out: Path | None, figures: str, as_json: bool) -> None:
+    """Write the page, tables and figures of a run, a suite, or several as one table."""
+    from acebench.runlog.suite import is_suite
 
     formats = [each.strip().lower() for each in figures.split(",")]
     for each in formats:
         if each not in FORMATS:
             raise unknown("figure format", each, FORMATS)
-    run = Run(folder)
-    if out is not None and (out / "run.json").exists():
+    if out is not None and ((out / "run.json").exists() or is_suite(out)):
         raise UsageError(
             f"{out} is a run folder, whose results this would replace. Use another --out."
         )
+    folders, formats = list(dict.fromkeys(folders)), [each for each in formats if each != "none"]
+    write = _several if folders[1:] or is_suite(folders[0]) else _one
     try:
-        summary, written = export(run, out, [each for each in formats if each != "none"])
+        say(f"Exports: {write(folders, out, formats, as_json)}")
     except Stopped as error:  # there is nothing to resume
         raise UsageError(f"{error} Use another --out.") from None
+
+
+def _one(folders: Sequence[Path], out: Path | None, formats: list[str], as_json: bool) -> Path:
+    from acebench.cli.terminal import print_summary
+    from acebench.report.publish import export
+    from acebench.runlog.reader import Run
+
+    summary, written = export(Run(folders[0]), out, formats)
     if as_json:
         print_json(summary.to_json())
     else:
         print_summary(summary, detailed=True)
-    say(f"Exports: {written}")
+    return written
+
+
+def _several(folders: Sequence[Path], out: Path | None, formats: list[str], as_json: bool) -> Path:
+    from acebench.cli.terminal import print_suite
+    from acebench.report.publish import export_suite
+    from acebench.results.suite import joint_results, suite_results
+    from acebench.runlog.reader import Run
+    from acebench.runlog.suite import SuiteRun, is_suite
+
+    if folders[1:]:
+        out = out or Path("report")
+        found = joint_results([SuiteRun(f) if is_suite(f) else Run(f) for f in folders], str(out))
+    else:
+        out, found = out or folders[0] / "report", suite_results(SuiteRun(folders[0]))
+    export_suite(found.summary, out, formats, found.runs if found.summary.suite else ())
+    if as_json:
+        print_json(found.summary.to_json())
+    else:
+        print_suite(found.summary, out / "report.html")
+    return out

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,7 +19,8 @@ from acebench.errors import Error, Stopped
 from acebench.text import escape_controls
 
 if TYPE_CHECKING:
-    from acebench.results.summary import Summary
+    from acebench.results.suite import SuiteSummary
+    from acebench.results.summary import Result, Summary
 
 
 Command = Callable[..., Any]
@@ -30,6 +32,10 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 
 @click.command()
 @click.option("--method", multiple=True, metavar="NAME", help="Repeatable. A baseline is added.")
+@click.option(
+    "--suite", metavar="NAME|FILE.toml", help="core, quick, ace-finance, ace-appworld or your own."
+)
+@click.option("--task", multiple=True, metavar="NAME", help="Only this task of the suite.")
 @click.option("--dataset", metavar="NAME|FILE|FOLDER|hf:ID", help="[default: helpdesk]")
 @click.option("--agent", metavar="NAME", help="[default: the dataset's own]")
 @click.option("--model", metavar="NAME|local:ID|mock", help="[default: a small local model]")
@@ -57,6 +63,7 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 )
 @_flag("ablate", "Measure what each part of a method adds.")
 @_flag("control", "Also run each method with its updates off.")
+@_flag("ceiling", "Also run the baseline with a generated task's own rules.")
 @click.option("--transfer", metavar="SPLIT", help="Also score the final context on this split.")
 @click.option("--concurrency", type=int, metavar="N", help="Calls in flight. [default: 8]")
 @click.option("--max-cost", type=float, metavar="USD", help="Stop when this much is spent.")
@@ -80,6 +87,7 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Measure methods against the baseline."""
     from acebench import api
+    from acebench.results.summary import Summary
 
     options = {key: value for key, value in flags.items() if value != ()}
     if dry_run:
@@ -88,7 +96,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
     try:
         # With --json, stdout is one object, whatever a plugin prints.
         with contextlib.redirect_stdout(sys.stderr):
-            summary = api.run(**options)
+            summary: Summary | SuiteSummary = api.run(**options)
     except KeyboardInterrupt:
         raise Stopped("Interrupted.") from None
     except Error as error:
@@ -96,7 +104,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
             raise
         if error.summary.cost.calls or as_json:
             _show(error.summary, as_json)
-        for reason in {row.reason for row in error.summary.results if row.status == "failed"}:
+        for reason in {row.reason for row in _rows(error.summary) if row.status == "failed"}:
             if reason != str(error):
                 say(f"Error: {reason}")
         if not isinstance(error, Stopped):
@@ -104,7 +112,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
         say(f"Stopped: {error}\nTo go on: {_resume(ctx, flags, error.summary.out)}")
         ctx.exit(error.exit_code)
     _show(summary, as_json)
-    if seeds := _more_seeds(summary):
+    if isinstance(summary, Summary) and (seeds := _more_seeds(summary)):
         command = _command(ctx, flags, summary.out, seeds)
         click.echo(f"For a verdict, add seeds: {escape_controls(command)}", err=as_json)
     return None
@@ -121,13 +129,23 @@ def _more_seeds(summary: "Summary") -> list[int]:
     return sorted([*seeds, *added]) if seeds else []
 
 
-def _show(summary: "Summary", as_json: bool) -> None:
-    from acebench.cli.terminal import print_summary
+def _rows(summary: "Summary | SuiteSummary") -> list["Result"]:
+    from acebench.results.summary import Summary
+
+    runs = [summary] if isinstance(summary, Summary) else list(summary.tasks.values())
+    return [row for each in runs for row in each.results]
+
+
+def _show(summary: "Summary | SuiteSummary", as_json: bool) -> None:
+    from acebench.cli.terminal import print_suite, print_summary
+    from acebench.results.summary import Summary
 
     if as_json:
         print_json(summary.to_json())
-    else:
+    elif isinstance(summary, Summary):
         print_summary(summary)
+    else:
+        print_suite(summary, Path(summary.out, "report.html"))
 
 
 def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:

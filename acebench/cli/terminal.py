@@ -9,15 +9,20 @@ from rich.console import Console
 from rich.text import Text
 
 from acebench.report.names import heading, run_marks
+from acebench.report.site import ranking_table
 from acebench.report.tables import BAD, GOOD, Column, Table
 from acebench.report.tables.leaderboard import leaderboard_tables
+from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
 from acebench.report.tables.summary import summary_tables
 from acebench.results.leaderboard import Leaderboard
+from acebench.results.standings import Standings
+from acebench.results.suite import SuiteSummary
 from acebench.results.summary import Summary
 from acebench.text import escape_controls, one_line, tagged
 
 WIDTH = 80
 _MARKED = ("methods", "results")  # the tables that are copied
+_TASKS_WIDTH = 60  # the rest is for a method and its feedback level
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
 
 
@@ -48,6 +53,28 @@ def print_leaderboard(board: Leaderboard) -> None:
         lines.append("")
     for note in notes:
         lines += wrapped(note, "- ")
+    click.echo("\n".join(lines))
+
+
+def print_suite(summary: SuiteSummary, page: Path) -> None:
+    lines, marks = wrapped(suite_heading(summary)), ", ".join(suite_marks(summary)).upper()
+    for table in suite_tables(summary, width=_TASKS_WIDTH):
+        lines += _titled(table, marks)
+    lines.append("")
+    for note in summary.notes:
+        lines += wrapped(note, "- ")
+    lines.append(escape_controls(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
+    click.echo("\n".join(lines))
+
+
+def print_standings(standings: Standings) -> None:
+    counts = f"{len(standings.admitted)} admitted, {len(standings.refused)} refused"
+    lines = wrapped(f"Suite {standings.suite} {standings.version}: {counts}")
+    for ranking in standings.rankings:
+        lines += _titled(ranking_table(ranking, wide=False), None)
+    for each in standings.refused:
+        lines += ["", *wrapped(f"Refused: {each.file}")]
+        lines += (line for reason in each.reasons for line in wrapped(reason, "- "))
     click.echo("\n".join(lines))
 
 

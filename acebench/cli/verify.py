@@ -1,29 +1,33 @@
 """`acebench verify`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from acebench.cli.output import json_option, plugin_option, print_json, trust_option
-from acebench.text import escape_controls
+from acebench.text import counted, escape_controls
 
 if TYPE_CHECKING:
-    from acebench.verification.findings import Verification
+    from acebench.verification.findings import Resent, Verification
 
 _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": "yellow"}
 
 
 @click.command()
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", metavar="DIR|FILE.zip")
 @click.option(
     "--strict", is_flag=True, help="Admission: also fail if a check is skipped or a result tainted."
 )
+@click.option("--resend", type=int, metavar="N", help="Make N predictions again, on --model.")
+@click.option("--model", metavar="NAME", help="For --resend: the model that the run had.")
+@click.option("--base-url", metavar="URL", help="For --resend: an OpenAI-compatible endpoint.")
 @plugin_option
 @trust_option
 @json_option
 @click.pass_context
 def verify(ctx: click.Context, /, folder: str, as_json: bool, **flags: Any) -> None:
-    """Re-check a run folder against the protocol, with no model."""
+    """Re-check a run, a suite or a pack against the protocol."""
     from acebench import api
 
     verification = api.verify(folder, **flags)
@@ -49,9 +53,25 @@ def _show(verification: "Verification", *, strict: bool) -> None:
     for (head, message), names in cells.items():
         where = f" in {len(names)} cells" if len(names) > 1 else "".join(f" in {n}" for n in names)
         click.echo("\n".join(["", *wrapped(f"{head}{where}:"), *wrapped(message, "  ")]))
-    for note in verification.notes:
+    for note in (*verification.notes, *_resent(verification.resent)):
         click.echo("\n".join(["", *wrapped(note)]))
     click.echo(f"\n{escape_controls(_last_line(verification, strict=strict))}")
+
+
+def _resent(resent: "Resent | None") -> Iterator[str]:
+    from acebench.report.tables import percent, span
+
+    if resent is None:
+        return
+    yield (
+        f"Sent again, {counted(resent.predictions, 'prediction')} score {percent(resent.score)}, "
+        f"against {percent(resent.logged_score)} in the log. The difference is within "
+        f"{span(resent.difference_interval)} points, so they are "
+        f"{'' if resent.clearly_below else 'not '}clearly below it."
+    )
+    if resent.served != resent.logged_served:
+        names = [" and ".join(each) or "no name" for each in (resent.served, resent.logged_served)]
+        yield f"The server gave {names[0]}, and the log has {names[1]}: that may be the cause."
 
 
 def _last_line(verification: "Verification", *, strict: bool) -> str:

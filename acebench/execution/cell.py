@@ -10,6 +10,7 @@ from acebench.canonical import digest, dumps
 from acebench.errors import Halt
 from acebench.execution.guard import Policy
 from acebench.execution.hosts import Host, InProcessHost, ProcessHost
+from acebench.execution.meters import Meters
 from acebench.execution.method import Setup
 from acebench.execution.process import Processes
 from acebench.execution.repeatable import Pins
@@ -17,7 +18,6 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
 from acebench.models.backends.models import Models
 from acebench.models.budget import Spending
-from acebench.models.meter import Meter
 from acebench.protocol.learner import Learner
 from acebench.protocol.loop import CellLoop
 from acebench.protocol.pool import Pool
@@ -100,10 +100,10 @@ class Shared:
     policy: Policy
 
     def executor(
-        self, agent: Any, dataset: Any, traits: DatasetTraits, processes: Processes
+        self, agent: Any, dataset: Any, traits: DatasetTraits, processes: Processes, meters: Meters
     ) -> Executor:
-        """Runs loops on the caller's threads, where they share one meter and one limit."""
-        backends, options = self.models.backends(), self.models.options
+        """Runs loops on the caller's threads."""
+        meter_for = meters.connect(self.models)
 
         def within(budget: Spending) -> Runner:
             harness = Harness(
@@ -111,7 +111,7 @@ class Shared:
                 dataset=dataset,
                 traits=traits,
                 splits=self.splits,
-                meter=Meter(backends, budget, concurrency=self.concurrency, options=options),
+                meter=meter_for(budget),
                 pool=Pool(self.concurrency),
                 provenance=self.experiment.provenance,
             )

@@ -27,16 +27,16 @@ class Conditions:
     embedder: bool = True
 
     @classmethod
-    def of_run(cls, cells: Sequence[Cell], placement: Placement, shared: Shared) -> Self:
-        splits = [split.samples for split in shared.splits.values()]
+    def of_runs(cls, cells: Sequence[Cell], placement: Placement, runs: Sequence[Shared]) -> Self:
+        splits = [split.samples for shared in runs for split in shared.splits.values()]
         return cls(
             placement=placement,
-            policy=shared.policy,
+            policy=runs[0].policy,
             stream=max(map(len, splits)),
             input_chars=max(len(sample.task.input) for split in splits for sample in split),
             epochs=max(cell.epochs for cell in cells),
             window=max(cell.window for cell in cells),
-            embedder=shared.models.embedder is not None,
+            embedder=runs[0].models.embedder is not None,
         )
 
 

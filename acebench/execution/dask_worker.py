@@ -18,6 +18,7 @@ from acebench.canonical import converter, dumps
 from acebench.errors import Error, Halt, Stopped, UsageError, blame
 from acebench.execution.cell import CellSpec, Shared
 from acebench.execution.channel import pack_error, unpack_error
+from acebench.execution.meters import Meters
 from acebench.execution.process import Processes
 from acebench.loading.registry import Kind, Registry
 from acebench.loading.traits import dataset_traits
@@ -72,7 +73,7 @@ def _run(spec: CellSpec, shared: Shared, registry: Registry, run: "_RemoteRun") 
     dataset = built("dataset", shared.experiment.dataset)
     traits = dataset_traits(shared.experiment.dataset.name, dataset)
     with contextlib.closing(traits), Processes() as processes:
-        runner = shared.executor(agent, dataset, traits, processes)(run)
+        runner = shared.executor(agent, dataset, traits, processes, Meters(shared.concurrency))(run)
         return runner(plugin, spec, run.ask("begin"), lambda digests: (), run.write)
 
 

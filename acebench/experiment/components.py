@@ -14,13 +14,13 @@ from acebench.loading.options import all_values, options_of
 from acebench.loading.registry import Plugin, Registry
 from acebench.loading.traits import DatasetTraits, is_interactive, is_stateful, validate_agent
 from acebench.loading.versions import version_in
-from acebench.runlog.config import BASELINE, Component, Experiment
+from acebench.runlog.config import BASELINE, CEILING, Component, Experiment
 
 
 def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
     """By name, the baseline first. From Python, a method may be a class or an instance."""
     found: dict[str, MethodConfig] = {}
-    for given in (BASELINE, *options.method):
+    for given in (BASELINE, *options.method, *([CEILING] if options.ceiling else [])):
         values = {}
         if isinstance(given, str):
             plugin = registry.get("method", given)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import attrs
 
 from acebench.contracts import Feedback
-from acebench.errors import UsageError, no_embedder
+from acebench.errors import OnlyBaseline, UsageError, no_embedder
 from acebench.experiment.cells import Job, JobMaker, MethodConfig, with_id
 from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
 from acebench.experiment.studies import study_plans
-from acebench.runlog.config import BASELINE, Cell, Study
+from acebench.runlog.config import REFERENCES, Cell, Study
 from acebench.runlog.reader import Run
 
 MAX_CELLS = 2000
@@ -34,9 +34,10 @@ class Grid:
         for method in methods:
             self._add_with_studies(method, data)
         runnable = [job for job in self.jobs.values() if not job.cell.not_applicable]
-        if methods and all(job.cell.method == BASELINE for job in runnable):
-            cell = list(self.jobs.values())[-1].cell
-            raise UsageError(
+        unfit = [job.cell for job in self.jobs.values() if job.cell.not_applicable]
+        if unfit and all(job.cell.method in REFERENCES for job in runnable):
+            cell = unfit[-1]
+            raise OnlyBaseline(
                 f"Only the baseline would run: {cell.method} {cell.not_applicable}. "
                 "Change --setting or --feedback."
             )
@@ -50,7 +51,8 @@ class Grid:
 
     def _add_with_studies(self, method: MethodConfig, data: Splits) -> None:
         crossed = list(itertools.product(self._options.feedback, self._options.seeds))
-        plans = study_plans(method, self._maker, self._options, data)
+        is_reference = method.plugin.name in REFERENCES
+        plans = [] if is_reference else study_plans(method, self._maker, self._options, data)
         if not plans or any(plan.kind != "sweep" for plan in plans):
             for feedback, seed in crossed:
                 self._add(method, feedback, seed)
@@ -60,7 +62,7 @@ class Grid:
                 self.studies.append(Study(kind=plan.kind, name=plan.name, arms=arms))
 
     def _add(self, method: MethodConfig, feedback: Feedback | None, seed: int | None) -> str:
-        if method.control or method.plugin.name == BASELINE:
+        if method.control or method.plugin.name in REFERENCES:
             feedback, seed = None, seed if self._temperature else None
         job = self._maker.job(method, feedback, seed)
         while job.cell.id in self._abandoned:

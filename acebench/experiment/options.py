@@ -19,6 +19,14 @@ MAX_CONCURRENCY = 4096
 
 
 @attrs.frozen(kw_only=True)
+class Training:
+    """One method's own `epochs` and `warmup`, in place of the run's."""
+
+    epochs: int = attrs.field(default=1, validator=attrs.validators.ge(0))
+    warmup: bool = False
+
+
+@attrs.frozen(kw_only=True)
 class Options:
     method: tuple[Any, ...] = ()
     dataset: str = "helpdesk"
@@ -41,6 +49,8 @@ class Options:
     sweep: dict[str, Any] = attrs.Factory(dict)
     ablate: bool = False
     control: bool = False
+    ceiling: bool = False
+    per_method: dict[str, Any] = attrs.Factory(dict)
     concurrency: int = 8
     max_cost: float | None = None
     max_calls: int | None = None
@@ -66,6 +76,15 @@ class Options:
         if self.epochs != 1 and self.setting == "online" and not self.warmup:
             raise UsageError("Epochs repeat the train split. Add --warmup or --setting offline.")
 
+    def training(self, method: str) -> Training:
+        own = self.per_method.get(method, {})
+        if not isinstance(own, Mapping):
+            raise UsageError(f"per_method.{method} must be a table of epochs and warmup.")
+        usual = {"epochs": self.epochs, "warmup": self.warmup}
+        found = build(Training, f"per_method.{method}.", usual | dict(own))
+        attrs.evolve(self, epochs=found.epochs, warmup=found.warmup)  # it must fit the setting
+        return found
+
     def scope(self, name: str) -> dict[str, Any]:
         """The `--set` values of one scope."""
         prefix = f"{name}."
@@ -81,20 +100,31 @@ class Options:
                 raise unknown("scope", scope, known)
 
 
-def read_options(given: Mapping[str, Any]) -> Options:
+def with_config(given: Mapping[str, Any]) -> dict[str, Any]:
     """Join the arguments with those in their `config` file, if any. The arguments win."""
     given = {key: value for key, value in given.items() if value is not None}
-    file = _read_config(Path(given.pop("config"))) if "config" in given else {}
-    values = file | given
+    return merged(read_config(Path(given.pop("config"))) if "config" in given else {}, given)
+
+
+def merged(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    values = {**weaker, **stronger}
     for table in ("set", "sweep"):
-        values[table] = _dotted(table, file.get(table, {})) | _dotted(table, given.get(table, {}))
+        first, second = (_dotted(table, each.get(table, {})) for each in (weaker, stronger))
+        values[table] = first | second
+    return values
+
+
+def options_from(given: Mapping[str, Any]) -> Options:
+    values = dict(given)
+    if "task" in values:
+        raise UsageError("--task chooses among a suite's tasks, so it needs --suite.")
     for name in _REPEATED:
         if name in values and not isinstance(values[name], list | tuple):
             values[name] = [values[name]]
     return build(Options, "", values)
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if is_too_deep(fields):

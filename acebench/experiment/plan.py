@@ -5,17 +5,16 @@ import logging
 import os
 import platform
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from acebench.canonical import dumps, plain
-from acebench.errors import blame
+from acebench.canonical import plain
+from acebench.errors import UsageError, blame
 from acebench.execution.cell import Shared
-from acebench.execution.conditions import Conditions, Prechecked
 from acebench.execution.label_files import LabelFiles
 from acebench.execution.open_files import fit_calls
 from acebench.execution.process import Processes
@@ -28,17 +27,24 @@ from acebench.experiment.splits import Splits, overlaps
 from acebench.experiment.start_files import scanned
 from acebench.experiment.warm_start import warm_starts
 from acebench.loading.options import build
-from acebench.loading.registry import Plugin, Registry
+from acebench.loading.registry import Registry
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.models.backends import DEFAULT_MODEL
 from acebench.models.backends.models import Models
 from acebench.models.request import ModelOptions
 from acebench.results.constant import Scorer, constants_of
 from acebench.rules import SAME_SCORES, SPEC_VERSION
-from acebench.runlog.config import BASELINE, Component, Config, ConstantAnswer, Experiment, Probe
+from acebench.runlog.config import (
+    BASELINE,
+    CEILING,
+    Component,
+    Config,
+    ConstantAnswer,
+    Experiment,
+    MethodSource,
+    Probe,
+)
 from acebench.runlog.reader import Run
-
-Precheck = Callable[[Plugin, Mapping[str, Any], Conditions], Prechecked]
 
 _LIBRARIES = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs"}
 _LIBRARIES |= {"gepa", "dspy", "mem0ai"}
@@ -71,8 +77,8 @@ class Plan:
 
 
 @contextmanager
-def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan]:
-    """The plan, for as long as its dataset is open. `precheck` raises on a leaky method."""
+def planned(options: Options) -> Iterator[Plan]:
+    """The plan, for as long as its dataset is open."""
     registry = Registry(options.plugin)
     methods = components.methods(registry, options)
     options.check_scopes(methods)
@@ -97,7 +103,8 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             policy = label_files.policy(traits, dataset_part.options, scored, folder)
             with JobMaker(options, traits, processes, policy, started) as maker:
                 grid = Grid(options, maker, model_options.temperature, existing)
-                grid.fill(methods[BASELINE], _varied(methods, options, probe, data), data)
+                varied = list(_varied(methods, options, probe, data, traits))
+                grid.fill(methods[BASELINE], varied, data)
         jobs = scanned(list(grid.jobs.values()), data.splits["test"].samples)
         models = Models(
             name=options.model or DEFAULT_MODEL,
@@ -115,8 +122,6 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             concurrency=concurrency,
             policy=policy,
         )
-        if precheck is not None and options.check:
-            jobs = _checked(jobs, precheck, shared)
         config = Config(
             experiment=shared.experiment,
             packages=_packages(jobs),
@@ -128,6 +133,7 @@ def planned(options: Options, precheck: Precheck | None = None) -> Iterator[Plan
             warnings=tuple(overlaps(data.splits)),
             started=started,
             constants=_constants(data, None if traits.interactive else dataset.score),
+            sources=_sources(jobs, folder),
         )
         if options.model is None:
             logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
@@ -153,37 +159,34 @@ def _constants(data: Splits, scorer: Scorer | None) -> dict[str, ConstantAnswer]
 
 
 def _varied(
-    methods: Mapping[str, MethodConfig], options: Options, probe: Probe, data: Splits
-) -> list[MethodConfig]:
-    """The methods, with the run's variations. The baseline has none."""
+    methods: Mapping[str, MethodConfig],
+    options: Options,
+    probe: Probe,
+    data: Splits,
+    dataset: DatasetTraits,
+) -> Iterator[MethodConfig]:
+    """The methods, with the run's variations. The baseline and the ceiling have none."""
     warm = warm_starts(options, {name: each.plugin for name, each in methods.items()}, data)
-    variations: dict[str, Any] = {
-        "epochs": options.epochs,
-        "warmup": options.warmup,
-        "probe": probe,
-    }
-    return [
-        attrs.evolve(method, warm=warm.get(name), **variations)
-        for name, method in methods.items()
-        if name != BASELINE
-    ]
+    for name, method in methods.items():
+        if name == CEILING:
+            if dataset.ceiling is None:
+                raise UsageError(f"{options.dataset} has no written rules, and so no ceiling.")
+            yield attrs.evolve(method, values={"rules": dataset.ceiling()})
+        elif name != BASELINE:
+            training = attrs.asdict(options.training(name))
+            yield attrs.evolve(method, warm=warm.get(name), probe=probe, **training)
 
 
-def _checked(jobs: Sequence[Job], precheck: Precheck, shared: Shared) -> tuple[Job, ...]:
-    """Each third party's method is checked once for each choice of its options."""
-    alike: dict[str, list[Job]] = {}
-    for job in jobs:
-        if not job.method.plugin.first_party and not job.cell.not_applicable:
-            alike.setdefault(dumps([job.cell.method, job.cell.options]), []).append(job)
-    checked = {job.cell.id: job for job in jobs}
-    for group in alike.values():
-        method = group[0].method
-        conditions = Conditions.of_run([job.cell for job in group], method.placement, shared)
-        outcome = precheck(method.plugin, method.values, conditions)
-        for job in group:
-            cell = attrs.evolve(job.cell, check=outcome.status, repeatable=outcome.repeatable)
-            checked[cell.id] = attrs.evolve(job, cell=cell)
-    return tuple(checked.values())
+def _sources(jobs: Sequence[Job], folder: Path) -> dict[str, MethodSource]:
+    found = {}
+    for plugin in (job.method.plugin for job in jobs):
+        if plugin.source and os.path.isabs(plugin.source):
+            with suppress(ValueError):  # on Windows, another drive
+                entry = Path(os.path.relpath(plugin.source, folder.resolve())).as_posix()
+                found[plugin.name] = MethodSource(entry=entry)
+        elif plugin.source and not plugin.first_party:
+            found[plugin.name] = MethodSource(entry=plugin.source, package=plugin.origin)
+    return found
 
 
 def _experiment(

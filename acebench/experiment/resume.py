@@ -13,10 +13,11 @@ import attrs
 
 from acebench.canonical import dumps, plain
 from acebench.errors import UsageError
-from acebench.runlog.config import BASELINE, Config
+from acebench.runlog.config import REFERENCES, Config
 from acebench.runlog.cost import cost_of
 from acebench.runlog.files import SET_ASIDE
 from acebench.runlog.reader import Run, cell_folder, is_run
+from acebench.runlog.suite import is_suite
 from acebench.text import counted
 
 logger = logging.getLogger("acebench")
@@ -28,6 +29,8 @@ def new_folder() -> Path:
 
 
 def existing_run(folder: Path | None) -> Run | None:
+    if folder is not None and is_suite(folder):
+        raise UsageError(f"{folder} holds a suite. Name it with --suite, or use another --out.")
     return Run(folder) if folder is not None and is_run(folder) else None
 
 
@@ -77,6 +80,7 @@ def joined(earlier: Run, new: Config) -> Config:
     return attrs.evolve(
         new,
         splits=old.splits | new.splits,
+        sources=old.sources | new.sources,
         cells=tuple(cells[name] for name in order),
         studies=(*old.studies, *(each for each in new.studies if each not in old.studies)),
         warnings=tuple(dict.fromkeys((*old.warnings, *new.warnings))),
@@ -115,7 +119,9 @@ def test_uses(folder: Path, config: Config) -> dict[str, int]:
     if not _scored(config):
         return {}
     runs = {folder.resolve(): config}
-    for path in folder.resolve().parent.glob("*/run.json"):
+    parent = folder.resolve().parent
+    beside = parent.parent.glob("*/*/run.json") if is_suite(parent) else parent.glob("*/run.json")
+    for path in beside:
         with contextlib.suppress(UsageError, OSError):
             runs.setdefault(path.parent, Run(path.parent).config)
     uses = {
@@ -126,7 +132,9 @@ def test_uses(folder: Path, config: Config) -> dict[str, int]:
         if not cell.not_applicable and (each is config or cell_folder(path, cell).exists())
     }
     counts = Counter(use[0] for use in uses)
-    return {cell.method: counts[cell.method] for cell in config.cells if cell.method != BASELINE}
+    return {
+        cell.method: counts[cell.method] for cell in config.cells if cell.method not in REFERENCES
+    }
 
 
 def _scored(config: Config) -> set[str]:

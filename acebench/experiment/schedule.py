@@ -1,4 +1,4 @@
-"""Running a plan's cells side by side, into a run folder."""
+"""Running the cells of one plan, or of a suite's plans, side by side."""
 
 import contextlib
 import itertools
@@ -6,13 +6,14 @@ import logging
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
 from acebench.errors import Error, Halt, PluginError, Stopped, UsageError, blame
 from acebench.execution.cell import Executor, Runner
 from acebench.execution.dask import cluster_executor
+from acebench.execution.meters import Meters
 from acebench.execution.open_files import fit_cells
 from acebench.experiment import restore, resume
 from acebench.experiment.cells import Job
@@ -32,31 +33,43 @@ SYNC_SECONDS = 1.0
 MIN_OPEN_CELLS = 32
 NEIGHBOURS = 16  # on each side of a cell, which its journal vouches were planned
 
-Watch = Callable[[Cell, int, int], None]
+Watch = Callable[[str, Cell, int, int], None]
 
 logger = logging.getLogger("acebench")
 
 
-def execute(plan: Plan, executor: Executor, watch: Watch) -> Error | None:
-    """Run what is not finished, in a claimed folder. Return what went wrong, if anything.
+def execute(
+    plans: Mapping[str, Plan],
+    executors: Mapping[str, Executor],
+    watch: Watch,
+    spent: Iterable[Run] = (),
+) -> Error | None:
+    """Run what is not finished, in claimed folders. Return what went wrong, if anything.
 
-    `watch(cell, done, total)` is told of each prediction.
+    `plans` are by task. They share one budget, which also counts what other runs have `spent`.
+    `watch(task, cell, done, total)` is told of each prediction.
     """
-    config, earlier = _open(plan)
-    logs = earlier.logs if earlier else {}
-    past = (record for log in logs.values() for record in log.records)
-    budget = Budget(max_calls=plan.options.max_calls, max_cost=plan.options.max_cost, past=past)
-    runner = executor(budget)
-    cells = list(_cells_to_run(plan, config, earlier, watch))
+    opened = {task: _open(plan) for task, plan in plans.items()}
+    begun = {task: earlier for task, (_, earlier) in opened.items() if earlier}
+    logs = (log for run in (*begun.values(), *spent) for log in run.logs.values())
+    options = next(iter(plans.values())).options
+    past = (record for log in logs for record in log.records)
+    budget = Budget(max_calls=options.max_calls, max_cost=options.max_cost, past=past)
+    runners = {task: executors[task](budget) for task in plans}
+    cells = [
+        cell for task in plans for cell in _cells_to_run(task, plans[task], *opened[task], watch)
+    ]
+    if len(plans) > 1:  # a long chain of steps must not be the last to start
+        cells.sort(key=lambda cell: -cell.chain)
     # Each open cell holds two files and a compression window.
-    pool = Pool(fit_cells(max(plan.options.concurrency, MIN_OPEN_CELLS)))
+    pool = Pool(fit_cells(max(options.concurrency, MIN_OPEN_CELLS)))
     finished = threading.Event()
 
     def run_all() -> None:
         try:
-            pool.map(lambda cell: cell.run(runner, budget), cells)
-            if earlier and budget.error is None:
-                restore.restore_cells(plan, earlier, runner)
+            pool.map(lambda cell: cell.run(runners[cell.task], budget), cells)
+            for task, earlier in begun.items() if budget.error is None else ():
+                restore.restore_cells(plans[task], earlier, runners[task])
         except Error as error:
             budget.stop(error)
         finally:
@@ -93,7 +106,7 @@ def _wait(finished: threading.Event, cells: Sequence["_CellRun"], busy: Callable
 
 
 def _cells_to_run(
-    plan: Plan, config: Config, earlier: Run | None, watch: Watch
+    task: str, plan: Plan, config: Config, earlier: Run | None, watch: Watch
 ) -> Iterator["_CellRun"]:
     logs, jobs = earlier.logs if earlier else {}, {job.cell.id: job for job in plan.jobs}
     losses = resume.losses(earlier, jobs) if earlier else set()
@@ -111,13 +124,20 @@ def _cells_to_run(
                 follows=len(log.records),
                 after_loss=cell.id in losses,
             )
-            yield _CellRun(plan, jobs[cell.id], log, began, watch)
+            yield _CellRun(task, plan, jobs[cell.id], log, began, watch)
 
 
 @contextlib.contextmanager
-def executor_for(plan: Plan) -> Iterator[Executor]:
+def executors_for(plans: Mapping[str, Plan]) -> Iterator[dict[str, Executor]]:
+    meters = Meters(next(iter(plans.values())).shared.concurrency)
+    with contextlib.ExitStack() as stack:
+        yield {task: stack.enter_context(_executor(plan, meters)) for task, plan in plans.items()}
+
+
+@contextlib.contextmanager
+def _executor(plan: Plan, meters: Meters) -> Iterator[Executor]:
     if plan.options.scheduler is None:
-        yield plan.shared.executor(plan.agent, plan.dataset, plan.traits, plan.processes)
+        yield plan.shared.executor(plan.agent, plan.dataset, plan.traits, plan.processes, meters)
         return
     if not all(isinstance(method, str) for method in plan.options.method):
         raise UsageError("Workers find methods by name: install them, or name a plugin file.")
@@ -152,7 +172,12 @@ def _has_samples(run: Run, use: str) -> bool:
 
 
 class _CellRun:
-    def __init__(self, plan: Plan, job: Job, log: CellLog, began: Began, watch: Watch) -> None:
+    """`task` is empty outside a suite. `chain` counts the steps that must follow one another."""
+
+    def __init__(
+        self, task: str, plan: Plan, job: Job, log: CellLog, began: Began, watch: Watch
+    ) -> None:
+        self.task, self.chain = task, plan.least_rollouts(job) * job.cell.learns
         self._job, self._past, self._began = job, log.records, began
         self._folder = plan.folder.absolute()  # a plugin may change the working folder
         self._spec = job.spec(log.cell, elsewhere=plan.options.scheduler is not None)
@@ -164,7 +189,10 @@ class _CellRun:
         self._report()
 
     def run(self, runner: Runner, budget: Budget) -> None:
-        """A plugin's bug or violation ends its own cell. Anything else ends them all."""
+        """A plugin's bug or violation ends its own cell, and in a suite so does its refusal.
+
+        Anything else ends them all.
+        """
         if budget.error is not None:
             return
         try:
@@ -176,7 +204,9 @@ class _CellRun:
                 ended = attrs.evolve(ended, files=self._writer.files)
         except Error as error:
             self.error = error
-            own = isinstance(error, PluginError | Violation) and error is not budget.error
+            is_refusal = bool(self.task) and isinstance(error, UsageError)
+            own = isinstance(error, PluginError | Violation) or is_refusal
+            own = own and error is not budget.error
             ended = Ended(status="failed" if own else "stopped", message=str(error))
             if not own:
                 budget.stop(error)
@@ -205,4 +235,4 @@ class _CellRun:
             self._report()
 
     def _report(self) -> None:
-        self._watch(self._job.cell, next(self._predictions), self._total)
+        self._watch(self.task, self._job.cell, next(self._predictions), self._total)

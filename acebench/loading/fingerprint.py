@@ -24,7 +24,7 @@ def code_digest(factory: Any) -> str:
         return definition_digest(factory)
     path = Path(inspect.getfile(module))
     if module.__package__:
-        return files_digest(_package(path.parents[module.__package__.count(".")]))
+        return files_digest(package_files(path.parents[module.__package__.count(".")]))
     return files_digest(with_neighbours(path))
 
 
@@ -53,15 +53,15 @@ def with_neighbours(path: Path) -> list[Path]:
     """A lone module, what it imports from beside it, and the text files that they name."""
     found, folder = [path], path.parent
     for each in found:  # it grows as it is read
-        for name in _names(each) if each.suffix == ".py" else ():
+        for name in names_in(each.read_bytes()) if each.suffix == ".py" else ():
             near = [folder / name, folder / "prompts" / name, folder / f"{name}.py"]
             if name != "acebench" and (folder / name / "__init__.py").is_file():
-                near = _package(folder / name)
+                near = package_files(folder / name)
             found += [p for p in near if p.suffix in _SUFFIXES and p not in found and p.is_file()]
     return found
 
 
-def _package(top: Path) -> list[Path]:
+def package_files(top: Path) -> list[Path]:
     """Run folders and environments may lie inside a package, and are no part of it."""
     files = []
     for folder, inner, names in os.walk(top):
@@ -73,9 +73,10 @@ def _package(top: Path) -> list[Path]:
     return sorted(files)
 
 
-def _names(module: Path) -> Iterator[str]:
+def names_in(source: bytes) -> Iterator[str]:
+    """The top-level modules that it imports, and the text files that it names."""
     with contextlib.suppress(SyntaxError, ValueError):  # importing it will say what is wrong
-        for node in ast.walk(ast.parse(module.read_bytes())):
+        for node in ast.walk(ast.parse(source)):
             match node:
                 case ast.Import(names=aliases):
                     yield from (alias.name.partition(".")[0] for alias in aliases)

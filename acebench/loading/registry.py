@@ -22,6 +22,7 @@ from acebench.errors import UsageError, unknown
 from acebench.hookspecs import Factory
 from acebench.loading import fingerprint
 from acebench.loading.baseline import Baseline
+from acebench.loading.ceiling import Ceiling
 from acebench.loading.options import REQUIRED, all_values, build, defaults_of, options_of
 from acebench.loading.traits import validate_scorer
 
@@ -86,8 +87,8 @@ class Plugin:
         return code + fingerprint.files_digest(files) if files and self.kind == "agent" else code
 
     def code_digest(self) -> str:
-        """Of a method: it changes when its code or prompts do. The baseline's never changes."""
-        return "" if self.factory is Baseline else fingerprint.code_digest(self.factory)
+        """Of a method: it changes when its code or prompts do. The core's own have none."""
+        return "" if self.source == "" else fingerprint.code_digest(self.factory)
 
 
 class Registry:
@@ -97,9 +98,8 @@ class Registry:
         """Of the installed plugins, it loads all or `only` the entry point with this value."""
         self._plugins: dict[tuple[Kind, str], Plugin] = {}
         self.broken: dict[str, str] = {}
-        self.add(
-            Plugin(kind="method", name="baseline", factory=Baseline, origin="acebench", source="")
-        )
+        for name, core in (("baseline", Baseline), ("ceiling", Ceiling)):
+            self.add(Plugin(kind="method", name=name, factory=core, origin="acebench", source=""))
         for point in importlib.metadata.entry_points(group="acebench") if only != "" else ():
             if only in (None, point.value):
                 self._load(point.value, point.dist.name if point.dist else point.value, point.load)

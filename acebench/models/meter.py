@@ -26,13 +26,20 @@ _TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believ
 logger = logging.getLogger("acebench")
 
 
+class Slots:
+    """The calls that may be in flight. Backends that take one at a time share a slot apart."""
+
+    def __init__(self, concurrency: int = 1) -> None:
+        self.shared, self.alone = threading.Semaphore(concurrency), threading.Semaphore(1)
+
+
 class Meter:
     def __init__(
         self,
         backends: Mapping[Via, Backend],
         budget: Spending,
         *,
-        concurrency: int = 1,
+        slots: Slots | None = None,
         options: ModelOptions | None = None,
     ) -> None:
         self.backends, self.budget = backends, budget
@@ -40,8 +47,8 @@ class Meter:
         self._patience = self._options.patience
         self._good_limits: Counter[Via] = Counter()  # the highest token limit that got a reply
         self._checking_limit = threading.Lock()
-        shared, alone = threading.Semaphore(concurrency), threading.Semaphore(1)
-        self._slots = {via: alone if each.serial else shared for via, each in backends.items()}
+        slots = slots or Slots()
+        self._slots = {v: slots.alone if b.serial else slots.shared for v, b in backends.items()}
         self._prepared: set[Via] = set()
         self._preparing = threading.Lock()
         self._answers, self._quiet_until = 0, 0.0

@@ -11,8 +11,10 @@ import attrs
 
 from acebench.report.names import heading, run_marks
 from acebench.report.tables import WORSE, Column, Table, worded
+from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
 from acebench.report.tables.summary import summary_tables
 from acebench.results.marks import TAINTS
+from acebench.results.suite import SuiteSummary
 from acebench.results.summary import Summary
 from acebench.text import escape_controls, one_line, tagged
 
@@ -24,6 +26,7 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 _BOLD = (WORSE, worded("worse", None, one_run=True))
+_MOST_COLUMNS = 10  # a LaTeX table with more is shrunk to the line
 _FORMULA = re.compile(r"\s*[-=+@]")
 
 
@@ -40,6 +43,32 @@ def table_files(summary: Summary) -> dict[str, str]:
         "results.tex": _latex(heading(summary), tables, notes),
         "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
     } | {name: _csv(rows) for name, rows in _records(summary).items() if rows}
+
+
+def suite_files(summary: SuiteSummary) -> dict[str, str]:
+    """By file name. `results.csv` has a row for each method, and `tasks.csv` for each cell."""
+    data = summary.to_json()
+    marks, title = suite_marks(summary), suite_heading(summary)
+    tables = [
+        attrs.evolve(table, title=tagged(table.title, ", ".join(marks)))
+        for table in suite_tables(summary)
+    ]
+    overall = [
+        row | {"marks": [*marks, *(each for each in row["marks"] if each != "mock")]}
+        for row in data["overall"]
+    ]
+    cells = [
+        {"task": task} | row
+        for task, each in summary.tasks.items()
+        for row in _records(each)["results.csv"]
+    ]
+    return {
+        "results.md": _markdown(title, tables, summary.notes),
+        "results.tex": _latex(title, tables, summary.notes),
+        "results.json": json.dumps(data, indent=1) + "\n",
+        "results.csv": _csv(overall),
+        "tasks.csv": _csv(cells),
+    }
 
 
 def _markdown_table(table: Table) -> str:
@@ -73,16 +102,17 @@ def _latex_table(table: Table) -> str:
 
     caption = " ".join([f"{table.title}.", *table.remarks])
     sides = "".join("r" if column.numeric else "l" for column in table.columns)
+    is_wide = len(table.columns) > _MOST_COLUMNS
     lines = [
         r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{_latex_text(caption)}}}\label{{tab:{table.name}}}",
-        rf"\begin{{tabular}}{{{sides}}}",
+        r"\resizebox{\linewidth}{!}{" * is_wide + rf"\begin{{tabular}}{{{sides}}}",
         r"\toprule",
         " & ".join(map(_latex_text, table.header)) + r" \\",
         r"\midrule",
         *map(line, table.rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}" + "}" * is_wide,
         r"\end{table}",
     ]
     return "\n".join(lines)
@@ -106,9 +136,9 @@ def _markdown(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
 def _latex(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
     items = "".join(f"\\item {_latex_text(text)}\n" for text in (f"{title}.", *notes))
     listed = f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
-    return (
-        "\n\n".join([r"% Needs \usepackage{booktabs}.", *map(_latex_table, tables), listed]) + "\n"
-    )
+    floats = list(map(_latex_table, tables))
+    packages = "booktabs,graphicx" if any(r"\resizebox" in each for each in floats) else "booktabs"
+    return "\n\n".join([rf"% Needs \usepackage{{{packages}}}.", *floats, listed]) + "\n"
 
 
 def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:

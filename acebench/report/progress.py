@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Iterable
 
 from rich.console import Console
 from rich.progress import (
@@ -35,7 +36,7 @@ class Bars:
             disable=not (shown and self._console.is_terminal),
         )
         self._tasks: dict[str, TaskID] = {}
-        self._counts: dict[str, tuple[int, int]] = {}
+        self._counts: dict[str, dict[str, tuple[int, int]]] = {}
         self._last_line = time.monotonic()
 
     def __enter__(self) -> "Bars":
@@ -46,17 +47,24 @@ class Bars:
         if not self._bars.disable:
             self._bars.stop()
 
-    def watch(self, cell: Cell, done: int, total: int) -> None:
-        self._counts[cell.id] = done, total
+    def watch(self, task: str, cell: Cell, done: int, total: int) -> None:
+        """A cell has a bar, unless it is of a suite's `task`, whose cells share one."""
+        bar = task or cell.id
+        self._counts.setdefault(bar, {})[cell.id] = done, total
         if not self._bars.disable:
-            if cell.id not in self._tasks:
-                name = cell_name(cell.title, cell.feedback, cell.seed or None)
-                self._tasks[cell.id] = self._bars.add_task(name, total=total, completed=done)
-            crowded = len(self._tasks) > MAX_BARS
-            visible = not crowded or 0 < done < total
-            self._bars.update(self._tasks[cell.id], completed=done, visible=visible)
+            done, total = _sums(self._counts[bar].values())
+            if bar not in self._tasks:
+                name = task or cell_name(cell.title, cell.feedback, cell.seed or None)
+                self._tasks[bar] = self._bars.add_task(name, total=total, completed=done)
+            visible = len(self._tasks) <= MAX_BARS or 0 < done < total
+            self._bars.update(self._tasks[bar], completed=done, total=total, visible=visible)
         elif self._shown and time.monotonic() - self._last_line > LINE_SECONDS:
             self._last_line = time.monotonic()
-            done, total = map(sum, zip(*list(self._counts.values()), strict=True))
+            done, total = _sums(_sums(cells.values()) for cells in self._counts.values())
             with contextlib.suppress(OSError, ValueError):  # a closed pipe must not fail the cell
                 print(f"{done} of {total} predictions made", file=self._console.file, flush=True)
+
+
+def _sums(counts: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    done, total = zip(*counts, strict=True)
+    return sum(done), sum(total)

@@ -1,26 +1,46 @@
 """The files that show a run: those that every run leaves, and those of `acebench report`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from acebench.report.charts.bars import row_charts
-from acebench.report.charts.lines import plots
-from acebench.report.exports import table_files
+from acebench.report.charts.bars import RowChart, row_charts
+from acebench.report.charts.lines import Plot, plots
+from acebench.report.exports import suite_files, table_files
 from acebench.report.names import run_marks
 from acebench.report.page import page
+from acebench.report.page.plain import suite_page, suite_plots
+from acebench.report.tables.suite import suite_marks
 from acebench.results.cells import RunScores
+from acebench.results.overall import TaskRun
+from acebench.results.suite import SuiteSummary
 from acebench.results.summary import Summary, summary_of
 from acebench.runlog.files import write_file, write_json
 from acebench.runlog.reader import Run
 
 
-def publish(run: Run) -> Summary:
-    """Write the results and page of every cell; return those that the last command asked for."""
-    run_scores = RunScores(run)
-    summary = summary_of(run_scores)
+def publish(run_scores: RunScores) -> None:
+    """Write the results and page of every cell."""
+    run, summary = run_scores.run, summary_of(run_scores)
     write_json(run.folder / "results.json", summary)
     write_file(run.folder / "report.html", page(run_scores, summary))
-    return summary_of(run_scores, current_only=True)
+
+
+def publish_suite(summary: SuiteSummary) -> None:
+    """Write the results and the page, which leads to each task's."""
+    write_json(Path(summary.out, "results.json"), summary)
+    write_file(Path(summary.out, "report.html"), suite_page(summary, _links(summary.tasks)))
+
+
+def export_suite(
+    summary: SuiteSummary, out: Path, figures: Sequence[str], runs: Sequence[TaskRun]
+) -> None:
+    """Write the page, tables and figures, and the page of each of the `runs` under its task."""
+    write_file(out / "report.html", suite_page(summary, _links(run.task for run in runs)))
+    for name, text in suite_files(summary).items():
+        write_file(out / name, text)
+    for run in runs:
+        write_file(out / run.task / "report.html", page(run.scores, summary.tasks[run.task]))
+    _write_figures(out, suite_plots(summary), suite_marks(summary), figures)
 
 
 def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary, Path]:
@@ -30,10 +50,20 @@ def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary,
     write_file((out or run.folder) / "report.html", page(run_scores, summary))
     for name, text in table_files(summary).items():
         write_file(folder / name, text)
-    if figures:
+    charts: list[RowChart | Plot] = [*row_charts(summary), *plots(run_scores)]
+    _write_figures(folder, charts, run_marks(summary), figures)
+    return summary, folder
+
+
+def _write_figures(
+    folder: Path, charts: Sequence[RowChart | Plot], marks: Sequence[str], formats: Sequence[str]
+) -> None:
+    if formats and charts:
         from acebench.report.charts.mpl import figure_files
 
-        charts = row_charts(summary) + plots(run_scores)
-        for name, content in figure_files(charts, run_marks(summary), figures):
+        for name, content in figure_files(charts, marks, formats):
             write_file(folder / "figures" / name, content)
-    return summary, folder
+
+
+def _links(tasks: Iterable[str]) -> dict[str, str]:
+    return {task: f"{task}/report.html" for task in tasks}

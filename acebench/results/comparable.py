@@ -9,14 +9,13 @@ from acebench.canonical import dumps
 from acebench.errors import UsageError
 from acebench.results.marks import superseded
 from acebench.rules import SAME_SCORES
-from acebench.runlog.config import Component
+from acebench.runlog.config import LOCATIONS, Component
 from acebench.runlog.reader import Run
 from acebench.runlog.records import Answered
 
 # AppWorld's headline figure spans both, so these two may be compared side by side.
 APPWORLD_TESTS = ("test_normal", "test_challenge")
-# Where the data lies is no matter: what was loaded from there has a digest.
-_LOCATION_OPTIONS = ("path", "train", "dev", "python", "root", "test", "revision")
+_LOCATION_OPTIONS = (*LOCATIONS, "train", "dev", "test", "revision")
 
 
 def split_of(run: Run) -> str:
@@ -54,7 +53,7 @@ def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
 
 def require_same_served(runs: Sequence[Run]) -> None:
     """One name, such as an alias for the latest version, may stand for different models."""
-    _require_equal([(run, dict(_served(run))) for run in runs])
+    _require_equal([(run, dict(served_terms(run))) for run in runs])
 
 
 def require_same_grades(runs: Sequence[Run], run: Run, regraded: Sequence[str]) -> None:
@@ -67,6 +66,13 @@ def require_same_grades(runs: Sequence[Run], run: Run, regraded: Sequence[str]) 
         )
 
 
+def model_terms(run: Run) -> Iterator[tuple[str, Any]]:
+    experiment = run.config.experiment
+    yield from component_terms("model", experiment.model)
+    if experiment.embedder:
+        yield "embedder", experiment.embedder
+
+
 def _terms(run: Run, *, last_command: bool) -> Iterator[tuple[str, Any]]:
     """A term that a run lacks, such as an embedder or a train split, is not a difference."""
     experiment, split = run.config.experiment, split_of(run)
@@ -77,16 +83,14 @@ def _terms(run: Run, *, last_command: bool) -> Iterator[tuple[str, Any]]:
         if use != "transfer":
             name = split if use == "test" else use
             yield f"data ({name})", f"{info.n} samples with digest {info.digest}"
-    yield from _component_terms("dataset", experiment.dataset)
-    yield from _component_terms("agent", experiment.agent)
-    yield from _component_terms("model", experiment.model)
-    if experiment.embedder:
-        yield "embedder", experiment.embedder
+    yield from component_terms("dataset", experiment.dataset)
+    yield from component_terms("agent", experiment.agent)
+    yield from model_terms(run)
     if seeds := seeds_of(run, last_command=last_command):
         yield "order (seeds)", seeds
 
 
-def _component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
+def component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
     yield kind, part.name
     yield f"{kind} code ({part.name})", part.code
     for key, value in part.options.items():
@@ -95,7 +99,7 @@ def _component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
             yield f"{kind}.{key}", value
 
 
-def _served(run: Run) -> Iterator[tuple[str, Any]]:
+def served_terms(run: Run) -> Iterator[tuple[str, Any]]:
     for log in run.logs.values():
         for each in log.of(Answered):
             used = each.reply.served and each.reply.failure != "wrong_model"

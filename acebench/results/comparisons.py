@@ -1,12 +1,16 @@
 """One method against another, paired by sample and seed."""
 
+import functools
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import attrs
 
 from acebench.results.stats import ALPHA, MIN_SEEDS, Interval, Verdict
 from acebench.results.verdicts import Cause, Judge, Judgement, Scores
+
+T = TypeVar("T")
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -51,11 +55,16 @@ def judged(judge: Judge, pair: Pair, alpha: float = ALPHA) -> Judgement:
 
 
 def every_pair(judge: Judge, best_first: Sequence[Contender]) -> dict[Pair, Judgement]:
+    pairs = filter(shared_seeds, itertools.combinations(best_first, 2))
+    return corrected(pairs, functools.partial(judged, judge))
+
+
+def corrected(pairs: Iterable[T], judge: Callable[[T, float], Judgement]) -> dict[T, Judgement]:
     """With Holm's correction: each difference that is clear eases the level for the rest."""
-    undecided = list(filter(shared_seeds, itertools.combinations(best_first, 2)))
-    found: dict[Pair, Judgement] = {}
+    undecided = list(pairs)
+    found: dict[T, Judgement] = {}
     while undecided:
-        found |= {pair: judged(judge, pair, ALPHA / len(undecided)) for pair in undecided}
+        found |= {pair: judge(pair, ALPHA / len(undecided)) for pair in undecided}
         left = [pair for pair in undecided if found[pair].verdict == "no clear difference"]
         if len(left) == len(undecided):
             break

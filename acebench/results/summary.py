@@ -47,6 +47,12 @@ class Summary:
         return dict(plain(self))
 
 
+def dataset_of(run: Run) -> str:
+    """As the user named it."""
+    dataset = run.config.experiment.dataset
+    return str(dataset.options.get("path")) if dataset.name == "files" else dataset.name
+
+
 def summarise(run: Run, *, current_only: bool = False) -> Summary:
     """Every cell in the folder, or only those that the last command asked for."""
     return summary_of(RunScores(run), current_only=current_only)
@@ -59,12 +65,12 @@ def summary_of(run_scores: RunScores, *, current_only: bool = False) -> Summary:
     live = [row for row in rows if "superseded" not in row.marks]
     finished = all(row.status in ("done", "not applicable") for row in live)
     cells = {row.cell for row in live}
-    dataset, methods = experiment.dataset, spreads(run_scores, shown)
+    methods = spreads(run_scores, shown)
     return Summary(
         out=str(run_scores.run.folder),
         model=experiment.model.name,
         mock=experiment.model.name == "mock",
-        dataset=str(dataset.options.get("path")) if dataset.name == "files" else dataset.name,
+        dataset=dataset_of(run_scores.run),
         split=experiment.split,
         agent=experiment.agent.name,
         finished=finished,

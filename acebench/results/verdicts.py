@@ -1,13 +1,23 @@
 """When one set of scores may be called better than another. See "Verdicts" in the protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal
 
 import attrs
 
 from acebench.contracts import Sample
-from acebench.results.stats import ALPHA, ByTask, Interval, Verdict, estimate, interval, verdict
+from acebench.results.stats import (
+    ALPHA,
+    ByTask,
+    Estimate,
+    Interval,
+    Verdict,
+    estimate,
+    interval,
+    over_samples_and_seeds,
+    verdict,
+)
 from acebench.runlog.config import ConstantAnswer
 
 Cause = Literal["constant answer", "repeated inputs"]
@@ -54,50 +64,78 @@ class Judge:
     def __init__(self, samples: Sequence[Sample], constant: ConstantAnswer | None = None) -> None:
         self.groups = groups_of(samples)
         earned = constant.scores if constant else {}
-        self._constant_scores = {task: earned.get(task, 0.0) for task in self.groups}
+        self.constant_scores = {task: earned.get(task, 0.0) for task in self.groups}
         self.constant: Constant | None = None
         if constant and samples:
-            score = fmean(self._constant_scores.values())
+            score = fmean(self.constant_scores.values())
             self.constant = Constant(answer=constant.answer, score=score)
 
     def judge(
         self, ours: Sequence[Scores], theirs: Sequence[Scores], alpha: float = ALPHA
     ) -> Judgement:
         """Each side has a cell for each seed. `alpha` is the level of the verdict alone."""
-        pairs = list(zip(ours, theirs, strict=True))
-        found = estimate([_minus(a.by_task, b.by_task) for a, b in pairs], self.groups)
-        said = verdict(interval(found, alpha))
-        cause = self._cause(pairs) if said == "better" else None
-        return Judgement(
-            gain=found.mean,
-            interval=interval(found),
-            verdict="no clear difference" if cause else said,
-            cause=cause,
-        )
+        return judge_together([Matched(self, ours, theirs)], alpha)
 
-    def _cause(self, pairs: Sequence[tuple[Scores, Scores]]) -> Cause | None:
-        above_constant = [_minus(ours.by_task, self._constant_scores) for ours, _ in pairs]
-        if self.constant and not self._is_clear(above_constant):
-            return "constant answer"
-        has_repeats = any(ours.fresh is not None for ours, _ in pairs)
-        if has_repeats and not self._is_clear(_on_fresh_inputs(pairs)):
-            return "repeated inputs"
-        return None
 
-    def _is_clear(self, differences: Sequence[ByTask]) -> bool:
-        if not differences[0]:
-            return False
-        return verdict(interval(estimate(differences, self.groups))) == "better"
+@attrs.frozen
+class Matched:
+    """Two sides on one dataset, each with a cell for each seed."""
+
+    judge: Judge
+    ours: Sequence[Scores]
+    theirs: Sequence[Scores]
+
+    @property
+    def pairs(self) -> list[tuple[Scores, Scores]]:
+        return list(zip(self.ours, self.theirs, strict=True))
+
+    def differences(self) -> list[ByTask]:
+        return [_minus(ours.by_task, theirs.by_task) for ours, theirs in self.pairs]
+
+    def above_constant(self) -> list[ByTask]:
+        return [_minus(ours.by_task, self.judge.constant_scores) for ours in self.ours]
+
+    def on_fresh_inputs(self) -> list[ByTask]:
+        """For each seed, the differences where our cell first met each input."""
+        by_seed = []
+        for ours, theirs in self.pairs:
+            met = {task: task for task in ours.by_task} if ours.fresh is None else ours.fresh
+            by_seed.append({key: ours.by_task[t] - theirs.by_task[t] for key, t in met.items()})
+        return [{k: v for k, v in one.items() if all(k in d for d in by_seed)} for one in by_seed]
+
+
+def judge_together(datasets: Sequence[Matched], alpha: float = ALPHA) -> Judgement:
+    """The datasets weigh the same. Several of them need three seeds, and as many in each."""
+    found = [estimate(each.differences(), each.judge.groups) for each in datasets]
+    said = verdict(_interval(found, alpha))
+    cause = _cause(datasets) if said == "better" else None
+    return Judgement(
+        gain=fmean(each.mean for each in found),
+        interval=_interval(found),
+        verdict="no clear difference" if cause else said,
+        cause=cause,
+    )
+
+
+def _interval(found: Sequence[Estimate], alpha: float = ALPHA) -> Interval:
+    return over_samples_and_seeds(found, alpha) if found[1:] else interval(found[0], alpha)
+
+
+def _cause(datasets: Sequence[Matched]) -> Cause | None:
+    has_constant = any(each.judge.constant for each in datasets)
+    if has_constant and not _is_clear(datasets, Matched.above_constant):
+        return "constant answer"
+    has_repeats = any(ours.fresh is not None for each in datasets for ours in each.ours)
+    if has_repeats and not _is_clear(datasets, Matched.on_fresh_inputs):
+        return "repeated inputs"
+    return None
+
+
+def _is_clear(datasets: Sequence[Matched], differences: Callable[[Matched], list[ByTask]]) -> bool:
+    measured = [(differences(each), each.judge.groups) for each in datasets]
+    found = [estimate(by_seed, groups) for by_seed, groups in measured if by_seed[0]]
+    return bool(found) and verdict(_interval(found)) == "better"
 
 
 def _minus(ours: ByTask, theirs: ByTask) -> dict[str, float]:
     return {task: score - theirs[task] for task, score in ours.items()}
-
-
-def _on_fresh_inputs(pairs: Sequence[tuple[Scores, Scores]]) -> list[ByTask]:
-    """For each seed, the differences where our cell first met each input."""
-    by_seed = []
-    for ours, theirs in pairs:
-        met = {task: task for task in ours.by_task} if ours.fresh is None else ours.fresh
-        by_seed.append({key: ours.by_task[t] - theirs.by_task[t] for key, t in met.items()})
-    return [{k: v for k, v in each.items() if all(k in d for d in by_seed)} for each in by_seed]

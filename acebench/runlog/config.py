@@ -10,7 +10,10 @@ from acebench.canonical import digest, dumps
 from acebench.contracts import Feedback, Sample, Setting
 
 FORMAT = 1
-BASELINE = "baseline"
+BASELINE, CEILING = "baseline", "ceiling"
+REFERENCES = (BASELINE, CEILING)  # they get no feedback, and are never ranked
+# A dataset's options that say only where things lie. What was loaded from there has a digest.
+LOCATIONS = ("path", "python", "root")
 
 # The fields behind a cell's id. Those at their defaults are left out, so more can be added.
 _IDENTITY = {"method", "options", "defaults", "code", "start", "setting", "feedback", "seed"}
@@ -116,6 +119,8 @@ class Cell:
     @property
     def title(self) -> str:
         """The method's name, and all that sets this cell apart but its feedback and seed."""
+        if self.method == CEILING:
+            return CEILING
         probed = attrs.asdict(self.probe, filter=lambda f, v: v != f.default) if self.probe else {}
         parts = [
             self.method,
@@ -200,6 +205,17 @@ class ConstantAnswer:
 
 
 @attrs.frozen(kw_only=True)
+class MethodSource:
+    """Where a third party's method was found, for `acebench pack`. Nothing is run from here.
+
+    `entry` is a plugin file, from the run folder, or else the module of an installed `package`.
+    """
+
+    entry: str
+    package: str | None = None
+
+
+@attrs.frozen(kw_only=True)
 class Config:
     """`splits` is keyed by use: test, train, dev or transfer.
 
@@ -221,3 +237,4 @@ class Config:
     warnings: tuple[str, ...] = ()
     started: int | None = None
     constants: dict[str, ConstantAnswer] | None = None
+    sources: dict[str, MethodSource] = attrs.Factory(dict)

@@ -14,6 +14,7 @@ import filelock
 from acebench.canonical import plain
 from acebench.errors import Stopped, UsageError
 from acebench.runlog.reader import is_run
+from acebench.runlog.suite import is_suite
 
 SET_ASIDE = "damaged"  # the folder for files that are replaced
 
@@ -25,7 +26,7 @@ def claim(folder: Path) -> Iterator[None]:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             names = {path.name for path in folder.iterdir()}
-            if names and ".lock" not in names and not is_run(folder):
+            if names and ".lock" not in names and not is_run(folder) and not is_suite(folder):
                 raise UsageError(f"{folder} is neither empty nor a run folder. Use another --out.")
             stack.enter_context(filelock.FileLock(folder / ".lock", blocking=False))
         except filelock.Timeout:

@@ -80,7 +80,9 @@ class Run:
     def __init__(self, folder: str | Path, *, checksums: bool = True) -> None:
         self.folder, self._checksums = Path(folder), checksums
         if not is_run(self.folder):
-            raise UsageError(f"{folder} is not a run folder: it has no run.json.")
+            tasks = sorted(path.parent.name for path in self.folder.glob("*/run.json"))
+            hint = f" Name one of those in it, such as {self.folder / tasks[0]}." if tasks else ""
+            raise UsageError(f"{folder} is not a run folder: it has no run.json.{hint}")
         self.config = read_json(self.folder / "run.json", Config, checksum=checksums)
         self._journals: dict[str, list[Segment]] = {}
 

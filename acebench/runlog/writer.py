@@ -19,10 +19,18 @@ from acebench.runlog.files import as_bytes, gone, indented, sync_file, write_fil
 from acebench.runlog.reader import SavedState, cell_folder, segment_path, segments
 from acebench.runlog.records import Prediction, Record, Rollout, Saved, Sent, Text, Update, encode
 from acebench.runlog.segment import Encoder
+from acebench.runlog.suite import SUITE_FILE, SuiteConfig
 
 
 def write_config(folder: Path, config: Config) -> None:
     write_file(folder / "run.json", with_checksum(indented(config)), durable=True)
+
+
+def write_suite(folder: Path, config: SuiteConfig) -> None:
+    """An unfinished suite must never look finished, so its results go."""
+    write_file(folder / SUITE_FILE, with_checksum(indented(config)), durable=True)
+    for stale in ("results.json", "report.html"):
+        (folder / stale).unlink(missing_ok=True)
 
 
 def write_samples(folder: Path, use: str, samples: Iterable[Sample]) -> None:

@@ -33,7 +33,7 @@ MAX_PROCESSES = 8
 
 
 def verify_run(
-    run: Run, plugins: Sequence[str | Path], *, strict: bool = False, trust_code: bool = False
+    run: Run, plugins: Sequence[str | Path], *, trust_code: bool = False
 ) -> Verification:
     """Go on from stage to stage while nothing fails, since each relies on those before it."""
     _check_readable(run)
@@ -52,7 +52,7 @@ def verify_run(
             found |= zip(stage, results, strict=True)
             failing = any(each.status == "failed" for result in results for each in result)
     concluded = conclude(str(run.folder), found)
-    return with_admission(concluded, summary() if concluded.ok else None, strict=strict)
+    return with_admission(concluded, summary() if concluded.ok else None)
 
 
 def _stages(

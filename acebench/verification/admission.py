@@ -11,11 +11,10 @@ from acebench.verification.findings import Verification
 _WORDS = {"failed": "broken", "partial": "met only in part", "skipped": "not checked in full"}
 
 
-def with_admission(found: Verification, summary: Summary | None, *, strict: bool) -> Verification:
+def with_admission(found: Verification, summary: Summary | None) -> Verification:
     """There is no `summary` if a rule is broken, since the journals may then be unsound."""
     obstacles = (*_from_rules(found), *(_from_results(summary) if summary else ()))
-    ok = not obstacles if strict else found.ok
-    return attrs.evolve(found, ok=ok, admitted=not obstacles, obstacles=obstacles)
+    return attrs.evolve(found, admitted=not obstacles, obstacles=obstacles)
 
 
 def _from_rules(found: Verification) -> Iterator[str]:

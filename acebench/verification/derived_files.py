@@ -20,7 +20,7 @@ from acebench.runlog.records import Prediction, Update, decode
 from acebench.verification.findings import Finding, failed, skipped
 from acebench.verification.order import Samples, check_order
 
-_UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
+UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
 _RULES = {"cost": "COST-1", "model": "MODEL-1", "mock": "MODEL-1", "partial": "BASE-1"}
 _RULES |= {"feedback": "LABEL-2", "seed": "ORDER-2", "setting": "FREEZE-1"}
 # What the results of a 1.0 run may lack, since the release that wrote them knew of none of it.
@@ -37,7 +37,7 @@ def check_steps(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
     try:
         lines = (cell_folder(run.folder, log.cell) / "steps.jsonl").read_bytes().splitlines()
         claimed = CellLog(log.cell, tuple(decode(line) for line in lines if line.strip())).steps
-    except _UNREADABLE:
+    except UNREADABLE:
         yield failed("SCORE-1", "steps.jsonl is gone, or has a line that is not a step.")
         return
     for each in check_order(log.cell, claimed, samples, finished=True):
@@ -92,7 +92,7 @@ def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
     try:
         claimed = json.loads(path.read_bytes())
         rows = [(str(row["cell"]), row) for row in claimed["results"]]
-    except _UNREADABLE:
+    except UNREADABLE:
         yield failed("SCORE-1", "results.json does not hold a list of results.")
         return
     expected = summary.to_json()
@@ -103,12 +103,12 @@ def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
         yield attrs.evolve(failed("BASE-1", "results.json leaves the cell out."), cell=name)
     for name, row in rows:
         if name in true:
-            yield from _compare(row, true.pop(name), name)
+            yield from compare_claims(row, true.pop(name), name)
         else:
             yield attrs.evolve(failed("SCORE-1", "results.json has a result too many."), cell=name)
     # A folder may be moved, and a note may be reworded.
     totals = {key: expected[key] for key in expected if key not in ("out", "results", "notes")}
-    yield from _compare(claimed, totals, None)
+    yield from compare_claims(claimed, totals, None)
 
 
 def _without_later_keys(value: Any, parent: str = "") -> Any:
@@ -121,7 +121,7 @@ def _without_later_keys(value: Any, parent: str = "") -> Any:
     return {k: _without_later_keys(v, k) for k, v in value.items() if prefix + k not in _LATER_KEYS}
 
 
-def _compare(
+def compare_claims(
     claimed: Mapping[str, Any], true: Mapping[str, Any], cell: str | None
 ) -> Iterator[Finding]:
     for key in true:

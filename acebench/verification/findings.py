@@ -29,11 +29,25 @@ class Finding:
 
 
 @attrs.frozen(kw_only=True)
+class Resent:
+    """Logged predictions that were made again. The interval is of `score` less `logged_score`."""
+
+    predictions: int
+    logged_score: float
+    score: float
+    difference_interval: tuple[float, float]
+    clearly_below: bool
+    served: tuple[str, ...]
+    logged_served: tuple[str, ...]
+    calls: int
+
+
+@attrs.frozen(kw_only=True)
 class Verification:
     """`ok` unless a rule is broken or, if it is strict, the run is not `admitted`.
 
     `rules` maps each rule's id to its status. `obstacles` are all that stand against admission.
-    `notes` say how today's scorer differs from the one that the run had.
+    `notes` say what else a reader should know, such as that today's scorer would differ.
     """
 
     out: str
@@ -43,6 +57,7 @@ class Verification:
     admitted: bool = False
     obstacles: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    resent: Resent | None = None
 
     def to_json(self) -> dict[str, Any]:
         return dict(plain(self))
@@ -82,6 +97,25 @@ def conclude(out: str, found: Mapping[Check, Sequence[Finding] | None]) -> Verif
     for each in reversed(findings):
         rules[each.rule] = each.status
     return Verification(out=out, ok=not broken, rules=rules, findings=tuple(findings), notes=notes)
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=(*_WORST_FIRST, "passed").index)
+
+
+def with_findings(found: Verification, more: Sequence[Finding]) -> Verification:
+    """Each of these stands against admission."""
+    rules = dict(found.rules)
+    for each in more:
+        rules[each.rule] = worst([rules[each.rule], each.status])
+    return attrs.evolve(
+        found,
+        ok=found.ok and "failed" not in rules.values(),
+        rules=rules,
+        findings=(*found.findings, *more),
+        admitted=found.admitted and not more,
+        obstacles=(*found.obstacles, *(each.message.removesuffix(".") for each in more[:1])),
+    )
 
 
 def failed(rule: str, message: str, step: Step | None = None) -> Finding:

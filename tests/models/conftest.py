@@ -3,7 +3,7 @@ import pytest
 from acebench.models.backends import connect
 from acebench.models.budget import Budget
 from acebench.models.handle import Handle
-from acebench.models.meter import Meter
+from acebench.models.meter import Meter, Slots
 from acebench.models.request import ModelOptions
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Answered, StepKey, Update, decode, encode
@@ -20,7 +20,7 @@ class Step:
         if embedder:
             backends["embedder"] = connect(name, ModelOptions(), base_url=url, embedding=True)
         self.records = []
-        meter = Meter(backends, Budget(max_calls=max_calls), concurrency=4)
+        meter = Meter(backends, Budget(max_calls=max_calls), slots=Slots(4))
         self.model = Handle(meter, Journal(self.records.append, past), WHERE, role="method")
 
     @property

@@ -5,9 +5,10 @@ import attrs
 from acebench.errors import UsageError
 from acebench.models.backends import connect
 from acebench.models.backends.openai.endpoint import Endpoint, without_secrets
+from acebench.models.backends.openai.prices import given_price, listed_price
 from acebench.models.request import FREE_OPTIONS, Backend, ModelOptions
 from acebench.runlog.config import Component
-from acebench.runlog.records import Via
+from acebench.runlog.records import Usage, Via
 
 _PRICES = {
     "model": "--set model.input_price=USD --set model.output_price=USD",
@@ -36,6 +37,14 @@ class Models:
         """The rest of a URL may hold a key, and a local server's port changes between starts."""
         in_process = self.name == "mock" or self.name.startswith("local:")
         return None if in_process else Endpoint(self.base_url, {}).host
+
+    def dollars(self, usage: Usage) -> float | None:
+        """What one such call to the main model would cost, if that can be known beforehand."""
+        if self.host is None:
+            return 0.0
+        url = Endpoint(self.base_url, {}).url
+        price = given_price(self.options, embedding=False) or listed_price(self.name, url)
+        return price(usage, 0, None) if price else None
 
     def backends(self) -> dict[Via, Backend]:
         """Cheap: nothing is loaded or sent until a call needs it."""

@@ -10,6 +10,7 @@ import attrs
 from acebench.report.charts import axis
 from acebench.report.names import grouped, row_names
 from acebench.results.cells import Result, RunScores, predictions_in_order
+from acebench.results.overall import Overall
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Prediction
 
@@ -49,6 +50,41 @@ def plots(run_scores: RunScores) -> list[Plot]:
     plotter = _Plotter(run_scores)
     made = (plotter.learning, plotter.training, plotter.sizes, plotter.costs)
     return [plot for make in made for plot in make()] if plotter.rows else []
+
+
+def gain_plots(named: Sequence[tuple[str, Overall]]) -> list[Plot]:
+    """Gain against cost, for each setting and feedback level. Tokens stand in for no price."""
+    groups = defaultdict(list)
+    for name, row in named:
+        if row.feedback and row.gain is not None:
+            groups[row.setting, row.feedback].append((name, row))
+    names = list(dict.fromkeys(name for name, row in named if row.feedback))[:MAX_SERIES]
+    made = []
+    for (setting, feedback), rows in groups.items():
+        unit = "dollars" if all(row.dollars for _, row in rows) else "tokens"
+        dots = {n: (getattr(row, unit), row.gain or 0.0) for n, row in rows if n in names}
+        series = [
+            Series(
+                name=name,
+                colour=COLOURS[at % len(COLOURS)],
+                solid=at < len(COLOURS),
+                lines=((dots[name],),),
+            )
+            for at, name in enumerate(names)
+            if name in dots
+        ]
+        clipped = f" (the first {len(dots)})" * (len(dots) < len(rows))
+        if series:
+            plot = Plot(
+                topic="gain-cost",
+                name=f"gain-cost-{setting}-{feedback}",
+                title=f"Gain against cost, {setting}, feedback {feedback}{clipped}",
+                x=axis.amounts(f"{unit} a seed", [cost for cost, _ in dots.values()]),
+                y=axis.gains("gain, in points", [gain for _, gain in dots.values()]),
+                series=tuple(series),
+            )
+            made.append(plot)
+    return made
 
 
 class _Plotter:

@@ -1,29 +1,24 @@
 """`report.html`: one file that works offline. Only its step browser needs JavaScript."""
 
 import base64
-import functools
 import hashlib
-from pathlib import Path
-
-import jinja2
 
 from acebench.report.charts.bars import row_charts
 from acebench.report.charts.lines import plots
-from acebench.report.charts.svg import draw_plot, draw_rows
 from acebench.report.names import heading, run_marks
 from acebench.report.page.steps import packed_steps
-from acebench.report.tables import BAD, GOOD
+from acebench.report.page.templates import read, render
 from acebench.report.tables.summary import summary_tables
 from acebench.results.cells import RunScores
 from acebench.results.summary import Summary
 from acebench.runlog.config import Config
-from acebench.text import escape_controls
 
 
 def page(run_scores: RunScores, summary: Summary) -> str:
-    script = _read("page.js")
+    script = read("page.js")
     failed = [row for row in summary.results if row.status == "failed"]
-    return _template().render(
+    return render(
+        "page.html",
         title=f"{summary.model} on {summary.dataset}",
         heading=heading(summary),
         marks=run_marks(summary),
@@ -34,34 +29,9 @@ def page(run_scores: RunScores, summary: Summary) -> str:
         failures=list(dict.fromkeys(row.reason for row in failed if row.reason)),
         setup=_setup(run_scores.run.config),
         steps=packed_steps(run_scores),
-        style=_read("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-@functools.cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True,
-        finalize=_without_controls,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.globals.update(draw_plot=draw_plot, draw_rows=draw_rows, GOOD=GOOD, BAD=BAD)
-    return environment.from_string(_read("page.html"))
-
-
-def _without_controls(value: object) -> object:
-    """Escaping for HTML leaves in characters that would, say, reverse the text around them."""
-    is_markup = hasattr(value, "__html__")
-    return value if is_markup else escape_controls(str(value))
-
-
-def _read(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def _setup(config: Config) -> dict[str, str]:

@@ -30,13 +30,17 @@ VERDICT = Column("verdict")
 
 @attrs.frozen(kw_only=True)
 class Table:
-    """The first column names the row. `remarks` go below the table."""
+    """The first column names the row. `remarks` go below the table.
+
+    On a page, each row's name leads to its address in `links`, if there are any.
+    """
 
     name: str
     title: str
     columns: tuple[Column, ...]
     rows: tuple[tuple[str, ...], ...]
     remarks: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
 
     @property
     def header(self) -> tuple[str, ...]:
@@ -53,6 +57,11 @@ def percent(share: float | None) -> str:
 
 def points(difference: float | None) -> str:
     return "" if difference is None else f"{100 * difference:+z.1f}"
+
+
+def amount(value: float | None, decimals: int, is_least: bool) -> str:
+    """Tokens or dollars. Where some calls had no usage, the true figure is higher."""
+    return "unknown" if value is None else f"{value:,.{decimals}f}{'+' * is_least}"
 
 
 def span(interval: Interval | None) -> str:

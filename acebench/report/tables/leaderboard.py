@@ -10,6 +10,7 @@ from acebench.report.tables import (
     Column,
     Table,
     about_constant,
+    amount,
     methods,
     numbers,
     percent,
@@ -124,14 +125,14 @@ def _row(entry: Entry) -> tuple[str, ...]:
 
 def _costs(entries: Sequence[Entry]) -> Table:
     def row(entry: Entry) -> tuple[str, ...]:
-        at_least = "+" if entry.calls_without_usage else ""
+        at_least = bool(entry.calls_without_usage)
         return (
             _name(entry, entry.run),
             entry.feedback or "",
             f"{100 * entry.lowest:.1f}-{100 * entry.highest:.1f}",
             f"{entry.rollouts:,.0f}",
-            "unknown" if at_least and not entry.tokens else f"{entry.tokens:,.0f}{at_least}",
-            "unknown" if entry.dollars is None else f"{entry.dollars:,.4f}{at_least}",
+            amount(None if at_least and not entry.tokens else entry.tokens, 0, at_least),
+            amount(entry.dollars, 4, at_least),
         )
 
     return Table(

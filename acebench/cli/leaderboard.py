@@ -1,0 +1,57 @@
+"""`acebench leaderboard`."""
+
+from pathlib import Path
+
+import click
+
+from acebench.cli.output import json_option, plugin_option, print_json, say, trust_option
+
+
+@click.command()
+@click.argument("inbox", type=Path)
+@click.option(
+    "--suite", required=True, metavar="NAME|FILE.toml", help="What entries must have run."
+)
+@click.option("--out", required=True, type=Path, metavar="SITE", help="The folder to write.")
+@click.option("--strict", is_flag=True, help="Exit 1 if any entry is refused.")
+@plugin_option
+@trust_option
+@json_option
+@click.pass_context
+def leaderboard(
+    ctx: click.Context,
+    /,
+    inbox: Path,
+    suite: str,
+    out: Path,
+    strict: bool,
+    plugin: tuple[str, ...],
+    trust_code: bool,
+    as_json: bool,
+) -> None:
+    """Admit the packs in INBOX, and write their rankings as a static site."""
+    from acebench.cli.terminal import print_standings
+    from acebench.experiment.suite import read_suite
+    from acebench.report.site import require_free, write_site
+    from acebench.results.standings import Standings, rankings
+    from acebench.submission.admission import admit
+
+    chosen = read_suite(suite)
+    require_free(out)
+    if trust_code:
+        say("The entries' code will run as you, with no sandbox.")
+    entries, refused = admit(inbox, chosen, plugin, trust_code=trust_code)
+    standings = Standings(
+        suite=chosen.name,
+        version=chosen.version,
+        rankings=tuple(rankings(entries)),
+        admitted=tuple(each.file for each in entries),
+        refused=tuple(refused),
+    )
+    write_site(out, standings, entries)
+    if as_json:
+        print_json(standings.to_json())
+    else:
+        print_standings(standings)
+    say(f"Site: {out / 'index.html'}")
+    ctx.exit(1 if strict and refused else 0)

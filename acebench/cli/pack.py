@@ -1,0 +1,29 @@
+"""`acebench pack`."""
+
+from pathlib import Path
+
+import click
+
+from acebench.cli.output import json_option, print_json
+from acebench.text import escape_controls
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=Path)
+@click.option("--out", required=True, type=Path, metavar="FILE.zip", help="The file to write.")
+@click.option("--name", metavar="TEXT", help="Its name on a leaderboard. [default: the file's]")
+@click.option("--notes", default="", metavar="TEXT", help="Shown on its page there.")
+@json_option
+def pack(folder: Path, out: Path, name: str | None, notes: str, as_json: bool) -> None:
+    """Put a run or a suite in one zip, with its methods' source."""
+    from acebench.canonical import plain
+    from acebench.submission.pack import pack as write_pack
+
+    manifest = write_pack(folder, out, name, notes)
+    if as_json:
+        print_json({"out": str(out)} | plain(manifest))
+        return
+    trust = " --trust-code" if manifest.plugins else ""
+    lines = [f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It holds every prompt and label."]
+    lines.append(f"To check it: acebench verify --strict{trust} {out}")
+    click.echo(escape_controls("\n".join(lines)))

@@ -1,0 +1,128 @@
+"""Reading a suite's file, and joining its tasks with what a command asks."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from acebench.errors import UsageError, unknown
+from acebench.experiment.options import Options, merged, options_from, read_config
+from acebench.runlog.config import BASELINE, LOCATIONS
+from acebench.runlog.suite import TASK_NAME, SuiteConfig, SuiteTask
+
+MAX_TASKS = 100
+
+_PACKAGED = Path(__file__).with_name("suites")
+# All tasks share these, so a file may give them only at its top.
+_SHARED = {"model", "base_url", "embedder", "concurrency", "max_cost", "max_calls", "scheduler"}
+_SHARED |= {"plugin", "check", "in_process"}
+_OF_A_COMMAND = {"suite", "task", "out", "drop_damaged"}
+# With another value for one of these, a task is no longer the suite's.
+_FIXED = ("setting", "epochs", "warmup", "window", "split", "transfer", "limit", "train_limit")
+_FIXED_SCOPES = ("dataset.", "probe.")
+
+
+@attrs.frozen(kw_only=True)
+class Suite:
+    """`shared` and each of `tasks` hold the keys of `--config`."""
+
+    name: str
+    version: int
+    shared: Mapping[str, Any]
+    tasks: Mapping[str, Mapping[str, Any]]
+
+    def chosen(self, names: Sequence[str]) -> list[str]:
+        """In the suite's order. No names means all."""
+        for name in names:
+            if name not in self.tasks:
+                raise unknown("task", name, self.tasks)
+        return [name for name in self.tasks if name in names or not names]
+
+    def options(self, task: str, given: Mapping[str, Any]) -> Options:
+        """The command's `given` values win, but its limit only ever makes a task smaller."""
+        own = merged(self.shared, self.tasks[task])
+        options = options_from(merged(own, given))
+        if isinstance(own.get("limit"), int) and options.limit:
+            options = attrs.evolve(options, limit=min(options.limit, own["limit"]))
+        # A suite may set options for a method that this command does not run.
+        named = {*options.method, "dataset", "agent", "model", "probe"}
+        unused = {key for key in own["set"] if key.partition(".")[0] not in named}
+        unused -= given.get("set", {}).keys()
+        return attrs.evolve(options, set={k: v for k, v in options.set.items() if k not in unused})
+
+    def defined(self, task: str) -> Options:
+        """The task as the suite has it, with the baseline alone."""
+        return self.options(task, {"method": BASELINE})
+
+    def config(self, asked: Mapping[str, Options], earlier: SuiteConfig | None) -> SuiteConfig:
+        """`asked` has this command's tasks. A folder's other tasks keep their record."""
+        tasks = {}
+        for name, table in self.tasks.items():
+            defined, before = self.defined(name), earlier.tasks.get(name) if earlier else None
+            task = SuiteTask(
+                seeds=defined.seeds,
+                own_keys=(*sorted(table.keys() - {"set", "sweep"}), *table["set"]),
+            )
+            if name in asked:
+                task = attrs.evolve(task, changed=tuple(_changes(defined, asked[name])), begun=True)
+            tasks[name] = before if before and name not in asked else task
+        return SuiteConfig(name=self.name, version=self.version, tasks=tasks)
+
+
+def packaged_suites() -> list[str]:
+    return sorted(path.stem for path in _PACKAGED.glob("*.toml"))
+
+
+def read_suite(name: str | Path) -> Suite:
+    """One that ships with acebench, or a file."""
+    path = _PACKAGED / f"{name}.toml" if str(name) in packaged_suites() else Path(name)
+    if not path.suffix and not path.is_file():
+        raise unknown("suite", str(name), packaged_suites())
+    fields = read_config(path)
+    title, version = fields.pop("name", path.stem), fields.pop("version", 1)
+    tables = fields.pop("tasks", None)
+    if not isinstance(title, str) or not re.fullmatch(r"\w[\w. -]{0,59}", title):
+        raise UsageError(f"{path}: name must be 1 to 60 letters, digits, spaces or hyphens.")
+    if type(version) is not int:
+        raise UsageError(f"{path}: version must be a whole number.")
+    if not isinstance(tables, dict) or not 0 < len(tables) <= MAX_TASKS:
+        raise UsageError(f"{path} needs 1 to {MAX_TASKS} tables such as [tasks.NAME].")
+    if len({task.lower() for task in tables}) < len(tables):
+        raise UsageError(f"{path}: two tasks' names differ only in case, so their folders clash.")
+    tasks = {task: _task(path, task, table) for task, table in tables.items()}
+    if misplaced := sorted(fields.keys() & _OF_A_COMMAND):
+        raise UsageError(f"{path}: {misplaced[0]} belongs to the command, not to a suite.")
+    suite = Suite(name=title, version=version, shared=fields, tasks=tasks)
+    for task in tasks:
+        try:
+            suite.defined(task)
+        except UsageError as error:
+            raise UsageError(f"{path}, task {task}: {error}") from None
+    return suite
+
+
+def _task(path: Path, name: str, table: Any) -> dict[str, Any]:
+    if not TASK_NAME.fullmatch(name):
+        raise UsageError(
+            f"{path}: a task cannot be named {name!r}. It names a folder, so use up to 60 "
+            "letters, digits and hyphens, and not 'report'."
+        )
+    if not isinstance(table, dict):
+        raise UsageError(f"{path}: tasks.{name} must be a table, as [tasks.{name}].")
+    values = merged({"dataset": name}, {k.replace("-", "_"): v for k, v in table.items()})
+    if misplaced := sorted(values.keys() & (_SHARED | _OF_A_COMMAND)):
+        raise UsageError(f"{path}: all tasks share {misplaced[0]}, so task {name} cannot set it.")
+    beside = path.parent / str(values["dataset"])
+    if beside.suffix and path.parent != _PACKAGED and beside.is_file():
+        values["dataset"] = str(beside)
+    return values
+
+
+def _changes(defined: Options, asked: Options) -> Iterator[str]:
+    yield from (key for key in _FIXED if getattr(asked, key) != getattr(defined, key))
+    for key, value in asked.set.items():
+        is_fixed = key.startswith(_FIXED_SCOPES) and key.partition(".")[2] not in LOCATIONS
+        if is_fixed and str(value).lower() != str(defined.set.get(key)).lower():
+            yield key

@@ -1,0 +1,126 @@
+"""What a suite would cost, from a short rehearsal on the mock model."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from acebench.errors import Error
+from acebench.experiment.forecast import Forecast, cells_left
+from acebench.experiment.options import Options
+from acebench.experiment.plan import Plan, planned
+from acebench.experiment.schedule import execute, executors_for
+from acebench.experiment.suite_plan import planned_tasks, read_asked
+from acebench.runlog.config import BASELINE
+from acebench.runlog.cost import cost_of
+from acebench.runlog.reader import Run
+from acebench.runlog.records import Prediction, Usage
+
+_SAMPLES = 3
+_CONTEXT_TOKENS, _REPLY_TOKENS = 2000, 300
+_TOKENS_A_WORD = 1.5  # the mock counts words
+ASSUMPTION = (
+    f"Likely figures scale up {_SAMPLES} samples on the mock model, which gets them wrong and uses "
+    f"no tool. They add {_CONTEXT_TOKENS:,} tokens of context to each call of a method that "
+    f"learns, and take a reply to be {_REPLY_TOKENS}. Long playbooks, reasoning, an agent's "
+    "further turns and an optimiser's search cost more. Measure with --limit, and cap with "
+    "--max-cost."
+)
+
+logger = logging.getLogger("acebench")
+
+
+@attrs.frozen(kw_only=True)
+class TaskForecast:
+    """Of what is still to do. Dollars are None without a price."""
+
+    samples: int
+    cells: tuple[Forecast, ...]
+    least_calls: int
+    likely_calls: int
+    likely_dollars: float | None
+
+
+@attrs.frozen
+class _Rate:
+    calls_a_prediction: float = 1.0
+    tokens_a_call: float = 0.0
+
+
+def suite_forecast(given: Mapping[str, Any]) -> dict[str, TaskForecast]:
+    with planned_tasks(read_asked(given).tasks) as plans:
+        return {task: _task_forecast(plan) for task, plan in plans.items()}
+
+
+def _task_forecast(plan: Plan) -> TaskForecast:
+    cells, rates = cells_left(plan), _rehearsal(plan)
+    calls = tokens = 0.0
+    for job, cell in zip(plan.jobs, cells, strict=True):
+        rate = rates.get((cell.label, cell.feedback)) or rates.get((BASELINE, None), _Rate())
+        own = cell.least_calls * rate.calls_a_prediction
+        calls += own
+        tokens += own * (rate.tokens_a_call + _CONTEXT_TOKENS * job.cell.learns)
+    # A price may rise with the length of one prompt, so an average call is priced.
+    average = Usage(input_tokens=round(tokens / (calls or 1)), output_tokens=_REPLY_TOKENS)
+    dollars = plan.shared.models.dollars(average)
+    return TaskForecast(
+        samples=len(plan.shared.splits["test"].samples),
+        cells=tuple(cells),
+        least_calls=sum(cell.least_calls for cell in cells),
+        likely_calls=round(calls),
+        likely_dollars=None if dollars is None else round(dollars * calls, 4),
+    )
+
+
+def _rehearsal(plan: Plan) -> dict[tuple[str, str | None], _Rate]:
+    """By label and feedback level. A method that fails on the mock has no rate."""
+    with tempfile.TemporaryDirectory() as folder, _quiet():
+        try:
+            with planned(_small(plan, Path(folder, "run"))) as small:
+                with executors_for({"": small}) as executors:
+                    execute({"": small}, executors, lambda *_: None)
+                logs = Run(small.folder).logs.values()
+        except Error:
+            return {}
+    rates: dict[tuple[str, str | None], _Rate] = {}
+    for log in (each for each in logs if each.finished):
+        cost = cost_of(log.records)
+        tokens = _TOKENS_A_WORD * cost.input_tokens / max(cost.calls, 1)
+        rate = _Rate(cost.calls / len(log.of(Prediction)), tokens)
+        rates[log.cell.title, log.cell.feedback] = rate
+    return rates
+
+
+def _small(plan: Plan, out: Path) -> Options:
+    """An optimiser's search does not shrink with the samples, so it is left out."""
+    options = plan.options
+    searching = {job.cell.method for job in plan.jobs if job.traits.fits and job.cell.trains}
+    left_out = tuple(f"{scope}." for scope in ("model", *searching))
+    return attrs.evolve(
+        options,
+        method=(BASELINE, *(each for each in options.method if each not in searching)),
+        set={key: value for key, value in options.set.items() if not key.startswith(left_out)},
+        model="mock",
+        embedder=options.embedder and "mock",
+        seeds=(0,),
+        limit=_SAMPLES,
+        train_limit=_SAMPLES,
+        max_calls=None,
+        max_cost=None,
+        scheduler=None,
+        out=out,
+    )
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The real plan has given the same warnings."""
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled

@@ -1,0 +1,105 @@
+"""A pack's layout, and opening a stranger's pack safely."""
+
+import contextlib
+import stat
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+
+import attrs
+from attrs.validators import max_len
+
+from acebench.errors import UsageError
+from acebench.runlog.config import FORMAT
+from acebench.runlog.reader import read_json
+
+MANIFEST, REQUIREMENTS, RUNS, SOURCE = "manifest.json", "requirements.txt", "runs", "source"
+MAX_FILES, MAX_BYTES = 100_000, 2 << 30
+MAX_NAME, MAX_NOTES = 100, 10_000
+
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError)
+
+
+@attrs.frozen(kw_only=True)
+class Manifest:
+    """`plugins` are the files in the pack that provide its methods."""
+
+    format: int = FORMAT
+    name: str = attrs.field(validator=max_len(MAX_NAME))
+    notes: str = attrs.field(default="", validator=max_len(MAX_NOTES))
+    acebench: str
+    plugins: tuple[str, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Submission:
+    """`runs` is a run's folder or a suite's. Only a pack has `notes` and `plugins`."""
+
+    name: str
+    runs: Path
+    notes: str = ""
+    plugins: tuple[Path, ...] = ()
+
+
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[Submission]:
+    """A folder as it is, or a pack in a temporary one."""
+    if not path.is_file():
+        yield Submission(name=path.name, runs=path)
+        return
+    with tempfile.TemporaryDirectory(prefix="acebench-") as scratch:
+        folder = Path(scratch).resolve()
+        try:
+            with zipfile.ZipFile(path) as archive:
+                _refuse_unsafe(path, archive.infolist())
+                archive.extractall(folder)
+        except _UNREADABLE as error:
+            raise UsageError(f"{path} is not a whole zip file ({error}). Pack it again.") from None
+        with called(path, folder):
+            yield _submission(path, folder)
+
+
+@contextlib.contextmanager
+def called(path: Path, folder: Path) -> Iterator[None]:
+    """A message names the pack, and not the temporary folder that holds it."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(str(error).replace(str(folder), str(path))) from None
+
+
+def _submission(path: Path, folder: Path) -> Submission:
+    if not (folder / MANIFEST).is_file():
+        raise UsageError(f"{path} has no {MANIFEST}. Make it with `acebench pack`.")
+    manifest = read_json(folder / MANIFEST, Manifest)
+    for name in manifest.plugins:
+        if not name.startswith(f"{SOURCE}/") or _leaves(name) or not (folder / name).is_file():
+            raise UsageError(f"{path} names the plugin {name!r:.200}, which is not in its source.")
+    plugins = tuple(folder / name for name in manifest.plugins)
+    return Submission(name=manifest.name, runs=folder / RUNS, notes=manifest.notes, plugins=plugins)
+
+
+def _refuse_unsafe(path: Path, members: Sequence[zipfile.ZipInfo]) -> None:
+    """`zipfile` gives no more than a member declares, but bounds its memory only for deflate."""
+    if len(members) > MAX_FILES or sum(each.file_size for each in members) > MAX_BYTES:
+        limits = f"{MAX_FILES:,} files and {MAX_BYTES >> 30} GiB"
+        raise UsageError(f"{path} is too large: a pack may hold {limits} when it is unpacked.")
+    seen = set()
+    for each in members:
+        faults = {
+            "would leave its folder": _leaves(each.filename),
+            "is a link": stat.S_ISLNK(each.external_attr >> 16),
+            "is there twice": each.filename in seen,
+            "is not deflated": each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED),
+        }
+        for fault in filter(faults.get, faults):
+            raise UsageError(f"{path} is refused: {each.filename!r:.200} {fault}.")
+        seen.add(each.filename)
+
+
+def _leaves(name: str) -> bool:
+    """Windows takes either slash, so its rules cover every system's."""
+    path = PureWindowsPath(name)
+    return bool(path.anchor) or ".." in path.parts
