@@ -306,9 +306,18 @@ class Agent(Protocol):
     """Solves one task, and remembers nothing afterwards.
 
     An agent that sets `interactive = True` is given a fourth argument: the environment's `step`.
+    Any other agent may bring a tool of its own, as `workspace()`: a context manager that gives a
+    `Workspace`. One is opened for each attempt, and its `step` is then the fourth argument.
     """
 
     def solve(self, task: Task, context: Context, model: Model) -> str | Attempt: ...
+
+
+class Workspace(Protocol):
+    """An agent's own tool, such as an interpreter. `verify` replays its steps from the log."""
+
+    def step(self, action: str) -> Observation:
+        """Act. Raise `Failure("environment", ...)` if the attempt cannot go on."""
 
 
 class Environment(Protocol):

@@ -1,25 +1,25 @@
-"""Logging an interactive attempt's actions and observations, and playing them back."""
+"""Logging an attempt's actions and observations, and playing them back."""
 
 import contextlib
 from collections.abc import Sequence
 
 import attrs
 
-from acebench.contracts import Environment, Observation, Sample, Score
+from acebench.contracts import Observation, Sample, Workspace
 from acebench.errors import Failure
 from acebench.runlog.records import Exchange
 
 
 class Recorded:
-    """An environment that notes each step in `exchanges`."""
+    """An environment or a workspace that notes each step in `exchanges`."""
 
-    def __init__(self, environment: Environment) -> None:
-        self._environment = environment
+    def __init__(self, opened: Workspace) -> None:
+        self._opened = opened
         self.exchanges: tuple[Exchange, ...] = ()
 
     def step(self, action: str) -> Observation:
         try:
-            seen = self._environment.step(action)
+            seen = self._opened.step(action)
         except Failure as failure:
             failed = Exchange(action=str(action), text=failure.message, failure=failure.kind)
             self.exchanges += (failed,)
@@ -27,13 +27,10 @@ class Recorded:
         self.exchanges += (Exchange(action=str(action), text=str(seen.text), done=bool(seen.done)),)
         return seen
 
-    def score(self, answer: str) -> float | Score:
-        return self._environment.score(answer)
-
 
 @attrs.frozen
 class Logged:
-    """Stands in for an interactive dataset, with the observations of one attempt."""
+    """Stands in for an interactive dataset or a workspace, with one attempt's observations."""
 
     exchanges: Sequence[Exchange]
 

@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 
 from acebench.canonical import digest, dumps
-from acebench.contracts import Attempt, Context, Environment, Sample, Score, Task
+from acebench.contracts import Attempt, Context, Environment, Sample, Score, Task, Workspace
 from acebench.errors import Failure
-from acebench.loading.traits import DatasetTraits
+from acebench.loading.traits import DatasetTraits, workspace_of
 from acebench.models.handle import Handle, Route, requests_digest
 from acebench.models.meter import Meter
 from acebench.models.request import Request
@@ -62,12 +62,13 @@ class Harness:
         if logged := journal.rollout(key, name, body, temperature):
             return logged
         journal.keep(body, name)
-        attempt, score, error, environment = None, Score(value=0), None, None
+        attempt, score, error, recorded = None, Score(value=0), None, None
         with Handle(self.meter, journal, key, route=_sampled(temperature)) as model:
             try:
-                with self._environment(sample) as opened:
-                    environment = None if opened is None else Recorded(opened)
-                    attempt = self.solve(sample.task, context, model, environment)
+                with self._environment(sample) as environment, self._workspace() as workspace:
+                    opened = workspace if environment is None else environment
+                    recorded = None if opened is None else Recorded(opened)
+                    attempt = self.solve(sample.task, context, model, recorded)
                     if graded:
                         score = self.grade(sample, attempt.answer, environment, model.cut_off)
             except Failure as failure:
@@ -85,19 +86,19 @@ class Harness:
             seconds=model.seconds,
             unusable=model.unusable,
             temperature=temperature,
-            exchanges=environment.exchanges if environment else None,
+            exchanges=recorded.exchanges if recorded else None,
         )
         journal.write(rollout)
         return rollout
 
     def solve(
-        self, task: Task, context: Context, model: Handle, environment: Environment | None
+        self, task: Task, context: Context, model: Handle, recorded: Recorded | None
     ) -> Attempt:
         """The agent is given the task, never the sample (LABEL-1)."""
-        if environment is None:
+        if recorded is None:
             attempt = self.agent.solve(task, context, model)
         else:
-            attempt = self.agent.solve(task, context, model, environment.step)
+            attempt = self.agent.solve(task, context, model, recorded.step)
         if isinstance(attempt, str):
             return Attempt(answer=attempt, trace=attempt)
         if not isinstance(attempt, Attempt):
@@ -113,6 +114,11 @@ class Harness:
 
     def _environment(self, sample: Sample) -> contextlib.AbstractContextManager[Environment | None]:
         return self.dataset.open(sample) if self.traits.interactive else contextlib.nullcontext()
+
+    def _workspace(self) -> contextlib.AbstractContextManager[Workspace | None]:
+        """The agent's own, where the dataset has no environment."""
+        workspace = None if self.traits.interactive else workspace_of(self.agent)
+        return workspace() if workspace else contextlib.nullcontext()
 
 
 def score_answer(

@@ -10,7 +10,7 @@ from acebench.contracts import Context
 from acebench.errors import Halt
 from acebench.execution.guard import Guard
 from acebench.loading.registry import Plugin
-from acebench.loading.traits import DatasetTraits, is_interactive
+from acebench.loading.traits import DatasetTraits, is_interactive, workspace_of
 from acebench.protocol.exchanges import Logged
 from acebench.protocol.rollout import Harness
 from acebench.rules import Violation
@@ -36,9 +36,10 @@ _OTHER_REQUESTS = "the logged requests are not those of the base agent."
 def check_agent(run: Run, plugin: Plugin, guard: Guard) -> Iterator[Finding]:
     part = run.config.experiment.agent
     agent, code = build_as_in_run(plugin, part, guard)
-    traits = DatasetTraits(interactive=is_interactive(agent))
-    if traits.interactive:
+    if is_interactive(agent):
         require_exchanges(run)
+    # The log answers for a workspace as for an environment, so no workspace is ever opened.
+    traits = DatasetTraits(interactive=is_interactive(agent) or workspace_of(agent) is not None)
     harness = Harness(agent=agent, dataset=None, traits=traits, splits={}, meter=stopped_meter(run))
     for log in (log for log in run.logs.values() if log.finished):
         for found in to_first_failure(_rerun(run, harness, log, guard), log.cell.id):

@@ -162,4 +162,4 @@ def _act_again(dataset: Any, sample: Sample, rollout: Rollout) -> float | None:
                 environment.step(each.action)
         if environment.exchanges != rollout.exchanges:
             return None
-        return as_score(environment.score(rollout.answer)).value
+        return as_score(opened.score(rollout.answer)).value
