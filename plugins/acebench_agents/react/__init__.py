@@ -1,34 +1,22 @@
 """The base agent for interactive tasks."""
 
-import re
-import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
 import attrs
 
 import acebench
-from acebench_agents.react.history import Turn, clip, shown, trace
+from acebench_agents.history import Turn, as_messages, clip, fitted, trace
 from acebench_agents.react.opening import Template, own_opening
+from acebench_agents.replies import PYTHON, first_block
 
-# A closing fence starts or ends a line. A block that the token limit left open runs to the end.
-BLOCK = re.compile(
-    r"```[ \t]*+(?P<language>[\w+-]*)[ \t]*\r?\n(?P<body>.*?)(?:^[ \t]*```|```[ \t\r]*$|\Z)",
-    re.DOTALL | re.MULTILINE,
-)
 NO_ACTION = "Nothing was run: your reply had no ```python block. The task is not finished yet."
 PATIENCE = 3
 
 
 def first_action(reply: str) -> tuple[str, str]:
-    """The action, and the reply up to its end: what follows is output that the model made up."""
-    blocks = list(BLOCK.finditer(reply))
-    for languages in (("python", "py", "python3"), ("",)):
-        for block in blocks:
-            if block["language"].lower() in languages and block["body"].strip():
-                kept = reply[: block.end("body")].rstrip()
-                return textwrap.dedent(block["body"]).strip(), f"{kept}\n```"
-    return "", reply
+    """The action, and the reply up to its end. A block that names no language will do."""
+    return first_block(reply, PYTHON) or first_block(reply, [""]) or ("", reply)
 
 
 @attrs.frozen(kw_only=True)
@@ -62,7 +50,7 @@ class ReAct:
         turns: list[Turn] = []
         answer, idle = "", 0
         while len(turns) < self.steps and idle < PATIENCE:
-            messages = [*opening, *shown(turns, self.history_chars)]
+            messages = [*opening, *as_messages(fitted(turns, self.history_chars))]
             action, reply = first_action(model.ask(messages, role="generator"))
             if action:
                 answer, idle, seen = action, 0, step(action)

@@ -10,7 +10,7 @@ SPARED = 3
 
 
 class Turn(NamedTuple):
-    """A reply and the environment's output."""
+    """A reply and the output of its action."""
 
     reply: str
     output: str
@@ -38,19 +38,22 @@ def fitted(turns: Sequence[Turn], limit: int) -> list[Turn]:
     return kept
 
 
-def shown(turns: Sequence[Turn], limit: int) -> list[acebench.Message]:
-    """The history as chat messages."""
+def as_messages(turns: Sequence[Turn]) -> list[acebench.Message]:
     messages: list[acebench.Message] = []
-    for reply, output in fitted(turns, limit):
+    for reply, output in turns:
         messages.append({"role": "assistant", "content": reply})
         messages.append({"role": "user", "content": f"Output:\n```\n{output.rstrip()}\n```"})
     return messages
 
 
+def as_text(turns: Sequence[Turn], start: int = 1) -> str:
+    return "\n\n".join(
+        f"Step {number}:\n{reply}\n\nOutput:\n{output.rstrip()}"
+        for number, (reply, output) in enumerate(turns, start)
+    )
+
+
 def trace(turns: Sequence[Turn], limit: int) -> str:
     """The history as text. It has the same limit, so that a method's prompt can hold it."""
     kept = fitted(turns, limit)
-    return "\n\n".join(
-        f"Step {number}:\n{reply}\n\nOutput:\n{output.rstrip()}"
-        for number, (reply, output) in enumerate(kept, start=len(turns) - len(kept) + 1)
-    )
+    return as_text(kept, start=len(turns) - len(kept) + 1)
