@@ -21,6 +21,7 @@ from acebench.contracts import (
     Task,
     ToolCall,
     Trainer,
+    Workspace,
 )
 from acebench.errors import Error, Failure, MissingSplit, Stopped, UsageError
 from acebench.hookspecs import hookimpl
@@ -54,6 +55,7 @@ __all__ = [
     "Trainer",
     "UsageError",
     "Violation",
+    "Workspace",
     "check",
     "compare",
     "hookimpl",

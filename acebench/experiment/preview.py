@@ -9,6 +9,7 @@ from acebench.contracts import Context, Message
 from acebench.errors import Error, Halt, Stopped, blame
 from acebench.execution.guard import Guard, Policy
 from acebench.experiment.plan import Plan
+from acebench.loading.traits import workspace_of
 from acebench.models.budget import Budget
 from acebench.models.handle import Handle
 from acebench.models.meter import Meter
@@ -41,7 +42,7 @@ def preview(plan: Plan) -> Preview:
 
     key = StepKey(phase="test", epoch=0, task=sample.task.id, stage="solve")
     model = Handle(Meter({}, Budget()), Journal(lambda _: None, ()), key, route=capture)
-    step = [stop] if plan.traits.interactive else []
+    step = [stop] if plan.traits.interactive or workspace_of(plan.agent) else []
     offline = Guard("the agent", Policy(offline="COST-1"))
     with contextlib.suppress(Error), blame("The agent"), offline:
         plan.agent.solve(sample.task, Context(), model, *step)

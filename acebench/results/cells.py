@@ -96,7 +96,9 @@ class RunScores:
         self.run = run
         self.splits = StoredSplits(run)
         rollouts = (each for log in run.logs.values() for each in log.of(Rollout))
-        self.interactive = any(each.exchanges is not None for each in rollouts)
+        # An agent's workspace has exchanges too, but only an interactive task has no constant.
+        has_exchanges = any(each.exchanges is not None for each in rollouts)
+        self.interactive = has_exchanges and not run.config.constants
         constants = run.config.constants
         if constants is None:
             constants = constants_of(self.splits.samples, equals_label)

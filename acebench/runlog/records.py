@@ -133,7 +133,7 @@ class Exchange:
 class Rollout:
     """One attempt by the agent. `context` is what the agent saw; a sealed retry has no score.
     `temperature` is set if the method asked for a sampled attempt, and `exchanges` if the task is
-    interactive.
+    interactive or the agent has a workspace.
 
     Here and in steps, `requests` is a digest of the calls made, and `seconds` is the time spent
     outside them.

@@ -76,6 +76,7 @@ def test_a_run_folder_fits_the_schema_and_has_no_key_that_it_lacks(serve):
     first = toys.run(server, ["blabber", "tuner"], setting="offline", control=True, **small)
     state = f"run/cells/{first.results[1].cell}"
     toys.run(server, warm_start=state, set={"probe.coverage": 0.5}, out="warm", **small)
+    acebench.run("baseline", suite="quick", task="helpdesk", model="mock", limit=1, out="suite")
 
     schema = json.loads((SPECS / "run-format.schema.json").read_bytes())
     for definition in schema["$defs"].values():
@@ -83,6 +84,7 @@ def test_a_run_folder_fits_the_schema_and_has_no_key_that_it_lacks(serve):
             definition["additionalProperties"] = False
     patterns = {
         "config": "*/run.json",
+        "suite": "*/suite.json",
         "state": "*/cells/*/state.json",
         "sample": "*/samples/*.zst",
         "record": "*/cells/*/*.jsonl*",

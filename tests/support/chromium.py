@@ -41,7 +41,7 @@ class Tab:
         message, _, self._unread = self._unread.partition(b"\0")
         return json.loads(message)
 
-    def open(self, path, *, scheme="light", width=1200):
+    def open(self, path, *, scheme="light", width=1200, steps=True):
         self.events.clear()
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.send("Emulation.setEmulatedMedia", features=features)
@@ -50,6 +50,8 @@ class Tab:
         self.send("Page.navigate", url=path.resolve().as_uri())
         while not self.seen("Page.loadEventFired"):
             self.events.append(self._receive())
+        if not steps:
+            return
         self.run("""new Promise((resolve, reject) => {
             setInterval(() => document.getElementById("browser").hidden || resolve(), 10);
             setTimeout(() => reject(new Error("the step browser never opened")), 30000);

@@ -1,0 +1,145 @@
+"""`acebench leaderboard`, on an inbox of good, bad and broken entries."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import chromium
+import suites
+from acebench.cli import main
+from loopback import text_of
+
+pytestmark = pytest.mark.slow
+
+NAME = '<img src=x onerror="document.title=1">'
+NOTES = "</div><script>document.title=1</script>\nSecond line & more"
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def enter(server, name, method, *flags, **options):
+    suites.run(server, method, out=name, **options)
+    assert command("pack", name, f"--out=inbox/{name}.zip", *flags).exit_code == 0
+
+
+def fill_the_inbox(server):
+    suites.write_method()
+    enter(server, "hint", "mine", f"--name={NAME}", f"--notes={NOTES}")
+    suites.write_method("nothing")  # of the same name as the first, and with other code
+    enter(server, "idle", "mine")
+    suites.write_method(top="if 'source' in __file__:\n    os._exit(9)")
+    enter(server, "crash", "mine")
+    enter(server, "icl", ["icl", "retrieval"], feedback=["label", "none"])
+    enter(server, "other-model", "icl", model="m2")
+    enter(server, "mock", "icl", model="mock")
+    enter(server, "one-seed", "icl", seeds=[1])
+    enter(server, "one-task", "icl", task="sums")
+    suites.run(server, limit=4, out="small")
+    path = Path("small/suite.json")  # it hides that it is a trial
+    path.write_text(path.read_text().replace('"limit"', ""))
+    command("pack", "small", "--out=inbox/small.zip")
+    Path("inbox/junk.zip").write_text("no zip")
+    Path("inbox/README.md").write_text("no entry")
+
+
+def test_entries_are_admitted_ranked_and_shown_as_text(serve):
+    suites.write()
+    fill_the_inbox(serve(suites.skilled))
+    flags = ["--suite", suites.FILE, "--out=site", "--json", "--trust-code"]
+    result = command("leaderboard", "inbox", *flags)
+    found = json.loads(result.stdout)
+    assert result.exit_code == 0
+
+    reasons = {each["file"]: " ".join(each["reasons"]) for each in found["refused"]}
+    expected = {
+        "crash.zip": "ended early, with code 9",
+        "junk.zip": "not a whole zip file",
+        "mock.zip": "never ranked",
+        "one-seed.zip": "lacks some of the seeds 0, 1, 2",
+        "one-task.zip": "has not finished doubles",
+        "small.zip": "limit is 4, where the suite has null",
+    }
+    assert reasons.keys() == expected.keys()
+    assert all(expected[name] in reasons[name] for name in expected), reasons
+
+    boards = {(each["setup"]["model"], each["feedback"]): each for each in found["rankings"]}
+    assert sorted(boards) == [("m", "label"), ("m", "none"), ("m2", "label"), ("m2", "none")]
+    places = [(p["file"], p["rank"], p["tied"]) for p in boards["m", "label"]["places"]]
+    assert places[0][:2] == ("hint.zip", 1)
+    assert places[1] == places[2]
+    assert places[1][::2] == ("icl.zip", True)
+    assert places[3] == ("idle.zip", 4, False)
+
+    if chromium.PROGRAM:
+        browse()
+    shutil.rmtree("inbox")
+    Path("inbox").mkdir()
+    Path("inbox/junk.zip").write_text("no zip")
+    assert command("leaderboard", "inbox", *flags, "--strict").exit_code == 1
+    assert not list(Path("site/entries").iterdir())
+
+
+def browse():
+    with chromium.browser() as tab:
+        tab.open(Path("site/index.html"), width=400, steps=False)
+        assert tab.run("document.documentElement.scrollWidth") <= 400
+        assert NAME in tab.texts("tbody a")[0]
+        assert len(tab.texts("svg.plot")) == 4
+        link = tab.run("document.querySelector('tbody a').getAttribute('href')")
+        tab.open(Path("site", link), steps=False)
+        assert tab.texts("h1") == [NAME]
+        assert tab.texts(".text") == [NOTES]
+        assert tab.run("document.querySelectorAll('script, img').length") == 0
+
+
+def test_a_folder_with_other_things_is_not_made_a_site():
+    Path("site").mkdir()
+    Path("site/index.html").write_text("mine")
+    result = command("leaderboard", ".", "--suite=quick", "--out=site")
+    assert (result.exit_code, Path("site/index.html").read_text()) == (2, "mine")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_core_is_killed_resumed_packed_and_ranked_beside_two_other_methods(
+    serve, public_data, mirror
+):
+    def reply(request):
+        if len(server.requests) == 900:
+            child.kill()
+        return "oak" if "payments" in text_of(request)[-99:] or request["messages"][2:] else "maple"
+
+    downloads, server = mirror(public_data), serve(reply)
+    suites.write_method()
+    flags = ["--suite=core", "--model=m", f"--base-url={server.url}", "--concurrency=16"]
+    mine = ["run", *flags, "--method=mine", "--plugin=mine.py", "--no-check", "--out=run"]
+    with subprocess.Popen([sys.executable, "-m", "acebench", *mine]) as child:
+        assert child.wait() == -signal.SIGKILL
+    found = json.loads(command(*mine, "--json").stdout)
+    assert len(downloads.paths) == 5
+    assert (found["trial"], found["finished"]) == ([], True)
+    assert 0 <= found["cost"]["calls"] - len(server.requests) <= 16
+    assert 0 < found["cost"]["calls_without_usage"] <= 16
+
+    command("run", *flags, "--method=icl", "--method=retrieval", "--out=run")
+    command("pack", "run", "--out=inbox/three.zip")
+    site = command("leaderboard", "inbox", "--suite=core", "--trust-code", "--out=site", "--json")
+    standings = json.loads(site.stdout)
+    assert standings["refused"] == []
+    places = {place["method"]: place for place in standings["rankings"][0]["places"]}
+    assert places.keys() == {"mine", "icl", "retrieval"}
+    means = []
+    for task in found["tasks"]:
+        paths = Path("run", task, "cells").glob("icl-label-*/steps.jsonl")
+        steps = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+        scores = [step["score"] for step in steps if step["type"] == "prediction"]
+        means.append(sum(scores) / len(scores))
+    assert places["icl"]["score"] == pytest.approx(sum(means) / 7)
+    assert places["icl"]["score"] > 0
