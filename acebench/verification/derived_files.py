@@ -108,6 +108,8 @@ def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
             yield attrs.evolve(failed("SCORE-1", "results.json has a result too many."), cell=name)
     # A folder may be moved, and a note may be reworded.
     totals = {key: expected[key] for key in expected if key not in ("out", "results", "notes")}
+    for comparison in totals.get("comparisons", ()):
+        del comparison["runs"]
     yield from compare_claims(claimed, totals, None)
 
 

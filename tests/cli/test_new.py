@@ -70,13 +70,14 @@ def test_the_examples_in_the_plugin_reference_pass_the_checks_run_and_verify(cli
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
-def test_the_commands_in_contributing_end_in_a_verified_submission(serve):
+def test_the_commands_in_contributing_end_in_an_admitted_entry(serve):
     for name in ("acebench", "plugins"):
         shutil.copytree(ROOT / name, Path("checkout", name))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, "checkout")
     given = {
         "MODEL": "m",
+        "SUITE": "quick",
         "BASE_URL": serve(lambda request: "maple").url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         # The new environment borrows this one's libraries, which would take minutes to install.
@@ -90,5 +91,5 @@ def test_the_commands_in_contributing_end_in_a_verified_submission(serve):
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "runs/mine is admitted." in done.stdout
-    assert "1. mine (runs/mine)" in done.stdout
+    assert "1 admitted, 0 refused" in done.stdout
+    assert "1. mine" in done.stdout

@@ -32,7 +32,7 @@ def enter(server, name, method, *flags, **options):
 
 def fill_the_inbox(server):
     suites.write_method()
-    enter(server, "hint", "mine", f"--name={NAME}", f"--notes={NOTES}")
+    enter(server, "hint", "mine")
     suites.write_method("nothing")  # of the same name as the first, and with other code
     enter(server, "idle", "mine")
     suites.write_method(top="if 'source' in __file__:\n    os._exit(9)")
@@ -50,7 +50,7 @@ def fill_the_inbox(server):
     Path("inbox/README.md").write_text("no entry")
 
 
-def test_entries_are_admitted_ranked_and_shown_as_text(serve):
+def test_entries_are_ranked_or_refused_with_a_reason(serve):
     suites.write()
     fill_the_inbox(serve(suites.skilled))
     flags = ["--suite", suites.FILE, "--out=site", "--json", "--trust-code"]
@@ -78,8 +78,6 @@ def test_entries_are_admitted_ranked_and_shown_as_text(serve):
     assert places[1][::2] == ("icl.zip", True)
     assert places[3] == ("idle.zip", 4, False)
 
-    if chromium.PROGRAM:
-        browse()
     shutil.rmtree("inbox")
     Path("inbox").mkdir()
     Path("inbox/junk.zip").write_text("no zip")
@@ -87,12 +85,18 @@ def test_entries_are_admitted_ranked_and_shown_as_text(serve):
     assert not list(Path("site/entries").iterdir())
 
 
-def browse():
+@pytest.mark.skipif(not chromium.PROGRAM, reason="needs Chromium")
+def test_in_a_browser_a_name_and_notes_stay_text(serve):
+    suites.write()
+    enter(serve(suites.skilled), "entry", "icl", f"--name={NAME}", f"--notes={NOTES}")
+    Path("inbox/<b>junk.zip").write_text("no zip")
+    command("leaderboard", "inbox", "--suite", suites.FILE, "--out=site")
     with chromium.browser() as tab:
         tab.open(Path("site/index.html"), width=400, steps=False)
         assert tab.run("document.documentElement.scrollWidth") <= 400
         assert NAME in tab.texts("tbody a")[0]
-        assert len(tab.texts("svg.plot")) == 4
+        assert len(tab.texts("svg.plot")) == 2
+        assert tab.texts(".notes li")[0].startswith("<b>junk.zip: ")
         link = tab.run("document.querySelector('tbody a').getAttribute('href')")
         tab.open(Path("site", link), steps=False)
         assert tab.texts("h1") == [NAME]
