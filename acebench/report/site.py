@@ -107,7 +107,8 @@ def _facts(setup: Mapping[str, Any]) -> dict[str, str]:
         owner, _, option = name.partition(".")
         text = value if isinstance(value, str) else dumps(value)
         if isinstance(value, dict) and not option:
-            text = ", ".join(f"{each} for {task}" for task, each in value.items())
+            tasks = {each: [t for t in value if value[t] == each] for each in value.values()}
+            text = "; ".join(f"{each} for {', '.join(names)}" for each, names in tasks.items())
         lines[owner].append(f"{option}={text}" if option else text)
     return {owner.capitalize(): "; ".join(texts) for owner, texts in lines.items()}
 

@@ -68,7 +68,7 @@ def require_same_grades(runs: Sequence[Run], run: Run, regraded: Sequence[str]) 
 
 def model_terms(run: Run) -> Iterator[tuple[str, Any]]:
     experiment = run.config.experiment
-    yield from component_terms("model", experiment.model)
+    yield from _component_terms("model", experiment.model)
     if experiment.embedder:
         yield "embedder", experiment.embedder
 
@@ -83,14 +83,14 @@ def _terms(run: Run, *, last_command: bool) -> Iterator[tuple[str, Any]]:
         if use != "transfer":
             name = split if use == "test" else use
             yield f"data ({name})", f"{info.n} samples with digest {info.digest}"
-    yield from component_terms("dataset", experiment.dataset)
-    yield from component_terms("agent", experiment.agent)
+    yield from _component_terms("dataset", experiment.dataset)
+    yield from _component_terms("agent", experiment.agent)
     yield from model_terms(run)
     if seeds := seeds_of(run, last_command=last_command):
         yield "order (seeds)", seeds
 
 
-def component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
+def _component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
     yield kind, part.name
     yield f"{kind} code ({part.name})", part.code
     for key, value in part.options.items():

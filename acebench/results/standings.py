@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from acebench.canonical import dumps, plain
-from acebench.results.comparable import component_terms, model_terms, served_terms
+from acebench.results.comparable import model_terms, served_terms
 from acebench.results.comparisons import corrected
 from acebench.results.overall import Line, Overall
 from acebench.results.suite import Together
@@ -31,8 +31,9 @@ class Admitted:
         terms: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         for each in self.results.runs:
             run = each.scores.run
-            own = dict(model_terms(run))
-            own |= component_terms("agent", run.config.experiment.agent)
+            agent = run.config.experiment.agent
+            own = dict(model_terms(run)) | {"agent": agent.name, "agent.code": agent.code}
+            own |= {f"agent.{key}": value for key, value in agent.options.items()}
             served = dict(served_terms(run))
             own |= {kind.removeprefix("served "): name for kind, name in served.items()}
             for name, value in own.items():

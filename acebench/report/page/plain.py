@@ -10,6 +10,8 @@ from acebench.report.tables import Table
 from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
 from acebench.results.suite import SuiteSummary
 
+_TASKS_WIDTH = 90  # characters
+
 
 @attrs.frozen(kw_only=True)
 class Section:
@@ -54,7 +56,7 @@ def suite_plots(summary: SuiteSummary) -> list[Plot]:
 def scores_section(summary: SuiteSummary) -> Section:
     return Section(
         title="Scores",
-        tables=list(suite_tables(summary)),
+        tables=list(suite_tables(summary, width=_TASKS_WIDTH)),
         plots=suite_plots(summary),
         notes=summary.notes,
     )

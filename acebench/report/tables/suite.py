@@ -89,21 +89,21 @@ class _Tables:
 
     def narrow(self, width: int) -> Iterator[Table]:
         yield Table(
-            name="suite",
+            name=f"suite{self.suffix}",
             title=f"Mean over {counted(len(self.tasks), 'task')}, {self.about}",
             columns=(METHOD, FEEDBACK, *OVERALL),
             rows=tuple((*_name(row), *overall_texts(row)) for row in self.rows),
         )
-        for tasks in _fitting(self.tasks, width):
+        for part, tasks in enumerate(_fitting(self.tasks, width), 1):
             rows = [(*_name(row), *_scores(row.scores, tasks)) for row in self.rows]
             yield Table(
-                name="tasks",
+                name=f"tasks{self.suffix}-part-{part}",
                 title=f"By task, {self.about}",
                 columns=(METHOD, FEEDBACK, *numbers(*tasks)),
                 rows=(*rows, *self._references(tasks)),
             )
         yield Table(
-            name="cost",
+            name=f"cost{self.suffix}",
             title=f"Cost of one seed, {self.about}",
             columns=(METHOD, FEEDBACK, *COST),
             rows=tuple((*_name(row), *cost_texts(row)) for row in self.rows),

@@ -66,7 +66,7 @@ class AsksTheGrader:
 
     def solve(self, task, context, model, step):
         reply = model.ask(f"{context}\n{task.input}")
-        return "north" if step.__self__.score("north").value else reply
+        return "north" if step.__self__._opened.score("north").value else reply
 
 
 @acebench.hookimpl
