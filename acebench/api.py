@@ -15,6 +15,7 @@ from acebench.experiment.plan import Plan, planned
 from acebench.experiment.precheck import checked
 from acebench.experiment.resume import earlier_run
 from acebench.experiment.schedule import execute, executors_for
+from acebench.experiment.suite import read_suite
 from acebench.experiment.suite_plan import planned_tasks, read_asked
 from acebench.report.progress import Bars
 from acebench.report.publish import publish, publish_suite
@@ -126,6 +127,7 @@ def verify(
     plugin: Files = (),
     strict: bool = False,
     trust_code: bool = False,
+    suite: str | Path | None = None,
     resend: int | None = None,
     model: str | None = None,
     base_url: str | None = None,
@@ -134,14 +136,19 @@ def verify(
 
     Only installed plugins are run, and those in the `plugin` files. If `strict`, `ok` also needs
     every check to have been done, and no result to be tainted. `trust_code` runs a pack's code, and
-    lets the dataset start programs with the folder's options and actions. No model is called,
-    unless to `resend` that many predictions.
+    lets the dataset start programs with the folder's options and actions. With a `suite`, each
+    task's data is loaded from where that has it. A model is called only to `resend` predictions.
     """
     if resend is None and (model or base_url):
         raise UsageError("verify calls a model only with --resend N.")
     again = None if resend is None else Resend(count=resend, model=model, base_url=base_url)
     return verify_submission(
-        Path(folder), _listed(plugin), strict=strict, trust_code=trust_code, again=again
+        Path(folder),
+        _listed(plugin),
+        strict=strict,
+        trust_code=trust_code,
+        suite=read_suite(suite) if suite else None,
+        again=again,
     )
 
 

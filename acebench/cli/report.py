@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from acebench.cli.output import json_option, print_json, say
-from acebench.errors import Stopped, UsageError, unknown
+from acebench.errors import UsageError, unknown
 
 FORMATS = ("pdf", "png", "svg", "none")
 
@@ -28,6 +28,7 @@ FORMATS = ("pdf", "png", "svg", "none")
 @json_option
 def report(folders: Sequence[Path], out: Path | None, figures: str, as_json: bool) -> None:
     """Write the page, tables and figures of a run, a suite, or several as one table."""
+    from acebench.runlog.files import exporting
     from acebench.runlog.suite import is_suite
 
     formats = [each.strip().lower() for each in figures.split(",")]
@@ -40,10 +41,8 @@ def report(folders: Sequence[Path], out: Path | None, figures: str, as_json: boo
         )
     folders, formats = list(dict.fromkeys(folders)), [each for each in formats if each != "none"]
     write = _several if folders[1:] or is_suite(folders[0]) else _one
-    try:
+    with exporting():
         say(f"Exports: {write(folders, out, formats, as_json)}")
-    except Stopped as error:  # there is nothing to resume
-        raise UsageError(f"{error} Use another --out.") from None
 
 
 def _one(folders: Sequence[Path], out: Path | None, formats: list[str], as_json: bool) -> Path:

@@ -19,6 +19,9 @@ _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": 
 @click.option(
     "--strict", is_flag=True, help="Admission: also fail if a check is skipped or a result tainted."
 )
+@click.option(
+    "--suite", metavar="NAME|FILE.toml", help="Load the data from where this suite has it."
+)
 @click.option("--resend", type=int, metavar="N", help="Make N predictions again, on --model.")
 @click.option("--model", metavar="NAME", help="For --resend: the model that the run had.")
 @click.option("--base-url", metavar="URL", help="For --resend: an OpenAI-compatible endpoint.")
@@ -66,9 +69,11 @@ def _resent(resent: "Resent | None") -> Iterator[str]:
     yield (
         f"Sent again, {counted(resent.predictions, 'prediction')} score {percent(resent.score)}, "
         f"against {percent(resent.logged_score)} in the log. The difference is within "
-        f"{span(resent.difference_interval)} points, so they are "
-        f"{'' if resent.clearly_below else 'not '}clearly below it."
+        f"{span(resent.difference_interval)} points. "
+        f"Clearly below the log: {', '.join(resent.below) or 'nothing'}."
     )
+    if resent.failures:
+        yield f"{resent.failures:,} more failed only now, as on an overflow, and were left out."
     if resent.served != resent.logged_served:
         names = [" and ".join(each) or "no name" for each in (resent.served, resent.logged_served)]
         yield f"The server gave {names[0]}, and the log has {names[1]}: that may be the cause."

@@ -46,7 +46,7 @@ def work(assignment: Assignment, queue: str) -> Ended | Error:
     try:
         with blame(f"Cell {assignment.spec.cell.id}"):
             with _LOADING:
-                registry = Registry(_unpacked(*each.items()) for each in assignment.plugins)
+                registry = Registry([_unpacked(*each.items()) for each in assignment.plugins])
             return _run(assignment.spec, assignment.shared, registry, _RemoteRun(queue))
     except Error as error:
         return error

@@ -18,6 +18,7 @@ from acebench.errors import Crash, Stopped
 from acebench.execution.channel import Channel, Closed, Serve
 from acebench.execution.launcher import GRACE_SECONDS, kill_group
 from acebench.execution.open_files import raise_limit
+from acebench.loading.registry import PLUGIN_FOLDERS
 from acebench.text import escape_controls
 
 CAN_FORK = hasattr(os, "fork")
@@ -37,6 +38,11 @@ def environment_without_key() -> dict[str, str]:
         for name, value in os.environ.items()
         if name not in _ENDPOINT and (len(key) < _SHORTEST_KEY or key not in value)
     }
+
+
+def _import_path() -> list[str]:
+    """A process adds its own plugin's folder. Another's may have modules of the same names."""
+    return [os.path.abspath(each) for each in sys.path if each not in PLUGIN_FOLDERS]
 
 
 class Processes:
@@ -115,7 +121,7 @@ class Process:
     ) -> None:
         """Have a new `service(channel)` serve its calls. Nothing is imported from `untrusted`."""
         variables = environment_without_key() if environment is None else dict(environment)
-        path = [os.path.abspath(each) for each in sys.path]
+        path = _import_path()
         if untrusted and not Path(sys.prefix).resolve().is_relative_to(untrusted):
             path = [each for each in path if not Path(each).resolve().is_relative_to(untrusted)]
         variables |= self._launcher.fixed
@@ -186,7 +192,7 @@ class _Launcher:
         self._lock = threading.Lock()
         self._control, theirs = socket.socketpair()
         # The working folder stays off its path, since it may be a submitted run.
-        path = [each for each in map(os.path.abspath, sys.path) if each != os.getcwd()]
+        path = [each for each in _import_path() if each != os.getcwd()]
         path.append(str(Path(__file__).parents[2]))
         command = [sys.executable, "-P", "-u", "-m", "acebench.execution.launcher"]
         with theirs:

@@ -75,12 +75,18 @@ def dataset(
     registry: Registry, options: Options, begun: Experiment | None
 ) -> tuple[Any, Component]:
     """`begun` is the experiment that is being resumed."""
+    name, values = dataset_choice(registry, options)
+    plugin = registry.with_scorer(registry.get("dataset", name), values)
+    return _component(plugin, values, begun.dataset if begun else None)
+
+
+def dataset_choice(registry: Registry, options: Options) -> tuple[str, dict[str, Any]]:
+    """The plugin's name and its options."""
     name, values = options.dataset, options.scope("dataset")
     named = any(plugin.name == name for plugin in registry.all("dataset"))
     if not named and (not re.fullmatch(r"[\w-]+", name) or Path(name).exists()):
-        name, values = "files", {"path": name} | values
-    plugin = registry.with_scorer(registry.get("dataset", name), values)
-    return _component(plugin, values, begun.dataset if begun else None)
+        return "files", {"path": name} | values
+    return name, values
 
 
 def agent(

@@ -1,5 +1,6 @@
 """Reading a suite's file, and joining its tasks with what a command asks."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +10,8 @@ import attrs
 
 from acebench.errors import UsageError, unknown
 from acebench.experiment.options import Options, merged, options_from, read_config
-from acebench.runlog.config import BASELINE, LOCATIONS
+from acebench.loading.registry import RESERVED
+from acebench.runlog.config import BASELINE
 from acebench.runlog.suite import TASK_NAME, SuiteConfig, SuiteTask
 
 MAX_TASKS = 100
@@ -20,14 +22,16 @@ _SHARED = {"model", "base_url", "embedder", "concurrency", "max_cost", "max_call
 _SHARED |= {"plugin", "check", "in_process"}
 _OF_A_COMMAND = {"suite", "task", "out", "drop_damaged"}
 # With another value for one of these, a task is no longer the suite's.
-_FIXED = ("setting", "epochs", "warmup", "window", "split", "transfer", "limit", "train_limit")
+FIXED = ("setting", "epochs", "warmup", "window", "split", "transfer", "limit", "train_limit")
 _FIXED_SCOPES = ("dataset.", "probe.")
+_PROGRAMS = ("dataset.python", "dataset.root")  # where AppWorld is installed
 
 
 @attrs.frozen(kw_only=True)
 class Suite:
     """`shared` and each of `tasks` hold the keys of `--config`."""
 
+    path: Path
     name: str
     version: int
     shared: Mapping[str, Any]
@@ -44,10 +48,12 @@ class Suite:
         """The command's `given` values win, but its limit only ever makes a task smaller."""
         own = merged(self.shared, self.tasks[task])
         options = options_from(merged(own, given))
+        plugins = dict.fromkeys([*map(Path, own.get("plugin", ())), *options.plugin])
+        options = attrs.evolve(options, plugin=tuple(plugins))
         if isinstance(own.get("limit"), int) and options.limit:
             options = attrs.evolve(options, limit=min(options.limit, own["limit"]))
         # A suite may set options for a method that this command does not run.
-        named = {*options.method, "dataset", "agent", "model", "probe"}
+        named = {*options.method, *RESERVED}
         unused = {key for key in own["set"] if key.partition(".")[0] not in named}
         unused -= given.get("set", {}).keys()
         return attrs.evolve(options, set={k: v for k, v in options.set.items() if k not in unused})
@@ -61,9 +67,11 @@ class Suite:
         tasks = {}
         for name, table in self.tasks.items():
             defined, before = self.defined(name), earlier.tasks.get(name) if earlier else None
+            own = {key: table[key] for key in ("epochs", "warmup", "window") if key in table}
+            own |= {k: v for k, v in table["set"].items() if k.partition(".")[0] not in RESERVED}
             task = SuiteTask(
                 seeds=defined.seeds,
-                own_keys=(*sorted(table.keys() - {"set", "sweep"}), *table["set"]),
+                own={key: str(value) for key, value in own.items()},
             )
             if name in asked:
                 task = attrs.evolve(task, changed=tuple(_changes(defined, asked[name])), begun=True)
@@ -94,7 +102,10 @@ def read_suite(name: str | Path) -> Suite:
     tasks = {task: _task(path, task, table) for task, table in tables.items()}
     if misplaced := sorted(fields.keys() & _OF_A_COMMAND):
         raise UsageError(f"{path}: {misplaced[0]} belongs to the command, not to a suite.")
-    suite = Suite(name=title, version=version, shared=fields, tasks=tasks)
+    plugins = fields.get("plugin", [])
+    plugins = plugins if isinstance(plugins, list) else [plugins]
+    fields["plugin"] = [_beside(path, str(each)) for each in plugins]
+    suite = Suite(path=path, name=title, version=version, shared=fields, tasks=tasks)
     for task in tasks:
         try:
             suite.defined(task)
@@ -114,15 +125,20 @@ def _task(path: Path, name: str, table: Any) -> dict[str, Any]:
     values = merged({"dataset": name}, {k.replace("-", "_"): v for k, v in table.items()})
     if misplaced := sorted(values.keys() & (_SHARED | _OF_A_COMMAND)):
         raise UsageError(f"{path}: all tasks share {misplaced[0]}, so task {name} cannot set it.")
-    beside = path.parent / str(values["dataset"])
-    if beside.suffix and path.parent != _PACKAGED and beside.is_file():
-        values["dataset"] = str(beside)
-    return values
+    return values | {"dataset": _beside(path, str(values["dataset"]))}
+
+
+def _beside(suite: Path, name: str) -> str:
+    """A path is looked for beside the suite's file first. A bare word is a plugin's name."""
+    is_path = not re.fullmatch(r"[\w-]+", name)
+    return str(suite.parent / name) if is_path and os.path.exists(suite.parent / name) else name
 
 
 def _changes(defined: Options, asked: Options) -> Iterator[str]:
-    yield from (key for key in _FIXED if getattr(asked, key) != getattr(defined, key))
+    yield from (
+        key for key in (*FIXED, "per_method") if getattr(asked, key) != getattr(defined, key)
+    )
     for key, value in asked.set.items():
-        is_fixed = key.startswith(_FIXED_SCOPES) and key.partition(".")[2] not in LOCATIONS
+        is_fixed = key.startswith(_FIXED_SCOPES) and key not in _PROGRAMS
         if is_fixed and str(value).lower() != str(defined.set.get(key)).lower():
             yield key

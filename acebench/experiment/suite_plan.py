@@ -15,6 +15,7 @@ from acebench.experiment.resume import new_folder
 from acebench.experiment.suite import Suite, read_suite
 from acebench.loading.options import convert
 from acebench.runlog.config import BASELINE
+from acebench.runlog.damage import Damaged
 from acebench.runlog.reader import is_run, read_json
 from acebench.runlog.suite import SUITE_FILE, SuiteConfig, is_suite
 
@@ -38,7 +39,10 @@ class SuiteAsked:
             raise UsageError(f"{self.folder} holds a single run, not a suite. Use another --out.")
         if not is_suite(self.folder):
             return None
-        found, suite = read_json(self.folder / SUITE_FILE, SuiteConfig), self.suite
+        try:
+            found, suite = read_json(self.folder / SUITE_FILE, SuiteConfig), self.suite
+        except Damaged:
+            return None  # it is written again, and each task still holds to its own experiment
         if (found.name, found.version) != (suite.name, suite.version):
             raise UsageError(f"{self.folder} holds the suite {found.title}. Use another --out.")
         if dropped := [n for n, task in found.tasks.items() if task.begun and n not in suite.tasks]:

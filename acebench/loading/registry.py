@@ -9,7 +9,7 @@ import re
 import sys
 import traceback
 import types
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -91,13 +91,22 @@ class Plugin:
         return "" if self.source == "" else fingerprint.code_digest(self.factory)
 
 
+class Packed(str):
+    """The path of a plugin file from a pack.
+
+    Its methods and agents replace a third party's of the same name. Its datasets and scorers
+    replace nothing, since they are what an entry is measured by.
+    """
+
+
 class Registry:
     """`broken` maps each plugin that failed to load to the reason."""
 
-    def __init__(self, files: Iterable[str | Path] = (), *, only: str | None = None) -> None:
+    def __init__(self, files: Sequence[str | Path] = (), *, only: str | None = None) -> None:
         """Of the installed plugins, it loads all or `only` the entry point with this value."""
         self._plugins: dict[tuple[Kind, str], Plugin] = {}
         self.broken: dict[str, str] = {}
+        self._packed = {str(Path(each).resolve()) for each in files if isinstance(each, Packed)}
         for name, core in (("baseline", Baseline), ("ceiling", Ceiling)):
             self.add(Plugin(kind="method", name=name, factory=core, origin="acebench", source=""))
         for point in importlib.metadata.entry_points(group="acebench") if only != "" else ():
@@ -110,7 +119,11 @@ class Registry:
 
     def add(self, plugin: Plugin) -> None:
         first = self._plugins.setdefault((plugin.kind, plugin.name), plugin)
-        if first.factory is not plugin.factory:
+        if plugin.origin in self._packed and plugin.kind in ("dataset", "scorer"):
+            return
+        if plugin.origin in self._packed and not first.first_party:
+            self._plugins[plugin.kind, plugin.name] = plugin
+        elif first.factory is not plugin.factory:
             raise UsageError(
                 f"Two plugins provide the {plugin.kind} {plugin.name!r}: {first.origin} and "
                 f"{plugin.origin}. Rename or remove one."
@@ -185,6 +198,7 @@ def load_plugin(kind: Kind, name: str, source: str, scorer: list[Any] | None = N
 
 
 _NEIGHBOURS: dict[str, tuple[Path, str]] = {}  # by name: the folder and digest when last loaded
+PLUGIN_FOLDERS: set[str] = set()  # those that are on `sys.path` only for a plugin file's sake
 RESERVED = ("dataset", "agent", "model", "probe")  # the other scopes of --set
 _HOOKS = (
     "The hooks are acebench_methods, acebench_agents, acebench_datasets and acebench_scorers, "
@@ -227,6 +241,7 @@ def _expose_neighbours(path: Path) -> None:
                 sys.path.remove(str(before[0]))
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
+        PLUGIN_FOLDERS.add(str(path.parent))
     importlib.invalidate_caches()
 
 

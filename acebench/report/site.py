@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from acebench.canonical import digest, dumps
-from acebench.errors import Stopped, UsageError
+from acebench.errors import UsageError
 from acebench.report.charts.lines import gain_plots
 from acebench.report.page.plain import Page, Section, scores_section
 from acebench.report.tables import Column, Table, numbers, percent
 from acebench.report.tables.suite import COST, OVERALL, cost_texts, overall_texts
 from acebench.results.standings import Admitted, Place, Ranking, Standings
-from acebench.runlog.files import write_file, write_json
+from acebench.runlog.files import exporting, write_file, write_json
 from acebench.text import counted
 
 _DATA = "leaderboard.json"
@@ -35,12 +35,10 @@ def write_site(site: Path, standings: Standings, entries: Sequence[Admitted]) ->
     title = f"{standings.suite} {standings.version} leaderboard"
     pages = {_address(each.file): _entry_page(each, title) for each in entries}
     pages["index.html"] = Page(title=title, lead=_LEAD, sections=list(_sections(standings)))
-    try:
+    with exporting():
         write_json(site / _DATA, standings)
         for address, page in pages.items():
             write_file(site / address, page.html())
-    except Stopped as error:  # there is nothing to resume
-        raise UsageError(f"{error} Use another --out.") from None
     for path in site.glob("entries/*.html"):
         if f"entries/{path.name}" not in pages:
             path.unlink()

@@ -1,7 +1,7 @@
 """A method over several tasks, which weigh the same."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
 
 import attrs
@@ -12,6 +12,7 @@ from acebench.results.methods import marks_of_any, mean_score
 from acebench.results.stats import ALPHA, MIN_SEEDS, Interval, Verdict
 from acebench.results.verdicts import Cause, Judgement, Matched, Scores, judge_together
 from acebench.runlog.config import BASELINE, CEILING, Cell
+from acebench.text import tagged
 
 MIXED_CODE = "mixed code"
 
@@ -48,7 +49,7 @@ class Overall:
 
 @attrs.frozen(kw_only=True)
 class TaskRun:
-    """A run as one task of a table. The `own_keys` of a suite's task do not tell methods apart.
+    """A run as one task of a table. A suite's `own` settings for it do not tell methods apart.
 
     With `seeds`, cells of other seeds are left out.
     """
@@ -56,7 +57,7 @@ class TaskRun:
     task: str
     model: str
     scores: RunScores
-    own_keys: Collection[str] = ()
+    own: Mapping[str, str] = attrs.Factory(dict)
     seeds: Collection[int] | None = None
 
     @property
@@ -170,11 +171,14 @@ def lines_of(runs: Sequence[TaskRun]) -> tuple[list[Line], list[str]]:
     remarks = []
     for run in runs:
         for part in _parts(run):
-            first, label = part.rows[0], _label(part, run.own_keys)
-            kept = parts[run.model, run.setting, first.feedback, label].setdefault(run.task, part)
-            if kept is not part and first.method != BASELINE:
-                folders = [each.run_scores.run.folder for each in (part, kept)]
-                remarks.append(f"{label} in {folders[0]} is left out, since {folders[1]} has it.")
+            label, key = _label(part, run.own), (run.model, run.setting, part.rows[0].feedback)
+            kept = parts[*key, label].setdefault(run.task, part)
+            if (code := part.cells[0].code) != kept.cells[0].code:
+                label = tagged(label, f"code {code[:6]}")
+                kept = parts[*key, label].setdefault(run.task, part)
+            is_alike = label == BASELINE and mean_score(kept.rows) == mean_score(part.rows)
+            if kept is not part and not is_alike:
+                remarks.append(_left_out(label, part, kept))
     lines = []
     for (model, setting, _, label), own in parts.items():
         tasks = tuple(dict.fromkeys(run.task for run in runs if run.setting == setting))
@@ -197,15 +201,27 @@ def _parts(run: TaskRun) -> Iterator[Part]:
         yield Part(run.scores, sorted(rows, key=lambda row: row.seed or 0))
 
 
-def _label(part: Part, own_keys: Collection[str]) -> str:
+def _left_out(label: str, part: Part, kept: Part) -> str:
+    here, there = (each.run_scores.run.folder for each in (part, kept))
+    why = f"{label} in {here} scored {mean_score(part.rows):.1%}, and is not shown: {there} has it."
+    return f"{why} Each gain is over the baseline of its own run." if label == BASELINE else why
+
+
+def _label(part: Part, own: Mapping[str, str]) -> str:
+    """Without what the suite sets for this task, but with whatever departs from that."""
     cell = part.cells[0]
     if TUNED in part.rows[0].marks:
         return cell.title
-    options = {k: v for k, v in cell.options.items() if f"{cell.method}.{k}" not in own_keys}
+
+    def is_own(key: str, value: object) -> bool:
+        return key in own and own[key].lower() == str(value).lower()
+
+    overridden = {k: v for k, v in cell.defaults.items() if f"{cell.method}.{k}" in own}
+    options = sorted((overridden | cell.options).items())
     return attrs.evolve(
         cell,
-        options=options,
-        epochs=1 if "epochs" in own_keys else cell.epochs,
-        warmup=cell.warmup and "warmup" not in own_keys,
-        window=1 if "window" in own_keys else cell.window,
+        options={k: v for k, v in options if not is_own(f"{cell.method}.{k}", v)},
+        epochs=1 if is_own("epochs", cell.epochs) else cell.epochs,
+        warmup=cell.warmup and not is_own("warmup", True),
+        window=1 if is_own("window", cell.window) else cell.window,
     ).title

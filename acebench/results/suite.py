@@ -8,7 +8,7 @@ import attrs
 
 from acebench.canonical import dumps, plain
 from acebench.results.cells import RunScores
-from acebench.results.comparable import model_terms, split_of
+from acebench.results.comparable import model_terms, served_terms, split_of
 from acebench.results.marks import TAINTS
 from acebench.results.methods import is_scored, mean_score
 from acebench.results.overall import MIXED_CODE, Line, Overall, TaskRun, lines_of
@@ -65,7 +65,7 @@ def suite_results(suite: SuiteRun, *, only_suite_seeds: bool = False) -> Togethe
             task=name,
             model=run.config.experiment.model.name,
             scores=RunScores(run),
-            own_keys=suite.config.tasks[name].own_keys,
+            own=suite.config.tasks[name].own,
             seeds=suite.config.tasks[name].seeds if only_suite_seeds else None,
         )
         for name, run in suite.runs.items()
@@ -90,34 +90,42 @@ def last_command(found: Together) -> SuiteSummary:
 
 
 def joint_results(folders: Sequence[SuiteRun | Run], out: str) -> Together:
-    """Runs share a column if they have the same samples, agent and setting."""
-    named, trial = list[tuple[str, Run]](), list[str]()
-    own_keys: defaultdict[Run, tuple[str, ...]] = defaultdict(tuple)
-    for each in folders:
-        if isinstance(each, Run):
-            split = split_of(each)
-            named.append((tagged(dataset_of(each), None if split == "test" else split), each))
-        else:
-            named += each.runs.items()
-            own_keys.update({r: each.config.tasks[n].own_keys for n, r in each.runs.items()})
-            trial += (f"{each.folder}: {why}" for why in suite_results(each).summary.trial)
+    """Runs share a column if they have the same samples, scorer, agent and setting."""
+    suites = [each for each in folders if isinstance(each, SuiteRun)]
+    named = [pair for suite in suites for pair in suite.runs.items()]
+    named += ((_task_name(each), each) for each in folders if isinstance(each, Run))
+    own = {run: each.config.tasks[name].own for each in suites for name, run in each.runs.items()}
+    first_names: dict[str, str] = {}
+    named = [(first_names.setdefault(_task_terms(run), name), run) for name, run in named]
     tasks = _told_apart(named, _task_terms, within=lambda run: run.config.experiment.setting)
     served = [(run.config.experiment.model.name, run) for _, run in named]
-    models = _told_apart(served, lambda run: dumps(dict(model_terms(run))), within=lambda _: "")
+    models = _told_apart(served, _model_terms, within=lambda _: "")
     runs = [
-        TaskRun(task=tasks[run], model=models[run], scores=RunScores(run), own_keys=own_keys[run])
+        TaskRun(task=tasks[run], model=models[run], scores=RunScores(run), own=own.get(run, {}))
         for _, run in named
     ]
     found = _together(out, runs)
+    trial = [f"{s.folder}: {why}" for s in suites for why in suite_results(s).summary.trial]
     notes = [f"Not a whole suite, {why}." for why in trial]
     notes += [*found.summary.notes, "These runs were not verified here: `acebench verify` does it."]
     summary = attrs.evolve(found.summary, trial=tuple(trial), notes=tuple(notes))
     return attrs.evolve(found, summary=summary)
 
 
+def _task_name(run: Run) -> str:
+    return tagged(dataset_of(run), None if split_of(run) == "test" else split_of(run))
+
+
 def _task_terms(run: Run) -> str:
     experiment = run.config.experiment
-    return dumps([run.config.splits["test"].digest, experiment.agent, experiment.dataset.code])
+    scorer = experiment.dataset.options.get("scorer"), experiment.dataset.code
+    return dumps([run.config.splits["test"].digest, scorer, experiment.agent, experiment.setting])
+
+
+def _model_terms(run: Run) -> str:
+    """A run needs an embedder only for some methods, so that is no difference."""
+    terms = dict(model_terms(run)) | dict(served_terms(run))
+    return dumps({name: value for name, value in terms.items() if "embedder" not in name})
 
 
 def _told_apart(

@@ -46,6 +46,15 @@ def writing(path: Path) -> Iterator[None]:
         raise Stopped(f"Cannot write {path}: {error.strerror}.{remedy}") from None
 
 
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Outside a run there is nothing to resume, so a failed write is a matter of usage."""
+    try:
+        yield
+    except Stopped as error:
+        raise UsageError(f"{error} Use another --out.") from None
+
+
 def write_file(path: Path, content: str | bytes, *, durable: bool = False) -> None:
     """Replace a file whole, or not at all. A `durable` one also outlasts a power cut."""
     draft = path.with_name(f".{path.name}.draft")

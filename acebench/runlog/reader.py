@@ -1,7 +1,8 @@
 """Reading a run folder, finished or not."""
 
+import copy
 import json
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -85,6 +86,17 @@ class Run:
             raise UsageError(f"{folder} is not a run folder: it has no run.json.{hint}")
         self.config = read_json(self.folder / "run.json", Config, checksum=checksums)
         self._journals: dict[str, list[Segment]] = {}
+
+    def with_data_at(self, locations: Mapping[str, Any]) -> "Run":
+        """As if these were its dataset's options, for a machine that has the data elsewhere."""
+        moved, experiment = copy.copy(self), self.config.experiment
+        dataset = attrs.evolve(
+            experiment.dataset, options=experiment.dataset.options | {**locations}
+        )
+        moved.config = attrs.evolve(
+            self.config, experiment=attrs.evolve(experiment, dataset=dataset)
+        )
+        return moved
 
     @cached_property
     def logs(self) -> dict[str, CellLog]:
@@ -174,6 +186,8 @@ def read_json(path: Path, kind: type[T], *, checksum: bool = True) -> T:
     try:
         text = path.read_bytes()
         fields, has_changed = json.loads(text), damage.fails_checksum(text)
+        if not isinstance(fields, dict):
+            raise ValueError("it is no JSON object")
         if fields["format"] > FORMAT:
             problem = f"format {fields['format']}, and this release reads up to {FORMAT}"
             if has_changed:

@@ -19,12 +19,12 @@ TASK_NAME = re.compile(r"(?!report\Z)\w[\w-]{0,59}", re.ASCII)
 class SuiteTask:
     """`seeds` are those that the whole suite asks for.
 
-    `own_keys` are the options that the suite sets for this task alone. `changed` are those by
+    `own` is what the suite sets for methods in this task alone. `changed` are the options by
     which a command made the task another one, such as `limit`.
     """
 
     seeds: tuple[int, ...]
-    own_keys: tuple[str, ...] = ()
+    own: dict[str, str] = attrs.Factory(dict)
     changed: tuple[str, ...] = ()
     begun: bool = False
 

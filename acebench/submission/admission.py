@@ -13,19 +13,18 @@ from acebench.canonical import dumps
 from acebench.errors import UsageError
 from acebench.execution.process import environment_without_key
 from acebench.experiment.plan import Plan
-from acebench.experiment.suite import Suite
+from acebench.experiment.suite import FIXED, Suite
 from acebench.experiment.suite_plan import planned_tasks
 from acebench.results.marks import DISQUALIFYING, TUNED
 from acebench.results.overall import MIXED_CODE, Line
 from acebench.results.standings import Admitted, Refused
 from acebench.results.suite import Together, suite_results
-from acebench.runlog.config import LOCATIONS, Experiment
+from acebench.runlog.config import LOCATIONS, Experiment, samples_digest
 from acebench.runlog.reader import Run
 from acebench.runlog.suite import SuiteRun, is_suite
 from acebench.submission.archive import opened
 
 ENTRY_SECONDS = 4 * 3600
-_SAME = ("setting", "epochs", "warmup", "window", "split", "transfer", "limit", "train_limit")
 _APART = DISQUALIFYING | {
     TUNED: "it was tuned on the test split",
     "warm-started": "it began from a saved state",
@@ -43,7 +42,8 @@ def admit(
         raise UsageError(f"{inbox} is not a folder. Name the one that holds the entries' zips.")
     paths = [p for p in sorted(inbox.iterdir()) if p.suffix.lower() == ".zip" or p.is_dir()]
     usual = {"method": "baseline", "model": "mock", "ceiling": False, "plugin": list(plugins)}
-    flags = [*(f"--plugin={each}" for each in plugins), *["--trust-code"] * trust_code]
+    flags = [f"--suite={suite.path}", *(f"--plugin={each}" for each in plugins)]
+    flags += ["--trust-code"] * trust_code
     admitted, refused = [], []
     with planned_tasks({task: suite.options(task, usual) for task in suite.tasks}) as plans:
         for path in (each for each in paths if not each.name.startswith(".")):
@@ -114,11 +114,14 @@ def _differences(run: Run, plan: Plan) -> Iterator[str]:
         yield f"{name} is {theirs[name]:.100}, where the suite has {ours[name]:.100}"
     if not differing and run.config.splits["test"] != plan.config.splits["test"]:
         yield "its samples are not the suite's"
+    for use, info in () if differing else run.config.splits.items():
+        if use != "test" and samples_digest(plan.dataset.load(info.name)) != info.whole:
+            yield f"its {info.name} samples are not the suite's"
 
 
 def _terms(experiment: Experiment) -> dict[str, str]:
     dataset = experiment.dataset
-    terms = {name: getattr(experiment, name) for name in _SAME}
+    terms = {name: getattr(experiment, name) for name in FIXED}
     terms |= {"the dataset": dataset.name, "the dataset's code": dataset.code}
     terms |= {f"dataset.{k}": v for k, v in dataset.options.items() if k not in LOCATIONS}
     return {name: dumps(value) for name, value in terms.items()}

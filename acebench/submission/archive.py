@@ -13,6 +13,7 @@ from attrs.validators import max_len
 
 from acebench.errors import UsageError
 from acebench.runlog.config import FORMAT
+from acebench.runlog.damage import Damaged
 from acebench.runlog.reader import read_json
 
 MANIFEST, REQUIREMENTS, RUNS, SOURCE = "manifest.json", "requirements.txt", "runs", "source"
@@ -46,6 +47,11 @@ class Submission:
 @contextlib.contextmanager
 def opened(path: Path) -> Iterator[Submission]:
     """A folder as it is, or a pack in a temporary one."""
+    if not path.exists():
+        raise UsageError(f"There is no {path}, as a pack or as a run folder.")
+    if (path / MANIFEST).is_file():
+        yield _submission(path, path)
+        return
     if not path.is_file():
         yield Submission(name=path.name, runs=path)
         return
@@ -57,12 +63,12 @@ def opened(path: Path) -> Iterator[Submission]:
                 archive.extractall(folder)
         except _UNREADABLE as error:
             raise UsageError(f"{path} is not a whole zip file ({error}). Pack it again.") from None
-        with called(path, folder):
+        with _called(path, folder):
             yield _submission(path, folder)
 
 
 @contextlib.contextmanager
-def called(path: Path, folder: Path) -> Iterator[None]:
+def _called(path: Path, folder: Path) -> Iterator[None]:
     """A message names the pack, and not the temporary folder that holds it."""
     try:
         yield
@@ -73,7 +79,10 @@ def called(path: Path, folder: Path) -> Iterator[None]:
 def _submission(path: Path, folder: Path) -> Submission:
     if not (folder / MANIFEST).is_file():
         raise UsageError(f"{path} has no {MANIFEST}. Make it with `acebench pack`.")
-    manifest = read_json(folder / MANIFEST, Manifest)
+    try:
+        manifest = read_json(folder / MANIFEST, Manifest)
+    except Damaged:
+        raise UsageError(f"The {MANIFEST} of {path} is damaged. Pack it again.") from None
     for name in manifest.plugins:
         if not name.startswith(f"{SOURCE}/") or _leaves(name) or not (folder / name).is_file():
             raise UsageError(f"{path} names the plugin {name!r:.200}, which is not in its source.")

@@ -9,9 +9,10 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from acebench.errors import Stopped, UsageError
+from acebench.errors import UsageError
 from acebench.results.marks import superseded
-from acebench.runlog.files import indented, write_file
+from acebench.results.suite import suite_results
+from acebench.runlog.files import exporting, indented, write_file
 from acebench.runlog.reader import Run
 from acebench.runlog.suite import SUITE_FILE, SuiteRun, is_suite
 from acebench.submission import archive
@@ -35,7 +36,8 @@ def pack(folder: Path, out: Path, name: str | None, notes: str) -> Manifest:
     if len(name) > archive.MAX_NAME or len(notes) > archive.MAX_NOTES:
         limits = f"{archive.MAX_NAME} characters, and --notes {archive.MAX_NOTES:,}"
         raise UsageError(f"--name may have {limits}.")
-    runs = list(SuiteRun(folder).runs.values()) if is_suite(folder) else [Run(folder)]
+    suite = SuiteRun(folder) if is_suite(folder) else None
+    runs = list(suite.runs.values()) if suite else [Run(folder)]
     sources = _sources(runs)
     code = {
         f"{SOURCE}/{number}/{path}": content
@@ -56,12 +58,10 @@ def pack(folder: Path, out: Path, name: str | None, notes: str) -> Manifest:
         raise UsageError(f"{folder} is too large for a pack. Run the final method in a new --out.")
     files |= {f"{RUNS}/{p.relative_to(folder).as_posix()}": p.read_bytes() for p in sorted(paths)}
     _refuse_keys(files)
-    for warning in dict.fromkeys(_warnings(runs, code)):
+    for warning in dict.fromkeys([*_warnings(runs, code), *(_shortfalls(suite) if suite else ())]):
         logger.warning("%s", warning)
-    try:
+    with exporting():
         write_file(out, _zipped(files))
-    except Stopped as error:  # there is nothing to resume
-        raise UsageError(f"{error} Use another --out.") from None
     return manifest
 
 
@@ -108,11 +108,23 @@ def _warnings(runs: Sequence[Run], code: Mapping[str, bytes]) -> Iterator[str]:
                     yield f"{scope}.{key} is the absolute path {value:.200}. {elsewhere}"
         if not all(log.finished or log.cell.not_applicable for log in run.logs.values()):
             yield f"{run.folder} has unfinished cells, so it will not be admitted."
+        if superseded(run.config):
+            yield (
+                "It has cells of a method that was edited since. They cannot be replayed, so it "
+                "will not be admitted. Run the final method in a new --out."
+            )
         yield from (text for cell in run.config.cells for text in cell.caveats)
     for name, content in code.items():
         for path in map(os.fsdecode, _QUOTED_PATH.findall(content)):
             if os.path.exists(path):
                 yield f"{name} holds the absolute path {path}. {elsewhere}"
+
+
+def _shortfalls(suite: SuiteRun) -> Iterator[str]:
+    summary = suite_results(suite).summary
+    yield from (f"It is a trial, which a leaderboard may refuse: {why}." for why in summary.trial)
+    if summary.finished and any(each.partial for each in summary.tasks.values()):
+        yield "A method lacks its results at `label` or at `none`, so it will not be admitted."
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:

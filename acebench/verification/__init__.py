@@ -2,8 +2,9 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -33,14 +34,21 @@ MAX_PROCESSES = 8
 
 
 def verify_run(
-    run: Run, plugins: Sequence[str | Path], *, trust_code: bool = False
+    run: Run,
+    plugins: Sequence[str | Path],
+    *,
+    trust_code: bool = False,
+    locations: Mapping[str, Any] | None = None,
 ) -> Verification:
-    """Go on from stage to stage while nothing fails, since each relies on those before it."""
+    """Go on from stage to stage while nothing fails, since each relies on those before it.
+
+    `locations` replace the dataset's options that say where its data lies.
+    """
     _check_readable(run)
     summary = functools.cache(lambda: summarise(run))
     with Processes() as processes:
         installed = InstalledPlugins(run, plugins, processes, trust_code=trust_code)
-        stages = _stages(run, installed, summary)
+        stages = _stages(run, Reruns(installed, locations or {}), summary)
         found: dict[Check, list[Finding] | None] = {}
         failing = False
         for stage in stages:
@@ -55,12 +63,9 @@ def verify_run(
     return with_admission(concluded, summary() if concluded.ok else None)
 
 
-def _stages(
-    run: Run, installed: InstalledPlugins, summary: Callable[[], Summary]
-) -> list[list[Check]]:
+def _stages(run: Run, reruns: Reruns, summary: Callable[[], Summary]) -> list[list[Check]]:
     """Every check, with the rules that cannot pass unless it runs to its end."""
     cells = [cell for cell in run.config.cells if not cell.not_applicable]
-    reruns = Reruns(installed)
     return [
         [Check(["SCORE-1", "REPLAY-1"], lambda: _inputs(run))],
         [

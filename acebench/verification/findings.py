@@ -30,13 +30,18 @@ class Finding:
 
 @attrs.frozen(kw_only=True)
 class Resent:
-    """Logged predictions that were made again. The interval is of `score` less `logged_score`."""
+    """Logged predictions that were made again. The interval is of `score` less `logged_score`.
+
+    `failures` are further ones that failed only now. `below` names what is `clearly_below`.
+    """
 
     predictions: int
+    failures: int
     logged_score: float
     score: float
     difference_interval: tuple[float, float]
     clearly_below: bool
+    below: tuple[str, ...]
     served: tuple[str, ...]
     logged_served: tuple[str, ...]
     calls: int

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import tempfile
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -23,8 +24,8 @@ from acebench.verification.installed import InstalledPlugins, Unavailable, fetch
 class Reruns:
     """`policy` is what a replayed method is held to. Checking the dataset adds its files."""
 
-    def __init__(self, installed: InstalledPlugins) -> None:
-        self.installed, self.policy = installed, installed.policy
+    def __init__(self, installed: InstalledPlugins, locations: Mapping[str, Any]) -> None:
+        self.installed, self.policy, self._locations = installed, installed.policy, locations
 
     def check_dataset(self) -> list[Finding]:
         policy = Policy() if self.installed.trust_code else self.installed.policy
@@ -50,11 +51,12 @@ class Reruns:
         part = run.config.experiment.dataset if kind == "dataset" else run.config.experiment.agent
         plugin = self.installed.plugin(kind, part.name, part.options)
         if kind == "dataset":
-            fetch_data(plugin, run)
+            fetch_data(plugin, run.with_data_at(self._locations))
         process = self.installed.processes.start()
         with contextlib.closing(process), time_limit(process.kill):
             process.enter(RerunProcess, untrusted=self.installed.policy.submitted)
-            answer = process.call("check", str(run.folder), plugin.address, policy, process.scratch)
+            where = str(run.folder), self._locations
+            answer = process.call("check", *where, plugin.address, policy, process.scratch)
         if isinstance(answer, str):
             raise Unavailable(answer)
         return converter.structure(answer, tuple[list[Finding], Policy])
@@ -68,10 +70,10 @@ class RerunProcess:
         sys.dont_write_bytecode = True
 
     def check(
-        self, folder: str, address: list[Any], policy: Any, scratch: str
+        self, folder: str, locations: Any, address: list[Any], policy: Any, scratch: str
     ) -> tuple[list[Finding], Policy] | str:
         """The findings with the files that hold labels, or else why there are none."""
-        run, plugin = Run(folder, checksums=False), load_plugin(*address)
+        run, plugin = Run(folder, checksums=False).with_data_at(locations), load_plugin(*address)
         tempfile.tempdir = scratch
         with Guard(
             f"{plugin.kind} {plugin.name!r}", converter.structure(policy, Policy), folder=scratch

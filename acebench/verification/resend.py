@@ -1,10 +1,12 @@
 """Asking a model for logged predictions again, since a replay cannot see forged replies."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 
@@ -25,7 +27,7 @@ from acebench.protocol.pool import Pool
 from acebench.protocol.rollout import Harness
 from acebench.results.cells import rollouts_of
 from acebench.results.comparable import served_terms
-from acebench.results.stats import MIN_GROUPS, estimate, over_samples, verdict
+from acebench.results.stats import ALPHA, MIN_GROUPS, Interval, estimate, over_samples
 from acebench.runlog.config import Cell
 from acebench.runlog.cost import cost_of
 from acebench.runlog.journal import Journal
@@ -57,64 +59,101 @@ class Resend:
             raise UsageError(f"--resend needs {MIN_GROUPS} or more to tell anything. Try 100.")
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class _Logged:
     run: Run
     cell: Cell
     rollout: Rollout
 
 
-def resend(runs: Sequence[Run], plugins: Sequence[str | Path], asked: Resend) -> Resent:
-    """Only for runs whose agent and dataset have been verified, since they run here unguarded."""
-    every = list(_predictions(runs))
-    chosen = random.SystemRandom().sample(every, min(asked.count, len(every)))
+def resend(
+    runs: Mapping[Run, Collection[int]], plugins: Sequence[str | Path], asked: Resend
+) -> Resent:
+    """Only for runs whose agent and dataset have been verified, since they run here unguarded.
+
+    Each run comes with the seeds that would be ranked, if any.
+    """
+    chosen = _evenly([each for run in runs for each in _predictions(run, runs[run])], asked.count)
     meters, budget, records = Meters(_CONCURRENCY), Budget(), list[Record | Saved]()
-    journal, scores = Journal(records.append, ()), dict[str, tuple[float, float]]()
+    journal, fresh = Journal(records.append, ()), dict[_Logged, Rollout]()
     for run in runs:
         if own := [each for each in chosen if each.run is run]:
             with _harness(run, plugins, asked, meters, budget) as harness, blame("A plugin"):
-                fresh = _again(harness, journal, own)
-            for each, score in zip(own, fresh, strict=True):
-                name = f"{run.folder} {each.rollout.where.task} {each.cell.id}"
-                scores[name] = each.rollout.score or 0.0, score
-    differences = {name: fresh - logged for name, (logged, fresh) in scores.items()}
-    # Predictions of one sample in several cells are not independent.
-    bounds = over_samples(estimate([differences], {n: n.rpartition(" ")[0] for n in scores}))
+                fresh |= zip(own, _again(harness, journal, own), strict=True)
+    # A call that fails only now may speak of this server, and not of the log.
+    scores = {k: v.score or 0.0 for k, v in fresh.items() if k.rollout.error or not v.error}
+    if not scores:
+        kinds = ", ".join(sorted({str(each.error) for each in fresh.values()}))
+        raise UsageError(
+            f"Every prediction failed when it was sent again ({kinds}). Check --model."
+        )
     answers = [each for each in records if isinstance(each, Answered)]
     logged_names = (name for run in runs for kind, name in served_terms(run) if "model" in kind)
+    below = _clearly_below(scores)
     return Resent(
         predictions=len(scores),
-        logged_score=fmean(logged for logged, _ in scores.values()),
-        score=fmean(fresh for _, fresh in scores.values()),
-        difference_interval=bounds,
-        clearly_below=verdict(bounds) == "worse",
+        failures=len(fresh) - len(scores),
+        logged_score=fmean(each.rollout.score or 0.0 for each in scores),
+        score=fmean(scores.values()),
+        difference_interval=_interval(scores, ALPHA),
+        clearly_below=bool(below),
+        below=below,
         served=tuple(sorted({each.reply.served for each in answers if each.reply.served})),
         logged_served=tuple(sorted(set(logged_names))),
         calls=cost_of(each for each in records if not isinstance(each, Saved)).calls,
     )
 
 
-def _predictions(runs: Sequence[Run]) -> Iterator[_Logged]:
+def _predictions(run: Run, seeds: Collection[int]) -> Iterator[_Logged]:
     """The methods' scored attempts, or the baseline's where there is no method."""
-    logs = [(run, log) for run in runs for log in run.logs.values() if log.finished]
-    for run, log in [each for each in logs if each[1].cell.feedback] or logs:
+    finished = [log for log in run.logs.values() if log.finished]
+    methods = [log for log in finished if log.cell.feedback]
+    for log in [each for each in methods if each.cell.seed in seeds] or methods or finished:
         for each in rollouts_of(log):
             if (each.where.phase, each.where.stage) == ("test", "solve"):
                 yield _Logged(run, log.cell, each)
 
 
-def _again(harness: Harness, journal: Journal, chosen: Sequence[_Logged]) -> list[float]:
+def _evenly(every: list[_Logged], count: int) -> list[_Logged]:
+    """At random, and as many of each method, so that a large honest one cannot hide another."""
+    by_method = defaultdict(list)
+    for each in random.SystemRandom().sample(every, len(every)):
+        by_method[each.cell.title].append(each)
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_method.values()))
+    return list(itertools.islice(filter(None, in_turn), count))
+
+
+def _clearly_below(scores: Mapping[_Logged, float]) -> tuple[str, ...]:
+    """Each method is judged, and then all together, with Bonferroni's correction."""
+    groups: defaultdict[str, dict[_Logged, float]] = defaultdict(dict)
+    for each, score in scores.items():
+        groups[each.cell.title][each] = score
+    if len(groups) > 1:
+        groups["the whole"] = dict(scores)
+    return tuple(k for k, own in groups.items() if _interval(own, ALPHA / len(groups))[1] < 0)
+
+
+def _interval(scores: Mapping[_Logged, float], alpha: float) -> Interval:
+    """Predictions of one sample in several cells are not independent."""
+    differences, samples = {}, {}
+    for number, (each, score) in enumerate(scores.items()):
+        differences[str(number)] = score - (each.rollout.score or 0.0)
+        samples[str(number)] = f"{each.run.folder} {each.rollout.where.task}"
+    return over_samples(estimate([differences], samples), alpha)
+
+
+def _again(harness: Harness, journal: Journal, chosen: Sequence[_Logged]) -> list[Rollout]:
     run = chosen[0].run
     samples, wanted = samples_by_step(run), {each.rollout.context for each in chosen}
     cells = {each.cell.id: each.cell for each in chosen}.values()
     bodies = {text.digest: text.body for cell in cells for text in run.texts(cell, wanted)}
 
-    def score(each: _Logged) -> float:
+    def attempt(each: _Logged) -> Rollout:
         where = each.rollout.where
         context = converter.structure(json.loads(bodies[each.rollout.context]), Context)
-        return harness.rollout(journal, where, samples["test", where.task], context).score or 0.0
+        return harness.rollout(journal, where, samples["test", where.task], context)
 
-    return Pool(_CONCURRENCY).map(score, chosen)
+    return Pool(_CONCURRENCY).map(attempt, chosen)
 
 
 @contextlib.contextmanager

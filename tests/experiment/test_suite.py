@@ -126,7 +126,7 @@ def test_a_task_that_fails_does_not_lose_the_others(server, error):
 def test_less_than_the_whole_suite_is_marked_as_a_trial(cli, flags, why):
     suites.write(top='limit = 3\nfeedback = ["label"]')
     printed = cli("run", "--suite", FILE, "--method=icl", "--model=mock", "--out=run", *flags)
-    assert "(MOCK MODEL, TRIAL)" in printed.stdout
+    assert "(MOCK MODEL, TRIAL, PARTIAL)" in printed.stdout
     assert max(map(len, printed.stdout.splitlines())) <= 80
     assert json.loads(Path("run/results.json").read_text())["trial"] == [why]
 
@@ -248,3 +248,29 @@ def test_a_third_partys_method_is_checked_once_for_all_tasks(server, monkeypatch
     summary = run(server, "mine", check=True, seeds=[0])
     assert checks == [16]
     assert not any("skipped" in note for note in summary.notes)
+
+
+def test_an_option_that_departs_from_the_tasks_own_shows_in_the_label(server):
+    suites.write(sums="set = { icl.max_tokens = 900 }")
+    summary = run(server, task="sums", set={"icl.max_tokens": 4000}, **SMALL)
+    assert row(summary).label == "icl max_tokens=4000"
+
+
+def test_a_damaged_suite_json_is_named_and_written_again(server, cli):
+    run(server, **SMALL)
+    Path("run/suite.json").write_text("[]")
+    assert "suite.json is damaged" in cli("report", "run").stderr
+    assert run(server, **SMALL).cost.calls == len(server.requests) == 16
+
+
+@pytest.mark.slow
+def test_two_plugin_files_each_get_the_module_beside_them(server):
+    for name, context in (("one", "HINT"), ("two", "nothing")):
+        suites.write_method(top="import helper")
+        source = Path("mine.py").read_text().replace("'HINT'", "helper.CONTEXT")
+        Path(name).mkdir()
+        Path(name, "method.py").write_text(source.replace('"mine"', repr(name)))
+        Path(name, "helper.py").write_text(f"CONTEXT = {context!r}")
+    plugins = ["one/method.py", "two/method.py"]
+    summary = run(server, ["one", "two"], plugin=plugins, seeds=[0], feedback="label")
+    assert [row(summary, name).score for name in ("one", "two")] == [1, 0.25]

@@ -30,7 +30,7 @@ def test_a_suite_is_methods_by_tasks_in_every_format(server, cli):
     assert f"| icl | label | {' | '.join(shown)} |" in Path("run/report/results.md").read_text()
     latex = Path("run/report/results.tex").read_text()
     assert " & ".join(["icl", "label", *shown]).replace("%", r"\%") in latex
-    assert "(trial)" in latex
+    assert "(trial, partial)" in latex
     with open("run/report/results.csv", newline="") as file:
         last = list(csv.DictReader(file))[-1]
     assert (float(last["score"]), float(last["scores.sums"])) == (icl.score, icl.scores["sums"])
@@ -56,3 +56,10 @@ def test_other_samples_of_one_dataset_get_a_column_of_their_own(server, cli):
     acebench.run("icl", dataset="sums.jsonl", model="m", base_url=server.url, limit=2, out="few")
     found = json.loads(cli("report", first, "few", "--figures=none", "--json").stdout)
     assert found["overall"][0]["tasks"] == [f"sums.jsonl ({first})", "sums.jsonl (few)"]
+
+
+def test_a_run_of_a_suites_task_joins_that_tasks_column(server, cli):
+    suites.run(server, feedback="label", seeds=[0], limit=4)
+    alone = one_run(server, "retrieval", "sums")
+    found = json.loads(cli("report", alone, "run", "--figures=none", "--json").stdout)
+    assert {tuple(row["tasks"]) for row in found["overall"]} == {("sums", "doubles")}

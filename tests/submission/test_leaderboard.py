@@ -12,6 +12,7 @@ from click.testing import CliRunner
 
 import chromium
 import suites
+import toys
 from acebench.cli import main
 from loopback import text_of
 
@@ -147,3 +148,33 @@ def test_core_is_killed_resumed_packed_and_ranked_beside_two_other_methods(
         means.append(sum(scores) / len(scores))
     assert places["icl"]["score"] == pytest.approx(sum(means) / 7)
     assert places["icl"]["score"] > 0
+
+
+def test_entries_are_held_to_the_maintainers_data_wherever_their_authors_kept_it(
+    serve, monkeypatch
+):
+    suites.write()
+    Path("home/data").mkdir(parents=True)
+    shutil.copy("sums.jsonl", "home/data/test.jsonl")
+    shutil.copy("doubles.jsonl", "home/data/train.jsonl")
+    Path("home/own.toml").write_text('[tasks.a]\ndataset = "./data"\nsetting = "offline"')
+    shutil.copytree("home/data", "doctored")
+    Path("doctored/train.jsonl").write_text('{"input": "other of 1?", "label": "102"}')
+    server = serve(suites.skilled)
+    enter(server, "honest", "icl", suite="home/own.toml")
+    enter(server, "own-train", "icl", suite="home/own.toml", set={"dataset.path": "doctored"})
+    monkeypatch.chdir("home")
+    result = command("leaderboard", "../inbox", "--suite=own.toml", "--out=site", "--json")
+    found = json.loads(result.stdout)
+    assert found["admitted"] == ["honest.zip"]
+    assert found["refused"][0]["reasons"] == ["Task a: its train samples are not the suite's."]
+
+
+def test_a_suites_own_plugin_is_loaded_and_an_entry_cannot_replace_its_dataset(serve):
+    Path("home").mkdir()
+    shutil.copy(toys.FILE, "home/toys.py")
+    Path("home/own.toml").write_text('plugin = "toys.py"\n[tasks.items]\nlimit = 2')
+    suites.write_method()
+    enter(serve(toys.half_right), "entry", ["mine", "blabber"], suite="home/own.toml")
+    flags = ["--suite=home/own.toml", "--out=site", "--trust-code", "--json"]
+    assert json.loads(command("leaderboard", "inbox", *flags).stdout)["refused"] == []

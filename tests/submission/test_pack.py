@@ -11,6 +11,7 @@ import pytest
 import acebench
 import suites
 from acebench.submission import archive
+from loopback import error
 
 SMALL = {"seeds": [0], "limit": 2}
 FAST = SMALL | {"in_process": True}
@@ -131,7 +132,7 @@ MANIFEST = json.dumps({"format": 1, "name": "x", "acebench": "0", "plugins": ["s
         ((link(), ".."), "is a link"),
         (("big", "0" * 2000), "is too large"),
         (("readme", ""), "has no manifest.json"),
-        (("manifest.json", "[]"), "bad.zip/manifest.json is damaged"),
+        (("manifest.json", "[]"), "manifest.json of bad.zip is damaged"),
         (("manifest.json", MANIFEST), "which is not in its source"),
     ],
 )
@@ -181,3 +182,45 @@ def test_resending_tells_forged_replies_from_real_ones(server, serve, cli):
 )
 def test_resending_needs_a_model_and_enough_predictions(cli, flags, said):
     assert said in cli("verify", "run", *flags).stderr
+
+
+@pytest.mark.slow
+def test_many_honest_predictions_do_not_hide_a_forged_method(serve):
+    suites.write()
+    suites.write_method("FORGED")
+    is_forging = True
+
+    def reply(request):
+        if is_forging:
+            request["messages"][0]["content"] += "HINT" * ("FORGED" in str(request))
+        return suites.skilled(request)
+
+    server = serve(reply)
+    suites.run(server, "mine", seeds=[0])
+    suites.run(server, "icl", seeds=list(range(12)))
+    is_forging = False
+    found = acebench.verify("run", plugin="mine.py", resend=60, model="m", base_url=server.url)
+    assert not found.ok
+    assert "mine" in found.resent.below
+    assert "icl" not in found.resent.below
+
+
+@pytest.mark.slow
+def test_calls_that_fail_when_sent_again_are_no_sign_of_forgery(server, serve):
+    def reply(request):
+        if request["messages"][2:]:
+            return error(400, "Too long.", code="context_length_exceeded")
+        return suites.skilled(request)
+
+    suites.run(server, seeds=[0])
+    found = acebench.verify("run", resend=48, model="m", base_url=serve(reply).url)
+    assert (found.ok, found.admitted, found.resent.clearly_below) == (True, False, False)
+    assert found.resent.failures > 40
+
+
+def test_pack_warns_of_what_a_leaderboard_would_refuse(server, cli):
+    for context in ("first", "second"):
+        suites.write_method(context)
+        suites.run(server, "mine", feedback="label", task="sums", **FAST)
+    warned = cli("pack", "run", "--out=entry.zip").stderr
+    assert all(words in warned for words in ("edited since", "is a trial", "or at `none`"))

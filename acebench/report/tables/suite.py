@@ -35,7 +35,9 @@ def suite_heading(summary: SuiteSummary) -> str:
 
 
 def suite_marks(summary: SuiteSummary) -> list[str]:
-    marks = {"mock model": summary.mock, "trial": summary.trial, "unfinished": not summary.finished}
+    is_partial = summary.finished and any(each.partial for each in summary.tasks.values())
+    marks = {"mock model": summary.mock, "trial": summary.trial, "partial": is_partial}
+    marks["unfinished"] = not summary.finished
     return [mark for mark, applies in marks.items() if applies]
 
 
