@@ -36,7 +36,10 @@ def rows(what: str, small: dict[str, float], large: dict[str, float]) -> Iterato
 
 def samples(rig: Rig) -> Iterator[Row]:
     """Both keep every input. `retrieval` also compares each new one with all that it has kept."""
-    for method, few in ((f"hoard --plugin {HERE / 'walled.py'} --no-check", 200), ("retrieval", 50)):
+    for method, few in (
+        (f"hoard --plugin {HERE / 'walled.py'} --no-check", 200),
+        ("retrieval", 50),
+    ):
         flags = f"--method {method} --feedback label"
         small, large = (cost(rig, flags, samples=n, chars=50_000) for n in (few, few * 10))
         yield from rows(f"Samples, {method.split()[0]}", small, large)

@@ -118,6 +118,20 @@ def local_extra(needs):
 
 
 @pytest.fixture
+def hub_model(local_extra):
+    """`hub_model("local:ID")` skips if the Hub will not list that model's files."""
+    from huggingface_hub import errors, snapshot_download
+
+    def skip_without(name):
+        try:
+            snapshot_download(name.removeprefix("local:"), allow_patterns=["config.json"])
+        except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError):
+            pytest.skip(f"the Hub does not offer {name} here")
+
+    return skip_without
+
+
+@pytest.fixture
 def public_data(monkeypatch):
     """The folder of public datasets, which are not part of the repository."""
     if not PUBLIC_DATA.is_dir():

@@ -10,6 +10,7 @@ import pytest
 
 import acebench
 import released
+from acebench.models.backends import DEFAULT_MODEL
 from acebench.results.comparable import comparable_runs
 from acebench_datasets.helpdesk import Helpdesk
 
@@ -155,7 +156,8 @@ def test_an_unknown_split_or_a_huge_size_is_refused(cli, flags, cause):
 
 
 @pytest.mark.slow
-def test_on_the_default_model_retrieval_learns_more_than_the_answer_format(local_extra):
+def test_on_the_default_model_retrieval_learns_more_than_the_answer_format(hub_model):
+    hub_model(DEFAULT_MODEL)
     _, learned = acebench.run(method="retrieval", feedback=["label"]).results
     commonest = max(Counter(sample.label for sample in Helpdesk().load("test")).values())
     assert learned.gain_interval[0] > 0

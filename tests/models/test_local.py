@@ -1,12 +1,15 @@
 import json
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from acebench.errors import UsageError
 from acebench.models.backends import connect
+from acebench.models.backends.local.chat import Local
 from acebench.models.request import ModelOptions, Request, unpack
 
 SMALL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -51,7 +54,9 @@ def test_an_embedder_that_would_give_wrong_vectors_is_refused(kind, module, caus
 
 
 @pytest.mark.slow
-def test_a_real_model_answers_quietly_keeps_to_a_schema_and_overflows_cleanly(local_extra, capfd):
+def test_a_real_model_answers_quietly_keeps_to_a_schema_and_overflows_cleanly(hub_model, capfd):
+    hub_model(SMALL)
+    capfd.readouterr()
     model = connect(SMALL, ModelOptions(max_tokens=24))
     model.prepare()
 
@@ -75,6 +80,26 @@ def test_a_real_model_answers_quietly_keeps_to_a_schema_and_overflows_cleanly(lo
     assert capfd.readouterr() == ("", "")
 
 
+def test_the_engine_is_started_again_before_its_cache_outgrows_memory(monkeypatch):
+    def runner(**_):
+        engines.append(mock.Mock())
+        engines[-1].send_chat_completion_request.return_value = SimpleNamespace(
+            choices=[SimpleNamespace(message=SimpleNamespace(content="a"), finish_reason="stop")],
+            usage=SimpleNamespace(prompt_tokens=8000, completion_tokens=1),
+        )
+        return engines[-1]
+
+    engines = []
+    monkeypatch.setitem(sys.modules, "mistralrs", mock.Mock(Runner=runner))
+    for name in ("config.json", "model.safetensors", "tokenizer.json"):
+        Path(name).touch()
+    model = Local(".", ModelOptions())
+    model.prepare()
+    for _ in range(9):
+        model.send(Request(role="r", messages=STORY))
+    assert [each.send_chat_completion_request.call_count for each in engines] == [4, 4, 1]
+
+
 def test_tools_are_refused_with_the_flags_that_would_help(local_extra):
     tools = ({"type": "function", "function": {"name": "add"}},)
     with pytest.raises(UsageError, match="--model NAME --base-url URL"):
@@ -82,7 +107,8 @@ def test_tools_are_refused_with_the_flags_that_would_help(local_extra):
 
 
 @pytest.mark.slow
-def test_a_real_model_stops_where_told_and_gives_a_json_object(local_extra):
+def test_a_real_model_stops_where_told_and_gives_a_json_object(hub_model):
+    hub_model(SMALL)
     model = connect(SMALL, ModelOptions(max_tokens=12, extra={"top_p": 0.9}))
     model.prepare()
     question = ({"role": "user", "content": "What is the capital of France?", "name": "ann"},)
@@ -92,7 +118,8 @@ def test_a_real_model_stops_where_told_and_gives_a_json_object(local_extra):
 
 
 @pytest.mark.slow
-def test_a_real_models_samples_differ_even_across_a_resume(local_extra):
+def test_a_real_models_samples_differ_even_across_a_resume(hub_model):
+    hub_model(SMALL)
     texts = []
     for samples in ([0, 1], [2]):
         model = connect(SMALL, ModelOptions(max_tokens=8, temperature=1))

@@ -25,6 +25,9 @@ _EXTRA_FIELDS = (
     "top_k",
     "top_p",
 )
+# On a CPU, the engine never drops a prompt from its prefix cache, so it is started again now and
+# then. A block takes about 100 MB with SmolLM2-1.7B.
+_BLOCK_TOKENS, _MOST_BLOCKS = 512, 64
 _GRAMMAR_OPTIONS = {
     # Left free, whitespace takes many of the tokens, and a small model can loop on it.
     "whitespace_flexible": False,
@@ -41,23 +44,28 @@ class Local:
 
     priced = True
     serial = True
+    _blocks_kept = 0
 
     def __init__(self, name: str, options: ModelOptions) -> None:
         for field in options.extra:
             if field not in _EXTRA_FIELDS:
                 raise unknown("model.extra field for a local model", field, _EXTRA_FIELDS)
         self._weights, self._options = Weights(name), options
-        self._has_sampled = False
 
     def prepare(self) -> None:
-        folder, self._served = self._weights.fetch(_FILES)
+        self._folder, self._served = self._weights.fetch(_FILES)
+        self._load()
+
+    def _load(self) -> None:
+        self._runner: Any = None  # which frees the engine that it replaces
+        self._has_sampled, self._blocks_kept = False, 0
         os.environ.setdefault("RUST_LOG", "off")
         # Idle workers otherwise spin, which halves the speed as soon as the cores are shared.
         os.environ.setdefault("CANDLE_BARRIER_POOL_SPIN_LIMIT", "100")
         import mistralrs
 
         try:
-            which: Any = mistralrs.Which.Plain(model_id=str(folder))
+            which: Any = mistralrs.Which.Plain(model_id=str(self._folder))
             self._runner = mistralrs.Runner(which=which, token_source="none")
         except ValueError as error:
             raise UsageError(
@@ -70,6 +78,8 @@ class Local:
                 f"This method uses tools, which local:{self._weights.name} cannot call in this "
                 "process. Start a server that can, then pass --model NAME --base-url URL."
             )
+        if self._blocks_kept >= _MOST_BLOCKS:
+            self._load()
         try:
             self._skip_draws(request)
             response = self._generate(**self._fields(request))
@@ -82,6 +92,7 @@ class Local:
             remedy = " (Try --set model.json_mode=prompt.)" if "grammar" in said else ""
             raise UsageError(f"local:{self._weights.name} failed: {said}{remedy}") from None
         choice, used = response.choices[0], response.usage
+        self._blocks_kept += 1 + (used.prompt_tokens + used.completion_tokens) // _BLOCK_TOKENS
         reply = Reply(
             text=choice.message.content or "",
             cut_off=choice.finish_reason == "length",
