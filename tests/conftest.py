@@ -22,6 +22,9 @@ for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
 
 # A shell starts background jobs with Ctrl-C ignored, which the runs we interrupt would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# So would nohup's. A handler, unlike an ignored signal, is not passed on to a child.
+if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 ROOT = Path(__file__).parent.parent
 PUBLIC_DATA = Path(os.environ.get("ACEBENCH_DATA") or ROOT.parent / "shared" / "data").absolute()
