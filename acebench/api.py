@@ -69,7 +69,7 @@ def _run_one(given: Mapping[str, Any], progress: bool) -> tuple[Summary, Error |
             raise gone(plan.folder)
         scores = RunScores(Run(plan.folder))
         try:
-            publish(scores)
+            publish(scores, summary_of(scores))
         except Stopped as full_disk:
             error = error or full_disk
     return summary_of(scores, current_only=True), error
@@ -97,7 +97,7 @@ def _run_suite(given: Mapping[str, Any], progress: bool) -> tuple[SuiteSummary, 
         whole = suite_results(SuiteRun(folder))
         try:
             for task in whole.runs:
-                publish(task.scores)
+                publish(task.scores, whole.summary.tasks[task.task])
             publish_suite(whole.summary)
         except Stopped as full_disk:
             error = error or full_disk

@@ -31,11 +31,8 @@ def print_summary(summary: Summary, *, detailed: bool = False) -> None:
     for table in summary_tables(summary, detailed=detailed):
         marks = ", ".join(run_marks(summary)).upper() if table.name in _MARKED else None
         lines += _titled(table, marks)
-    lines.append("")
-    for note in summary.notes:
-        lines += wrapped(note.text, "- ")
-    page = Path(summary.out, "report.html")
-    lines.append(escape_controls(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
+    notes = [note.text for note in summary.notes]
+    lines += _ending(notes, summary.out, Path(summary.out, "report.html"))
     click.echo("\n".join(lines))
 
 
@@ -60,10 +57,7 @@ def print_suite(summary: SuiteSummary, page: Path) -> None:
     lines, marks = wrapped(suite_heading(summary)), ", ".join(suite_marks(summary)).upper()
     for table in suite_tables(summary, width=_TASKS_WIDTH):
         lines += _titled(table, marks)
-    lines.append("")
-    for note in summary.notes:
-        lines += wrapped(note, "- ")
-    lines.append(escape_controls(f"Report: {page}" if page.exists() else f"Saved in {summary.out}"))
+    lines += _ending(summary.notes, summary.out, page)
     click.echo("\n".join(lines))
 
 
@@ -76,6 +70,11 @@ def print_standings(standings: Standings) -> None:
         lines += ["", *wrapped(f"Refused: {each.file}")]
         lines += (line for reason in each.reasons for line in wrapped(reason, "- "))
     click.echo("\n".join(lines))
+
+
+def _ending(notes: Sequence[str], out: str, page: Path) -> list[str]:
+    where = f"Report: {page}" if page.exists() else f"Saved in {out}"
+    return ["", *(line for note in notes for line in wrapped(note, "- ")), escape_controls(where)]
 
 
 def _titled(table: Table, marks: str | None) -> list[str]:

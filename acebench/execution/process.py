@@ -30,13 +30,19 @@ _LINES_KEPT, _LINE_BYTES = 20, 1 << 16
 _RELAY_SECONDS = 0.05
 
 
-def environment_without_key() -> dict[str, str]:
-    """Also without any other variable that holds the key, unless that is a mere placeholder."""
+def real_key() -> str | None:
+    """The user's API key, unless it is a mere placeholder."""
     key = os.environ.get("OPENAI_API_KEY", "").strip()
+    return key if len(key) >= _SHORTEST_KEY else None
+
+
+def environment_without_key() -> dict[str, str]:
+    """Also without any other variable that holds the key."""
+    key = real_key()
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in _ENDPOINT and (len(key) < _SHORTEST_KEY or key not in value)
+        if name not in _ENDPOINT and (key is None or key not in value)
     }
 
 

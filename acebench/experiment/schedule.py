@@ -25,7 +25,7 @@ from acebench.runlog.config import Cell, Config
 from acebench.runlog.damage import Damaged
 from acebench.runlog.reader import CellLog, Run, is_run
 from acebench.runlog.records import Began, Ended, Prediction, Record, Saved, Text
-from acebench.runlog.writer import CellWriter, write_config, write_samples
+from acebench.runlog.writer import CellWriter, remove_results, write_config, write_samples
 from acebench.text import counted
 
 GRACE_SECONDS = 5.0  # after Ctrl-C and the last call in flight, for the cells to end
@@ -155,8 +155,7 @@ def _open(plan: Plan) -> tuple[Config, Run | None]:
     for use, split in plan.shared.splits.items():
         if earlier is None or not _has_samples(earlier, use):
             write_samples(folder, use, split.samples)
-    for stale in ("results.json", "report.html"):  # an unfinished run must never look finished
-        (folder / stale).unlink(missing_ok=True)
+    remove_results(folder)
     config = attrs.evolve(config, test_uses=resume.test_uses(folder, config))
     write_config(folder, config)
     return config, earlier

@@ -28,7 +28,7 @@ class Checkpoints:
     def start(self, first: str) -> None:
         self._digest, self._allowance, self._size, self._weight = digest(first), 0, 0, 0
         self._outline: Any = None
-        self._was_whole, self._has_changed = True, False
+        self._has_changed = False
 
     def earn(self, chars: int) -> None:
         """An update is given this many characters."""
@@ -41,17 +41,13 @@ class Checkpoints:
             self._outline, weight = _outline(state)
             whole = whole or self._allowance >= self._size or weight > 2 * self._weight
             if not whole:
-                self._was_whole = False
                 self._has_changed |= self._outline != before
                 return "", self._outline != before
         text = encode(state)
         new = digest(text)
-        if self._was_whole or not self._has_changed:
-            changed = new != self._digest
-        else:
-            changed = self._outline != before
+        changed = self._outline != before if self._has_changed else new != self._digest
         self._digest, self._size, self._allowance = new, len(text), 0
-        self._was_whole, self._has_changed = True, False
+        self._has_changed = False
         if self._size > _CHARS_A_STEP and not self._every_step:
             self._outline, self._weight = _outline(state)
         return new, changed

@@ -18,9 +18,9 @@ from acebench.runlog.files import write_file, write_json
 from acebench.runlog.reader import Run
 
 
-def publish(run_scores: RunScores) -> None:
+def publish(run_scores: RunScores, summary: Summary) -> None:
     """Write the results and page of every cell."""
-    run, summary = run_scores.run, summary_of(run_scores)
+    run = run_scores.run
     write_json(run.folder / "results.json", summary)
     write_file(run.folder / "report.html", page(run_scores, summary))
 
@@ -50,8 +50,9 @@ def export(run: Run, out: Path | None, figures: Sequence[str]) -> tuple[Summary,
     write_file((out or run.folder) / "report.html", page(run_scores, summary))
     for name, text in table_files(summary).items():
         write_file(folder / name, text)
-    charts: list[RowChart | Plot] = [*row_charts(summary), *plots(run_scores)]
-    _write_figures(folder, charts, run_marks(summary), figures)
+    if figures:
+        charts: list[RowChart | Plot] = [*row_charts(summary), *plots(run_scores)]
+        _write_figures(folder, charts, run_marks(summary), figures)
     return summary, folder
 
 

@@ -53,12 +53,12 @@ def dataset_of(run: Run) -> str:
     return str(dataset.options.get("path")) if dataset.name == "files" else dataset.name
 
 
-def summarise(run: Run, *, current_only: bool = False) -> Summary:
-    """Every cell in the folder, or only those that the last command asked for."""
-    return summary_of(RunScores(run), current_only=current_only)
+def summarise(run: Run) -> Summary:
+    return summary_of(RunScores(run))
 
 
 def summary_of(run_scores: RunScores, *, current_only: bool = False) -> Summary:
+    """Every cell in the folder, or only those that the last command asked for."""
     config, experiment = run_scores.run.config, run_scores.run.config.experiment
     shown = set(config.current if current_only else run_scores.results)
     rows = tuple(row for row in run_scores.results.values() if row.cell in shown)

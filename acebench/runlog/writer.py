@@ -27,8 +27,12 @@ def write_config(folder: Path, config: Config) -> None:
 
 
 def write_suite(folder: Path, config: SuiteConfig) -> None:
-    """An unfinished suite must never look finished, so its results go."""
     write_file(folder / SUITE_FILE, with_checksum(indented(config)), durable=True)
+    remove_results(folder)
+
+
+def remove_results(folder: Path) -> None:
+    """An unfinished run or suite must never look finished."""
     for stale in ("results.json", "report.html"):
         (folder / stale).unlink(missing_ok=True)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from acebench.errors import UsageError
+from acebench.execution.process import real_key
 from acebench.results.marks import superseded
 from acebench.results.suite import suite_results
 from acebench.runlog.files import exporting, indented, write_file
@@ -23,7 +24,6 @@ from acebench.submission.sources import Source, pinned_requirements, source_of
 _OF_A_RUN = ["run.json", "results.json", "samples/*.zst", "cells/*/calls-*", "cells/*/files/*"]
 _OF_A_RUN += ["cells/*/steps.jsonl", "cells/*/state.json", "cells/*/context.txt"]
 _KEY = re.compile(rb"\b(sk-(?=[\w-]*\d)[\w-]{20,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35})")
-_SHORTEST_KEY = 16  # anything shorter is a placeholder
 _QUOTED_PATH = re.compile(rb"""["'](/[\w.-]+/[^"'\n]+|[A-Z]:[\\/][^"'\n]+)["']""")
 
 logger = logging.getLogger("acebench")
@@ -85,10 +85,10 @@ def _sources(runs: Sequence[Run]) -> list[Source]:
 
 def _refuse_keys(files: Mapping[str, bytes]) -> None:
     """A journal is compressed, and holds none. A dataset's text may only look like a key."""
-    key = os.environ.get("OPENAI_API_KEY", "").strip().encode()
+    key = real_key()
     for name, content in files.items():
         looks_like_one = not name.startswith(f"{RUNS}/") or name.endswith("run.json")
-        has_ours = len(key) >= _SHORTEST_KEY and key in content
+        has_ours = key is not None and key.encode() in content
         if has_ours or (looks_like_one and _KEY.search(content)):
             raise UsageError(
                 f"Nothing was packed: {name} holds an API key, or what looks like one. Take it "

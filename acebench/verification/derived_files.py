@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-import cattrs
 
 from acebench.canonical import converter, digest, dumps
 from acebench.contracts import Context
@@ -15,12 +14,13 @@ from acebench.errors import UsageError
 from acebench.results.marks import CONTAMINATED, TUNED
 from acebench.results.summary import Summary
 from acebench.rules import FIRST_SPEC
+from acebench.runlog.damage import MALFORMED
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
 from acebench.runlog.records import Prediction, Update, decode
 from acebench.verification.findings import Finding, failed, skipped
 from acebench.verification.order import Samples, check_order
 
-UNREADABLE = (OSError, ValueError, KeyError, TypeError, RecursionError, cattrs.BaseValidationError)
+UNREADABLE = (OSError, *MALFORMED)
 _RULES = {"cost": "COST-1", "model": "MODEL-1", "mock": "MODEL-1", "partial": "BASE-1"}
 _RULES |= {"feedback": "LABEL-2", "seed": "ORDER-2", "setting": "FREEZE-1"}
 # What the results of a 1.0 run may lack, since the release that wrote them knew of none of it.

@@ -64,6 +64,12 @@ def amount(value: float | None, decimals: int, is_least: bool) -> str:
     return "unknown" if value is None else f"{value:,.{decimals}f}{'+' * is_least}"
 
 
+def spent(tokens: float, dollars: float | None, calls_without_usage: float) -> tuple[str, str]:
+    is_least = bool(calls_without_usage)
+    known = None if is_least and not tokens else tokens
+    return amount(known, 0, is_least), amount(dollars, 4, is_least)
+
+
 def span(interval: Interval | None) -> str:
     return f"[{points(interval[0])}, {points(interval[1])}]" if interval else ""
 

@@ -10,12 +10,12 @@ from acebench.report.tables import (
     Column,
     Table,
     about_constant,
-    amount,
     methods,
     numbers,
     percent,
     points,
     span,
+    spent,
     worded,
 )
 from acebench.results.entries import Entry
@@ -125,14 +125,12 @@ def _row(entry: Entry) -> tuple[str, ...]:
 
 def _costs(entries: Sequence[Entry]) -> Table:
     def row(entry: Entry) -> tuple[str, ...]:
-        at_least = bool(entry.calls_without_usage)
         return (
             _name(entry, entry.run),
             entry.feedback or "",
             f"{100 * entry.lowest:.1f}-{100 * entry.highest:.1f}",
             f"{entry.rollouts:,.0f}",
-            amount(None if at_least and not entry.tokens else entry.tokens, 0, at_least),
-            amount(entry.dollars, 4, at_least),
+            *spent(entry.tokens, entry.dollars, entry.calls_without_usage),
         )
 
     return Table(

@@ -9,11 +9,11 @@ from acebench.report.tables import (
     METHOD,
     VERDICT,
     Table,
-    amount,
     numbers,
     percent,
     points,
     span,
+    spent,
     worded,
 )
 from acebench.results.marks import TAINTS, TUNED
@@ -61,9 +61,7 @@ def overall_texts(row: Overall) -> tuple[str, ...]:
 
 
 def cost_texts(row: Overall) -> tuple[str, ...]:
-    is_least = bool(row.calls_without_usage)
-    tokens = None if is_least and not row.tokens else row.tokens
-    return f"{row.calls:,.0f}", amount(tokens, 0, is_least), amount(row.dollars, 4, is_least)
+    return f"{row.calls:,.0f}", *spent(row.tokens, row.dollars, row.calls_without_usage)
 
 
 class _Tables:
