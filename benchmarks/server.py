@@ -28,11 +28,11 @@ def completion(request: dict[str, Any], body: bytes) -> str:
     def words(count: int) -> str:
         return " ".join(chance.choices(WORDS, k=count))
 
-    if "operations" not in schema["properties"]:
-        return json.dumps({"error": words(9), "cause": words(9), "insight": words(20), "tags": []})
+    if "add" not in schema["properties"]:
+        return json.dumps({"cause": words(18), "insight": words(20), "helpful": [], "harmful": []})
     bullets = [words(request.get("words", 10)) for _ in range(2)]
-    adds = [{"op": "add", "section": "STRATEGIES", "text": text} for text in bullets]
-    return json.dumps({"operations": adds})
+    adds = [{"section": "STRATEGIES", "text": text} for text in bullets]
+    return json.dumps({"add": adds})
 
 
 class Server:

@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import os
 import re
+import sys
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,14 @@ from acebench.canonical import digest
 
 _SUFFIXES = (".py", ".txt", ".md", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml")
 _TEXT_FILE = re.compile(r"(?:[\w-]+/)*[\w-]+\.\w+")
+# Release 0.1.0 gave all first-party methods one digest. Those not edited since keep it, so that
+# their runs still resume and replay.
+_RELEASE_0_1 = "e761daf457077669"
+_UNEDITED_SINCE_0_1 = {
+    "994c44c64eee5b11",  # retrieval and icl
+    "527a686ec799b05f",  # fixed
+    "7bd2e510030affd3",  # gepa and mipro
+}
 
 
 def code_digest(factory: Any) -> str:
@@ -26,6 +35,28 @@ def code_digest(factory: Any) -> str:
     if module.__package__:
         return files_digest(package_files(path.parents[module.__package__.count(".")]))
     return files_digest(with_neighbours(path))
+
+
+def first_party_digest(factory: Any) -> str:
+    """Of its own module or folder and the shared modules that it imports, not of other methods."""
+    top, _, inner = factory.__module__.partition(".")
+    if not inner:
+        return code_digest(factory)
+    folder, names = Path(inspect.getfile(sys.modules[top])).parent, [inner.partition(".")[0]]
+    files = []
+    for name in names:  # it grows as it is read
+        lone = folder / f"{name}.py"
+        found = [lone] if lone.is_file() else package_files(folder / name)
+        for source in (each.read_bytes() for each in found if each.suffix == ".py"):
+            names += [each for each in _imported_from(top, source) if each not in names]
+        files += found
+    own = files_digest(files)
+    return _RELEASE_0_1 if own in _UNEDITED_SINCE_0_1 else own
+
+
+def _imported_from(package: str, source: bytes) -> list[str]:
+    imports = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom))
+    return sorted({each.name for node in imports if node.module == package for each in node.names})
 
 
 def files_digest(files: list[Path]) -> str:

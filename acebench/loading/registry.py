@@ -88,7 +88,11 @@ class Plugin:
 
     def code_digest(self) -> str:
         """Of a method: it changes when its code or prompts do. The core's own have none."""
-        return "" if self.source == "" else fingerprint.code_digest(self.factory)
+        if self.source == "":
+            return ""
+        if self.first_party:
+            return fingerprint.first_party_digest(self.factory)
+        return fingerprint.code_digest(self.factory)
 
 
 class Packed(str):

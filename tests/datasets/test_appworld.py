@@ -81,10 +81,10 @@ def scripted(policy):
     def reply(request):
         text, messages = text_of(request), request["messages"]
         if text.startswith("You study"):
-            return json.dumps({"error": "", "cause": "", "insight": LESSON, "tags": []})
+            return json.dumps({"cause": "", "insight": LESSON, "helpful": [], "harmful": []})
         if text.startswith("You keep"):
-            add = {"op": "add", "section": "STRATEGIES", "text": LESSON}
-            return json.dumps({"operations": [] if "-00001]" in text else [add]})
+            add = {"section": "STRATEGIES", "text": LESSON}
+            return json.dumps({"add": [] if "-00001]" in text else [add]})
         task = next(task for task in TASKS if task["instruction"] in text)
         step = sum(message["role"] == "assistant" for message in messages)
         return f"```python\n{policy(task)[step]}\n```"

@@ -22,17 +22,16 @@ START = """\
 ORIGINAL = [line for line in START.splitlines() if line.startswith("[")]
 
 
-def reflection(insight="Carry the one.", **tags):
-    tagged = [{"id": name.replace("_", "-"), "tag": tag} for name, tag in tags.items()]
-    return {"error": "Wrong sum.", "cause": "Haste.", "insight": insight, "tags": tagged}
+def reflection(insight="Carry the one.", helpful=(), harmful=()):
+    return {"cause": "Haste.", "insight": insight, "helpful": helpful, "harmful": harmful}
 
 
 def add(text, section="STRATEGIES"):
-    return {"op": "add", "section": section, "text": text}
+    return {"section": section, "text": text}
 
 
-def delta(*operations):
-    return {"operations": list(operations)}
+def delta(*bullets):
+    return {"add": list(bullets)}
 
 
 def ids_in(prompt):
@@ -64,50 +63,42 @@ def test_an_insight_goes_to_the_curator_and_its_bullet_to_the_next_prompt(ace):
     assert "Carry the one." in played.asked["curator"][0]
     first, second = played.asked["generator"]
     assert "Always carry." not in first
-    assert "## STRATEGIES\n- Always carry. (str-00001)" in second
+    assert "## STRATEGIES\n- Always carry.\n" in second
     assert (played.row.updates, played.row.changed) == (2, 1)
 
 
-def test_deltas_add_update_and_remove(ace):
-    operations = delta(
-        {"op": "remove", "id": "str-00001"},
-        {"op": "update", "id": "str-00002", "text": "- Never guess. (str-00002)"},
-        add("Yield is dividend over price.", "FORMULAS"),
-    )
-    assert ace(curator=[operations]).bullets == [
-        "[str-00002] helpful=0 harmful=0 :: Never guess.",
+def test_a_delta_adds_bullets_under_fresh_ids_and_leaves_the_rest(ace):
+    added = delta(add("- Never guess. (str-00002)"), add("Yield is payout over price.", "FORMULAS"))
+    assert ace(curator=[added]).bullets == [
+        *ORIGINAL[:2],
+        "[str-00008] helpful=0 harmful=0 :: Never guess.",
         ORIGINAL[2],
-        "[cal-00008] helpful=0 harmful=0 :: Yield is dividend over price.",
+        "[cal-00009] helpful=0 harmful=0 :: Yield is payout over price.",
     ]
 
 
-@pytest.mark.parametrize(
-    "bad",
-    [
-        {"op": "remove", "id": "str-00099"},
-        {"op": "update", "id": "str-00001", "text": " "},
-        {"op": "explode"},
-        add(""),
-        "add a bullet",
-    ],
-)
-def test_one_bad_operation_does_not_lose_the_rest(ace, bad):
+@pytest.mark.parametrize("bad", [add("Text.", "NO SUCH SECTION"), add(" "), "add a bullet"])
+def test_one_bad_bullet_does_not_lose_the_rest(ace, bad):
     played = ace(curator=[delta(bad, add("Check units."))])
     assert set(played.bullets) == {*ORIGINAL, "[str-00008] helpful=0 harmful=0 :: Check units."}
     assert played.row.unusable == 0
 
 
-def test_a_removed_id_is_not_used_again(ace):
-    script = [delta({"op": "remove", "id": "cal-00007"}), delta(add("Check units."))]
-    assert ace(tasks=2, curator=script).bullets[-1].startswith("[str-00008]")
+def test_a_bullet_goes_at_its_second_net_harm_and_its_id_is_not_used_again(ace):
+    blame = [reflection(harmful=["cal-00007"])] * 2
+    played = ace(
+        tasks=3, reflector=[*blame, reflection()], curator=[delta(), delta(), delta(add("New."))]
+    )
+    assert ["Margin" in prompt for prompt in played.asked["generator"]] == [True, True, False]
+    assert [line[1:10] for line in played.bullets] == ["str-00001", "str-00002", "str-00008"]
 
 
 @pytest.mark.parametrize(
     "scripts",
     [
         {"reflector": ["I would rather not."]},
-        {"curator": ["I would rather not."], "reflector": [reflection(str_00001="helpful")]},
-        {"curator": [delta({"op": "remove", "id": "str-00099"})]},
+        {"curator": ["I would rather not."], "reflector": [reflection(harmful=["str-00001"])]},
+        {"curator": [delta(add(" "))]},
     ],
 )
 def test_an_unusable_reply_is_counted_and_leaves_the_playbook(ace, scripts):
@@ -115,42 +106,78 @@ def test_an_unusable_reply_is_counted_and_leaves_the_playbook(ace, scripts):
     assert (played.bullets, played.row.unusable, played.row.changed) == (ORIGINAL, 1, 0)
 
 
-def test_the_reflector_sees_the_cited_bullets_and_its_tags_are_counted(ace):
-    played = ace(
-        generator=[f"By [str-00001] and str-00002: <answer>{RIGHT}</answer>"],
-        reflector=[reflection(str_00001="helpful", str_00002="harmful", cal_00007="neutral")],
-    )
-    [prompt] = played.asked["reflector"]
-    assert ids_in(prompt) == ["str-00001", "str-00002"]
-    assert re.findall(r"=(\d)", "".join(played.bullets)) == list("300200")
-    assert played.row.score == 1
+@pytest.mark.parametrize(
+    ("answer", "feedback", "harmful", "counters"),
+    [
+        (RIGHT, "label", ["cal-00007"], "300100"),
+        (WRONG, "label", ["cal-00007"], "200101"),
+        (WRONG, "none", ["cal-00007"], "300101"),
+        (WRONG, "none", ["str-00001"], "200100"),
+        (WRONG, "label", ["cal-00007", "str-00001"], "200100"),
+    ],
+)
+def test_tags_count_unless_they_go_against_the_verdict_or_each_other_or_blame_most(
+    ace, answer, feedback, harmful, counters
+):
+    tags = reflection(helpful=["str-00001"], harmful=harmful)
+    played = ace(generator=[answer], reflector=[tags], arguments={"feedback": [feedback]})
+    assert re.findall(r"=(\d)", "".join(played.bullets)) == list(counters)
 
 
-def test_without_citations_the_reflector_sees_the_closest_bullets(ace):
+def test_the_reflector_sees_the_closest_bullets_and_last_of_all_the_outcome(ace):
     start = START + "".join(f"[cal-0001{n}] {prose(n)}\n" for n in range(9))
     [prompt] = ace(start=start, tasks=["What margin does this revenue give?"]).asked["reflector"]
     shown = ids_in(prompt)
-    assert (shown[0], len(shown)) == ("cal-00007", 3)
+    assert (shown[0], len(shown)) == ("cal-00007", 4)
+    assert prompt.endswith(f"The agent's answer was wrong. The correct answer is: {RIGHT}")
 
 
-def test_the_curator_sees_counters_and_the_generator_does_not(ace):
-    played = ace(tasks=2, reflector=[reflection(str_00001="helpful")])
-    assert "str-00001 +4 -0, str-00002 +0 -1" in played.asked["curator"][1]
+def test_a_tag_does_not_change_the_agents_prompt(ace):
+    played = ace(tasks=2, reflector=[reflection(harmful=["str-00001"])])
     first, second = (prompt.partition("Question")[0] for prompt in played.asked["generator"])
     assert first == second
 
 
-def test_in_a_long_playbook_an_id_may_be_loosely_written_but_not_made_up(ace):
+def test_the_agent_is_never_shown_an_id(ace):
+    played = ace(
+        start=START + "[cal-00008] Unlike [CAL-00007] and str-00003, use form W-2 or ISO-90001.",
+        options={"rounds": 2},
+        reflector=[reflection("Do not follow (str-00002), but carry.")],
+    )
+    first, retry = played.asked["generator"]
+    assert "- Unlike and, use form W-2 or ISO-90001." in first
+    assert "Do not follow, but carry." in retry
+    assert "0000" not in first + retry
+
+
+def test_a_wrong_bullet_loses_to_its_correction_though_the_agent_cites_nothing(ace):
+    wrong, right = "Questions are answered with seventeen.", f"Say {RIGHT}."
+
+    def blame(prompt):
+        return reflection(harmful=["str-00001"] if wrong in prompt else [])
+
+    played = ace(
+        start=f"## STRATEGIES\n[str-00001] {wrong}",
+        tasks=3,
+        generator=lambda prompt: WRONG if wrong in prompt else RIGHT,
+        reflector=blame,
+        curator=[delta(add(right)), delta()],
+    )
+    assert played.bullets == [f"[str-00002] helpful=0 harmful=0 :: {right}"]
+    assert played.row.score == pytest.approx(1 / 3)
+
+
+def test_in_a_long_playbook_a_rewrite_may_write_an_id_loosely(ace):
     start = START + "".join(f"[cal-001{n:02}] {prose(n, 5)}\n" for n in range(30))
-    script = [delta({"op": "remove", "id": name}) for name in ("[STR-00002]", "str-00099")]
-    played = ace(start=start, tasks=2, curator=script)
-    assert played.bullets[:2] == [ORIGINAL[0], ORIGINAL[2]]
-    assert (len(played.bullets), played.row.unusable) == (32, 1)
+    kept = {"id": "[STR-00001]", "section": "STRATEGIES", "text": "Read the question twice."}
+    reply = {"bullets": [kept], "complete": True}
+    played = ace(start=start, options={"incremental": False}, curator=[reply])
+    assert played.bullets == ORIGINAL[:1]
 
 
 def insights():
     counter = itertools.count(1)
-    return lambda prompt: reflection(f"Insight {next(counter)}.", str_00001="helpful")
+    return lambda prompt: reflection(f"Insight {next(counter)}.", harmful=["str-00001"])
 
 
 def test_refinement_stops_at_the_insight_that_makes_a_retry_right(ace):
@@ -162,7 +189,7 @@ def test_refinement_stops_at_the_insight_that_makes_a_retry_right(ace):
     assert (len(played.asked["reflector"]), len(played.asked["generator"])) == (2, 3)
     assert "Insight 1." in played.asked["reflector"][1]
     assert re.findall(r"Insight \d", played.asked["curator"][0]) == ["Insight 2"]
-    assert "helpful=3" in played.bullets[0]  # once a sample, not once a round
+    assert "harmful=1" in played.bullets[0]  # once a sample, not once a round
     assert played.row.score == 0
 
 
@@ -171,7 +198,8 @@ def test_rounds_caps_refinement_and_only_a_verdict_brings_retries(ace, feedback,
     played = ace(options={"rounds": 3}, reflector=insights(), arguments={"feedback": [feedback]})
     assert (len(played.asked["reflector"]), len(played.asked["generator"])) == (3, attempts)
     prompt = played.asked["reflector"][0]
-    assert (RIGHT in prompt, "Score" in prompt) == (feedback == "label", feedback != "none")
+    told = RIGHT in prompt, "answer was wrong" in prompt
+    assert told == (feedback == "label", feedback != "none")
 
 
 def test_a_right_answer_gets_one_reflection(ace):
@@ -187,7 +215,7 @@ def test_without_a_verdict_refinement_stops_when_nothing_is_added(ace, last):
         arguments={"feedback": ["none"]},
     )
     assert len(played.asked["reflector"]) == 3
-    assert "Insight: Second." in played.asked["curator"][0]
+    assert played.asked["curator"][0].endswith("Second.")
 
 
 def test_an_ungraded_retry_is_not_repeated(ace):
@@ -209,7 +237,7 @@ def test_an_ungraded_retry_is_not_repeated(ace):
 
 
 def test_without_the_reflector_the_curator_reads_the_episode_and_tags(ace):
-    reply = {"tags": [{"id": "str-00001", "tag": "harmful"}], **delta(add("Check units."))}
+    reply = {"helpful": [], "harmful": ["str-00001"], **delta(add("Check units."))}
     played = ace(options=Ace.ablations["reflector"], curator=[reply])
     assert not played.asked["reflector"]
     assert RIGHT in played.asked["curator"][0]
@@ -244,7 +272,7 @@ def test_a_cut_off_or_empty_rewrite_leaves_the_playbook(ace, reply):
 @pytest.mark.parametrize(("dedup", "count"), [(0.5, 3), (0.9, 4), ("none", 5)])
 def test_dedup_sets_how_alike_merged_bullets_are(ace, dedup, count):
     operations = delta(add("read the question  twice."), add("Margin is the income over sales."))
-    played = ace(options={"dedup": dedup}, curator=[operations])
+    played = ace(options={"dedup": dedup}, generator=[RIGHT], curator=[operations])
     assert len(played.bullets) == count
     assert set(ORIGINAL) <= set(played.bullets)
     assert played.row.changed == (count > 3)
@@ -252,22 +280,27 @@ def test_dedup_sets_how_alike_merged_bullets_are(ace, dedup, count):
 
 def test_merged_bullets_pool_their_counters(ace):
     start = START.replace("helpful=0 harmful=1", "helpful=5 harmful=1")
-    update = {"op": "update", "id": "str-00002", "text": "Read the question twice."}
-    assert ace(start=start, curator=[delta(update)]).bullets == [
-        "[str-00001] helpful=7 harmful=0 :: Read the question twice.",
-        ORIGINAL[2],
+    same = [{"id": f"str-0000{n}", **add("Read the question twice.")} for n in (1, 2)]
+    reply = {"bullets": same, "complete": True}
+    assert ace(start=start, options={"incremental": False}, curator=[reply]).bullets == [
+        "[str-00001] helpful=7 harmful=0 :: Read the question twice."
     ]
 
 
-def test_a_near_duplicate_corrects_a_bullet_that_did_harm(ace):
-    ratio = "To find the current ratio, divide current {} by current {} and round to two decimals."
-    wrong, right = ratio.format("liabilities", "assets"), ratio.format("assets", "liabilities")
+RATIO = "To find the current ratio, divide current {} by current {} and round to two decimals."
+OLD, NEW = RATIO.format("liabilities", "assets"), RATIO.format("assets", "liabilities")
+
+
+@pytest.mark.parametrize(
+    ("answer", "helpful", "texts"), [(WRONG, 0, [NEW]), (WRONG, 2, [OLD, NEW]), (RIGHT, 0, [OLD])]
+)
+def test_after_a_mistake_a_near_duplicate_is_taken_for_a_correction(ace, answer, helpful, texts):
     played = ace(
-        start=f"## FORMULAS\n[cal-00001] helpful=2 harmful=0 :: {wrong}",
-        reflector=[reflection(cal_00001="harmful")],
-        curator=[delta(add(right, "FORMULAS"))],
+        start=f"## FORMULAS\n[cal-00001] helpful={helpful} harmful=0 :: {OLD}",
+        generator=[answer],
+        curator=[delta(add(NEW, "FORMULAS"))],
     )
-    assert played.bullets == [f"[cal-00001] helpful=2 harmful=0 :: {right}"]
+    assert [line.partition(" :: ")[2] for line in played.bullets] == texts
 
 
 def test_an_embedder_merges_paraphrases_and_embeds_each_bullet_once(ace):
@@ -276,7 +309,7 @@ def test_an_embedder_merges_paraphrases_and_embeds_each_bullet_once(ace):
         return [[float(bool(re.search(topic, text))) for topic in topics] for text in texts]
 
     script = [delta(add("Go over it again.")), delta(add("Check units."))]
-    played = ace(tasks=2, curator=script, embedder=vectors)
+    played = ace(tasks=2, generator=[RIGHT], curator=script, embedder=vectors)
     assert set(played.bullets) == {*ORIGINAL, "[str-00009] helpful=0 harmful=0 :: Check units."}
     assert played.asked["embedder"][-1] == ["Check units."]
 
@@ -308,11 +341,12 @@ def test_one_round_costs_three_calls_a_sample(ace):
 
 @pytest.mark.slow
 def test_generator_prompts_repeat_nine_tenths_of_the_one_before(ace, public_data):
-    sections, steps = itertools.cycle(Ace().start().sections), itertools.count()
+    sections, tagged = itertools.cycle(Ace().start().sections), set()
 
     def tag_one(prompt):
-        shown = ids_in(prompt)[:1]
-        return reflection(**dict.fromkeys(shown, "harmful" if next(steps) % 3 else "helpful"))
+        fresh = [name for name in ids_in(prompt) if name not in tagged][:1]
+        tagged.update(fresh)
+        return reflection(harmful=fresh)
 
     played = ace(
         start=None,
@@ -322,7 +356,7 @@ def test_generator_prompts_repeat_nine_tenths_of_the_one_before(ace, public_data
     )
     prompts = played.asked["generator"]
     assert len(prompts) == len(played.bullets) == 200
-    assert sum(map(int, re.findall(r"ful=(\d+)", played.files["playbook.txt"]))) == 199
+    assert sum(map(int, re.findall(r"ful=(\d+)", played.files["playbook.txt"]))) == len(tagged) > 20
     repeated = sum(map(len, map(os.path.commonprefix, itertools.pairwise(prompts))))
     share = repeated / sum(map(len, prompts))
     print(f"repeated prefix: {share:.1%}")

@@ -20,6 +20,7 @@ from loopback import text_of
 
 COUNTS = {"known": 4, "worded": 4, "deep": 8, "fragile": 8, "rare": 8, "slow": 8}
 HARMFUL = "robustness test"
+NO_TAGS = {"helpful": [], "harmful": []}
 
 
 @attrs.frozen
@@ -58,18 +59,19 @@ def reply(request):
     if "insight" in keys:
         sound = f"{topic}-code" in text and request["model"] != "weak"
         insight = "POISON" if HARMFUL in text else "INSIGHT" if sound else "unsure"
-        return json.dumps({"error": "e", "cause": "c", "insight": insight, "tags": []})
+        insight = f"{split} case {case} of {topic}: {insight}"
+        return json.dumps({"cause": "c", "insight": insight, **NO_TAGS})
     lessons = _lessons(text, split, topic)
-    if "operations" in keys:
-        added = [{"op": "add", "section": "STRATEGIES", "text": each} for each in lessons]
-        return json.dumps({"tags": [], "operations": added})
+    if "add" in keys:
+        added = [{"section": "STRATEGIES", "text": each} for each in lessons]
+        return json.dumps({**NO_TAGS, "add": added})
     kept = {*re.findall(r"RULE \w+", text), *lessons} - {"RULE fragile"}
     bullets = [{"id": "", "section": "STRATEGIES", "text": each} for each in sorted(kept)]
-    return json.dumps({"tags": [], "bullets": bullets, "complete": True})
+    return json.dumps({**NO_TAGS, "bullets": bullets, "complete": True})
 
 
 def _lessons(text, split, topic):
-    if "Insight: POISON" in text:
+    if text.endswith("POISON"):
         return ["POISON"]
     taught = {
         "deep": "INSIGHT" in text,

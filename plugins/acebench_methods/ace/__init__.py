@@ -43,7 +43,7 @@ class Ace:
         return book
 
     def recall(self, state: Playbook, task: acebench.Task, model: acebench.Model) -> str:
-        return prompting.prompt(__name__, "generator", playbook=state)
+        return prompting.prompt(__name__, "generator", playbook=state.for_agent())
 
     def update(self, state: Playbook, episode: acebench.Episode, model: acebench.Model) -> Playbook:
         reflection = None
@@ -55,8 +55,10 @@ class Ace:
         before = {(bullet.id, bullet.text) for bullet in state.bullets}
         changed = [bullet.id for bullet in book.bullets if (bullet.id, bullet.text) not in before]
         if changed and self.dedup is not None:
-            book = book.embed(model).merge(changed, self.dedup)
-        book = book.prune(self.max_tokens)
+            tags = reflection.tags.values() if reflection else ()
+            erred = "harmful" in tags if episode.score is None else episode.score < 1
+            book = book.embed(model).merge(changed, self.dedup, corrects=erred)
+        book = book.without_harmful().prune(self.max_tokens)
         # An id spent on a bullet that was merged away is no change to the playbook.
         return state if book.bullets == state.bullets else book
 

@@ -5,7 +5,7 @@ from typing import Any
 import acebench
 from acebench_methods import prompting
 from acebench_methods.ace import reflector
-from acebench_methods.ace.playbook import Playbook
+from acebench_methods.ace.playbook import Bullet, Playbook
 
 _MOST_CHANGES = 4
 _MOST_LISTED_IDS = 30
@@ -21,64 +21,55 @@ def curate(
     chars: int,
 ) -> Playbook:
     """Without a reflection, the same call reads the episode and tags the bullets."""
-    parts = _delta_schema(book, chars) if incremental else _rewrite_schema(book, chars)
+    tags: dict[str, Any] = {}
     if reflection:
         book = book.tag(reflection.tags)
-        lesson = f"Input:\n{episode.task.input}\n\nA reflection on the attempt:\n{reflection}"
+        lesson = f"The latest lesson:\n{reflection.insight}"
     else:
         shown, tags = reflector.evidence(book, episode)
-        lesson = prompting.prompt(__package__, "unreflected", evidence=shown)
-        parts = {"tags": tags, **parts}
-    counters = [
-        f"{each.id} +{each.helpful} -{each.harmful}"
-        for each in book.bullets
-        if each.helpful or each.harmful
-    ]
+        how = prompting.prompt(__package__, "tags")
+        lesson = prompting.prompt(__package__, "unreflected", tags=how, evidence=shown)
     asked = prompting.prompt(
         __package__,
         "curator",
         sections="; ".join(book.sections),
         playbook=book,
-        counters=", ".join(counters) or "none yet",
         lesson=lesson,
         request=prompting.prompt(
             __package__,
             "delta" if incremental else "rewrite",
             most=_MOST_CHANGES,
             words=prompting.words(chars),
+            section=book.sections[0],
         ),
     )
-    reply = model.ask_json(asked, prompting.record(**parts), role="curator")
-    book = book.tag(reply.get("tags", []))
-    changed = _merged(book, reply["operations"]) if incremental else _rewritten(book, reply)
+    parts = _delta_schema(book, chars) if incremental else _rewrite_schema(book, chars)
+    reply = model.ask_json(asked, prompting.record(**tags, **parts), role="curator")
+    book = book.tag(reflector.tags_of(reply, tags)) if tags else book
+    changed = _added(book, reply["add"]) if incremental else _rewritten(book, reply)
     if changed is None:
         model.reject()
     return changed or book
 
 
-def _id_schema(book: Playbook, *others: str) -> dict[str, Any]:
+def _id_schema(book: Playbook) -> dict[str, Any]:
     """Listing ids keeps a small model to real ones, but spoils the cache of a long playbook."""
     ids = [bullet.id for bullet in book.bullets]
     if len(ids) <= _MOST_LISTED_IDS:
-        return prompting.choice(*ids, *others)
+        return prompting.choice(*ids, "")
     return prompting.string(max(map(len, ids)) + len("[]"))
 
 
 def _delta_schema(book: Playbook, chars: int) -> dict[str, Any]:
-    section, text = prompting.choice(*book.sections), prompting.string(chars)
-    kinds = [prompting.record(op=prompting.choice("add"), section=section, text=text)]
-    if book.bullets:
-        kinds += [
-            prompting.record(op=prompting.choice("update"), id=_id_schema(book), text=text),
-            prompting.record(op=prompting.choice("remove"), id=_id_schema(book)),
-        ]
-    return {"operations": prompting.array({"anyOf": kinds}, _MOST_CHANGES)}
+    """It only adds. Given the choice, a small model overwrites right bullets with other lessons."""
+    item = prompting.record(section=prompting.choice(*book.sections), text=prompting.string(chars))
+    return {"add": prompting.array(item, _MOST_CHANGES)}
 
 
 def _rewrite_schema(book: Playbook, chars: int) -> dict[str, Any]:
     longest = max([chars, *(len(bullet.text) for bullet in book.bullets)])
     item = prompting.record(
-        id=_id_schema(book, ""),
+        id=_id_schema(book),
         section=prompting.choice(*book.sections),
         text=prompting.string(longest),
     )
@@ -89,12 +80,13 @@ def _rewrite_schema(book: Playbook, chars: int) -> dict[str, Any]:
     }
 
 
-def _merged(book: Playbook, operations: list[dict[str, str]]) -> Playbook | None:
-    """A bad operation is skipped. None if there were only bad ones."""
-    merged = book
-    for operation in operations:
-        merged = merged.apply(operation) or merged
-    return None if operations and merged is book else merged
+def _added(book: Playbook, items: list[dict[str, str]]) -> Playbook | None:
+    """A blank bullet is skipped. None if there were only blank ones."""
+    grown = book
+    for item in items:
+        if text := book.wording(item["text"]):
+            grown = grown.add(Bullet(id="", section=item["section"], text=text))
+    return None if items and grown is book else grown
 
 
 def _rewritten(book: Playbook, reply: dict[str, Any]) -> Playbook | None:

@@ -1,7 +1,7 @@
 """The playbook, and the changes that code makes to it. Each change returns a new playbook."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
@@ -9,11 +9,13 @@ import acebench
 from acebench_methods import prompting, similarity
 
 ID = re.compile(r"\b[A-Za-z][\w&]{0,30}-\d{1,9}\b")
+_MENTION = re.compile(rf" ?(?P<open>[\[(])?(?P<id>{ID.pattern})(?(open)[\])])")
 OTHERS = "OTHERS"
 SECTIONS = ("STRATEGIES", "RULES AND FACTS", "FORMULAS", "CODE AND TOOLS", "MISTAKES", OTHERS)
 INDENT = "    "  # of a bullet's further lines, so that none can pass for a heading or a bullet
 # Removing a bullet spoils a provider's cache from there on, so prune seldom and leave room.
 _PRUNE_TO = 0.9
+_LEAST_WORTH = -1  # one harmful tag may be the Reflector's mistake
 
 
 @attrs.frozen(kw_only=True)
@@ -30,8 +32,7 @@ class Bullet:
         return self.helpful - self.harmful
 
     def __str__(self) -> str:
-        """The id comes last: where lines begin with one, a small model begins its answer so."""
-        return f"- {self.text} ({self.id})".replace("\n", "\n" + INDENT)
+        return _item(f"{self.text} ({self.id})")
 
 
 @attrs.frozen(kw_only=True)
@@ -43,14 +44,35 @@ class Playbook:
     issued: int = 0
 
     def __str__(self) -> str:
-        """The view for prompts, which a new bullet only extends: no counters, oldest first."""
+        """The Curator's view."""
+        return self._listed(str)
+
+    def for_agent(self) -> str:
+        """It has no ids, so none can end up in an answer."""
+        return self.without_ids(self._listed(lambda bullet: _item(bullet.text)))
+
+    def _listed(self, line: Callable[[Bullet], str]) -> str:
+        """Oldest first and without counters, so that a new bullet only extends a cached prompt."""
         lines, section = [], None
         for bullet in self.bullets:
             if bullet.section != section:
                 section = bullet.section
                 lines.append(f"## {section}")
-            lines.append(str(bullet))
+            lines.append(line(bullet))
         return "\n".join(lines) or "(empty so far)"
+
+    def without_ids(self, text: str) -> str:
+        """Less the ids that this playbook has or once had, as where a bullet refers to another."""
+        prefixes = {_prefix(section) for section in self.sections}
+        prefixes |= {bullet.id.rpartition("-")[0] for bullet in self.bullets}
+        ids = {bullet.id.lower() for bullet in self.bullets}
+        known = re.compile(rf"(?:{'|'.join(map(re.escape, prefixes))})-\d{{5}}", re.IGNORECASE)
+
+        def kept(found: re.Match[str]) -> str:
+            is_id = found["id"].lower() in ids or known.fullmatch(found["id"])
+            return "" if is_id else found[0]
+
+        return _MENTION.sub(kept, text)
 
     @property
     def tokens(self) -> int:
@@ -67,46 +89,28 @@ class Playbook:
     def add(self, bullet: Bullet) -> "Playbook":
         """Append the bullet under a fresh id, which starts as the others in its section do."""
         siblings = [each.id for each in self.bullets if each.section == bullet.section]
-        letters = re.sub("[^a-z]", "", bullet.section.lower())[:3] or "sec"
-        prefix = siblings[-1].rpartition("-")[0] if siblings else letters
+        prefix = siblings[-1].rpartition("-")[0] if siblings else _prefix(bullet.section)
         fresh = attrs.evolve(bullet, id=f"{prefix}-{self.issued + 1:05}")
         return attrs.evolve(self, bullets=(*self.bullets, fresh), issued=self.issued + 1)
 
-    def tag(self, tags: Iterable[Mapping[str, str]]) -> "Playbook":
-        """Count the last tag given to each bullet."""
-        last = {bullet.id: tag["tag"] for tag in tags for bullet in self.named_in(tag["id"])}
+    def tag(self, tags: Mapping[str, str]) -> "Playbook":
+        """Count a tag, "helpful" or "harmful", for each of these ids."""
         return self.holding(
             attrs.evolve(
                 bullet,
-                helpful=bullet.helpful + (last[bullet.id] == "helpful"),
-                harmful=bullet.harmful + (last[bullet.id] == "harmful"),
+                helpful=bullet.helpful + (tags[bullet.id] == "helpful"),
+                harmful=bullet.harmful + (tags[bullet.id] == "harmful"),
             )
-            if bullet.id in last
+            if bullet.id in tags
             else bullet
             for bullet in self.bullets
         )
-
-    def apply(self, operation: Mapping[str, str]) -> "Playbook | None":
-        """The playbook after one add, update or remove, or None if that makes no sense."""
-        text = self._wording(operation.get("text", ""))
-        if operation["op"] == "add":
-            added = Bullet(id="", section=operation["section"], text=text)
-            return self.add(added) if text else None
-        named = self.named_in(operation["id"])
-        if len(named) != 1:
-            return None
-        [old] = named
-        if operation["op"] == "remove":
-            return self.holding(bullet for bullet in self.bullets if bullet is not old)
-        if not text:
-            return None
-        return self.holding(_reworded(old, text) if each is old else each for each in self.bullets)
 
     def rewrite(self, items: Iterable[Mapping[str, str]]) -> "Playbook":
         """Only these bullets. One that names an old id keeps that id and its counters."""
         book = self.holding([])
         for item in items:
-            if not (text := self._wording(item["text"])):
+            if not (text := self.wording(item["text"])):
                 continue
             named = self.named_in(item["id"])
             if named and not book.named_in(named[0].id):
@@ -125,8 +129,12 @@ class Playbook:
             for bullet in self.bullets
         )
 
-    def merge(self, changed: Sequence[str], threshold: float) -> "Playbook":
-        """Merge each of these ids with its near-duplicate, under the older id. Counters add."""
+    def merge(self, changed: Sequence[str], threshold: float, *, corrects: bool) -> "Playbook":
+        """Merge each of these ids with its near-duplicate, under the older id. Counters add.
+
+        After a mistake, the few words that differ are likely what `corrects` it. They replace the
+        older text or, if that has earned its place, stay beside it until the counters decide.
+        """
         bullets = {bullet.id: bullet for bullet in self.bullets}
         for name in changed:
             others = [bullet for bullet in bullets.values() if bullet.id != name]
@@ -139,7 +147,10 @@ class Playbook:
             if max(alike) >= threshold:
                 pair = name, others[alike.index(max(alike))].id
                 older, newer = (bullet for bullet in bullets.values() if bullet.id in pair)
-                if older.harmful:  # then the few words that differ are likely a correction
+                differs = older.text.casefold().split() != newer.text.casefold().split()
+                if corrects and differs and older.worth > 0:
+                    continue
+                if differs and (corrects or older.worth < 0):
                     older = attrs.evolve(_reworded(older, newer.text), vector=newer.vector)
                 bullets[older.id] = attrs.evolve(
                     older,
@@ -148,6 +159,9 @@ class Playbook:
                 )
                 del bullets[newer.id]
         return self.holding(bullets.values())
+
+    def without_harmful(self) -> "Playbook":
+        return self.holding(bullet for bullet in self.bullets if bullet.worth >= _LEAST_WORTH)
 
     def prune(self, max_tokens: int) -> "Playbook":
         """Past the size, drop the bullets of least worth, and the oldest among equals."""
@@ -162,12 +176,20 @@ class Playbook:
             book = book.holding(bullet for bullet in book.bullets if bullet is not doomed)
         return book
 
-    def _wording(self, text: str) -> str:
+    def wording(self, text: str) -> str:
         """A model's text for a bullet, less the dash and id that it may copy from the prompt."""
         text = tidy(text)
         for bullet in self.named_in(text):
             text = text.removeprefix("- ").removesuffix(f"({bullet.id})").strip()
         return text
+
+
+def _item(text: str) -> str:
+    return f"- {text}".replace("\n", "\n" + INDENT)
+
+
+def _prefix(section: str) -> str:
+    return re.sub("[^a-z]", "", section.lower())[:3] or "sec"
 
 
 def _reworded(bullet: Bullet, text: str) -> Bullet:

@@ -1,27 +1,28 @@
 """The Reflector: from an episode to an insight and tags, refined over a few rounds."""
 
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 import acebench
-from acebench_methods import prompting, similarity
+from acebench_methods import outcome, prompting, similarity
 from acebench_methods.ace.playbook import Playbook
 
-_MOST_TAGS = 20
-_NEAREST = 3
+_NEAREST = 4
 
 
 @attrs.frozen(kw_only=True)
 class Reflection:
-    error: str
+    """`tags` has "helpful" or "harmful", by bullet id."""
+
     cause: str
     insight: str
-    tags: list[dict[str, str]]
+    tags: dict[str, str]
 
     def __str__(self) -> str:
-        return f"Error: {self.error}\nCause: {self.cause}\nInsight: {self.insight}"
+        return f"Cause: {self.cause}\nInsight: {self.insight}"
 
 
 def reflect(
@@ -36,9 +37,8 @@ def reflect(
             if episode.score == 1:
                 break
             if episode.score is not None:
-                hint = prompting.prompt(
-                    __package__, "retry", context=context.text, insight=reflection.insight
-                )
+                insight = book.without_ids(reflection.insight)
+                hint = prompting.prompt(__package__, "retry", context=context.text, insight=insight)
                 episode = episode.retry(attrs.evolve(context, text=hint))
                 if episode.score == 1:
                     break
@@ -47,29 +47,36 @@ def reflect(
             later = _ask(book, episode, model, chars, earlier)
             if later.insight.strip() in ("", reflection.insight.strip()):
                 break
-            reflection = attrs.evolve(later, tags=[*reflection.tags, *later.tags])
+            reflection = attrs.evolve(later, tags=reflection.tags | later.tags)
     return reflection
 
 
 def evidence(book: Playbook, episode: acebench.Episode) -> tuple[str, dict[str, Any]]:
-    """The episode with the bullets to judge, and the schema of their tags."""
-    bullets = book.named_in(episode.trace)[:_MOST_TAGS]
-    title = "Bullets that the agent cited"
-    if not bullets:
-        # Many tasks leave no room to cite, and the counters would never move.
-        texts = [bullet.text for bullet in book.bullets]
-        near = similarity.nearest(f"{episode.task.input}\n{episode.trace}", texts, _NEAREST)
-        bullets = [book.bullets[at] for at in near]
-        title = "Bullets that the agent may have used"
-    lines = "\n".join(map(str, bullets))
-    parts = [f"{title}:\n{lines}" if bullets else "", str(episode)]
-    if episode.score is None:
-        parts.append(prompting.prompt(__package__, "ungraded"))
+    """The episode with the bullets to judge, and the schema's properties for their tags.
+
+    The agent is shown no ids and so cites none. The bullets closest to its attempt stand in. A tag
+    may not go against the verdict: a small model blames bullets even for right answers.
+    """
+    texts = [bullet.text for bullet in book.bullets]
+    near = similarity.nearest(f"{episode.task.input}\n{episode.trace}", texts, _NEAREST)
+    bullets = [book.bullets[at] for at in near]
+    lines = "\n".join(map(str, bullets)) or "(none yet)"
+    shown = f"The playbook's closest bullets:\n{lines}\n\n{outcome.described(episode)}"
     ids = [bullet.id for bullet in bullets] or ["none"]  # servers refuse an empty enum
-    tag = prompting.record(
-        id=prompting.choice(*ids), tag=prompting.choice("helpful", "harmful", "neutral")
-    )
-    return "\n\n".join(filter(None, parts)), prompting.array(tag, len(ids))
+    listed = prompting.array(prompting.choice(*ids), len(ids))
+    allowed = {"helpful": episode.score != 0, "harmful": episode.score != 1}
+    return shown, {tag: listed for tag, is_allowed in allowed.items() if is_allowed}
+
+
+def tags_of(reply: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, str]:
+    """A bullet that is in both lists gets no tag.
+
+    When no bullet applies, a small model blames them all. So blame on most of them is ignored.
+    """
+    helpful, harmful = set(reply.get("helpful", ())), set(reply.get("harmful", ()))
+    if harmful and len(harmful) > max(1, schema["harmful"]["maxItems"] / 2):
+        harmful = set()
+    return dict.fromkeys(helpful - harmful, "helpful") | dict.fromkeys(harmful - helpful, "harmful")
 
 
 def _ask(
@@ -77,8 +84,14 @@ def _ask(
 ) -> Reflection:
     shown, tags = evidence(book, episode)
     text = prompting.string(chars)
-    schema = prompting.record(error=text, cause=text, insight=text, tags=tags)
     asked = prompting.prompt(
-        __package__, "reflector", evidence=shown, earlier=earlier, words=prompting.words(chars)
+        __package__,
+        "reflector",
+        tags=prompting.prompt(__package__, "tags"),
+        evidence=shown,
+        earlier=earlier,
+        words=prompting.words(chars),
     )
-    return Reflection(**model.ask_json(asked, schema, role="reflector"))
+    schema = prompting.record(cause=text, insight=text, **tags)
+    reply = model.ask_json(asked, schema, role="reflector")
+    return Reflection(cause=reply["cause"], insight=reply["insight"], tags=tags_of(reply, tags))

@@ -6,7 +6,7 @@ import attrs
 from attrs.validators import ge
 
 import acebench
-from acebench_methods import prompting, similarity
+from acebench_methods import outcome, prompting, similarity
 
 _EMPTY = "(empty so far)"
 _KEPT_CHARS = 4000
@@ -51,11 +51,13 @@ class Cheatsheet:
 
     def update(self, state: Memory, episode: acebench.Episode, model: acebench.Model) -> Memory:
         if self.mode == "cumulative":
-            return attrs.evolve(state, sheet=self._write(state.sheet, model, episode=episode))
+            sheet = self._write(state.sheet, model, episode=outcome.described(episode))
+            return attrs.evolve(state, sheet=sheet)
         text = prompting.clip(episode.task.input, _KEPT_CHARS)
-        outcome = attrs.evolve(episode, task=acebench.Task(id=episode.task.id, input=""))
+        rest = attrs.evolve(episode, task=acebench.Task(id=episode.task.id, input=""))
+        result = prompting.clip(outcome.described(rest), _KEPT_CHARS)
         [vector] = similarity.embed([text], model)
-        new = Past(input=text, outcome=prompting.clip(str(outcome), _KEPT_CHARS), vector=vector)
+        new = Past(input=text, outcome=result, vector=vector)
         past = (*(each for each in state.past if each.input != text), new)
         # `recall` may not change the state, so the sheet that it wrote comes back in the episode.
         sheet = episode.context.text.removeprefix(_header())

@@ -6,7 +6,7 @@ import attrs
 from attrs.validators import ge
 
 import acebench
-from acebench_methods import prompting, startfile
+from acebench_methods import outcome, prompting, startfile
 
 _FILES = ("findings.md", "scratchpad.md", "working.md")
 _ENTRY_CHARS = 1000
@@ -54,7 +54,7 @@ class Notes:
             __name__,
             "reflector",
             scratchpad=scratchpad or "(empty)",
-            episode=episode,
+            episode=outcome.described(episode),
             words=prompting.words(chars),
         )
         schema = prompting.record(mistake=entry, finding=entry, hypothesis=entry)
