@@ -140,12 +140,12 @@ def test_a_tag_does_not_change_the_agents_prompt(ace):
 
 def test_the_agent_is_never_shown_an_id(ace):
     played = ace(
-        start=START + "[cal-00008] Unlike [CAL-00007] and str-00003, use form W-2 or ISO-90001.",
+        start=START + "[cal-00008] Unlike [CAL-00007] and str-00003, use form W-2 or FOR-90001.",
         options={"rounds": 2},
         reflector=[reflection("Do not follow (str-00002), but carry.")],
     )
     first, retry = played.asked["generator"]
-    assert "- Unlike and, use form W-2 or ISO-90001." in first
+    assert "- Unlike and, use form W-2 or FOR-90001." in first
     assert "Do not follow, but carry." in retry
     assert "0000" not in first + retry
 
@@ -301,6 +301,12 @@ def test_after_a_mistake_a_near_duplicate_is_taken_for_a_correction(ace, answer,
         curator=[delta(add(NEW, "FORMULAS"))],
     )
     assert [line.partition(" :: ")[2] for line in played.bullets] == texts
+
+
+def test_a_lesson_that_a_mistake_brings_back_becomes_the_later_one(ace):
+    played = ace(tasks=2, curator=[delta(add("Read the question twice.")), delta()])
+    first, second = (re.findall("Read|Margin", prompt) for prompt in played.asked["generator"])
+    assert (first, second) == (["Read", "Margin"], ["Margin", "Read"])
 
 
 def test_an_embedder_merges_paraphrases_and_embeds_each_bullet_once(ace):

@@ -64,13 +64,13 @@ class Playbook:
     def without_ids(self, text: str) -> str:
         """Less the ids that this playbook has or once had, as where a bullet refers to another."""
         prefixes = {_prefix(section) for section in self.sections}
-        prefixes |= {bullet.id.rpartition("-")[0] for bullet in self.bullets}
+        prefixes |= {bullet.id.lower().rpartition("-")[0] for bullet in self.bullets}
         ids = {bullet.id.lower() for bullet in self.bullets}
-        known = re.compile(rf"(?:{'|'.join(map(re.escape, prefixes))})-\d{{5}}", re.IGNORECASE)
 
         def kept(found: re.Match[str]) -> str:
-            is_id = found["id"].lower() in ids or known.fullmatch(found["id"])
-            return "" if is_id else found[0]
+            prefix, _, number = found["id"].lower().rpartition("-")
+            was_issued = prefix in prefixes and len(number) == 5 and int(number) <= self.issued
+            return "" if was_issued or found["id"].lower() in ids else found[0]
 
         return _MENTION.sub(kept, text)
 
@@ -134,6 +134,7 @@ class Playbook:
 
         After a mistake, the few words that differ are likely what `corrects` it. They replace the
         older text or, if that has earned its place, stay beside it until the counters decide.
+        The merged bullet then goes last, since the agent is told to follow the later of two.
         """
         bullets = {bullet.id: bullet for bullet in self.bullets}
         for name in changed:
@@ -158,6 +159,8 @@ class Playbook:
                     harmful=older.harmful + newer.harmful,
                 )
                 del bullets[newer.id]
+                if corrects:
+                    bullets[older.id] = bullets.pop(older.id)
         return self.holding(bullets.values())
 
     def without_harmful(self) -> "Playbook":
