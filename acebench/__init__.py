@@ -28,7 +28,7 @@ from acebench.hookspecs import hookimpl
 from acebench.rules import Violation
 
 if TYPE_CHECKING:
-    from acebench.api import check, compare, run, verify
+    from acebench.api import check, compare, load, run, verify
 
 __all__ = [
     "Agent",
@@ -59,6 +59,7 @@ __all__ = [
     "check",
     "compare",
     "hookimpl",
+    "load",
     "run",
     "verify",
 ]

@@ -10,6 +10,7 @@ from acebench.conformance.checks import Files, quick
 from acebench.conformance.checks import check as check
 from acebench.errors import Error, Stopped, UsageError
 from acebench.execution.cell import Executor
+from acebench.experiment.command import command_line
 from acebench.experiment.options import Options, options_from, with_config
 from acebench.experiment.plan import Plan, planned
 from acebench.experiment.precheck import checked
@@ -17,6 +18,7 @@ from acebench.experiment.resume import earlier_run
 from acebench.experiment.schedule import execute, executors_for
 from acebench.experiment.suite import read_suite
 from acebench.experiment.suite_plan import planned_tasks, read_asked
+from acebench.report.loaded import load as load
 from acebench.report.progress import Bars
 from acebench.report.publish import publish, publish_suite
 from acebench.results.cells import RunScores
@@ -51,20 +53,24 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     Unless every cell finishes, it raises an `acebench.Error`, whose `summary` has the results so
     far.
     """
-    given = with_config({"method": method, **options})
-    summary, error = (_run_suite if "suite" in given else _run_one)(given, progress)
+    arguments = {"method": method, **options}
+    given = with_config(arguments)
+    summary, error = (_run_suite if "suite" in given else _run_one)(given, arguments, progress)
     if error is not None:
         error.summary = summary
         raise error
     return summary
 
 
-def _run_one(given: Mapping[str, Any], progress: bool) -> tuple[Summary, Error | None]:
+def _run_one(
+    given: Mapping[str, Any], arguments: Mapping[str, Any], progress: bool
+) -> tuple[Summary, Error | None]:
     options = options_from(given)
     _repair(options)
     with planned(options) as plan, _ready({"": plan}) as (plans, executors), claim(plan.folder):
+        command = command_line({**arguments, "out": plan.folder})
         with Bars(shown=progress) as bars:
-            error = execute(plans, executors, bars.watch)
+            error = execute(plans, executors, bars.watch, command)
         if not (plan.folder / "run.json").exists():
             raise gone(plan.folder)
         scores = RunScores(Run(plan.folder))
@@ -75,7 +81,9 @@ def _run_one(given: Mapping[str, Any], progress: bool) -> tuple[Summary, Error |
     return summary_of(scores, current_only=True), error
 
 
-def _run_suite(given: Mapping[str, Any], progress: bool) -> tuple[SuiteSummary, Error | None]:
+def _run_suite(
+    given: Mapping[str, Any], arguments: Mapping[str, Any], progress: bool
+) -> tuple[SuiteSummary, Error | None]:
     asked = read_asked(given)
     folder = asked.folder
     for options in asked.tasks.values():
@@ -90,15 +98,19 @@ def _run_suite(given: Mapping[str, Any], progress: bool) -> tuple[SuiteSummary, 
         config = asked.config(plans)
         write_suite(folder, config)
         others = [folder / name for name in config.tasks if name not in plans]
+        spent, command = (
+            map(Run, filter(is_run, others)),
+            command_line({**arguments, "out": folder}),
+        )
         with Bars(shown=progress) as bars:
-            error = execute(plans, executors, bars.watch, map(Run, filter(is_run, others)))
+            error = execute(plans, executors, bars.watch, command, spent)
         if not is_suite(folder):
             raise gone(folder)
         whole = suite_results(SuiteRun(folder))
         try:
             for task in whole.runs:
                 publish(task.scores, whole.summary.tasks[task.task])
-            publish_suite(whole.summary)
+            publish_suite(whole)
         except Stopped as full_disk:
             error = error or full_disk
     return last_command(whole), error

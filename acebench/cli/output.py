@@ -60,7 +60,6 @@ class Group(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         logger, notes = logging.getLogger("acebench"), _Notes()
-        ctx.meta["arguments"] = list(ctx.args)
         logger.addHandler(notes)
         if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it is not UTF-8
             sys.stdout.reconfigure(errors="backslashreplace")

@@ -25,8 +25,13 @@ FORMATS = ("pdf", "png", "svg", "none")
     metavar="FORMATS",
     help="pdf, png, svg or none. [default: pdf,png]",
 )
+@click.option(
+    "--steps/--no-steps", default=True, help="Write steps.csv, with every answer. [default: steps]"
+)
 @json_option
-def report(folders: Sequence[Path], out: Path | None, figures: str, as_json: bool) -> None:
+def report(
+    folders: Sequence[Path], out: Path | None, figures: str, steps: bool, as_json: bool
+) -> None:
     """Write the page, tables and figures of a run, a suite, or several as one table."""
     from acebench.runlog.files import exporting
     from acebench.runlog.suite import is_suite
@@ -42,15 +47,17 @@ def report(folders: Sequence[Path], out: Path | None, figures: str, as_json: boo
     folders, formats = list(dict.fromkeys(folders)), [each for each in formats if each != "none"]
     write = _several if folders[1:] or is_suite(folders[0]) else _one
     with exporting():
-        say(f"Exports: {write(folders, out, formats, as_json)}")
+        say(f"Exports: {write(folders, out, formats, steps, as_json)}")
 
 
-def _one(folders: Sequence[Path], out: Path | None, formats: list[str], as_json: bool) -> Path:
+def _one(
+    folders: Sequence[Path], out: Path | None, formats: list[str], steps: bool, as_json: bool
+) -> Path:
     from acebench.cli.terminal import print_summary
     from acebench.report.publish import export
     from acebench.runlog.reader import Run
 
-    summary, written = export(Run(folders[0]), out, formats)
+    summary, written = export(Run(folders[0]), out, formats, steps=steps)
     if as_json:
         print_json(summary.to_json())
     else:
@@ -58,7 +65,9 @@ def _one(folders: Sequence[Path], out: Path | None, formats: list[str], as_json:
     return written
 
 
-def _several(folders: Sequence[Path], out: Path | None, formats: list[str], as_json: bool) -> Path:
+def _several(
+    folders: Sequence[Path], out: Path | None, formats: list[str], steps: bool, as_json: bool
+) -> Path:
     from acebench.cli.terminal import print_suite
     from acebench.report.publish import export_suite
     from acebench.results.suite import joint_results, suite_results
@@ -70,7 +79,7 @@ def _several(folders: Sequence[Path], out: Path | None, formats: list[str], as_j
         found = joint_results([SuiteRun(f) if is_suite(f) else Run(f) for f in folders], str(out))
     else:
         out, found = out or folders[0] / "report", suite_results(SuiteRun(folders[0]))
-    export_suite(found.summary, out, formats, found.runs if found.summary.suite else ())
+    export_suite(found, out, formats, steps=steps)
     if as_json:
         print_json(found.summary.to_json())
     else:

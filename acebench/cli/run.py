@@ -2,12 +2,10 @@
 
 import contextlib
 import itertools
-import json
-import shlex
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -87,6 +85,7 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> None:
     """Measure methods against the baseline."""
     from acebench import api
+    from acebench.experiment.command import command_line
     from acebench.results.summary import Summary
 
     options = {key: value for key, value in flags.items() if value != ()}
@@ -109,11 +108,15 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
                 say(f"Error: {reason}")
         if not isinstance(error, Stopped):
             raise
-        say(f"Stopped: {error}\nTo go on: {_resume(ctx, flags, error.summary.out)}")
+        command = command_line(options | {"out": error.summary.out, "json": as_json})
+        say(f"Stopped: {error}\nTo go on: {command}")
+        if flags["max_calls"] is not None or flags["max_cost"] is not None:
+            say("(Raise the budget first, if it is spent.)")
         ctx.exit(error.exit_code)
     _show(summary, as_json)
     if isinstance(summary, Summary) and (seeds := _more_seeds(summary)):
-        command = _command(ctx, flags, summary.out, seeds)
+        same = {name: value for name, value in options.items() if name != "seeds"}
+        command = command_line(same | {"out": summary.out, "json": as_json, "seeds": seeds})
         click.echo(f"For a verdict, add seeds: {escape_controls(command)}", err=as_json)
     return None
 
@@ -146,28 +149,6 @@ def _show(summary: "Summary | SuiteSummary", as_json: bool) -> None:
         print_summary(summary)
     else:
         print_suite(summary, Path(summary.out, "report.html"))
-
-
-def _resume(ctx: click.Context, flags: dict[str, Any], out: str) -> str:
-    command = _command(ctx, flags, out)
-    capped = flags["max_calls"] is not None or flags["max_cost"] is not None
-    return f"{command}\n(Raise the budget first, if it is spent.)" if capped else command
-
-
-def _command(ctx: click.Context, flags: dict[str, Any], out: str, seeds: Sequence[int] = ()) -> str:
-    """The same command in the same folder, perhaps with other `seeds`."""
-    from acebench.models.backends.openai.endpoint import Endpoint
-
-    words = ["acebench", "run", *ctx.meta["arguments"], *([] if flags["out"] else ["--out", out])]
-    if seeds:
-        pairs = itertools.pairwise(["", *words])
-        words = [w for last, w in pairs if "--seeds" not in (last, w.partition("=")[0])]
-        words += ["--seeds", ",".join(map(str, seeds))]
-    # The URL or an extra request field may hold a key.
-    with contextlib.suppress(Error):
-        endpoint = Endpoint(flags["base_url"], json.loads(flags["set"].get("model.extra", "{}")))
-        words = [endpoint.hide(word) for word in words]
-    return shlex.join(words)
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ from acebench.experiment.plan import Plan
 from acebench.models.budget import Budget
 from acebench.protocol.pool import Pool
 from acebench.rules import Violation
+from acebench.runlog.commands import note_command
 from acebench.runlog.config import Cell, Config
 from acebench.runlog.damage import Damaged
 from acebench.runlog.reader import CellLog, Run, is_run
@@ -42,14 +43,15 @@ def execute(
     plans: Mapping[str, Plan],
     executors: Mapping[str, Executor],
     watch: Watch,
+    command: str,
     spent: Iterable[Run] = (),
 ) -> Error | None:
     """Run what is not finished, in claimed folders. Return what went wrong, if anything.
 
     `plans` are by task. They share one budget, which also counts what other runs have `spent`.
-    `watch(task, cell, done, total)` is told of each prediction.
+    `watch(task, cell, done, total)` is told of each prediction. The `command` is what resumes them.
     """
-    opened = {task: _open(plan) for task, plan in plans.items()}
+    opened = {task: _open(plan, command) for task, plan in plans.items()}
     begun = {task: earlier for task, (_, earlier) in opened.items() if earlier}
     logs = (log for run in (*begun.values(), *spent) for log in run.logs.values())
     options = next(iter(plans.values())).options
@@ -145,7 +147,7 @@ def _executor(plan: Plan, meters: Meters) -> Iterator[Executor]:
         yield executor
 
 
-def _open(plan: Plan) -> tuple[Config, Run | None]:
+def _open(plan: Plan, command: str) -> tuple[Config, Run | None]:
     """Write the configuration and samples, and return it with what the folder held before."""
     folder = plan.folder
     earlier = resume.earlier_run(folder, plan.config)
@@ -158,6 +160,7 @@ def _open(plan: Plan) -> tuple[Config, Run | None]:
     remove_results(folder)
     config = attrs.evolve(config, test_uses=resume.test_uses(folder, config))
     write_config(folder, config)
+    note_command(folder, config.current, command)
     return config, earlier
 
 

@@ -82,7 +82,7 @@ def _rehearsal(plan: Plan) -> dict[tuple[str, str | None], _Rate]:
         try:
             with planned(_small(plan, Path(folder, "run"))) as small:
                 with executors_for({"": small}) as executors:
-                    execute({"": small}, executors, lambda *_: None)
+                    execute({"": small}, executors, lambda *_: None, command="")
                 logs = Run(small.folder).logs.values()
         except Error:
             return {}

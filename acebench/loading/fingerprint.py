@@ -55,8 +55,13 @@ def first_party_digest(factory: Any) -> str:
 
 
 def _imported_from(package: str, source: bytes) -> list[str]:
-    imports = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom))
-    return sorted({each.name for node in imports if node.module == package for each in node.names})
+    """The package's own modules that the source imports."""
+    paths = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            within = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            paths += [f"{within}{each.name}".split(".") for each in node.names]
+    return sorted({path[1] for path in paths if path[0] == package and path[1:]})
 
 
 def files_digest(files: list[Path]) -> str:

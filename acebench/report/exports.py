@@ -10,10 +10,10 @@ from typing import Any
 import attrs
 
 from acebench.report.names import heading, run_marks
+from acebench.report.rows import flat_rows, overall_rows, summary_rows, task_rows
 from acebench.report.tables import WORSE, Column, Table, worded
 from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
 from acebench.report.tables.summary import summary_tables
-from acebench.results.marks import TAINTS
 from acebench.results.suite import SuiteSummary
 from acebench.results.summary import Summary
 from acebench.text import escape_controls, one_line, tagged
@@ -42,7 +42,7 @@ def table_files(summary: Summary) -> dict[str, str]:
         "results.md": _markdown(heading(summary), tables, notes),
         "results.tex": _latex(heading(summary), tables, notes),
         "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
-    } | {name: _csv(rows) for name, rows in _records(summary).items() if rows}
+    } | {f"{name}.csv": as_csv(rows) for name, rows in summary_rows(summary).items() if rows}
 
 
 def suite_files(summary: SuiteSummary) -> dict[str, str]:
@@ -53,21 +53,12 @@ def suite_files(summary: SuiteSummary) -> dict[str, str]:
         attrs.evolve(table, title=tagged(table.title, ", ".join(marks)))
         for table in suite_tables(summary)
     ]
-    overall = [
-        row | {"marks": [*marks, *(each for each in row["marks"] if each != "mock")]}
-        for row in data["overall"]
-    ]
-    cells = [
-        {"task": task} | row
-        for task, each in summary.tasks.items()
-        for row in _records(each)["results.csv"]
-    ]
     return {
         "results.md": _markdown(title, tables, summary.notes),
         "results.tex": _latex(title, tables, summary.notes),
         "results.json": json.dumps(data, indent=1) + "\n",
-        "results.csv": _csv(overall),
-        "tasks.csv": _csv(cells),
+        "results.csv": as_csv(overall_rows(summary)),
+        "tasks.csv": as_csv(task_rows(summary)),
     }
 
 
@@ -141,54 +132,11 @@ def _latex(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
     return "\n\n".join([rf"% Needs \usepackage{{{packages}}}.", *floats, listed]) + "\n"
 
 
-def _records(summary: Summary) -> dict[str, list[dict[str, Any]]]:
-    data = summary.to_json()
-    run = {key: data[key] for key in ("model", "dataset", "split")}
-    results, stages = [], []
-    for row in data["results"]:
-        name = {key: row[key] for key in ("cell", "label", "feedback", "seed", "marks")}
-        stages += [name | each for each in row["cost"].pop("stages")]
-        results.append(run | row | {"options": json.dumps(row["options"], ensure_ascii=False)})
-    marks = {"marks": run_marks(summary)}
-    return {
-        "results.csv": results,
-        "stages.csv": stages,
-        "studies.csv": [each | marks for each in data["studies"]],
-        "seeds.csv": [_with_marks(each, summary) for each in data["spreads"]],
-        "comparisons.csv": [each | marks for each in data["comparisons"]],
-        "study_seeds.csv": [each | marks for each in data["study_spreads"]],
-    }
-
-
-def _with_marks(row: dict[str, Any], summary: Summary) -> dict[str, Any]:
-    """The run's, but for other methods' taints, and then its own."""
-    shared = [mark for mark in run_marks(summary) if mark not in TAINTS]
-    own = [mark for mark in row["marks"] if mark != "mock"]
-    return row | {"marks": list(dict.fromkeys([*shared, *own]))}
-
-
-def _flat(name: str, value: Any) -> Iterable[tuple[str, Any]]:
-    """Nested keys are joined by dots, and an interval is two columns."""
-    if name.endswith("_interval") and name.startswith(
-        ("gain", "effect", "difference", "transfer.")
-    ):
-        value = dict(zip(("low", "high"), value or (None, None), strict=True))
-    if isinstance(value, dict):
-        for key, inner in value.items():
-            yield from _flat(f"{name}.{key}".removeprefix("."), inner)
-    else:
-        yield name, "; ".join(value) if isinstance(value, list) else value
-
-
-def _csv(records: Sequence[Mapping[str, Any]]) -> str:
-    rows = [dict(_flat("", record)) for record in records]
-    columns = list(dict.fromkeys(name for row in rows for name in row))
-    nested = {name.partition(".")[0] for name in columns if "." in name}
-    columns = [name for name in columns if name not in nested]
-    file = io.StringIO()
+def as_csv(records: Iterable[Mapping[str, Any]]) -> str:
+    rows, file = flat_rows(records), io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(map(_csv_value, columns))
-    writer.writerows([_csv_value(row.get(name)) for name in columns] for row in rows)
+    writer.writerows(map(_csv_value, row) for row in rows[:1])
+    writer.writerows(map(_csv_value, row.values()) for row in rows)
     return file.getvalue()
 
 

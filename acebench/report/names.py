@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from operator import attrgetter
+from urllib.parse import urlencode
 
 from acebench.results.cells import Result
 from acebench.results.marks import TAINTS, TUNED
@@ -34,6 +35,11 @@ def run_marks(summary: Summary) -> list[str]:
 def cell_name(title: str, feedback: str | None, seed: int | None) -> str:
     """Such as `ace, label, seed 1`. A feedback level or seed that is None is left out."""
     return ", ".join(filter(None, [title, feedback, None if seed is None else f"seed {seed}"]))
+
+
+def view(**state: object) -> str:
+    """The address, within a run's page, of a cell and perhaps a step or a filter."""
+    return f"#{urlencode(state)}"
 
 
 def marked(name: str, marks: Collection[str]) -> str:

@@ -133,6 +133,10 @@ class RunScores:
             self._scores[cell, phase] = {task: made.get(task, 0.0) for task in self.groups[phase]}
         return self._scores[cell, phase]
 
+    def baseline_scores(self, cell: str) -> dict[str, dict[str, float]]:
+        """By phase and task id. The baseline never meets the train split."""
+        return {phase: self.scores(self.baseline(cell), phase) for phase in self.groups}
+
     def to_judge(self, cell: str, phase: str = "test") -> Scores:
         fresh = self.splits.fresh(self.run.logs[cell].cell, phase)
         return Scores(by_task=self.scores(cell, phase), fresh=fresh)

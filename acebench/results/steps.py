@@ -1,18 +1,22 @@
-"""A cell's steps, put together from its records for the page and for `acebench show`."""
+"""A cell's steps, put together from its records for the page, `show` and `load`."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 import attrs
 
 from acebench.canonical import digest, dumps
 from acebench.contracts import Context, Example, Sample
 from acebench.errors import UsageError
+from acebench.results.calls import LoggedCall, Turn, calls_by_step, turns
 from acebench.results.cells import predictions_in_order, rollouts_of
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Rollout, Update
+
+T = TypeVar("T")
 
 _EMPTY = digest(dumps(Context()))
 _FEEDBACK_GIVEN = {
@@ -26,14 +30,33 @@ _FEEDBACK_GIVEN = {
 class StepLog:
     """There is no rollout if recall failed, and no update in a frozen phase.
 
-    `retries` are the attempts that the update asked for.
+    `number` counts from 1, through train, test and transfer. `retries` are the attempts that the
+    update asked for.
     """
 
+    number: int
     prediction: Prediction
     rollout: Rollout | None
     update: Update | None
     retries: tuple[Rollout, ...]
+    calls: Sequence[LoggedCall]
     stateful: bool
+
+    @property
+    def place(self) -> str:
+        """The phase. Where the number differs, also the count within it, which `verify` gives."""
+        made = self.prediction
+        if made.index + 1 == self.number and not made.epoch:
+            return made.phase
+        return place_name(made.phase, made.epoch, made.index)
+
+    @property
+    def turns(self) -> list[Turn]:
+        """Empty unless the agent acted in an environment or a workspace."""
+        if not self.rollout or not self.rollout.exchanges:
+            return []
+        replies = [each.text for each in self.calls if each.call.where.stage == "solve"]
+        return turns(replies, self.rollout.exchanges)
 
     @property
     def answer(self) -> str:
@@ -61,6 +84,11 @@ class StepLog:
         return outcome(self.update, stateful=self.stateful) if self.update else ""
 
 
+def place_name(phase: str, epoch: int, index: int) -> str:
+    """Counted from 1, such as `train step 3 of epoch 2`."""
+    return f"{phase} step {index + 1}" + (f" of epoch {epoch + 1}" if epoch else "")
+
+
 def outcome(update: Update, *, stateful: bool) -> str:
     """What became of an update, in a word or two."""
     if update.error:
@@ -79,18 +107,12 @@ def steps_of(log: CellLog) -> list[StepLog]:
         elif rollout.where.stage == "update":
             retries[key].append(rollout)
     updates = {(each.phase, each.epoch, each.task): each for each in log.of(Update)}
-    steps = []
-    for prediction in predictions_in_order(log):
+    calls, steps = calls_by_step(log), []
+    for number, prediction in enumerate(predictions_in_order(log), 1):
         key = prediction.phase, prediction.epoch, prediction.task
-        parts = solved.get(key), updates.get(key), tuple(retries[key])
-        steps.append(StepLog(prediction, *parts, log.cell.stateful))
+        parts = solved.get(key), updates.get(key), tuple(retries[key]), calls.get(key, ())
+        steps.append(StepLog(number, prediction, *parts, log.cell.stateful))
     return steps
-
-
-def unusable_in_fit(log: CellLog) -> int:
-    """Replies to a method's `fit` and to the agent in its rollouts. No step counts them."""
-    own = sum(each.unusable for each in log.of(Update) if not each.task)
-    return own + sum(each.unusable for each in rollouts_of(log) if each.where.stage == "fit")
 
 
 def samples_by_task(run: Run, use: str) -> dict[str, Sample]:
@@ -99,6 +121,13 @@ def samples_by_task(run: Run, use: str) -> dict[str, Sample]:
     if use in run.config.splits and len(samples) != run.config.splits[use].n:
         raise UsageError(f"{run.folder} is damaged: some of its {use} samples are missing.")
     return samples
+
+
+def sample_of(run: Run, step: StepLog, samples: Mapping[str, T]) -> T:
+    """From those of the step's phase, by task id."""
+    if step.prediction.task not in samples:
+        raise UsageError(f"{run.folder} is damaged: it has no sample for step {step.number}.")
+    return samples[step.prediction.task]
 
 
 def feedback_given(cell: Cell) -> str:
@@ -112,10 +141,7 @@ def contexts(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str
     for empty in sorted(wanted & {"", _EMPTY}):
         wanted.remove(empty)
         yield empty, ""
-    for text in run.texts(cell, wanted) if wanted else ():
-        wanted.remove(text.digest)  # a resumed cell logs its texts again
+    for text in run.texts_once(cell, wanted):
         fields = json.loads(text.body)
         examples = [Example(**each) for each in fields["examples"]]
         yield text.digest, str(Context(text=fields["text"], examples=examples))
-        if not wanted:
-            return

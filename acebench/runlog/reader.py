@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -130,6 +130,15 @@ class Run:
                         raise damaged(segment.path, cause_of(error), damage.DROP) from None
                     assert isinstance(text, Text)
                     yield text
+
+    def texts_once(self, cell: Cell, digests: Iterable[str]) -> Iterator[Text]:
+        """Each of these once, though a resumed cell logs them again. It reads no further."""
+        wanted = set(digests)
+        for text in self.texts(cell, wanted) if wanted else ():
+            wanted.remove(text.digest)
+            yield text
+            if not wanted:
+                return
 
     def journal(self, cell: Cell) -> list[Segment]:
         if cell.id not in self._journals:

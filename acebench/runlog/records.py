@@ -26,7 +26,7 @@ class StepKey:
 
     def __str__(self) -> str:
         task = f", task {self.task}" if self.task else ""
-        return f"{self.phase} phase, epoch {self.epoch}{task}, stage {self.stage}"
+        return f"{self.phase} phase, epoch {self.epoch + 1}{task}, stage {self.stage}"
 
 
 @attrs.frozen(kw_only=True)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import attrs
 
 from acebench.canonical import plain
+from acebench.results.steps import place_name
 from acebench.rules import RULES
 from acebench.runlog.records import Step
 
@@ -135,8 +136,9 @@ def skipped(rule: str, message: str) -> Finding:
 
 
 def name_step(phase: str, epoch: int, index: int, task: str) -> str:
-    where = f"{phase} step {index} (task {task})" if task else "the fit"
-    return f"{where} of epoch {epoch}" if epoch else where
+    if task:
+        return f"{place_name(phase, epoch, index)} (task {task})"
+    return f"the fit of epoch {epoch + 1}" if epoch else "the fit"
 
 
 def to_first_failure(findings: Iterable[Finding], cell: str | None = None) -> Iterator[Finding]:

@@ -97,10 +97,10 @@ def _sequence(passes: _Passes, steps: Sequence[Step]) -> Iterator[Finding]:
         if isinstance(step, Prediction):
             predicted.add(key)
         if step.index != place:
-            yield failed("ORDER-2", f"the shared order has this task at step {place}.", step)
+            yield failed("ORDER-2", f"the shared order has this task at step {place + 1}.", step)
         elif step.task and key not in predicted:
             yield failed("ORDER-1", "the update comes before the prediction.", step)
         elif last is not None and passes.turn(step) < passes.turn(last):
             rule = "ORDER-2" if step.phase == last.phase else "FREEZE-1"
-            yield failed(rule, f"it comes after {last.phase} step {last.index}.", step)
+            yield failed(rule, f"it comes after {last.phase} step {last.index + 1}.", step)
         last = step

@@ -5,6 +5,7 @@ import click
 import pytest
 
 import acebench
+import explained
 import staged
 import toys
 
@@ -49,7 +50,7 @@ def test_after_an_edit_a_part_of_an_id_names_the_new_cell(cli):
 def test_the_list_shows_where_steps_failed(cli):
     staged.run(set={"dataset.size": 4, "staged.fail": "empty"}, feedback=["none"])
     rows = [" ".join(x.split()) for x in cli("show", "runs/a", "--list").stdout.splitlines()]
-    assert sum(bool(re.fullmatch(r"\d test 0 empty 0 changed", row)) for row in rows) == 2
+    assert sum(bool(re.fullmatch(r"\d test 0 1 empty 0 changed", row)) for row in rows) == 2
     assert sum(row.endswith("skipped (empty)") for row in rows) == 1
 
 
@@ -59,6 +60,51 @@ def test_step_zero_has_the_calls_of_a_fit(cli, serve):
     text = cli("show", "run", "--step", 0).stdout
     assert "Call 1 of 3: fit, proposer" in text and "Fit, epoch 1: changed" in text
     assert "No update followed." in cli("show", "run").stdout
+
+
+def test_it_opens_with_the_winner_and_finds_the_samples_that_were_lost(cli, serve):
+    row = explained.online(serve(explained.reply)).results[1]
+    assert cli("show", "run").stdout.startswith(
+        f"With labels, ace rounds=1 scored {row.score:.1%}."
+    )
+    lost = [step for step in explained.steps() if step["score"] < step["baseline_score"]]
+    listed = re.findall(r"(?m)^(\d+) +test", cli("show", "run", "--lost").stdout)
+    assert listed == [str(step["step"]) for step in lost] and len(lost) == row.measures.lost > 0
+    text = cli("show", "run", "--step", listed[0]).stdout
+    assert re.search(rf"The baseline, at its step \d+: score 1 -+\n{lost[0]['label']}\n", text)
+    assert re.search(
+        rf"Changes after this step -+\n(.*\n)+\+- For \w+, answer {lost[0]['label']}", text
+    )
+
+
+def test_a_context_is_printed_bare_as_it_ended_or_at_a_step(cli):
+    staged.run(set={"dataset.size": 3}, feedback=["none"])
+    run = acebench.load("runs/a")
+    assert (
+        cli("show", "runs/a", "--context", "--step=2").stdout == f"{run.context(run.steps[-2])}\n"
+    )
+    assert re.fullmatch(r"(Lesson .*\n){3}", cli("show", "runs/a", "--context").stdout)
+
+
+@pytest.mark.parametrize(("method", "named"), [("icl", True), ("retrieval", False)])
+def test_a_lines_update_is_named_unless_the_method_picks_lines_for_each_task(cli, method, named):
+    acebench.run(method, model="mock", feedback="label", limit=20, out="run", progress=False)
+    third = explained.steps(method=method)[2]["input"].splitlines()[0]
+    text = " ".join(cli("show", "run", "--follow", third).stdout.split())
+    assert ("came with the update of step 3." in text, "does not say" in text) == (named, not named)
+
+
+def test_a_fit_lists_its_candidates(cli, serve):
+    explained.offline(serve(explained.reply))
+    text = cli("show", "run", "--step=0").stdout
+    assert re.search(r"(?m)^2 +[\d.]+% +8 +kept$", text)
+    assert re.search("Candidate 2, kept -+\nFor payments, answer maple.\nFor passwords", text)
+
+
+def test_an_interactive_attempt_has_its_code_and_output_apart(cli, serve):
+    explained.interactive(serve(explained.reply))
+    text = re.sub(" -{3,}", "", cli("show", "run", "--step=1").stdout)
+    assert f"Let me work it out.\n-- Turn 2: code\n{explained.CODE}\n-- Turn 2: output\n" in text
 
 
 def test_a_run_with_no_step_yet_can_be_shown(cli):
@@ -73,6 +119,9 @@ def test_a_run_with_no_step_yet_can_be_shown(cli):
         (["--step", 3], "has steps 1 to 2"),
         (["--step", 0], "has steps 1 to 2"),
         (["--cell", "staged"], "could be any of:\n  staged-label-0-"),
+        (["--follow", "no such text"], "No line of this cell's contexts holds"),
+        (["--cell", "baseline", "--lost"], "has no finished baseline to lose to"),
+        (["--list", "--context"], "Choose one of"),
         (["--cell", "nope"], "Unknown cell 'nope'"),
     ],
 )

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import acebench
 from acebench_methods.ace import Ace, text
-from acebench_methods.ace.playbook import SECTIONS, Playbook
+from acebench_methods.ace.playbook import SECTIONS, Bullet, Playbook
 
 COUNTED = """\
 ## STRATEGIES & INSIGHTS
@@ -80,5 +80,6 @@ PIECES = ["word", " ", "    ", "\n", "\r", "## X", "[a-1] ", "helpful=1 harmful=
 def test_whatever_a_curator_writes_survives_the_file(texts):
     book = Playbook()
     for each in texts:
-        book = book.apply({"op": "add", "section": SECTIONS[0], "text": each}) or book
+        if worded := book.wording(each):
+            book = book.add(Bullet(id="", section=SECTIONS[0], text=worded))
     assert text.read(text.write(book, counters=True), "file") == book

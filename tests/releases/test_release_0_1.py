@@ -67,6 +67,14 @@ def test_every_rule_that_passed_still_passes_under_a_later_version(name, monkeyp
     assert passed(verification.rules) >= passed(VERIFIED[name]), verification.findings
 
 
+def test_editing_one_first_party_method_starts_no_other_afresh():
+    def cells(folder):
+        return {row["cell"] for row in acebench.load(folder).results if row["feedback"] == "label"}
+
+    acebench.run(["retrieval", "ace"], model="mock", limit=1, feedback="label", out="new")
+    assert cells("first-party") < cells("new") and not cells("edited-method") & cells("new")
+
+
 def test_a_run_of_a_method_that_was_edited_since_still_verifies():
     assert acebench.verify("edited-method").ok
 

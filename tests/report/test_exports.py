@@ -40,11 +40,11 @@ def test_every_format_has_the_same_results_metrics_and_marks(cli):
     assert float(records("seeds.csv")[0]["mean"]) == summary.spreads[0].mean
 
 
-def test_a_report_is_made_from_the_log_alone(cli):
+def test_a_report_is_made_from_the_log_and_the_saved_state_alone(cli):
     staged.run(set={"dataset.size": 4})
     page = Path("runs/a/report.html").read_text()
     for path in Path("runs/a").rglob("*"):
-        if path.is_file() and path.name != "run.json" and path.suffix != ".zst":
+        if path.is_file() and path.name not in ("run.json", "state.json") and path.suffix != ".zst":
             path.unlink()
     result = cli("report", "runs/a", "--figures", "none")
     assert result.exit_code == 0 and "Cost per phase, stage and role" in result.stdout

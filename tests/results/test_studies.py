@@ -43,8 +43,8 @@ def test_ablation_and_control_recover_what_each_part_adds(server, capsys):
     }
     assert right(summary)["ace control"] - right(summary)["baseline"] == topics.COUNTS["worded"]
     text = printed(summary, capsys)
-    assert "ace: reflector label 37.5% +17.5 [+4.2, +30.8] better" in text
-    assert "ace: updates label 20.0% +35.0 [+18.7, +51.3] better" in text
+    assert "ace: reflector label 37.5% 55.0% +17.5 [+4.2, +30.8] better" in text
+    assert "ace: updates label 20.0% 55.0% +35.0 [+18.7, +51.3] better" in text
     page = Path("runs/study/report.html").read_text()
     assert 'id="figure-ablation"' in page and 'id="figure-control"' in page
 

@@ -41,8 +41,11 @@ def test_an_agents_rejections_count_in_the_result_and_in_each_step(serve, cli):
     assert staged.notes(summary)["unusable"].text.startswith("6 replies were unusable")
     assert len(re.findall(r"changed +2\n", cli("show", "run", "--list").stdout)) == 2
     assert "Unusable replies: 2." in cli("show", "run", "--step", 2).stdout
-    page = json.loads(gzip.decompress(base64.b64decode(packed_steps(RunScores(Run("run"))))))
-    assert [[step[-1] for step in each["steps"]] for each in page["cells"]] == [[1, 1], [2, 2]]
+    page = json.loads(gzip.decompress(base64.b64decode(packed_steps(RunScores(Run("run"))).data)))
+    assert [[step["unusable"] for step in each["steps"]] for each in page["cells"]] == [
+        [1, 1],
+        [2, 2],
+    ]
 
 
 def test_rejections_in_a_fits_rollouts_belong_to_step_zero(serve, cli):

@@ -15,6 +15,8 @@ FLAGS = (
     "--disable-component-update --disable-sync --remote-debugging-pipe"
 )
 
+KEYS = {"Tab": 9, "Enter": 13, "End": 35, "ArrowRight": 39, "ArrowDown": 40}
+
 
 class Tab:
     def __init__(self, process):
@@ -22,6 +24,7 @@ class Tab:
         self._unread, self.events = b"", []
         target = self.send("Target.createTarget", url="about:blank")
         self._session = self.send("Target.attachToTarget", **target, flatten=True)
+        self.send("Emulation.setFocusEmulationEnabled", enabled=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.send(f"{domain}.enable")
 
@@ -41,15 +44,13 @@ class Tab:
         message, _, self._unread = self._unread.partition(b"\0")
         return json.loads(message)
 
-    def open(self, path, *, scheme="light", width=1200, steps=True):
-        self.events.clear()
+    def open(self, path, view="", *, scheme="light", width=1200, steps=True):
+        self._load("about:blank")  # or another view of the same page would not load it again
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.send("Emulation.setEmulatedMedia", features=features)
         screen = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self.send("Emulation.setDeviceMetricsOverride", **screen)
-        self.send("Page.navigate", url=path.resolve().as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self.events.append(self._receive())
+        self._load(path.resolve().as_uri() + view)
         if not steps:
             return
         self.run("""new Promise((resolve, reject) => {
@@ -57,12 +58,22 @@ class Tab:
             setTimeout(() => reject(new Error("the step browser never opened")), 30000);
         })""")
 
+    def _load(self, url):
+        self.events.clear()
+        self.send("Page.navigate", url=url)
+        while not self.seen("Page.loadEventFired"):
+            self.events.append(self._receive())
+
     def seen(self, method):
         return [event["params"] for event in self.events if event.get("method") == method]
 
     def run(self, script):
         done = self.send(
-            "Runtime.evaluate", expression=script, returnByValue=True, awaitPromise=True
+            "Runtime.evaluate",
+            expression=script,
+            returnByValue=True,
+            awaitPromise=True,
+            userGesture=True,
         )
         assert "exceptionDetails" not in done, done["exceptionDetails"]
         return done["result"].get("value")
@@ -73,11 +84,30 @@ class Tab:
         )
 
     def click(self, selector):
-        self.run(f"document.querySelector({selector!r}).click()")
+        click = "new MouseEvent('click', {bubbles: true, cancelable: true})"
+        self.run(f"document.querySelector({selector!r}).dispatchEvent({click})")
+
+    def unfold(self, selector):
+        """Open every folded part in it."""
+        closed = f"{selector} details:not([open])"
+        self.run(f"""Promise.all([...document.querySelectorAll({closed!r})].map(
+            (each) => new Promise((done) => {{ each.ontoggle = done; each.open = true; }})
+        )).then(() => 0)""")
+
+    def press(self, key):
+        fields = {"key": key, "windowsVirtualKeyCode": KEYS[key], "text": "\r" * (key == "Enter")}
+        for kind in ("keyDown", "keyUp"):
+            self.send("Input.dispatchKeyEvent", type=kind, **fields)
+
+    def back(self):
+        self.run("""new Promise((done) => {
+            addEventListener("hashchange", () => done(), {once: true});
+            history.back();
+        })""")
 
     def enter(self, name, value):
         self.run(f"""{{
-            const field = document.getElementById({name!r});
+            const field = document.querySelector("#{name}, [data-key={name}]");
             field.value = {json.dumps(value)};
             for (const kind of ["input", "change"]) field.dispatchEvent(new Event(kind));
         }}""")

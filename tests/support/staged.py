@@ -1,5 +1,7 @@
 """Runs whose every score, failure and context is staged, for testing how they are reported."""
 
+import random
+
 import attrs
 
 import acebench
@@ -91,6 +93,33 @@ class Staged:
 @attrs.frozen
 class Needy(Staged):
     needs = "label"
+
+
+@attrs.frozen
+class Counting:
+    """Adds a long bullet a step, and changes a counter at the head of every earlier one."""
+
+    def start(self):
+        return 0
+
+    def recall(self, state, task, model):
+        bullets = (random.Random(n).randbytes(500).hex() for n in range(state))
+        return "\n".join(["20", *(f"seen {state} times: {each}" for each in bullets)])
+
+    def update(self, state, episode, model):
+        return state + 1
+
+
+@attrs.frozen
+class Latest:
+    def start(self):
+        return "0"
+
+    def recall(self, state, task, model):
+        return state
+
+    def update(self, state, episode, model):
+        return episode.task.id
 
 
 @acebench.hookimpl

@@ -43,14 +43,14 @@ def test_a_tampering_is_named_by_its_rule(run, name):
     if name.startswith("forged") or name.endswith("steps"):
         assert len(found) == 1
         assert found[0].cell
-        assert f"test step {found[0].step} (task " in found[0].message
+        assert f"test step {found[0].step + 1} (task " in found[0].message
 
 
 def test_the_command_names_the_rule_cell_and_step_and_claims_no_check_it_did_not_do(run, cli):
     TAMPERINGS["forged_update_before_prediction"][1](run)
     result = cli("verify", run)
     assert result.exit_code == 1
-    assert f"ORDER-1 failed in {cell(run).name}:\n  test step 1 " in result.stdout
+    assert f"ORDER-1 failed in {cell(run).name}:\n  test step 2 " in result.stdout
     assert "REPLAY-1  skipped" in result.stdout
     assert max(map(len, result.stdout.splitlines())) <= 80
 

@@ -17,25 +17,50 @@ from acebench.runlog.records import Prediction
 # Okabe and Ito's colours, which stay apart for colour-blind readers, with one more.
 COLOURS = ("#0f7fc0", "#e0690b", "#009e73", "#cc79a7", "#d9a400", "#56b4e9", "#8f6fdc")
 GREY = "#8a8f98"
+FLOOR, BAND = "best constant answer", "lowest to highest seed"
 MAX_SERIES = 2 * len(COLOURS)
 MAX_POINTS = 160
+MAX_LINKS = 60
 
 Line = tuple[tuple[float, float], ...]
+Band = tuple[tuple[float, float, float], ...]
+
+
+@attrs.frozen
+class Link:
+    """A point, and the step that it leads to."""
+
+    x: float
+    y: float
+    cell: str
+    step: int
+
+
+@attrs.frozen
+class _Drawn:
+    lines: tuple[Line, ...]
+    band: Band = ()
+    links: tuple[Link, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
 class Series:
-    """A line of one point is a dot. `solid` is False for dashes and hollow dots."""
+    """A line of one point is a dot. `solid` is False for dashes and hollow dots.
+
+    `band` has each x with the lowest and highest y of any seed.
+    """
 
     name: str
     colour: str
     solid: bool
     lines: tuple[Line, ...]
+    band: Band = ()
+    links: tuple[Link, ...] = ()
 
 
 @attrs.frozen(kw_only=True)
 class Plot:
-    """Plots of one `topic` differ in their feedback level."""
+    """Plots of one `topic` differ in their feedback level. `floor` is a constant answer's score."""
 
     topic: str
     name: str
@@ -43,6 +68,7 @@ class Plot:
     x: axis.Axis
     y: axis.Axis
     series: tuple[Series, ...]
+    floor: float | None = None
 
 
 def plots(run_scores: RunScores) -> list[Plot]:
@@ -111,18 +137,23 @@ class _Plotter:
             return
         width = _smoothing_width(self.rows[0].n)
 
-        def curve(rows: Sequence[Result]) -> list[Line]:
+        def curve(rows: Sequence[Result]) -> _Drawn:
             passes = [
-                [scores[task] for task in order]
+                (row, order)
                 for row in rows
-                for scores in [self.run_scores.scores(row.cell)]
                 for seed, order in orders.items()
                 if row.seed in (seed, None)
             ]
-            return _smoothed(passes, width)
+            if not passes:
+                return _Drawn(())
+            scores = [[self.run_scores.scores(row.cell)[t] for t in order] for row, order in passes]
+            first, order = passes[0]
+            made = enumerate(self.predictions[first.cell], 1)
+            steps = {each.task: number for number, each in made if each.phase == "test"}
+            return _curve(scores, width, first.cell, [steps.get(task, 1) for task in order])
 
         y = axis.scores(f"score over the last {width} samples")
-        yield from self.facets("learning", "Learning curve", curve, "samples seen", y)
+        yield from self.floored(self.facets("learning", "Learning curve", curve, "samples seen", y))
 
     def training(self) -> Iterator[Plot]:
         steps = max(len(self.phase(row, "train")) for row in self.rows)
@@ -130,15 +161,20 @@ class _Plotter:
             return
         width = _smoothing_width(self.run_scores.run.config.splits["train"].n)
 
-        def curve(rows: Sequence[Result]) -> list[Line]:
+        def curve(rows: Sequence[Result]) -> _Drawn:
             if rows[0].method == BASELINE:
                 level = statistics.fmean(row.score or 0 for row in rows)
-                return [((0, level), (steps, level))]
-            return _smoothed([[p.score for p in self.phase(row, "train")] for row in rows], width)
+                return _Drawn((((0, level), (steps, level)),))
+            scores = [[each.score for each in self.phase(row, "train")] for row in rows]
+            return _curve(scores, width, rows[0].cell, range(1, steps + 1))
 
-        x = "train samples seen (baseline: on the scored split)"
+        x = "train samples seen (level lines: on the scored split)"
         y = axis.scores(f"score over the last {width} samples")
-        yield from self.facets("training", "Learning curve on train", curve, x, y)
+        yield from self.floored(self.facets("training", "Learning curve on train", curve, x, y))
+
+    def floored(self, plots: Iterator[Plot]) -> Iterator[Plot]:
+        constant = self.run_scores.judges["test"].constant
+        return (attrs.evolve(each, floor=constant.score if constant else None) for each in plots)
 
     def sizes(self) -> Iterator[Plot]:
         def line(row: Result) -> Line:
@@ -148,15 +184,16 @@ class _Plotter:
             return tuple((n, steps[n - 1].context_chars) for n in kept)
 
         lines = {row.cell: line(row) for row in self.rows if row.method != BASELINE}
+
+        def drawn(rows: Sequence[Result]) -> _Drawn:
+            own = {row.cell: lines[row.cell] for row in rows if row.cell in lines}
+            links = (Link(x, y, cell, int(x)) for cell in list(own)[:1] for x, y in _few(own[cell]))
+            return _Drawn(tuple(own.values()), links=tuple(links))
+
         sizes = [size for each in lines.values() for _, size in each]
         if any(sizes):
-            yield from self.facets(
-                "context",
-                "Context size",
-                lambda rows: [lines[row.cell] for row in rows if row.cell in lines],
-                "step",
-                axis.linear("characters", sizes),
-            )
+            y = axis.linear("characters", sizes)
+            yield from self.facets("context", "Context size", drawn, "step", y)
 
     def costs(self) -> Iterator[Plot]:
         priced = all(row.cost.dollars for row in self.rows)
@@ -173,7 +210,7 @@ class _Plotter:
             yield from self.facets(
                 "score-cost",
                 "Score against cost",
-                lambda rows: [((spent[row.cell], row.score or 0),) for row in rows],
+                lambda rows: _Drawn(tuple(((spent[row.cell], row.score or 0),) for row in rows)),
                 axis.amounts(("dollars" if priced else "tokens") + bound, list(spent.values())),
                 axis.scores("score"),
             )
@@ -182,7 +219,7 @@ class _Plotter:
         self,
         topic: str,
         title: str,
-        draw: Callable[[Sequence[Result]], list[Line]],
+        draw: Callable[[Sequence[Result]], _Drawn],
         x: axis.Axis | str,
         y: axis.Axis,
     ) -> Iterator[Plot]:
@@ -191,13 +228,13 @@ class _Plotter:
         for row in self.rows:
             if self.names[row.cell] in self.styles:
                 together[self.names[row.cell], row.feedback].append(row)
-        drawn = {key: lines for key, rows in together.items() if (lines := tuple(draw(rows)))}
+        drawn = {key: each for key, rows in together.items() if (each := draw(rows)).lines}
         if isinstance(x, str):
-            x = axis.linear(x, (line[-1][0] for lines in drawn.values() for line in lines))
+            x = axis.linear(x, (line[-1][0] for each in drawn.values() for line in each.lines))
         for level in dict.fromkeys(level for _, level in drawn if level):
             series = tuple(
-                Series(name=name, colour=colour, solid=solid, lines=lines)
-                for (name, feedback), lines in drawn.items()
+                Series(name=name, colour=colour, solid=solid, **attrs.asdict(each, recurse=False))
+                for (name, feedback), each in drawn.items()
                 for colour, solid in [self.styles[name]]
                 if feedback in (level, None)
             )
@@ -217,11 +254,25 @@ def _spaced_steps(first: int, last: int) -> list[int]:
     return [*range(first, last, 1 + (last - first) // MAX_POINTS), last]
 
 
-def _smoothed(passes: list[list[float]], width: int) -> list[Line]:
-    """A moving average of the mean over seeds. The first few steps alone are mere noise."""
-    sums = [0.0, *accumulate(sum(step) / len(step) for step in zip(*passes, strict=False))]
-    last = len(sums) - 1
-    if not last:
-        return []
-    steps = _spaced_steps(min(max(1, width // 4), last), last)
-    return [tuple((n, (sums[n] - sums[max(0, n - width)]) / min(n, width)) for n in steps)]
+def _few(line: Line) -> Line:
+    """About `MAX_LINKS` points at most, with the last."""
+    return line[::-1][:: 1 + len(line) // MAX_LINKS][::-1]
+
+
+def _curve(passes: list[list[float]], width: int, cell: str, steps: Sequence[int]) -> _Drawn:
+    """The mean over seeds. Its points lead to these `steps` of one seed's `cell`."""
+    line = _smoothed([statistics.fmean(step) for step in zip(*passes, strict=False)], width)
+    if not line:
+        return _Drawn(())
+    by_seed = [[y for _, y in _smoothed(each, width)] for each in passes] if passes[1:] else []
+    spans = zip(line, zip(*by_seed, strict=False), strict=False)
+    band = tuple((x, min(ys), max(ys)) for (x, _), ys in spans)
+    links = tuple(Link(x, y, cell, steps[int(x) - 1]) for x, y in _few(line))
+    return _Drawn((line,), band, links)
+
+
+def _smoothed(scores: Sequence[float], width: int) -> Line:
+    """A moving average. The first few steps alone are mere noise."""
+    sums, last = [0.0, *accumulate(scores)], len(scores)
+    steps = _spaced_steps(min(max(1, width // 4), last), last) if last else []
+    return tuple((n, (sums[n] - sums[max(0, n - width)]) / min(n, width)) for n in steps)

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from acebench.report.charts.axis import Axis
 from acebench.report.charts.bars import RowChart
-from acebench.report.charts.lines import Plot
+from acebench.report.charts.lines import BAND, FLOOR, GREY, Plot
 from acebench.text import escape_controls
 
 
@@ -68,6 +68,12 @@ def _plot(axes: Axes, plot: Plot) -> dict[str, Artist]:
                 clip_on=False,
                 zorder=3 if series is plot.series[0] else 2,
             )
+    if plot.floor is not None:
+        keys[FLOOR] = axes.axhline(plot.floor, color="0.1", linestyle=":", linewidth=1)
+    for series in (each for each in plot.series if each.band):
+        x, low, high = zip(*series.band, strict=True)
+        axes.fill_between(x, low, high, color=series.colour, alpha=0.16, linewidth=0)
+        keys[BAND] = Patch(color=GREY, alpha=0.16, linewidth=0)
     axes.set(**_scale("y", plot.y))
     axes.grid(axis="y", color="0.9")
     return keys

@@ -4,7 +4,8 @@ import html
 from collections.abc import Iterable
 
 from acebench.report.charts.bars import RowChart
-from acebench.report.charts.lines import Plot, Series
+from acebench.report.charts.lines import BAND, FLOOR, GREY, Plot, Series
+from acebench.report.names import view
 from acebench.report.tables import points
 from acebench.text import escape_controls
 
@@ -26,6 +27,9 @@ def draw_plot(plot: Plot) -> str:
     def y(value: float) -> str:
         return f"{_BOTTOM - up(value) * (_BOTTOM - _TOP):.1f}"
 
+    def path(corners: Iterable[tuple[float, float]]) -> str:
+        return " ".join(f"{x(a)},{y(b)}" for a, b in corners)
+
     parts = [
         f'<path class="grid" d="M{_LEFT} {y(at)}H{_RIGHT}"/>'
         f'<text class="end" x="{_LEFT - 8}" y="{y(at)}" dy="4">{text}</text>'
@@ -42,20 +46,38 @@ def draw_plot(plot: Plot) -> str:
         f'<text transform="translate(12 {(_TOP + _BOTTOM) / 2}) rotate(-90)">'
         f"{_escaped(plot.y.title)}</text>"
     )
+    if plot.floor is not None:
+        parts.append(f'<path class="floor" d="M{_LEFT} {y(plot.floor)}H{_RIGHT}"/>')
     for series in reversed(plot.series):  # the baseline comes first, and goes on top
         parts.append(f"<g {_style(series)}><title>{_escaped(series.name)}</title>")
+        if series.band:
+            edge = [(a, low) for a, low, _ in series.band]
+            edge += [(a, high) for a, _, high in reversed(series.band)]
+            parts.append(f'<polygon points="{path(edge)}"/>')
         for line in series.lines:
             if len(line) == 1:
                 parts.append(f'<circle cx="{x(line[0][0])}" cy="{y(line[0][1])}" r="4.5"/>')
             else:
-                path = " ".join(f"{x(a)},{y(b)}" for a, b in line)
-                parts.append(f'<polyline points="{path}"/>')
-        parts.append("</g>")
+                parts.append(f'<polyline points="{path(line)}"/>')
+        parts.append('<g class="roving">')
+        parts += [
+            f'<a href="{_escaped(view(cell=link.cell, step=link.step))}" tabindex="-1" '
+            f'aria-label="{_escaped(series.name)}, step {link.step}">'
+            f'<circle cx="{x(link.x)}" cy="{y(link.y)}" r="5"/></a>'
+            for link in series.links
+        ]
+        parts.append("</g></g>")
     drawing = (
-        f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="group" '
         f'aria-label="{_escaped(plot.title)}">{"".join(parts)}</svg>'
     )
-    keys = ((series.name, f"<g {_style(series)}>{_swatch(series)}</g>") for series in plot.series)
+    keys = [(series.name, f"<g {_style(series)}>{_swatch(series)}</g>") for series in plot.series]
+    if plot.floor is not None:
+        keys.append((FLOOR, '<path class="floor" d="M0 6H20"/>'))
+    if any(series.band for series in plot.series):
+        keys.append(
+            (BAND, f'<g class="series" color="{GREY}"><polygon points="0,0 20,0 20,12 0,12"/></g>')
+        )
     return drawing + _legend(keys)
 
 

@@ -1,183 +1,133 @@
-// The step browser. Text from models and datasets enters the page only as text nodes.
+// The list of steps and its controls. Every change of view goes through the address.
 const PAGE = 20;
-const AROUND = 2; // unchanged lines shown beside a change
 const FILTERS = {
   all: () => true,
+  lost: (step, theirs) => theirs && step.score < theirs.score,
+  won: (step, theirs) => theirs && step.score > theirs.score,
   wrong: (step) => step.score < 1,
-  failed: (step) => step.error || step.unusable || step.outcome.startsWith("skipped"),
+  failed: (step) => step.error || step.unusable || step.outcome?.startsWith("skipped"),
   changed: (step) => step.outcome === "changed",
 };
+let drawn = {};
 
-const byId = (id) => document.getElementById(id);
-const count = (number) => number.toLocaleString("en");
-
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
+// Typing and the arrow keys replace the history's last entry, so that Back skips them.
+function go(href, { replace = false } = {}) {
+  if (href !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", href);
+  draw();
 }
 
-async function unpack() {
-  const bytes = Uint8Array.from(atob(byId("data").textContent), (each) => each.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(stream).json();
+function listedSteps(cell, other) {
+  const wanted = view.find.toLowerCase();
+  const passes = FILTERS[Object.hasOwn(FILTERS, view.show) ? view.show : "all"];
+  const found = (step) => (step.search ??= `${inputOf(step)}\n${textOf(step.answer)}`.toLowerCase()).includes(wanted);
+  const inPhase = (step) => !view.phase || step.phase === view.phase;
+  return cell.steps.filter((step) => inPhase(step) && passes(step, sameSample(other, step)) && (!wanted || found(step)));
 }
 
-const { cells, samples, strings } = await unpack();
-let cell, steps, listed, chosen;
-let view = "before";
-
-function readStep(row, at) {
-  const [phase, epoch, sample, score, error, ...rest] = row;
-  const [answer, trace, explanation] = rest.slice(0, 3).map((number) => strings[number]);
-  const [version, chars, outcome, unusable] = rest.slice(3);
-  const [instructions, input, label] = samples[sample].map((number) => strings[number]);
-  const texts = { instructions, input, label, answer, trace, explanation };
-  return { at, phase, epoch, score, error, version, chars, outcome, unusable, ...texts };
+function listRow(step, isChosen) {
+  const sign = step.error ? "!" : { 0: "\u2717", 1: "\u2713" }[step.score] ?? step.score.toFixed(2);
+  const row = link({ step: step.number }, "step", element("span", "", count(step.number)), scoreOf(step, sign),
+    element("span", "", inputOf(step).slice(0, 200)));
+  row.id = isChosen ? "chosen" : "";
+  row.ariaCurrent = isChosen;
+  return row;
 }
 
-// Each context is stored as edits to the one before it.
-function contextOf(step) {
-  if (!step) return [];
-  if (step.version === null) return null;
-  let lines = [];
-  for (const edits of cell.contexts.slice(0, step.version + 1)) {
-    const next = [];
-    for (const edit of edits) {
-      if (typeof edit === "number") next.push(strings[edit]);
-      else if (Array.isArray(edit)) next.push(edit.map((number) => strings[number]).join(""));
-      else for (let at = 0; at < edit.count; at++) next.push(lines[edit.from + at]);
-    }
-    lines = next;
-  }
-  return lines;
-}
-
-// Linear, not minimal: a line is kept if it is still to come on the other side.
-function diff(old, fresh) {
-  const tally = (lines) => lines.reduce((map, each) => add(map, each, 1), new Map());
-  const add = (map, line, by) => map.set(line, (map.get(line) ?? 0) + by);
-  const inOld = tally(old), inFresh = tally(fresh), rows = [];
-  for (let i = 0, j = 0; i < old.length || j < fresh.length; ) {
-    const same = old[i] === fresh[j];
-    const blank = fresh[j] === "" && inFresh.get(old[i]);
-    const gone = i < old.length && (!inFresh.get(old[i]) || (inOld.get(fresh[j]) && !blank));
-    rows.push(same ? ["", old[i]] : gone ? ["removed", old[i]] : ["added", fresh[j]]);
-    if (same || gone) add(inOld, old[i++], -1);
-    if (same || !gone) add(inFresh, fresh[j++], -1);
-  }
-  return rows;
-}
-
-function folded(rows) {
-  const near = (at) => rows.slice(Math.max(0, at - AROUND), at + AROUND + 1).some(([kind]) => kind);
-  const shown = [];
-  let hidden = 0;
-  for (let at = 0; at <= rows.length; at++) {
-    if (at < rows.length && !near(at)) { hidden++; continue; }
-    if (hidden) shown.push(["gap", `${count(hidden)} unchanged line${hidden > 1 ? "s" : ""}`]);
-    if (at < rows.length) shown.push(rows[at]);
-    hidden = 0;
-  }
-  return shown;
-}
-
-function contextRows(step) {
-  const other = steps[step.at + (view === "after" ? 1 : -1)];
-  if (view === "after" && !other) return [["gap", "This is the last step."]];
-  const own = contextOf(step), others = view === "whole" ? [] : contextOf(other);
-  if (!own || !others) return [["gap", "Left out to keep this page small. acebench show has it."]];
-  if (!own.length && !others.length) return [["gap", "The context is empty."]];
-  if (view === "whole") return [["", own.join("\n")]];
-  return folded(view === "after" ? diff(own, others) : diff(others, own));
-}
-
-function scoreOf(step, text) {
-  return element("span", step.score === 1 ? "good" : step.score ? "" : "bad", text);
-}
-
-function showStep(step) {
-  const block = (title, text) =>
-    element("div", "", element("h4", "", title), element("div", "text", text || "(none)"));
-  const aside = (title, text) =>
-    text ? element("details", "", element("summary", "", title), element("div", "text", text)) : "";
-  const place = step.phase === "train" ? `train, epoch ${step.epoch + 1}` : step.phase;
-  const failure = step.error ? ` (failed: ${step.error})` : "";
-  const feedback = step.outcome ? `${cell.told} Update: ${step.outcome}.` : "No update followed.";
-  byId("fields").replaceChildren(
-    element("h3", "", `Step ${count(step.at + 1)} (${place}): `,
-      scoreOf(step, `score ${+step.score.toFixed(3)}${failure}`)),
-    aside("Instructions", step.instructions),
-    block("Input", step.input),
-    element("div", "pair", block("Answer", step.answer), block("Gold answer", step.label)),
-    aside("The whole attempt", step.trace),
-    aside("Grader's report", step.explanation),
-    element("h4", "", "Feedback"),
-    element("p", "", feedback, step.unusable ? ` Unusable replies: ${step.unusable}.` : ""),
-  );
-  byId("size").textContent = `Context: ${count(step.chars)} characters`;
-  const lines = document.createDocumentFragment();
-  for (const [kind, line] of contextRows(step)) lines.append(element("div", kind, line));
-  byId("context").replaceChildren(lines);
-  byId("command").textContent = `acebench show DIR --cell ${cell.id} --step ${step.at + 1}`;
-  byId("number").value = step.at + 1;
-  for (const tab of tabs) tab.ariaPressed = tab.dataset.view === view;
-}
-
-function choose(place) {
-  chosen = Math.max(0, Math.min(place, listed.length - 1));
-  const first = chosen - (chosen % PAGE), page = listed.slice(first, first + PAGE);
-  const focused = byId("list").contains(document.activeElement);
-  byId("list").replaceChildren(...page.map((step, at) => {
-    const sign = step.error ? "!" : { 0: "\u2717", 1: "\u2713" }[step.score] ?? step.score.toFixed(2);
-    const row = element("button", "", element("span", "", count(step.at + 1)), scoreOf(step, sign),
-      element("span", "", step.input.slice(0, 200)));
-    row.ariaPressed = first + at === chosen;
-    row.onclick = () => choose(first + at);
-    return row;
-  }));
-  if (focused) byId("list").children[chosen - first].focus();
+function showList(listed, chosen) {
+  const first = Math.max(0, chosen) - (Math.max(0, chosen) % PAGE), page = listed.slice(first, first + PAGE);
+  const choose = (at, how) => go(address({ step: listed[Math.max(0, Math.min(at, listed.length - 1))].number }), how);
+  byId("list").replaceChildren(...page.map((step) => listRow(step, step === listed[chosen])));
+  rove(byId("list"), byId("chosen")).move = (by) => choose(chosen + by, { replace: true });
   byId("count").textContent = page.length
     ? `${count(first + 1)} to ${count(first + page.length)} of ${count(listed.length)}`
     : "No step matches.";
-  byId("earlier").disabled = !first;
-  byId("later").disabled = first + PAGE >= listed.length;
-  byId("step").hidden = !page.length;
-  if (page.length) showStep(listed[chosen]);
+  Object.assign(byId("earlier"), { disabled: !first, onclick: () => choose(first - PAGE) });
+  Object.assign(byId("later"), { disabled: first + PAGE >= listed.length, onclick: () => choose(first + PAGE) });
 }
 
-function list(from = 0) {
-  const wanted = byId("find").value.toLowerCase(), passes = FILTERS[byId("filter").value];
-  const found = (step) => `${step.input}\n${step.answer}`.toLowerCase().includes(wanted);
-  listed = steps.filter((step) => passes(step) && (!wanted || found(step)));
-  const place = listed.findIndex((step) => step.at >= from);
-  choose(place < 0 ? listed.length - 1 : place);
+function showControls(cell, other) {
+  const phases = [...new Set(cell.steps.map((step) => step.phase))];
+  byId("phase").replaceChildren(new Option("all", ""), ...phases.map((phase) => new Option(phase)));
+  byId("phase").parentElement.hidden = phases.length < 2 && phases.includes(view.phase || phases[0]);
+  const values = { ...view, beside: other?.id ?? "nothing" };
+  for (const field of document.querySelectorAll("[data-key]")) {
+    if (field.value !== values[field.dataset.key]) field.value = values[field.dataset.key];
+  }
 }
 
-function openCell(from) {
-  cell = cells[byId("cell").selectedIndex];
-  steps = cell.steps.map(readStep);
-  list(from);
+function showSteps(cell) {
+  const other = view.beside ? cellNamed(view.beside) : baselineOf(cell), listed = listedSteps(cell, other);
+  const isFit = hasFit(cell) && (view.step === "0" || !cell.steps.length);
+  const next = listed.findIndex((step) => step.number >= Number(view.step));
+  const chosen = isFit ? -1 : next < 0 ? listed.length - 1 : next;
+  showControls(cell, other);
+  showList(listed, chosen);
+  byId("number").value = isFit ? 0 : listed[chosen]?.number ?? "";
+  if (isFit) showFit(cell);
+  else if (listed.length) showStep(cell, listed[chosen], other);
+  else fill("step");
 }
 
-const tabs = document.querySelectorAll(".tabs button");
-for (const tab of tabs) tab.onclick = () => { view = tab.dataset.view; choose(chosen); };
-byId("cell").onchange = () => openCell(listed[chosen]?.at);
-byId("filter").onchange = byId("find").oninput = () => list();
-byId("number").onchange = () => list(byId("number").value - 1);
-byId("earlier").onclick = () => choose(chosen - (chosen % PAGE) - PAGE);
-byId("later").onclick = () => choose(chosen - (chosen % PAGE) + PAGE);
-byId("list").onkeydown = (event) => {
-  const move = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-  if (move) { event.preventDefault(); choose(chosen + move); }
-};
+// A part is drawn again only if its own keys have changed, so that it keeps its place.
+function draw() {
+  readAddress();
+  const cell = cellNamed(view.cell), focused = document.activeElement.id;
+  const changed = (...keys) => keys.some((key) => view[key] !== drawn[key]);
+  if (changed("cell")) fill("candidates", candidateTable(cell));
+  if (changed("cell", "final")) showFinal(cell);
+  if (changed("cell", "line")) showFollowed(cell);
+  if (changed("cell", "beside", "show", "phase", "find", "step", "view")) showSteps(cell);
+  drawn = { ...view };
+  if (focused) byId(focused)?.focus({ preventScroll: true });
+}
+
+function reveal(target) {
+  const top = target.getBoundingClientRect().top;
+  if (top < 40 || top > innerHeight / 2) target.scrollIntoView();
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+}
+
+// A link that the script did not make is to a section, or holds a whole view.
+function follow(anchor) {
+  const href = anchor.getAttribute("href"), { changes, shows = "steps" } = anchor;
+  if (!changes && !href.includes("=")) return reveal(byId(href.slice(1)));
+  go(changes ? address(changes) : href);
+  if (shows) reveal(byId(shows));
+  if (shows === "step") byId("chosen").focus({ preventScroll: true });
+}
+
+function firstSight() {
+  if (view.step) return "steps";
+  if (view.line) return "followed";
+  return view.final ? "learned" : "steps";
+}
+
+function start() {
+  for (const select of document.querySelectorAll("[data-key=cell], #beside")) {
+    select.append(...cells.map((cell) => new Option(cell.name, cell.id)));
+  }
+  byId("beside").add(new Option("nothing"));
+  for (const select of document.querySelectorAll("select")) {
+    const key = select.dataset.key, forgotten = key === "cell" ? { line: "", final: "" } : {};
+    select.onchange = () => go(address({ [key]: select.value, ...forgotten }));
+  }
+  byId("find").oninput = () => go(address({ find: byId("find").value, step: "" }), { replace: Boolean(view.find) });
+  byId("number").onchange = () => go(address(unfiltered(byId("number").value)));
+  for (const series of document.querySelectorAll("svg .roving")) rove(series);
+  document.addEventListener("click", (event) => {
+    const anchor = event.target.closest("a"), isPlain = !(event.ctrlKey || event.metaKey || event.shiftKey);
+    if (!anchor?.getAttribute("href").startsWith("#") || !isPlain) return;
+    event.preventDefault();
+    const isSelecting = anchor.closest(".lines") && event.detail > 0 && !getSelection().isCollapsed;
+    if (!isSelecting) follow(anchor);
+  });
+  addEventListener("hashchange", draw);
+  for (const part of document.querySelectorAll(".needs-script")) part.hidden = false;
+  draw();
+  if (location.hash.includes("=")) byId(firstSight()).scrollIntoView();
+}
 
 byId("status").textContent = "No step has been logged yet.";
-if (cells.length) {
-  for (const each of cells) byId("cell").add(new Option(each.name));
-  byId("cell").selectedIndex = Math.max(0, cells.findIndex((each) => !each.id.startsWith("baseline-")));
-  openCell();
-  byId("status").hidden = true;
-  byId("browser").hidden = false;
-}
+byId("status").hidden = cells.length > 0;
+if (cells.length) start();

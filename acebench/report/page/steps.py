@@ -1,131 +1,198 @@
-"""The data of the page's step browser. Each string is stored once, and a context as a diff."""
+"""The data behind the page's script: samples, steps, contexts and calls, within a size."""
 
 import base64
 import gzip
-import re
+from collections import Counter, defaultdict
 from typing import Any
+
+import attrs
 
 from acebench.canonical import dumps
 from acebench.report.names import cell_name, grouped, row_names
+from acebench.report.page.texts import SHORT, Texts
+from acebench.results.calls import LoggedCall, prompt_parts, requests
 from acebench.results.cells import Result, RunScores
-from acebench.results.steps import StepLog, contexts, feedback_given, samples_by_task, steps_of
+from acebench.results.fit import calls_in_fit, candidates
+from acebench.results.learned import final_files, final_text, picks_lines
+from acebench.results.steps import (
+    StepLog,
+    contexts,
+    feedback_given,
+    sample_of,
+    samples_by_task,
+    steps_of,
+)
 
-MAX_CHARS = 24_000_000  # of distinct text; `acebench show` has whatever does not fit
-MAX_FIELD = 20_000
-LONG_LINE = 120
-_CLAUSES = re.compile(r"(?<=[.,:;] )")
-_LEFT_OUT = "[Left out to keep this page small. acebench show has it.]"
+MAX_CHARS = 24_000_000  # of distinct text
+_LEFT_OUT = "[The rest is left out to keep this page small. acebench show has it.]"
+
+_Places = dict[str, dict[str, int]]  # of the samples in the page's list, by phase and task id
 
 
-def packed_steps(run_scores: RunScores) -> str:
-    """JSON, gzipped and in base64, as `page.js` reads it."""
-    store, run = _Store(), run_scores.run
-    samples: list[list[int]] = []
-    places: dict[tuple[str, str], int] = {}
-    for use in ("test", "transfer", "train"):
-        for each in samples_by_task(run, use).values():
-            places[use, each.task.id] = len(samples)
-            texts = each.task.instructions, each.task.input, each.label
-            samples.append([store.field(text) for text in texts])
+@attrs.frozen
+class Packed:
+    """`data` is JSON, gzipped and in base64. `left_out` counts what did not fit, by kind."""
+
+    data: str
+    left_out: Counter[str]
+
+
+def packed_steps(run_scores: RunScores) -> Packed:
+    """Samples and answers may fill a third of the page, contexts a second, and calls the rest."""
     rows = grouped(list(run_scores.results.values()))
-    names = row_names(rows)
-    cells = [_cell(run_scores, row, names[row.cell], store, places) for row in rows]
-    data = {
-        "samples": samples,
-        "cells": [cell for cell in cells if cell["steps"]],
-        "strings": list(store.strings),
-    }
-    return base64.b64encode(gzip.compress(dumps(data).encode(), 3, mtime=0)).decode()
+    store, names = _Store(), row_names(rows)
+    cells = [_Cell(run_scores, row, store) for row in rows]
+    cells = [cell for cell in cells if cell.steps or calls_in_fit(cell.log)]
+    store.texts.limit = MAX_CHARS // 3
+    samples, places = _samples(run_scores, store)
+    data = [cell.outline(names[cell.row.cell], places) for cell in cells]
+    store.texts.limit = MAX_CHARS * 2 // 3
+    for cell, packed in zip(cells, data, strict=True):
+        packed["files"] = cell.files()
+    for cell, packed in zip(cells, data, strict=True):
+        cell.add_contexts(packed)
+    store.texts.limit = MAX_CHARS
+    for cell, packed in zip(cells, data, strict=True):
+        cell.add_calls(packed)
+    whole = {"samples": samples, "cells": data, "texts": store.texts.table}
+    compressed = gzip.compress(dumps(whole).encode(), 3, mtime=0)
+    return Packed(base64.b64encode(compressed).decode(), store.left_out)
 
 
 class _Store:
     def __init__(self) -> None:
-        self.strings = {"": 0, _LEFT_OUT: 1}
-        self._chars = 0
+        self.texts, self.left_out = Texts(), Counter[str]()
 
-    @property
-    def full(self) -> bool:
-        return self._chars > MAX_CHARS
-
-    def number(self, text: str) -> int:
-        if (number := self.strings.get(text)) is None:
-            number = self.strings[text] = len(self.strings)
-            self._chars += len(text)
+    def whole(self, text: str, kind: str) -> int | None:
+        if (number := self.texts.add(text, kind)) is None:
+            self.left_out[kind] += 1
         return number
 
-    def field(self, text: str) -> int:
-        if len(text) > MAX_FIELD:
-            text = f"{text[: MAX_FIELD // 2]}\n{_LEFT_OUT}\n{text[-MAX_FIELD // 2 :]}"
-        return self.number(_LEFT_OUT if self.full and text not in self.strings else text)
+    def field(self, text: str, kind: str) -> int | None:
+        """With no room, its start."""
+        if (number := self.texts.add(text, kind)) is None:
+            self.left_out["long input, answer or reply"] += 1
+            return self.texts.add(f"{text[: SHORT // 2]}\n{_LEFT_OUT}", kind)
+        return number
 
-    def diff(self, old: list[str], new: list[str]) -> list[Any]:
-        """For each new line, its string's number or its clauses'; for old lines, a run to copy.
 
-        Storing a long line by clause keeps it cheap when only a counter in it has changed.
-        """
-        where = dict(zip(old, range(len(old)), strict=True))
-        edits: list[Any] = []
-        following = None
-        for line in new:
-            if following is not None and following < len(old) and old[following] == line:
-                edits[-1]["count"] += 1
-                following += 1
-            elif len(line) < LONG_LINE and line not in where:
-                edits.append(self.number(line))
-                following = None
-            elif line in where:
-                edits.append({"from": where[line], "count": 1})
-                following = where[line] + 1
+def _samples(run_scores: RunScores, store: _Store) -> tuple[list[Any], _Places]:
+    samples: list[dict[str, int | None]] = []
+    places: _Places = defaultdict(dict)
+    for use in ("test", "transfer", "train"):
+        for each in samples_by_task(run_scores.run, use).values():
+            places[use][each.task.id] = len(samples)
+            texts = {"instructions": each.task.instructions, "input": each.task.input}
+            texts["label"] = each.label
+            samples.append({name: store.field(text, name) for name, text in texts.items()})
+    return samples, places
+
+
+class _Cell:
+    def __init__(self, run_scores: RunScores, row: Result, store: _Store) -> None:
+        self.run, self.row, self.store = run_scores.run, row, store
+        self.log, self.baseline = self.run.logs[row.cell], run_scores.baseline(row.cell)
+        self.steps = steps_of(self.log)
+        self.own_fit_calls = [e for e in calls_in_fit(self.log) if not e.call.where.task]
+
+    def outline(self, name: str, places: _Places) -> dict[str, Any]:
+        return {
+            "id": self.row.cell,
+            "name": cell_name(name, self.row.feedback, self.row.seed),
+            "baseline": self.baseline,
+            "isLive": bool(self.row.feedback) and "superseded" not in self.row.marks,
+            "told": feedback_given(self.log.cell),
+            "picks": picks_lines(self.run, self.log, self.steps),
+            "window": self.log.cell.window,
+            "steps": [
+                self._step(step, sample_of(self.run, step, places[step.prediction.phase]))
+                for step in self.steps
+            ],
+        }
+
+    def files(self) -> list[tuple[str, int | None]]:
+        """A file is not even read if it alone would overfill the page."""
+        found: list[tuple[str, int | None]] = []
+        for path in final_files(self.run, self.log):
+            if path.stat().st_size > MAX_CHARS // 3:
+                self.store.left_out["final state"] += 1
+                found.append((path.name, None))
             else:
-                edits.append([self.number(clause) for clause in _CLAUSES.split(line)])
-                following = None
-        self._chars += len(edits)
-        return edits
+                found.append((path.name, self.store.whole(final_text(path), "final state")))
+        return found
+
+    def add_contexts(self, packed: dict[str, Any]) -> None:
+        tried = candidates(self.run, self.log)
+        shown = [step.prediction.context for step in self.steps]
+        texts = contexts(self.run, self.log.cell, [*shown, *(each.context for each in tried)])
+        numbers = {name: self.store.whole(text, "context") for name, text in texts}
+        for step, name in zip(packed["steps"], shown, strict=True):
+            step["context"] = numbers.get(name)
+        packed["candidates"] = [
+            attrs.asdict(each) | {"context": numbers.get(each.context)} for each in tried
+        ]
+
+    def add_calls(self, packed: dict[str, Any]) -> None:
+        calls = [*self.own_fit_calls, *(each for step in self.steps for each in step.calls)]
+        prompts = self._prompts(calls)
+
+        def packed_call(each: LoggedCall) -> dict[str, Any]:
+            where = each.call.where
+            if each.call.request not in prompts:
+                self.store.left_out["prompt"] += 1
+            return _without_blanks(
+                stage=where.stage,
+                role=each.call.role,
+                attempt=where.attempt,
+                title=each.title,
+                flaws=", ".join(each.flaws),
+            ) | {
+                "reply": self.store.field(each.text, each.call.role),
+                "prompt": prompts.get(each.call.request),
+            }
+
+        packed["fit"] = list(map(packed_call, self.own_fit_calls))
+        for step, fields in zip(self.steps, packed["steps"], strict=True):
+            fields["calls"] = list(map(packed_call, step.calls))
+
+    def _prompts(self, calls: list[LoggedCall]) -> dict[str, list[tuple[str, int | None]]]:
+        """By digest, those that fit."""
+        texts, prompts = self.store.texts, {}
+        for name, request in requests(self.run, self.log, calls):
+            if texts.full:
+                break
+            parts = [
+                (role, self.store.field(text, f"{request['role']} {role}"))
+                for role, text in prompt_parts(request)
+            ]
+            prompts[name] = parts
+            texts.chars += len(dumps(parts))
+        return prompts
+
+    def _step(self, step: StepLog, sample: int) -> dict[str, Any]:
+        made, field = step.prediction, self.store.field
+        turns = [
+            {part: field(getattr(each, part), part) for part in ("said", "code", "output")}
+            | {"failure": each.failure}
+            for each in step.turns
+        ]
+        return {
+            "phase": made.phase,
+            "sample": sample,
+            "score": made.score,
+            "chars": made.context_chars,
+            "answer": field(step.answer, "answer"),
+            "trace": field("" if turns else step.trace, "trace"),
+            "explanation": field(step.explanation, "explanation"),
+        } | _without_blanks(
+            place=step.place if step.place != made.phase else "",
+            error=made.error,
+            outcome=step.outcome,
+            unusable=step.unusable,
+            turns=turns,
+            retries=[(each.where.attempt, each.score) for each in step.retries],
+        )
 
 
-def _cell(
-    run_scores: RunScores, row: Result, name: str, store: _Store, places: dict[tuple[str, str], int]
-) -> dict[str, Any]:
-    log = run_scores.run.logs[row.cell]
-    steps = steps_of(log)
-    versions: dict[str, int] = {}
-    diffs: list[list[Any]] = []
-    lines: list[str] = []
-    for digest, text in contexts(
-        run_scores.run, log.cell, (each.prediction.context for each in steps)
-    ):
-        if store.full and text:
-            break
-        old, lines = lines, text.split("\n") if text else []
-        versions[digest] = len(diffs)
-        diffs.append(store.diff(old, lines))
-    return {
-        "id": row.cell,
-        "name": cell_name(name, row.feedback, row.seed),
-        "told": feedback_given(log.cell),
-        "contexts": diffs,
-        "steps": [
-            _step(step, places[key], versions.get(step.prediction.context), store)
-            for step in steps
-            if (key := (step.prediction.phase, step.prediction.task)) in places
-        ],
-    }
-
-
-def _step(step: StepLog, sample: int, context: int | None, store: _Store) -> list[Any]:
-    """In the order that `readStep` in `page.js` expects."""
-    prediction = step.prediction
-    return [
-        prediction.phase,
-        prediction.epoch,
-        sample,
-        prediction.score,
-        prediction.error,
-        store.field(step.answer),
-        store.field(step.trace),
-        store.field(step.explanation),
-        context,
-        prediction.context_chars,
-        step.outcome,
-        step.unusable,
-    ]
+def _without_blanks(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

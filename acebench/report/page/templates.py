@@ -7,8 +7,11 @@ from typing import Any
 import jinja2
 
 from acebench.report.charts.svg import draw_plot, draw_rows
+from acebench.report.names import view
 from acebench.report.tables import BAD, GOOD
 from acebench.text import escape_controls
+
+_MAX_PLACES = 8  # of the cells that ended early for one reason
 
 
 def render(name: str, **values: Any) -> str:
@@ -31,6 +34,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(draw_plot=draw_plot, draw_rows=draw_rows, GOOD=GOOD, BAD=BAD)
+    environment.globals.update(view=view, MAX_PLACES=_MAX_PLACES)
     return environment
 
 

@@ -25,6 +25,10 @@ from acebench.text import counted, tagged
 
 Measured = tuple[str, str | None, Measures]  # with the method's name and feedback level
 
+SIGN = (
+    "Adds is the score with the part, less the score without it. So a plus, or better, means that "
+    "the part helps."
+)
 _DIFFERENCE = (*numbers("difference", "95% interval"), VERDICT)
 
 
@@ -123,6 +127,7 @@ def parts_table(summary: Summary) -> Table:
         title="What each part adds, over samples and seeds",
         columns=(Column("part", key=True), FEEDBACK, *numbers("adds", "95% interval"), VERDICT),
         rows=rows,
+        remarks=(SIGN,),
     )
 
 

@@ -163,6 +163,7 @@ class _SummaryTables:
                 each.feedback,
                 each.seed,
                 percent(self.by_cell[each.arms["without"]].score),
+                percent(self.by_cell[each.arms["with"]].score),
                 *_gain(
                     each.effect,
                     each.effect_interval,
@@ -172,9 +173,9 @@ class _SummaryTables:
             )
             for each in self.studies(kind)
         ]
-        figures = numbers("without", "adds", "95% interval")
+        figures = numbers("without", "with", "adds", "95% interval")
         columns = (Column("part", key=True), FEEDBACK, SEED, *figures, VERDICT)
-        return self.table(kind, title, columns, rows)
+        return self.table(kind, title, columns, rows, [methods.SIGN])
 
     def sweeps(self) -> Table:
         studies = self.studies("sweep")

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from acebench.errors import UsageError
 
@@ -19,7 +19,11 @@ _TOKEN_IN_PATH = re.compile(r"(?=.*\d)(sk-[\w-]+|[\w-]*[^\W_]{20}[\w-]*)")
 
 
 class Endpoint:
-    """`shown` is the URL without credentials or query: the only form to print or save."""
+    """`shown` is the URL without credentials or query: the form to print or save.
+
+    `retyped` is for a command: it marks the place of the login, and of each value in the query
+    but Azure's `api-version`, since a key may go by any name.
+    """
 
     def __init__(self, base_url: str | None, extra: dict[str, Any]) -> None:
         url = (base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip()
@@ -48,6 +52,10 @@ class Endpoint:
         secrets |= set(filter(_TOKEN_IN_PATH.fullmatch, path.split("/")))
         self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
         self.shown = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{self.hide(path)}"
+        values = {name: v if name == "api-version" else HIDDEN for name, v in self.query.items()}
+        query = urlencode(values, safe="[]")
+        login = f"://{HIDDEN}@" if password else "://"
+        self.retyped = self.shown.replace("://", login, 1) + (f"?{query}" if query else "")
 
     def hide(self, text: str) -> str:
         """The text without secrets. A key such as `EMPTY` could also be an answer, so it stays."""

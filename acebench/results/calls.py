@@ -1,0 +1,106 @@
+"""A cell's model calls, with their prompts and replies, and an interactive attempt's turns."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from acebench.runlog.reader import CellLog, Run
+from acebench.runlog.records import Answered, Call, Exchange, Reply, Sent
+
+_OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[\w+-]*$")
+
+
+@attrs.frozen
+class LoggedCall:
+    """The prompt is too large to keep at hand: `requests` reads it."""
+
+    call: Call
+    reply: Reply
+
+    @property
+    def title(self) -> str:
+        """Such as `update, reflector`."""
+        via = "" if self.call.via == "model" else f", by {self.call.via}"
+        asked = f", asking for {self.call.asked}" if self.call.asked else ""
+        return f"{self.call.where.stage}, {self.call.role}{via}{asked}"
+
+    @property
+    def flaws(self) -> list[str]:
+        return list(filter(None, [self.reply.failure, "cut off" if self.reply.cut_off else None]))
+
+    @property
+    def text(self) -> str:
+        """The reply, with any tool calls in words."""
+        if self.call.via == "embedder" and not self.reply.failure:
+            return "(vectors)"
+        tools = (_tool_call(each.name, each.arguments) for each in self.reply.tool_calls)
+        return "\n".join(filter(None, [self.reply.text, *tools]))
+
+
+@attrs.frozen(kw_only=True)
+class Turn:
+    """What the model `said` before its `code`, and the `output` of running that."""
+
+    said: str = ""
+    code: str = ""
+    output: str = ""
+    failure: str | None = None
+
+
+def calls_by_step(log: CellLog) -> dict[tuple[str, int, str], list[LoggedCall]]:
+    """By phase, epoch and task, in the order in which they were sent. A fit's have no task."""
+    replies = {each.call: each.reply for each in log.of(Answered)}
+    found: dict[tuple[str, int, str], list[LoggedCall]] = defaultdict(list)
+    for call in dict.fromkeys(each.call for each in log.of(Sent)):
+        where, reply = call.where, replies.get(call) or Reply(failure="none was logged")
+        task = "" if where.stage == "fit" else where.task
+        found[where.phase, where.epoch, task].append(LoggedCall(call, reply))
+    return dict(found)
+
+
+def requests(run: Run, log: CellLog, calls: Iterable[LoggedCall]) -> Iterator[tuple[str, Any]]:
+    """Each request's digest and fields, one at a time, in one pass over the journal at most."""
+    for text in run.texts_once(log.cell, (each.call.request for each in calls)):
+        yield text.digest, json.loads(text.body)
+
+
+def prompt_parts(request: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each message's role and text, and then whatever else the request holds."""
+    for message in request.get("messages", ()):
+        asked = (each["function"] for each in message.get("tool_calls", ()))
+        tools = (_tool_call(each["name"], each["arguments"]) for each in asked)
+        yield message["role"], "\n".join(filter(None, [message["content"], *tools]))
+    for text in request.get("texts", ()):
+        yield "text to embed", text
+    for field in ("schema", "tools"):
+        if request.get(field):
+            yield field, json.dumps(request[field])
+
+
+def turns(replies: Sequence[str], exchanges: Sequence[Exchange]) -> list[Turn]:
+    """An action goes with the next reply that holds it. A reply with no action is a turn too."""
+    left, made = list(replies), []
+    for each in exchanges:
+        said = ""
+        at = next((at for at, reply in enumerate(left) if each.action in reply), None)
+        if each.action and at is not None:
+            made += [Turn(said=reply) for reply in left[:at]]
+            said, left = _before_code(left[at], each.action), left[at + 1 :]
+        made.append(Turn(said=said, code=each.action, output=each.text, failure=each.failure))
+    return made + [Turn(said=reply) for reply in left]
+
+
+def _before_code(reply: str, code: str) -> str:
+    """The reasoning may quote the code, so the place that follows a fence comes first."""
+    places = [found.start() for found in re.finditer(re.escape(code), reply)]
+    starts = [reply[:at].rstrip() for at in places]
+    fenced = (text[: found.start()] for text in starts if (found := _OPENING_FENCE.search(text)))
+    return next(fenced, starts[0]).strip()
+
+
+def _tool_call(name: str, arguments: str) -> str:
+    return f"Calls {name}: {arguments}"
