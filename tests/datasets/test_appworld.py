@@ -201,7 +201,7 @@ def test_the_test_report_and_solution_reach_requests_only_at_label(run, serve, f
     run(server, method="ace", split="dev", feedback=[feedback])
     sent = "\n".join(map(text_of, server.requests))
     assert "Execution successful" in sent
-    assert ("Score, from 0 to 1" in sent) == (feedback != "none")
+    assert ("The agent's answer was wrong." in sent) == (feedback != "none")
     assert (GRADER_MARK in sent) == (SOLUTION_MARK in sent) == (feedback == "label")
 
 
