@@ -98,10 +98,8 @@ def _run_suite(
         config = asked.config(plans)
         write_suite(folder, config)
         others = [folder / name for name in config.tasks if name not in plans]
-        spent, command = (
-            map(Run, filter(is_run, others)),
-            command_line({**arguments, "out": folder}),
-        )
+        spent = map(Run, filter(is_run, others))
+        command = command_line({**arguments, "out": folder})
         with Bars(shown=progress) as bars:
             error = execute(plans, executors, bars.watch, command, spent)
         if not is_suite(folder):

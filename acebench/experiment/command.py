@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from acebench.errors import Error
-from acebench.experiment.options import merged
+from acebench.experiment.options import REPEATED, merged
 from acebench.models.backends.openai.endpoint import Endpoint, without_secrets
 
-_REPEATED = ("method", "task", "plugin", "warm_start")
+_REPEATED = (*REPEATED, "task")
 _ONLY_ON = ("in_process", "drop_damaged", "json")
 
 

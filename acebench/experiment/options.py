@@ -14,7 +14,7 @@ from acebench.loading.options import build
 
 _LEAST = {"epochs": 0, "max_calls": 0, "max_cost": 0}
 _LEAST |= {"window": 1, "limit": 1, "train_limit": 1, "concurrency": 1}
-_REPEATED = ("method", "plugin", "warm_start")
+REPEATED = ("method", "plugin", "warm_start")
 MAX_CONCURRENCY = 4096
 
 
@@ -118,7 +118,7 @@ def options_from(given: Mapping[str, Any]) -> Options:
     values = dict(given)
     if "task" in values:
         raise UsageError("--task chooses among a suite's tasks, so it needs --suite.")
-    for name in _REPEATED:
+    for name in REPEATED:
         if name in values and not isinstance(values[name], list | tuple):
             values[name] = [values[name]]
     return build(Options, "", values)

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -112,7 +112,7 @@ class Loaded:
     def _repr_html_(self) -> str:
         if isinstance(self._source, Together):
             return _suite_html(self._source.summary)
-        return _run_html(self._source)
+        return _run_html(self._source, cast(Summary, self.summary))
 
     def _cell(self, row: Mapping[str, Any]) -> tuple[Run, CellLog]:
         if not hasattr(row, "keys") or "cell" not in row:
@@ -140,8 +140,7 @@ class Loaded:
         return steps_of(self._run(task).logs[cell])
 
 
-def _run_html(run_scores: RunScores) -> str:
-    summary = summary_of(run_scores)
+def _run_html(run_scores: RunScores, summary: Summary) -> str:
     return render(
         "notebook.html",
         title=heading(summary),

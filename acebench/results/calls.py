@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -51,15 +50,17 @@ class Turn:
     failure: str | None = None
 
 
-def calls_by_step(log: CellLog) -> dict[tuple[str, int, str], list[LoggedCall]]:
-    """By phase, epoch and task, in the order in which they were sent. A fit's have no task."""
-    replies = {each.call: each.reply for each in log.of(Answered)}
-    found: dict[tuple[str, int, str], list[LoggedCall]] = defaultdict(list)
-    for call in dict.fromkeys(each.call for each in log.of(Sent)):
-        where, reply = call.where, replies.get(call) or Reply(failure="none was logged")
-        task = "" if where.stage == "fit" else where.task
-        found[where.phase, where.epoch, task].append(LoggedCall(call, reply))
-    return dict(found)
+def logged_calls(log: CellLog, *, in_fit: bool) -> list[LoggedCall]:
+    """Those of the cell's `fit`, or else of its steps, in the order in which they were sent."""
+
+    def is_wanted(record: Sent | Answered) -> bool:
+        return (record.call.where.stage == "fit") == in_fit
+
+    replies = {each.call: each.reply for each in filter(is_wanted, log.of(Answered))}
+    sent = dict.fromkeys(each.call for each in filter(is_wanted, log.of(Sent)))
+    return [
+        LoggedCall(call, replies.get(call) or Reply(failure="none was logged")) for call in sent
+    ]
 
 
 def requests(run: Run, log: CellLog, calls: Iterable[LoggedCall]) -> Iterator[tuple[str, Any]]:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 import attrs
 
-from acebench.results.calls import LoggedCall, calls_by_step, prompt_parts, requests
+from acebench.results.calls import LoggedCall, logged_calls, prompt_parts, requests
 from acebench.results.cells import rollouts_of
 from acebench.results.steps import samples_by_task
 from acebench.runlog.reader import CellLog, Run
@@ -32,8 +32,7 @@ class Candidate:
 
 
 def calls_in_fit(log: CellLog) -> list[LoggedCall]:
-    by_step = calls_by_step(log)
-    return [each for (_, _, task), calls in by_step.items() if not task for each in calls]
+    return logged_calls(log, in_fit=True)
 
 
 def unusable_in_fit(log: CellLog) -> int:

@@ -10,7 +10,7 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Context, Example, Sample
 from acebench.errors import UsageError
-from acebench.results.calls import LoggedCall, Turn, calls_by_step, turns
+from acebench.results.calls import LoggedCall, Turn, logged_calls, turns
 from acebench.results.cells import predictions_in_order, rollouts_of
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
@@ -107,10 +107,13 @@ def steps_of(log: CellLog) -> list[StepLog]:
         elif rollout.where.stage == "update":
             retries[key].append(rollout)
     updates = {(each.phase, each.epoch, each.task): each for each in log.of(Update)}
-    calls, steps = calls_by_step(log), []
+    calls = defaultdict(list)
+    for each in logged_calls(log, in_fit=False):
+        calls[each.call.where.phase, each.call.where.epoch, each.call.where.task].append(each)
+    steps = []
     for number, prediction in enumerate(predictions_in_order(log), 1):
         key = prediction.phase, prediction.epoch, prediction.task
-        parts = solved.get(key), updates.get(key), tuple(retries[key]), calls.get(key, ())
+        parts = solved.get(key), updates.get(key), tuple(retries[key]), calls[key]
         steps.append(StepLog(number, prediction, *parts, log.cell.stateful))
     return steps
 

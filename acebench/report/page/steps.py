@@ -142,7 +142,6 @@ class _Cell:
                 self.store.left_out["prompt"] += 1
             return _without_blanks(
                 stage=where.stage,
-                role=each.call.role,
                 attempt=where.attempt,
                 title=each.title,
                 flaws=", ".join(each.flaws),
