@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, overload
 
-from acebench.conformance.checks import Files, quick
-from acebench.conformance.checks import check as check
+from acebench.conformance.checks import Files, check_each, quick, select
+from acebench.conformance.outcomes import Findings
 from acebench.errors import Error, Stopped, UsageError
 from acebench.execution.cell import Executor
 from acebench.experiment.command import command_line
@@ -46,12 +46,30 @@ def run(method: Any = None, *, suite: None = None, **options: Any) -> Summary: .
 @overload
 def run(method: Any = None, *, suite: str | Path, **options: Any) -> SuiteSummary: ...
 def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary | SuiteSummary:
-    """Run or resume an experiment. The arguments are the flags of `acebench run`.
+    """Measure methods against the baseline, or resume a run that stopped.
 
-    `method` is a name, a class or an instance, or a list of them. `set` and `sweep` are
-    dictionaries, such as `{"ace.rounds": 1}`. It returns the summary of the run, or of the `suite`.
-    Unless every cell finishes, it raises an `acebench.Error`, whose `summary` has the results so
-    far.
+    ```python
+    import acebench
+
+    summary = acebench.run("ace", model="mock", limit=8, set={"ace.rounds": 1}, out="runs/first")
+    for row in summary.results:
+        print(row.method, row.feedback, row.score, row.gain)
+    ```
+
+    **Arguments**
+
+    - `method`: a method's name, class or instance, or a list of them. Only a method that is given
+      by name can run in a process of its own.
+    - `progress`: whether to show progress bars.
+    - `options`: any option of `acebench run` but `--json` and `--dry-run`, with underscores for
+      hyphens, as in `max_cost=2`. `seeds` and `feedback` take lists. `set` and `sweep` take
+      dictionaries, as in `sweep={"ace.rounds": [1, 3]}`.
+
+    **Returns** a `Summary`, or a `SuiteSummary` if `suite` is given.
+
+    **Raises** an `acebench.Error` unless every cell finishes: `UsageError` for bad input,
+    `Violation` for a broken rule, or `Stopped` if the same call with the same `out` can resume.
+    The error's `summary` has the results so far, or is None if nothing ran.
     """
     arguments = {"method": method, **options}
     given = with_config(arguments)
@@ -131,6 +149,38 @@ def _ready(plans: Mapping[str, Plan]) -> Iterator[tuple[dict[str, Plan], dict[st
         yield plans, executors
 
 
+def check(
+    name: str | type | None = None,
+    *,
+    plugin: Files = (),
+    set: Mapping[str, Any] | None = None,
+    rule: str | None = None,
+    seed: int = 0,
+) -> Findings:
+    """Test a method, agent, dataset or scorer against the protocol. No real model is called.
+
+    ```python
+    findings = acebench.check("lessons", plugin="lessons.py")
+    assert findings.ok
+    ```
+
+    **Arguments**
+
+    - `name`: a plugin's name, or a method's class. With None, everything in the `plugin` files is
+      checked, or else everything that is installed.
+    - `plugin`: a Python file to load plugins from, or a list of them.
+    - `set`: the plugin's options, as in `{"ace.rounds": 1}`.
+    - `rule`: the id of the only rule to check, such as `"LABEL-2"`.
+    - `seed`: the seed for the test cases.
+
+    **Returns** `Findings`. A failed check is not raised: `ok` is False, and `plugins` has each
+    plugin's `status` and the outcome of each of its `rules`.
+    """
+    chosen, broken = select(name, plugin, set)
+    found = check_each(chosen, set or {}, rule, seed, strict=name is not None)
+    return Findings(plugins=tuple(found), broken=broken)
+
+
 def verify(
     folder: str | Path,
     *,
@@ -142,12 +192,32 @@ def verify(
     model: str | None = None,
     base_url: str | None = None,
 ) -> Verification:
-    """Re-check a run, a suite or a pack. The result's `ok` says whether every rule held.
+    """Check that a finished run followed the protocol, by scoring and replaying its journals.
 
-    Only installed plugins are run, and those in the `plugin` files. If `strict`, `ok` also needs
-    every check to have been done, and no result to be tainted. `trust_code` runs a pack's code, and
-    lets the dataset start programs with the folder's options and actions. With a `suite`, each
-    task's data is loaded from where that has it. A model is called only to `resend` predictions.
+    ```python
+    verification = acebench.verify("runs/first")
+    for finding in verification.findings:
+        print(finding.rule, finding.status, finding.message)
+    ```
+
+    **Arguments**
+
+    - `folder`: the folder of a run or a suite, or a zip from `acebench pack`.
+    - `plugin`: a Python file to load plugins from, or a list of them. A method that is neither
+      there nor installed is not replayed.
+    - `strict`: check as a leaderboard does. `ok` is then also False if a check was skipped, a
+      feedback level is missing, or a result has a mark such as `contaminated`.
+    - `trust_code`: run the code inside a pack, and let a dataset start programs. There is no
+      sandbox.
+    - `suite`: a suite's name or file. Each task's data is loaded from its paths, and not the run's.
+    - `resend`: ask the real model for this many logged predictions again, and fail if they score
+      clearly lower. Without it, no model is called.
+    - `model`, `base_url`: the model and its server, for `resend`.
+
+    **Returns** a `Verification`. A broken rule is not raised: `ok` is False, `rules` has each
+    rule's status, and `findings` say what is wrong and where.
+
+    **Raises** `acebench.UsageError` if `folder` cannot be read as a run.
     """
     if resend is None and (model or base_url):
         raise UsageError("verify calls a model only with --resend N.")
@@ -170,9 +240,25 @@ def compare(
     outside: Mapping[str, float] | None = None,
     trust_code: bool = False,
 ) -> Leaderboard:
-    """Verify runs and rank them. With a limit, `ok` says whether later runs keep up with the first.
+    """Verify several runs and rank their methods, or test for a regression.
 
-    This raises an `acebench.Error` if a run fails verification, or the runs are not comparable.
+    ```python
+    board = acebench.compare("runs/released", "runs/candidate", max_drop=0.02)
+    assert board.ok, board.regressions
+    ```
+
+    **Arguments**
+
+    - `folders`: run folders with the same samples, seeds, agent and model.
+    - `plugin`, `trust_code`: as for `verify`.
+    - `max_drop`: how far below the first run a later one may score. 0.02 is two points.
+    - `max_cost_increase`: how much more than the first run a later one may cost. 0.2 is 20%.
+    - `outside`: scores from elsewhere, to list but not rank, as in `{"their paper": 0.783}`.
+
+    **Returns** a `Leaderboard`. Its `ok` is False if a later run exceeds one of the limits.
+
+    **Raises** `acebench.Violation` if a run fails verification, and `acebench.UsageError` if the
+    runs cannot be compared.
     """
     gate = Gate(max_drop=max_drop, max_cost_increase=max_cost_increase)
     runs, skipped = comparable_runs(folders), {}

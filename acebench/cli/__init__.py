@@ -21,9 +21,16 @@ from acebench.cli.verify import verify
 def main() -> None:
     """Evaluate LLM systems that rewrite their own context.
 
+    To try it with no model, and then look at what the method learned:
+
     \b
-    Exit codes: 0 done; 1 a violation, a failed check or a plugin's bug;
-    2 bad usage or input; 3 stopped, and the same command resumes it.
+        acebench run --method ace --model mock --limit 8 --out runs/first
+        acebench show runs/first
+
+    `acebench COMMAND --help` explains each command.
+
+    Exit codes: 0 if it worked; 1 for a broken rule, a failed check or a bug in a plugin; 2 for
+    bad usage or input; 3 if a run stopped early and can be resumed.
     """
 
 

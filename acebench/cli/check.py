@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json
-from acebench.errors import UsageError
+from acebench.cli.output import json_option, plugin_option, print_json, read_pairs
 from acebench.rules import RULES
 from acebench.text import escape_controls
 
@@ -19,29 +18,42 @@ _COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow", "not c
 @click.command()
 @click.argument("name", required=False)
 @plugin_option
-@click.option("--set", "pairs", multiple=True, metavar="SCOPE.KEY=VALUE", help="Set an option.")
-@click.option("--rule", metavar="ID", help="Check one rule, such as LABEL-2.")
-@click.option("--seed", type=int, default=0, show_default=True, help="Draw other cases.")
+@click.option(
+    "--set",
+    "options",
+    multiple=True,
+    metavar="SCOPE.KEY=VALUE",
+    callback=read_pairs,
+    help="Set an option of the plugin, as in ace.rounds=1. Repeatable.",
+)
+@click.option("--rule", metavar="ID", help="Check only this rule, such as LABEL-2. [default: all]")
+@click.option(
+    "--seed", type=int, default=0, metavar="N", help="Seed for the test cases. [default: 0]"
+)
 @json_option
 def check(
     name: str | None,
     plugin: tuple[str, ...],
-    pairs: tuple[str, ...],
+    options: dict[str, str],
     rule: str | None,
     seed: int,
     as_json: bool,
 ) -> None:
-    """Check a method, agent, dataset or scorer against the protocol. No real model is called.
+    """Test a plugin against the protocol's rules.
 
-    With no NAME, check all that the --plugin files provide, or else all that are installed.
-    Exits 1 if a check fails or is inconclusive.
+    NAME is a method, agent, dataset or scorer. With no NAME, this checks everything in the
+    `--plugin` files, or else everything that is installed. It finds mistakes such as reading a
+    label too early, or keeping memory outside the state. No real model is called.
+
+    \b
+        acebench check lessons --plugin lessons.py
+        acebench check ace --set ace.rounds=1 --rule LABEL-2
+
+    Exit codes: 0 if no check failed; 1 if one failed or was inconclusive; 2 for bad usage.
     """
     from acebench.conformance.checks import check_each, select
     from acebench.conformance.outcomes import Findings
 
-    if bare := [pair for pair in pairs if "=" not in pair]:
-        raise UsageError(f"--set takes SCOPE.KEY=VALUE, not {bare[0]!r}.")
-    options = dict(pair.split("=", 1) for pair in pairs)
     chosen, broken = select(name, plugin, options)
     found = []
     for checked in check_each(chosen, options, rule, seed, strict=name is not None):

@@ -21,27 +21,42 @@ def _figures(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dic
     "--max-drop",
     type=float,
     metavar="SHARE",
-    help="Exit 1 if a score is this far below the first run's. 0.02 is two points.",
+    help="Fail if a later run scores more than this below the first. 0.02 is two points. "
+    "[default: no limit]",
 )
 @click.option(
     "--max-cost-increase",
     type=float,
     metavar="SHARE",
-    help="Exit 1 if a cost is this far above the first run's. 0.2 is a fifth.",
+    help="Fail if a later run costs more than this above the first. 0.2 is 20%. "
+    "[default: no limit]",
 )
 @click.option(
     "--outside",
     multiple=True,
     metavar="NAME=SCORE",
     callback=_figures,
-    help="List a figure from elsewhere, as context only. Repeatable.",
+    help="Also list a score from elsewhere, as in 'their paper=0.783'. It is not ranked. "
+    "Repeatable.",
 )
 @plugin_option
 @trust_option
 @json_option
 @click.pass_context
 def compare(ctx: click.Context, /, folders: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Verify runs and rank them, or gate a new run against an old one."""
+    """Rank the methods of several runs, or test for a regression.
+
+    Each run folder is verified first. They must have the same samples, seeds, agent and model.
+    With `--max-drop` or `--max-cost-increase`, the first folder is the reference that the others
+    must keep up with.
+
+    \b
+        acebench compare runs/ace runs/retrieval
+        acebench compare runs/released runs/candidate --max-drop 0.02
+
+    Exit codes: 0 if they were ranked; 1 for a regression, or a run that fails verification; 2 if
+    the runs cannot be compared.
+    """
     from acebench import api
     from acebench.cli.terminal import print_leaderboard
 

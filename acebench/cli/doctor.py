@@ -4,7 +4,7 @@ import shlex
 
 import click
 
-from acebench.cli.output import json_option, print_json, read_pairs
+from acebench.cli.output import base_url_option, json_option, print_json, read_pairs
 from acebench.errors import UsageError
 from acebench.text import counted, escape_controls
 
@@ -14,21 +14,35 @@ _TIMEOUT = 120  # seconds, unless it is set
 
 @click.command()
 @click.option("--model", required=True, metavar="NAME", help="The model, as the server names it.")
-@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint.")
-@click.option("--embedder", metavar="NAME|local:ID", help="[default: try the model itself]")
+@base_url_option
+@click.option(
+    "--embedder",
+    metavar="NAME|local:ID",
+    help="An embedding model to test. [default: ask --model for embeddings]",
+)
 @click.option(
     "--set",
     "given",
     multiple=True,
     metavar="model.KEY=VALUE",
     callback=read_pairs,
-    help="An option of the model, as for `run`.",
+    help="Set an option of the model, as in model.temperature=1. Repeatable.",
 )
 @json_option
 def doctor(
     model: str, base_url: str | None, embedder: str | None, given: dict[str, str], as_json: bool
 ) -> None:
-    """Try a server with a few tiny calls, and print the flags to use."""
+    """Test a model server before you pay for a run.
+
+    In about four tiny calls, it finds whether the key works, which model answers, and whether
+    there are token counts, a price, JSON schemas, tools and embeddings. It ends with the flags to
+    give `acebench run`.
+
+    \b
+        acebench doctor --model Qwen/Qwen3-8B --base-url http://localhost:8000/v1
+
+    Exit codes: 0 if the model answers, whatever else it lacks; 2 or 3 if it does not.
+    """
     import attrs
 
     from acebench.cli.terminal import wrapped

@@ -10,10 +10,12 @@ from acebench.cli.output import json_option, plugin_option, print_json, say, tru
 @click.command()
 @click.argument("inbox", type=Path)
 @click.option(
-    "--suite", required=True, metavar="NAME|FILE.toml", help="What entries must have run."
+    "--suite", required=True, metavar="NAME|FILE.toml", help="The suite that entries must have run."
 )
-@click.option("--out", required=True, type=Path, metavar="SITE", help="The folder to write.")
-@click.option("--strict", is_flag=True, help="Exit 1 if any entry is refused.")
+@click.option(
+    "--out", required=True, type=Path, metavar="SITE", help="The folder to write the site in."
+)
+@click.option("--strict", is_flag=True, help="Fail if any entry is refused.")
 @plugin_option
 @trust_option
 @json_option
@@ -29,7 +31,18 @@ def leaderboard(
     trust_code: bool,
     as_json: bool,
 ) -> None:
-    """Admit the packs in INBOX, and write their rankings as a static site."""
+    """Verify and rank entries, and write a static website.
+
+    INBOX is a folder of entries: zips from `acebench pack`, or suites' folders. An entry is
+    admitted if it ran the suite on a real model and passes `acebench verify --strict`. The site
+    lists the others with the reasons.
+
+    \b
+        acebench leaderboard entries --suite core --out site
+
+    Exit codes: 0 if the site was written; 1 if `--strict` is given and an entry was refused; 2
+    for bad usage.
+    """
     from acebench.cli.terminal import print_standings
     from acebench.experiment.suite import read_suite
     from acebench.report.site import require_free, write_site

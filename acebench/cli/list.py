@@ -14,7 +14,15 @@ from acebench.text import escape_controls
 @plugin_option
 @json_option
 def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
-    """Show the methods, agents, datasets and scorers, with their options and defaults."""
+    """List the methods, agents, datasets and scorers.
+
+    Each is shown with its options and their defaults, as are the model and the probes. Change an
+    option with `--set` in `acebench run`.
+
+    \b
+        acebench list
+        acebench list --plugin lessons.py
+    """
     from acebench.canonical import dumps
     from acebench.loading.options import REQUIRED, defaults_of, options_of
     from acebench.loading.registry import KINDS, Registry

@@ -28,9 +28,21 @@ _STATEFUL = {
 
 @click.command()
 @click.argument("name")
-@click.option("--stateful", is_flag=True, help="Wrap a library that keeps its own memory.")
+@click.option(
+    "--stateful",
+    is_flag=True,
+    help="Start from a wrapper around a library that keeps its own memory, such as a database.",
+)
 def new(name: str, stateful: bool) -> None:
-    """Write a plugin package with a working method, in a new folder NAME."""
+    """Start a Python package for a method of your own.
+
+    It makes the folder NAME, with a small working method of that name, its prompt and its tests.
+
+    \b
+        acebench new my-method
+        pip install -e ./my-method
+        acebench run --method my-method --model mock
+    """
     _check(name)
     package = f"acebench_{name.replace('-', '_')}"
     words = {"name": name, "package": package, "Class": re.sub("[-_]", "", name.title()) + "Method"}

@@ -13,14 +13,24 @@ from acebench.cli.streams import forgiving
 from acebench.errors import Error, UsageError
 from acebench.text import escape_controls
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 trust_option = click.option(
     "--trust-code",
     is_flag=True,
-    help="Run a pack's code, and let a dataset start programs, as AppWorld must. No sandbox.",
+    help="Run the code inside a pack, and let a dataset start programs, as AppWorld must. "
+    "There is no sandbox.",
 )
 plugin_option = click.option(
-    "--plugin", multiple=True, metavar="FILE.py", help="Load plugins from a file. Repeatable."
+    "--plugin",
+    multiple=True,
+    metavar="FILE.py",
+    help="Load your own methods, agents, datasets or scorers from a Python file. Repeatable.",
+)
+base_url_option = click.option(
+    "--base-url",
+    metavar="URL",
+    help="The model's OpenAI-compatible server. A key is read from OPENAI_API_KEY. "
+    "[default: OPENAI_BASE_URL, or else OpenAI]",
 )
 
 

@@ -11,11 +11,20 @@ from acebench.text import escape_controls
 @click.command()
 @click.argument("folder", metavar="DIR", type=Path)
 @click.option("--out", required=True, type=Path, metavar="FILE.zip", help="The file to write.")
-@click.option("--name", metavar="TEXT", help="Its name on a leaderboard. [default: the file's]")
-@click.option("--notes", default="", metavar="TEXT", help="Shown on its page there.")
+@click.option(
+    "--name", metavar="TEXT", help="The entry's name on a leaderboard. [default: the zip's name]"
+)
+@click.option("--notes", default="", metavar="TEXT", help="A description, for the entry's page.")
 @json_option
 def pack(folder: Path, out: Path, name: str | None, notes: str, as_json: bool) -> None:
-    """Put a run or a suite in one zip, with its methods' source."""
+    """Put a run or a suite in one zip, for others to verify.
+
+    The zip holds every prompt, reply and label, and the source and requirements of your own
+    methods. Nothing is packed if that source was edited after the run, or holds an API key.
+
+    \b
+        acebench pack runs/core --out my-method.zip --notes "What is new in it."
+    """
     from acebench.canonical import plain
     from acebench.submission.pack import pack as write_pack
 

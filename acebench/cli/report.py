@@ -17,22 +17,33 @@ FORMATS = ("pdf", "png", "svg", "none")
     "--out",
     type=Path,
     metavar="DIR",
-    help="Where to write. [default: DIR/report, or ./report for several]",
+    help="Where to write. [default: report/ in the run folder, or ./report for several folders]",
 )
 @click.option(
     "--figures",
     default="pdf,png",
-    metavar="FORMATS",
-    help="pdf, png, svg or none. [default: pdf,png]",
+    metavar="FORMAT,...",
+    help="The figures' formats: pdf, png, svg or none. [default: pdf,png]",
 )
 @click.option(
-    "--steps/--no-steps", default=True, help="Write steps.csv, with every answer. [default: steps]"
+    "--steps/--no-steps",
+    default=True,
+    help="Write steps.csv, with every input, answer and label. [default: steps]",
 )
 @json_option
 def report(
     folders: Sequence[Path], out: Path | None, figures: str, steps: bool, as_json: bool
 ) -> None:
-    """Write the page, tables and figures of a run, a suite, or several as one table."""
+    """Export tables and figures for a paper.
+
+    It writes the results of a run or a suite as Markdown, LaTeX, CSV and JSON, with the figures
+    and a fresh report.html. Several folders make one table of methods by tasks. No model is
+    called, and nothing is verified.
+
+    \b
+        acebench report runs/first
+        acebench report runs/finer runs/formula --out paper --figures svg
+    """
     from acebench.runlog.files import exporting
     from acebench.runlog.suite import is_suite
 

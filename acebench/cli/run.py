@@ -12,7 +12,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from acebench.cli.dry_run import show_dry_run
-from acebench.cli.output import json_option, plugin_option, print_json, read_pairs, say
+from acebench.cli.output import (
+    base_url_option,
+    json_option,
+    plugin_option,
+    print_json,
+    read_pairs,
+    say,
+)
 from acebench.errors import Error, Stopped
 from acebench.text import escape_controls
 
@@ -29,61 +36,184 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
 
 
 @click.command()
-@click.option("--method", multiple=True, metavar="NAME", help="Repeatable. A baseline is added.")
 @click.option(
-    "--suite", metavar="NAME|FILE.toml", help="core, quick, ace-finance, ace-appworld or your own."
+    "--method",
+    multiple=True,
+    metavar="NAME",
+    help="A method to measure: `acebench list` shows them. Repeatable. The baseline always runs.",
 )
-@click.option("--task", multiple=True, metavar="NAME", help="Only this task of the suite.")
-@click.option("--dataset", metavar="NAME|FILE|FOLDER|hf:ID", help="[default: helpdesk]")
-@click.option("--agent", metavar="NAME", help="[default: the dataset's own]")
-@click.option("--model", metavar="NAME|local:ID|mock", help="[default: a small local model]")
-@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint.")
-@click.option("--embedder", metavar="NAME|local:ID", help="The model behind model.embed.")
-@click.option("--setting", metavar="online|offline", help="[default: online]")
-@click.option("--feedback", metavar="LEVELS", help="label, verdict, none. [default: label,none]")
-@click.option("--seeds", metavar="0,1,2", help="One order of the samples a seed. [default: 0]")
-@click.option("--epochs", type=int, metavar="N", help="Passes over the train split. [default: 1]")
-@_flag("warmup", "Learn from the train split before going online.")
-@click.option("--warm-start", multiple=True, metavar="STATE", help="Begin from a saved state.")
-@click.option("--window", type=int, metavar="N", help="Predict N samples between updates.")
-@click.option("--split", metavar="NAME", help="The split to score. [default: test]")
-@click.option("--limit", type=int, metavar="N", help="Score N samples at most.")
-@click.option("--train-limit", type=int, metavar="N", help="Use N train and N dev samples at most.")
+@click.option(
+    "--suite",
+    metavar="NAME|FILE.toml",
+    help="Run a set of tasks instead of one dataset: core, quick, ace-finance, ace-appworld or "
+    "your own file.",
+)
+@click.option(
+    "--task",
+    multiple=True,
+    metavar="NAME",
+    help="Run only this task of the suite. Repeatable. [default: all]",
+)
+@click.option(
+    "--dataset",
+    metavar="NAME|PATH|hf:ID",
+    help="A dataset's name, your own data file or folder, or a Hugging Face id. "
+    "[default: helpdesk]",
+)
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="The agent that solves each task with the method's context. [default: the dataset's own]",
+)
+@click.option(
+    "--model",
+    metavar="NAME|local:ID|mock",
+    help="A model on a server, a Hugging Face model to run on this machine, or mock for made-up "
+    "replies. [default: local:HuggingFaceTB/SmolLM2-360M-Instruct]",
+)
+@base_url_option
+@click.option(
+    "--embedder", metavar="NAME|local:ID", help="An embedding model, for methods that need one."
+)
+@click.option(
+    "--setting",
+    metavar="online|offline",
+    help="Online, a method learns from each test sample after predicting it. Offline, it learns "
+    "from the train split, and is then frozen. [default: online]",
+)
+@click.option(
+    "--feedback",
+    metavar="LEVEL,...",
+    help="What a method is told after each sample: label (gold answer and score), verdict (score "
+    "only) or none. Each level is run separately. [default: label,none]",
+)
+@click.option(
+    "--seeds",
+    metavar="N,...",
+    help="Run once for each seed, which sets the order of the samples. A verdict on a method "
+    "needs three, as in 0,1,2. [default: 0]",
+)
+@click.option(
+    "--epochs",
+    type=int,
+    metavar="N",
+    help="Passes over the train split, offline or with --warmup. [default: 1]",
+)
+@_flag("warmup", "Learn from the train split before the online pass. [default: no-warmup]")
+@click.option(
+    "--warm-start",
+    multiple=True,
+    metavar="STATE",
+    help="Start a method from the state that an earlier run saved: a cell's folder, or its "
+    "state.json. Give one for each method.",
+)
+@click.option(
+    "--window", type=int, metavar="N", help="Predict N samples between updates. [default: 1]"
+)
+@click.option(
+    "--split",
+    metavar="NAME",
+    help="The split to score. Use dev while you develop a method. [default: test]",
+)
+@click.option("--limit", type=int, metavar="N", help="Score at most N samples. [default: all]")
+@click.option(
+    "--train-limit",
+    type=int,
+    metavar="N",
+    help="Use at most N train samples and N dev samples. [default: all]",
+)
 @click.option(
     "--set",
     multiple=True,
     metavar="SCOPE.KEY=VALUE",
     callback=read_pairs,
-    help="An option of a method, dataset, agent, model or probe. See `acebench list`.",
+    help="Set an option, as in ace.rounds=1. SCOPE is a method's name, dataset, agent, model or "
+    "probe. `acebench list` shows the options. Repeatable.",
 )
 @click.option(
-    "--sweep", multiple=True, metavar="SCOPE.KEY=V1,V2", callback=read_pairs, help="Try each value."
+    "--sweep",
+    multiple=True,
+    metavar="SCOPE.KEY=V1,V2",
+    callback=read_pairs,
+    help="Run each value of a method's or probe's option, as in ace.rounds=1,3,5. Repeatable.",
 )
-@_flag("ablate", "Measure what each part of a method adds.")
-@_flag("control", "Also run each method with its updates off.")
-@_flag("ceiling", "Also run the baseline with a generated task's own rules.")
-@click.option("--transfer", metavar="SPLIT", help="Also score the final context on this split.")
-@click.option("--concurrency", type=int, metavar="N", help="Calls in flight. [default: 8]")
-@click.option("--max-cost", type=float, metavar="USD", help="Stop when this much is spent.")
-@click.option("--max-calls", type=int, metavar="N", help="Stop after this many calls.")
-@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on a dask cluster.")
-@_flag("check", "Check third-party methods for leaks first. [default: check]")
+@_flag("ablate", "Also run each method without each of its parts. [default: no-ablate]")
+@_flag("control", "Also run each method with its updates off. [default: no-control]")
+@_flag(
+    "ceiling",
+    "Also run the baseline with the dataset's hidden rules as its context. helpdesk and features "
+    "have such rules. [default: no-ceiling]",
+)
 @click.option(
-    "--in-process", is_flag=True, default=None, help="Run methods in this process, for a debugger."
+    "--transfer", metavar="SPLIT", help="Also score the final state, frozen, on this split."
+)
+@click.option(
+    "--concurrency", type=int, metavar="N", help="Make at most N model calls at once. [default: 8]"
+)
+@click.option(
+    "--max-cost",
+    type=float,
+    metavar="USD",
+    help="Stop when the run folder has spent this many dollars in all. [default: no limit]",
+)
+@click.option(
+    "--max-calls",
+    type=int,
+    metavar="N",
+    help="Stop when the run folder has made N model calls in all. [default: no limit]",
+)
+@click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on the dask cluster with this scheduler. [default: run on this machine]",
+)
+@_flag("check", "Check third-party methods for label leaks before running. [default: check]")
+@click.option(
+    "--in-process",
+    is_flag=True,
+    default=None,
+    help="Run third-party methods in this process, so that a debugger can reach them.",
 )
 @plugin_option
-@click.option("--config", metavar="FILE.toml", help="Any of these flags, from a file.")
-@click.option("--out", metavar="DIR", help="The run folder. Name it again to resume.")
 @click.option(
-    "--drop-damaged", is_flag=True, default=None, help="Resume from before any damage in --out."
+    "--config",
+    metavar="FILE.toml",
+    help="Read these options from a file. Those on the command line win.",
 )
 @click.option(
-    "--dry-run", is_flag=True, help="Show one prompt, the cells and the least number of calls."
+    "--out",
+    metavar="DIR",
+    help="The run folder. Name it again to resume, or to add methods or seeds. "
+    "[default: a new folder in runs/]",
+)
+@click.option(
+    "--drop-damaged",
+    is_flag=True,
+    default=None,
+    help="Resume a damaged run folder from its last good records. Later calls are paid for again.",
+)
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    help="Spend nothing: show one prompt, what would run, and the least number of calls.",
 )
 @json_option
 @click.pass_context
 def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> None:
-    """Measure methods against the baseline."""
+    """Measure how much methods gain over the baseline.
+
+    The baseline is the same agent and model with no context. Each method runs once for each
+    feedback level and seed, and each of those is called a cell. The scores are printed as a table.
+    Every prompt and reply is saved in the run folder, with a report.html to browse them.
+
+    \b
+        acebench run --method ace --model mock --limit 8
+        acebench run --method ace --dataset data.csv --model gpt-4o-mini --dry-run
+        acebench run --method ace --suite quick --model gpt-4o-mini --max-cost 2
+
+    Exit codes: 0 if every cell finished; 1 if a plugin broke a rule or has a bug; 2 for bad usage
+    or input; 3 if the run stopped early. To resume, repeat the command with the same `--out`.
+    """
     from acebench import api
     from acebench.experiment.command import command_line
     from acebench.results.summary import Summary

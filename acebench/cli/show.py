@@ -5,12 +5,29 @@ import click
 
 @click.command()
 @click.argument("folder", metavar="DIR")
-@click.option("--cell", metavar="ID", help="Any part of a cell's id. [default: the first method]")
-@click.option("--step", type=int, metavar="N", help="0 is a method's fit. [default: 1]")
-@click.option("--list", "listed", is_flag=True, help="Print one line for each step instead.")
-@click.option("--lost", is_flag=True, help="List the steps at which the baseline did better.")
-@click.option("--context", is_flag=True, help="Print the final context, or the --step's, whole.")
-@click.option("--follow", metavar="TEXT", help="Trace the context's lines that hold this text.")
+@click.option(
+    "--cell",
+    metavar="ID",
+    help="The cell to show. Any unique part of its id will do, such as ace-label. "
+    "[default: the first method's]",
+)
+@click.option(
+    "--step",
+    type=int,
+    metavar="N",
+    help="The step to show. Step 0 is the fit of an optimiser such as gepa. [default: 1]",
+)
+@click.option("--list", "listed", is_flag=True, help="Print one line for each step.")
+@click.option("--lost", is_flag=True, help="List only the steps at which the baseline did better.")
+@click.option(
+    "--context", is_flag=True, help="Print the whole final context, or with --step that step's."
+)
+@click.option(
+    "--follow",
+    metavar="TEXT",
+    help="For each line of the context that holds this text, show when it came and went, and "
+    "the scores around it.",
+)
 def show(
     folder: str,
     cell: str | None,
@@ -20,7 +37,17 @@ def show(
     context: bool,
     follow: str | None,
 ) -> None:
-    """Show what a method learned, and any step with its exact prompts and replies."""
+    """Show what a method learned, step by step.
+
+    DIR is a run folder. A cell is one method at one feedback level and seed. A step is one
+    sample, with its exact prompts and replies and the change to the context. With no options,
+    this prints the outcome, the cells and the first step.
+
+    \b
+        acebench show runs/first
+        acebench show runs/first --cell ace-label --step 3
+        acebench show runs/first --cell ace-label --context
+    """
     from acebench.cli.cell import ShownCell
     from acebench.runlog.reader import Run
 

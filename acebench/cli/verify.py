@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json, trust_option
+from acebench.cli.output import (
+    base_url_option,
+    json_option,
+    plugin_option,
+    print_json,
+    trust_option,
+)
 from acebench.text import counted, escape_controls
 
 if TYPE_CHECKING:
@@ -17,20 +23,43 @@ _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": 
 @click.command()
 @click.argument("folder", metavar="DIR|FILE.zip")
 @click.option(
-    "--strict", is_flag=True, help="Admission: also fail if a check is skipped or a result tainted."
+    "--strict",
+    is_flag=True,
+    help="Check as a leaderboard does: also fail if a check is skipped, a feedback level is "
+    "missing, or a result has a mark such as contaminated.",
 )
 @click.option(
-    "--suite", metavar="NAME|FILE.toml", help="Load the data from where this suite has it."
+    "--suite",
+    metavar="NAME|FILE.toml",
+    help="Load each task's data from this suite's paths. [default: the paths that the run used]",
 )
-@click.option("--resend", type=int, metavar="N", help="Make N predictions again, on --model.")
-@click.option("--model", metavar="NAME", help="For --resend: the model that the run had.")
-@click.option("--base-url", metavar="URL", help="For --resend: an OpenAI-compatible endpoint.")
+@click.option(
+    "--resend",
+    type=int,
+    metavar="N",
+    help="Ask the real model for N logged predictions again, and fail if they score clearly "
+    "lower. You pay for these calls.",
+)
+@click.option("--model", metavar="NAME", help="For --resend: the model that the run used.")
+@base_url_option
 @plugin_option
 @trust_option
 @json_option
 @click.pass_context
 def verify(ctx: click.Context, /, folder: str, as_json: bool, **flags: Any) -> None:
-    """Re-check a run, a suite or a pack against the protocol."""
+    """Check that a finished run followed the protocol.
+
+    Give it the folder of a run or a suite, or a zip from `acebench pack`. It scores the logged
+    answers again, replays each method on the logged replies, and prints a status for each rule.
+    No model is called unless you pass `--resend`.
+
+    \b
+        acebench verify runs/first
+        acebench verify runs/lessons --plugin lessons.py --strict
+
+    Exit codes: 0 if it is verified; 1 if a rule failed, or `--strict` does not admit it; 2 if it
+    cannot be read as a run.
+    """
     from acebench import api
 
     verification = api.verify(folder, **flags)

@@ -36,20 +36,37 @@ _TABLES = ("methods", "results", "cost")
 
 
 def load(folder: str | Path) -> "Loaded":
-    """Open a run or a suite. No model is called, and no plugin is run.
+    """Open a run or a suite for analysis. No model is called, and no plugin is run.
 
-    run = acebench.load("runs/a")
+    ```python
+    run = acebench.load("runs/first")
     lost = [step for step in run.steps if step["score"] < (step["baseline_score"] or 0)]
-    print(run.context(lost[0]))
+    for step in lost:
+        print(step["input"], step["answer"], run.context(step))
+    ```
+
+    **Arguments**
+
+    - `folder`: the folder of a run or a suite, finished or not.
+
+    **Returns** a `Loaded`, whose `results` and `steps` can be given to `pandas.DataFrame`. A
+    notebook displays it as a table.
     """
     path = Path(folder).expanduser()
     return Loaded(suite_results(SuiteRun(path)) if is_suite(path) else RunScores(Run(path)))
 
 
 class Loaded:
-    """`results` has a flat dictionary for each cell, and `steps` one for each prediction.
+    """A run or a suite, as `acebench.load` opens it.
 
-    In a suite, each also has its `task`, and `overall` has one for each method over all tasks.
+    - `results`: a flat dictionary for each cell, with the keys of a `Result`. Nested keys are
+      joined by dots, as in `gain_interval.low`. In a suite, each also has its `task`.
+    - `steps`: a flat dictionary for each prediction.
+    - `overall`: in a suite, a flat dictionary for each method over all tasks.
+    - `summary`: what `acebench.run` returns, but for every cell in the folder.
+
+    Prompts and contexts can be large, so the methods read them from the journal on request. Each
+    takes one row of `steps` or `results`, or of a data frame made from them.
     """
 
     def __init__(self, source: RunScores | Together) -> None:
@@ -63,17 +80,21 @@ class Loaded:
 
     @functools.cached_property
     def steps(self) -> list[Row]:
+        """A row for each prediction, with its `cell`, `input`, `answer`, `label` and `score`."""
         if isinstance(self._source, Together):
             return list(task_step_rows(self._source.runs))
         return list(step_rows(self._source))
 
     def context(self, step: Mapping[str, Any]) -> str:
-        """What the method gave the agent at one of the `steps`."""
+        """The context that the method gave the agent at this step."""
         run, log = self._cell(step)
         return "".join(t for _, t in contexts(run, log.cell, [self._step(step).prediction.context]))
 
     def calls(self, row: Mapping[str, Any]) -> list[Row]:
-        """The model calls of one of the `steps`. For one of the `results`, those of its `fit`."""
+        """A step's model calls, each with its `role`, `prompt`, `reply`, tokens and `dollars`.
+
+        For a row of `results`, these are the calls that the method made in its `fit`.
+        """
         run, log = self._cell(row)
         calls = self._step(row).calls if "step" in row else fit.calls_in_fit(log)
         prompts = dict(requests(run, log, calls))
@@ -96,11 +117,11 @@ class Loaded:
         ]
 
     def learned(self, row: Mapping[str, Any]) -> dict[str, str]:
-        """By name, the files that the row's cell saved after its last update, or its state."""
+        """By file name, the text of what the method saved at the end, or else of its state."""
         return {path.name: final_text(path) for path in final_files(*self._cell(row))}
 
     def candidates(self, row: Mapping[str, Any]) -> list[Row]:
-        """The contexts that the `fit` of the row's cell tried, with their scores."""
+        """Each context that the method tried in its `fit`, with its train and dev scores."""
         run, log = self._cell(row)
         tried = fit.candidates(run, log)
         texts = dict(contexts(run, log.cell, (each.context for each in tried)))

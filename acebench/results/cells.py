@@ -42,9 +42,28 @@ class Transfer:
 
 @attrs.frozen(kw_only=True)
 class Result:
-    """One cell, and so one run's result. Only a cell whose status is `done` has a score.
+    """The result of one cell: one method at one feedback level and seed.
 
-    A `stateful` method's memory cannot be seen, so none of its updates counts as `changed`.
+    - `cell`: its id, which also names its folder under `cells/`.
+    - `method`, `options`, `label`: the method, its options that differ from the defaults, and the
+      name that the two have in tables.
+    - `setting`, `feedback`, `seed`: how it ran. The baseline has no feedback level.
+    - `status`, `reason`: `done`, `stopped`, `failed` or `not applicable`, and why.
+    - `n`, `score`, `metrics`: the number of samples, their mean score, and the dataset's own
+      metrics. Only a cell that is `done` has a score.
+    - `gain`, `gain_interval`, `verdict`: the score less the baseline's, its 95% interval, and
+      `better`, `worse` or `no clear difference`. They speak only of this one seed.
+    - `verdict_cause`: `constant answer` or `repeated inputs`, if that could explain the gain.
+    - `marks`: words such as `mock` or `contaminated` that qualify the score.
+    - `errors`, `errors_by_kind`: scored samples that failed, and so scored zero.
+    - `updates`, `changed`, `skipped_updates`: all updates, those that changed the state, and those
+      that failed. A `stateful` method's memory cannot be seen, so its `changed` is 0.
+    - `unusable`: replies that were empty, refused or not in the format asked for.
+    - `context_chars`, `shrink`: the size of the last context, and its first sudden fall, if any.
+    - `transfer`: the score on the `--transfer` split.
+    - `measures`: the score on the last third, samples won and lost, and cost for each point gained.
+    - `contamination`: where the method got scored samples' labels in advance, if it did.
+    - `cost`: the cell's calls, tokens, dollars and seconds.
     """
 
     cell: str

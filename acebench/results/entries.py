@@ -21,11 +21,17 @@ _REVERSED: dict[Verdict | None, Verdict] = {"better": "worse", "worse": "better"
 
 @attrs.frozen(kw_only=True)
 class Entry:
-    """Figures are means over its `seeds`. Tokens and dollars leave out `calls_without_usage`.
+    """One run's method at one feedback level. Its figures are means over its `seeds`.
 
-    `rank` is among the entries of the same `board`, and `against_first` is the corrected verdict
-    against the first of them. `unranked` says why a method has no rank. Under three seeds, the
-    intervals and verdicts speak only of these runs.
+    - `rank`: its place among entries with the same `split`, `setting`, `feedback`, `window` and
+      `start`. If it has none, `unranked` says why.
+    - `against_first`: its verdict against the first of those, corrected for the number of pairs.
+    - `score`, `lowest`, `highest`: the mean score, and the worst and best seed's.
+    - `gain`, `gain_interval`, `verdict`: against its own run's baseline. With under three seeds,
+      they speak only of these runs.
+    - `calls`, `rollouts`, `tokens`, `dollars`: its cost. The last two leave out
+      `calls_without_usage`.
+    - `run`, `cells`: its run folder, and its cells there. The rest are as in a `Result`.
     """
 
     rank: int | None = None

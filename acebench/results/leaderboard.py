@@ -37,10 +37,18 @@ class Average:
 
 @attrs.frozen(kw_only=True)
 class Leaderboard:
-    """`ok` unless a gate found `regressions`. `outside` figures are context, and never ranked.
+    """Several runs, verified and ranked.
 
-    `comparisons` are the pairs within each ranking. `changes` are a gate's pairs, with the new run
-    first. `constants` are by split.
+    - `results`: an `Entry` for each method and feedback level of each run, best first within each
+      ranking.
+    - `comparisons`: each pair of entries within a ranking, against each other.
+    - `ok`, `regressions`: whether later runs kept within the limits, and each way they did not.
+    - `changes`: if there is a limit, each later entry against its match in the first run.
+    - `constants`: by split, the best score that one fixed answer gets.
+    - `averages`: AppWorld's mean of TGC and SGC over both of its test splits.
+    - `outside`: the scores from elsewhere that were given. They are never ranked.
+    - `notes`: what to know before trusting the numbers.
+    - `dataset`, `agent`, `model`, `mock`, `seeds`: what the runs share.
     """
 
     ok: bool
@@ -59,6 +67,7 @@ class Leaderboard:
     constants: dict[str, Constant]
 
     def to_json(self) -> dict[str, Any]:
+        """What `acebench compare --json` prints."""
         return dict(plain(self))
 
 

@@ -19,10 +19,14 @@ MIXED_CODE = "mixed code"
 
 @attrs.frozen(kw_only=True)
 class Overall:
-    """There is a `score` only if it finished every task of its setting. Costs are one seed's.
+    """One method at one setting and feedback level, over all the `tasks` of that setting.
 
-    `scores`, `gains` and the datasets' own `metrics` are by task, of all the `tasks` that it needs.
-    The interval needs three seeds, and as many in each task.
+    - `score`, `gain`: means over the tasks, which weigh the same. None until all have finished.
+    - `gain_interval`, `verdict`, `verdict_cause`: as in a `Result`, but over samples and `seeds`.
+      They need three seeds or more, and the same number in each task.
+    - `scores`, `gains`, `metrics`: by task.
+    - `calls`, `calls_without_usage`, `tokens`, `dollars`: the mean cost of one seed.
+    - `method`, `label`, `model`, `setting`, `feedback`, `marks`: what ran.
     """
 
     method: str

@@ -26,10 +26,16 @@ _NOTES_LEFT_TO_TASKS = ("mock", "few-seeds", "few-samples", "comparisons", "cons
 
 @attrs.frozen(kw_only=True)
 class SuiteSummary:
-    """`trial` says why this is not the whole suite, and is empty if it is.
+    """The results of a suite. Scores and gains are fractions, and what is unknown is None.
 
-    Separate runs have no `suite`. `constants` and `ceilings` are by task, and `ceilings` first by
-    model. `overall` has every method in the folder.
+    - `overall`: an `Overall` for each method, setting and feedback level, the baseline included.
+    - `tasks`: each task's own `Summary`, by name.
+    - `trial`: how this run departs from the suite, as with fewer samples. Empty if it does not.
+    - `constants`: by task, the best score that one fixed answer gets.
+    - `ceilings`: by model and task, the score of the baseline when it is given the hidden rules.
+    - `notes`: what to know before trusting the numbers.
+    - `cost`: the calls, tokens and dollars of the whole folder.
+    - `out`, `suite`, `version`, `models`, `mock`, `finished`: the folder, and what ran.
     """
 
     out: str
@@ -47,6 +53,7 @@ class SuiteSummary:
     cost: Cost
 
     def to_json(self) -> dict[str, Any]:
+        """What `acebench run --suite NAME --json` prints."""
         return dict(plain(self))
 
 

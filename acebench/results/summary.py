@@ -18,10 +18,21 @@ from acebench.runlog.reader import Run
 
 @attrs.frozen(kw_only=True)
 class Summary:
-    """`cost` is all that the folder has spent, on earlier cells too.
+    """The results of a run. Scores and gains are fractions, and what is unknown is None.
 
-    `models_asked` maps each model name that a library asked for to the one that answered.
-    `spreads`, `comparisons` and `study_spreads` use every seed in the folder.
+    - `results`: a `Result` for each cell, which is one method at one feedback level and seed.
+    - `spreads`: each method over all its seeds in the folder. With three seeds or more, these hold
+      the verdicts on the methods.
+    - `comparisons`: each pair of methods, against each other.
+    - `studies`, `study_spreads`: ablations, controls and sweeps for each seed, and over seeds.
+    - `constant`: the best score that one fixed answer gets, with that answer.
+    - `notes`: what to know before trusting the numbers.
+    - `cost`: the calls, tokens and dollars of the whole folder, earlier commands included.
+    - `finished`: whether every cell that can run has finished.
+    - `partial`: whether it is unfinished, or a method lacks the level `label` or `none`.
+    - `out`, `model`, `mock`, `dataset`, `split`, `agent`: the run folder, and what ran.
+    - `test_uses`: by method, how many versions of it have been scored on this split.
+    - `models_asked`: each model name that a wrapped library asked for, and the one that answered.
     """
 
     out: str
@@ -44,6 +55,7 @@ class Summary:
     study_spreads: tuple[StudySpread, ...]
 
     def to_json(self) -> dict[str, Any]:
+        """What `acebench run --json` prints."""
         return dict(plain(self))
 
 
