@@ -1,12 +1,11 @@
-"""Showing where two texts part."""
-
-import os
+"""Showing where two texts first differ."""
 
 _BEFORE, _AFTER = 30, 50  # characters shown around a difference
 
 
 def first_difference(one: str, other: str) -> int:
-    return len(os.path.commonprefix([one, other]))  # noqa: RUF071 (they are no paths)
+    differences = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differences, min(len(one), len(other)))
 
 
 def excerpts(one: str, other: str) -> tuple[str, str]:

@@ -15,6 +15,8 @@ from acebench.canonical import digest
 
 _SUFFIXES = (".py", ".txt", ".md", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml")
 _TEXT_FILE = re.compile(r"(?:[\w-]+/)*[\w-]+\.\w+")
+# attrs gives a class the first from Python 3.13, and Python itself gives the second from 3.14.
+_ONLY_IN_NEWER_PYTHONS = ("__replace__", "__annotate_func__")
 # Release 0.1.0 gave all first-party methods one digest. Those not edited since keep it, so that
 # their runs still resume and replay.
 _RELEASE_0_1 = "e761daf457077669"
@@ -128,6 +130,7 @@ def _uses(definition: Any) -> list[tuple[str, Any]]:
     if inspect.isclass(definition):
         members = vars(definition).items()
         own = [(k, v) for k, v in members if not k.startswith("__") or inspect.isfunction(v)]
+        own = [(k, v) for k, v in own if k not in _ONLY_IN_NEWER_PYTHONS]
         return own + [("", base) for base in definition.__bases__]
     known = definition.__globals__
     names = dict.fromkeys(name for code in _codes(definition.__code__) for name in code.co_names)

@@ -6,6 +6,7 @@ import enum
 import inspect
 import json
 import os
+import sys
 import types
 import typing
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -37,7 +38,7 @@ class Option:
 def options_of(factory: Callable[..., Any]) -> dict[str, Option]:
     """The constructor's arguments. One with no annotation has its default's type."""
     options = {}
-    for name, parameter in inspect.signature(factory).parameters.items():
+    for name, parameter in _signature(factory).parameters.items():
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             default = _default(factory, parameter)
             guess = Any if default is None or default is REQUIRED else type(default)
@@ -49,6 +50,15 @@ def defaults_of(factory: Callable[..., Any]) -> dict[str, Any]:
     """The defaults as JSON values. Required options are left out."""
     options = options_of(factory).items()
     return dict(plain({key: each.default for key, each in options if each.default is not REQUIRED}))
+
+
+def _signature(factory: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14, an unquoted annotation may name something imported only for typing."""
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        return inspect.signature(factory, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(factory)
 
 
 def _default(factory: Any, parameter: inspect.Parameter) -> Any:

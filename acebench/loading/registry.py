@@ -1,6 +1,7 @@
 """Finding plugins: installed ones by entry point, and files named with `--plugin`."""
 
 import functools
+import importlib.machinery
 import importlib.metadata
 import inspect
 import logging
@@ -218,6 +219,8 @@ def _import(path: Path) -> types.ModuleType:
     """Always from source: cached bytecode can miss an edit made within the same second."""
     module = types.ModuleType(f"{path.stem}_{digest(str(path))}")
     module.__file__ = str(path)
+    loader = importlib.machinery.SourceFileLoader(module.__name__, str(path))
+    module.__spec__ = importlib.machinery.ModuleSpec(module.__name__, loader, origin=str(path))
     sys.modules[module.__name__] = module
     _expose_neighbours(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))

@@ -1,5 +1,7 @@
 """A plugin's members and options are validated once, with a plain message."""
 
+import sys
+
 import pytest
 
 import written
@@ -51,3 +53,12 @@ def test_a_set_option_arrives_as_a_set_in_the_run_and_in_its_replay():
     )
     assert written.saved(written.run(set={"mine.tags": "b,a"})) == "frozenset ['a', 'b']"
     assert written.not_passed() == {}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations were evaluated at once")
+def test_an_option_may_be_annotated_with_a_name_that_is_imported_only_for_typing():
+    written.write(
+        members="def __init__(self, keep: int = 1, store: Unknown = None): self.keep = keep",
+        recall="return repr(self.keep)",
+    )
+    assert written.saved(written.run(limit=1, feedback="label", set={"mine.keep": "5"})) == "5"
