@@ -1,6 +1,7 @@
 """Where a method lives: in a process of its own, or in the harness's."""
 
 import contextlib
+import functools
 import logging
 import os
 import socket
@@ -39,19 +40,22 @@ def usual_placement(plugin: Plugin, *, by_name: bool) -> Placement:
     """A third party's method gets a process, unless it was passed in as a class or an instance."""
     if is_stateful(plugin.factory):
         if not CAN_FORK:
-            raise UsageError(f"{plugin.name!r} needs a process of its own, and {NO_FORK}.")
+            raise UsageError(f"{plugin.name!r} needs a process of its own, but {NO_FORK}.")
         if plugin.source is None:
             raise UsageError(
                 f"{plugin.name!r} is stateful, so it needs a process of its own. Register it in a "
                 "plugin file or a package, and give its name."
             )
         return "own process"
-    if plugin.first_party or not by_name:
-        return "unpinned"
     if not CAN_FORK:
-        logger.warning("%r runs in the harness's own process: %s.", plugin.name, NO_FORK)
+        _warn_once_of_no_fork()
         return "unpinned"
-    return "own process"
+    return "own process" if by_name and not plugin.first_party else "unpinned"
+
+
+@functools.cache
+def _warn_once_of_no_fork() -> None:
+    logger.warning("Methods are not isolated and `verify` cannot replay them, as %s.", NO_FORK)
 
 
 @attrs.frozen(kw_only=True)

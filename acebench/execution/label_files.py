@@ -64,4 +64,5 @@ def _guessed(touched: Iterable[Any], scored: str) -> Mapping[str, str]:
 
 def _is_installed(path: Path) -> bool:
     """A library that the dataset imports may read data files of its own."""
-    return "site-packages" in path.parts or path.is_relative_to(Path(sys.base_prefix, "lib"))
+    standard_library = Path(sys.base_prefix, "lib").resolve()
+    return "site-packages" in path.parts or path.is_relative_to(standard_library)

@@ -58,9 +58,9 @@ def _fork_on_request(control: socket.socket, scratch: str) -> list[int] | None:
                 control.sendall(b"%d" % _end(int(request)))
                 continue
             if (child := os.fork()) == 0:
-                os.setpgid(0, 0)
                 return descriptors
             children.add(child)
+            # Only here: on macOS it can fail if the child does the same at that moment.
             os.setpgid(child, child)
             for each in descriptors:
                 os.close(each)

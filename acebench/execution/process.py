@@ -22,7 +22,7 @@ from acebench.loading.registry import PLUGIN_FOLDERS
 from acebench.text import escape_controls
 
 CAN_FORK = hasattr(os, "fork")
-NO_FORK = "this system cannot fork a process"
+NO_FORK = "this system cannot fork a process (on Windows, run acebench in WSL)"
 
 _ENDPOINT = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE")
 _SHORTEST_KEY = 16  # a placeholder such as "lm-studio" may be part of PATH
@@ -198,7 +198,7 @@ class _Launcher:
         self._lock = threading.Lock()
         self._control, theirs = socket.socketpair()
         # The working folder stays off its path, since it may be a submitted run.
-        path = [each for each in _import_path() if each != os.getcwd()]
+        path = [each for each in _import_path() if os.path.realpath(each) != os.getcwd()]
         path.append(str(Path(__file__).parents[2]))
         command = [sys.executable, "-P", "-u", "-m", "acebench.execution.launcher"]
         with theirs:
@@ -214,7 +214,10 @@ class _Launcher:
     def ask(self, request: bytes, descriptors: Sequence[int] = ()) -> int:
         with self._lock:
             try:
-                socket.send_fds(self._control, [request], descriptors)
+                if descriptors:
+                    socket.send_fds(self._control, [request], descriptors)
+                else:
+                    self._control.sendall(request)
                 answer = self._control.recv(64)
             except KeyboardInterrupt:  # its answer would be taken for the next request's
                 self._control.close()
