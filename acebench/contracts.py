@@ -1,4 +1,7 @@
-"""The records that cross between the harness and plugins, and what each plugin provides."""
+"""The records that cross between the harness and plugins, and what each plugin provides.
+
+A saved state names its records by module, as in `acebench.contracts:Example`, so they stay here.
+"""
 
 import functools
 import json
@@ -15,7 +18,10 @@ _TEXT = attrs.validators.instance_of(str)  # anything else would read back from 
 
 
 class Message(TypedDict):
-    """One chat turn, in OpenAI's shape. Only `model.chat` sends more than `role` and `content`."""
+    """One chat turn, as a dictionary in OpenAI's shape: `{"role": "user", "content": "Hello"}`.
+
+    Only `model.chat` sends `name`, `tool_calls` and `tool_call_id`.
+    """
 
     role: Literal["system", "user", "assistant", "tool"]
     content: str
@@ -26,11 +32,14 @@ class Message(TypedDict):
 
 @attrs.frozen(kw_only=True)
 class ToolCall:
-    """The model's request to run a tool. `arguments` is JSON text, unchecked, as it was written."""
+    """The model's request to run a tool, in a reply to `model.chat`."""
 
     id: str
+    """Send it back as the `tool_call_id` of the message that holds the tool's result."""
     name: str
+    """The tool's name."""
     arguments: str
+    """JSON text, as the model wrote it. It may not be valid."""
 
 
 @attrs.frozen(kw_only=True)
@@ -38,7 +47,9 @@ class Completion:
     """A reply to `model.chat`: text, tool calls, or both."""
 
     text: str = ""
+    """The reply's text. It may be empty if the model called a tool."""
     tool_calls: tuple[ToolCall, ...] = ()
+    """The tools that the model wants to run. It is for you to run them."""
 
     @property
     def message(self) -> Message:
@@ -58,11 +69,14 @@ class Completion:
 
 @attrs.frozen(kw_only=True)
 class Task:
-    """What an agent or a method may know before answering. The id is opaque."""
+    """A question without its answer: all that an agent or a method may know before answering."""
 
     id: str
+    """Unique in its split, and the same on every load. It must not come from the label or row."""
     input: str
+    """The question."""
     instructions: str = ""
+    """What the dataset says about such questions, such as the format of the answer."""
 
 
 def _as_stored(hidden: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -72,16 +86,20 @@ def _as_stored(hidden: Mapping[str, Any]) -> Mapping[str, Any]:
 
 @attrs.frozen(kw_only=True)
 class Sample:
-    """A task and its gold answer. Limits and intervals keep the samples of a `group` together.
-
-    `hidden` holds JSON values for the scorer alone, such as `{"aliases": ["NYC"]}`. No agent or
-    method is given them, but a `worked_solution` is the explanation under `label` feedback.
-    """
+    """A task with its correct answer. Datasets and scorers see it; agents and methods never do."""
 
     task: Task
+    """The question."""
     label: str
+    """The correct answer, written so that it would score 1."""
     group: str | None = None
+    """Shared by related samples, which `--limit` and confidence intervals treat as one unit."""
     hidden: Mapping[str, Any] = attrs.field(factory=dict, converter=_as_stored, hash=False)
+    """JSON values for the scorer alone, such as `{"aliases": ["NYC"]}`.
+
+    The one exception is the key `worked_solution`. With `label` feedback, it is the episode's
+    `explanation` if the score has none.
+    """
 
 
 @attrs.frozen(kw_only=True)
@@ -89,7 +107,9 @@ class Example:
     """An input with an answer, which agents show as a pair of chat turns."""
 
     input: str
+    """Shown as the user's turn."""
     answer: str
+    """Shown as the assistant's turn."""
 
 
 def _examples(examples: Sequence[Example]) -> tuple[Example, ...]:
@@ -98,10 +118,12 @@ def _examples(examples: Sequence[Example]) -> tuple[Example, ...]:
 
 @attrs.frozen(kw_only=True)
 class Context:
-    """All that a method contributes to an attempt."""
+    """What a method adds to the agent's prompt. `str(context)` gives both parts as one text."""
 
     text: str = ""
+    """Advice, such as a playbook. A `recall` that has only this may return a plain string."""
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples)
+    """Solved examples, shown before the task. Any sequence may be passed."""
 
     def __str__(self) -> str:
         shown = [f"Input: {each.input}\nAnswer: {each.answer}" for each in self.examples]
@@ -110,28 +132,34 @@ class Context:
 
 @attrs.frozen(kw_only=True)
 class Attempt:
-    """An agent's answer, and how it got there: its replies and observations, not its context."""
+    """What an agent returns: its answer, and how it got there."""
 
     answer: str = attrs.field(validator=_TEXT)
+    """The text that is scored."""
     trace: str = attrs.field(default="", validator=_TEXT)
+    """The agent's replies and observations, for the method to learn from. Leave the context out."""
 
 
 @attrs.frozen(kw_only=True)
 class Observation:
-    """An environment's response to an action. `done` means stopped, not solved."""
+    """What an environment or a workspace returns for an action."""
 
     text: str
+    """The action's output or error, for the agent to read."""
     done: bool = False
+    """Whether the attempt is over. It does not say that the task was solved."""
 
 
 @attrs.frozen(kw_only=True)
 class Score:
-    """A grade in [0, 1]. The explanation counts as part of the label."""
+    """A score with an explanation. A scorer that has no explanation may return a plain number."""
 
     value: float = attrs.field(
         converter=float, validator=[attrs.validators.ge(0), attrs.validators.le(1)]
     )
+    """From 0 (wrong) to 1 (right)."""
     explanation: str = attrs.field(default="", validator=_TEXT)
+    """Why, such as a test report. A method sees it only with `label` feedback."""
 
 
 class Retries(Protocol):
@@ -155,23 +183,43 @@ def _retry_in_turn(
 
 @attrs.frozen(kw_only=True)
 class Episode:
-    """One attempt, as a method may see it. What the feedback level withholds is None.
+    """One attempt at a task, for a method to learn from. `str(episode)` is ready for a prompt.
 
-    `error` is the kind of failure, if the attempt gave no answer. `retry(context)` runs the base
-    agent on the same task again: billed, capped, and never counted in the result.
-    `retries(context, n, temperature=0.8)` gives `n` such attempts, each sampled by itself.
+    What the feedback level withholds is None, so allow for that or set the method's `needs`.
+
+    ```python
+    def update(self, state, episode, model):
+        if episode.score == 1:  # it is None without feedback
+            return state
+        lesson = model.ask(f"State one reusable lesson. {episode}", role="reflector")
+        again = episode.retry(lesson)
+        return state if again.score == 0 else [*state, lesson]
+    ```
     """
 
     task: Task
+    """The task that was attempted."""
     context: Context
+    """The context that the method gave for it."""
     answer: str
+    """The agent's answer. It is empty if the agent failed."""
     trace: str
+    """The agent's replies and observations."""
     error: str | None = None
+    """If the attempt failed, the `kind` of its `Failure`, such as `"overflow"`."""
     score: float | None = None
+    """From 0 to 1. Given with `verdict` or `label` feedback."""
     label: str | None = None
+    """The correct answer. Given only with `label` feedback."""
     explanation: str | None = None
+    """The scorer's report or a worked solution, or empty. Given only with `label` feedback."""
     retry: Callable[["str | Context"], "Episode"] = attrs.field(eq=False, repr=False)
+    """`retry(context)` runs the agent on the same task again, and returns the new episode.
+
+    A retry counts towards the method's cost, and never towards its score. An episode allows 20.
+    """
     retries: Retries = attrs.field(eq=False, repr=False)
+    """`retries(context, n, temperature=0.8)` makes `n` retries at once, each sampled separately."""
 
     @retries.default
     def _retries_by_retry(self) -> Retries:
@@ -192,14 +240,26 @@ class Episode:
 
 
 class Model(Protocol):
-    """The experiment's one model, metered. It dies when the call it was passed to returns.
+    """The run's language model, as it is passed to methods and agents. Every call is logged.
 
-    `role` is an accounting tag. A call that cannot succeed raises `acebench.Failure`.
+    Use it only inside the call that it was passed to, and do not keep it. A request that cannot
+    succeed, such as a prompt that is too long, raises `Failure`.
+
+    - `prompt` is a string, or a list of `Message`s.
+    - `role` names the call in the cost tables, such as `"reflector"`. It is not a chat role.
+    - `temperature` and `max_tokens` default to the run's.
+
+    ```python
+    def update(self, state, episode, model):
+        critique = model.ask(f"What went wrong? {episode}", role="reflector")
+        schema = {"type": "array", "items": {"type": "string"}}
+        return state + model.ask_json(f"List the lessons. {critique}", schema, role="curator")
+    ```
     """
 
     @property
     def can_embed(self) -> bool:
-        """Whether the experiment has an embedder."""
+        """Whether the run has an embedding model (`--embedder`), which `embed` needs."""
 
     def ask(
         self,
@@ -209,7 +269,7 @@ class Model(Protocol):
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> str:
-        """The reply's text, without any thinking."""
+        """Return the reply's text, without a reasoning model's thinking."""
 
     def ask_json(
         self,
@@ -220,7 +280,10 @@ class Model(Protocol):
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> Any:
-        """A value that fits the JSON Schema. List items that do not fit are left out."""
+        """Return the reply as a value that fits the JSON Schema, or raise `Failure`.
+
+        List items that do not fit are left out.
+        """
 
     def chat(
         self,
@@ -232,36 +295,50 @@ class Model(Protocol):
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> Completion:
-        """The reply's text and tool calls. `tools` and `tool_choice` are in OpenAI's shapes.
+        """Return the reply's text and tool calls. `tools` and `tool_choice` are in OpenAI's shapes.
 
         To go on after a tool call:
 
-            reply = model.chat(messages, tools=tools)
-            messages.append(reply.message)
-            for call in reply.tool_calls:
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": run(call)})
+        ```python
+        reply = model.chat(messages, tools=tools)
+        messages.append(reply.message)
+        for call in reply.tool_calls:
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": run(call)})
+        ```
         """
 
     def embed(self, texts: Sequence[str], *, role: str = ...) -> list[list[float]]:
-        """One vector a text, from the experiment's embedder."""
+        """Return one vector for each text, from the run's embedding model."""
 
     def reject(self) -> None:
-        """Count a reply as unusable. `ask_json` and empty replies are counted already."""
+        """Count a reply that you could not use. Empty replies and bad JSON are counted already."""
 
 
 class Trainer(Protocol):
-    """What `fit` may use. It cannot reach the split that is being scored."""
+    """The train and dev splits, as they are passed to a method's `fit`.
+
+    It is for optimisers that learn from a whole split at once. It cannot reach the split that is
+    being scored. This `fit`, for a method with `needs = "verdict"`, keeps the best of three ideas:
+
+    ```python
+    def fit(self, state, trainer, model):
+        episodes = trainer.rollout(trainer.train[:3], state)
+        ideas = [model.ask(f"Advise the solver. {each}", role="proposer") for each in episodes]
+        tasks = trainer.dev or trainer.train
+        return max(ideas, key=lambda idea: sum(e.score for e in trainer.rollout(tasks, idea)))
+    ```
+    """
 
     @property
     def train(self) -> Sequence[Task]:
-        """The train tasks, in the protocol's order."""
+        """The train tasks, shuffled by the seed."""
 
     @property
     def dev(self) -> Sequence[Task]:
         """The dev tasks: empty if there is no such split, or if it is being scored."""
 
     def gold(self, task: Task) -> Example | None:
-        """The task with its gold answer, or None below `label` feedback."""
+        """Return the task's input with its correct answer, or None without `label` feedback."""
 
     def rollout(
         self,
@@ -270,97 +347,200 @@ class Trainer(Protocol):
         *,
         temperature: float | None = None,
     ) -> list[Episode]:
-        """Run the base agent on these tasks, concurrently. Call it from one thread.
+        """Run the agent on these tasks at once, and return an episode for each.
 
         `context` is one for all, or a list with one for each task. `temperature` is the agent's.
+        Repeat a task to sample it several times. Call this from one thread at a time.
         """
 
 
 class Method(Protocol[State]):
-    """Turns experience into context. Its constructor's arguments are its options.
+    """A way to turn experience into context, such as ACE. This is what acebench measures.
 
-    The state may hold JSON values, sets, dates, numpy arrays, dataclasses, and attrs or pydantic
-    records. Optional members, with their defaults:
+    Write a class with `start`, `recall` and `update`. It need not inherit from this one. Its
+    constructor's arguments are its options, as in `--set lessons.keep=5`.
 
-        settings = ("online", "offline")   where it can run
-        needs = "none"                     the least feedback that it can use
-        needs_embedder = False             if True, a run without one is refused at once
-        learns = True                      if False, `update` is never called
-        stateful = False                   if True, it keeps its own memory, and its state is None
-        ablations = {}                     part -> the options that switch that part off
-        fit(state, trainer, model)         replaces `update` on the train split
-        files(state)                       file name -> text, saved beside the state
-        mock_reply(messages, role)         a mock reply in the method's own format, or None
+    ```python
+    class Lessons:
+        def __init__(self, keep: int = 20):
+            self.keep = keep
+
+        def start(self):
+            return []
+
+        def recall(self, state, task, model):
+            return " ".join(state)
+
+        def update(self, state, episode, model):
+            lesson = model.ask(f"State one reusable lesson. {episode}", role="reflector")
+            return [*state, lesson][-self.keep :]
+    ```
+
+    Keep all that is learned in the state, not on `self`. The state is saved as JSON, and may also
+    hold sets, dates, numpy arrays, dataclasses, and attrs or pydantic records.
+
+    | Optional member | Default | Meaning |
+    |---|---|---|
+    | `settings` | `("online", "offline")` | The settings that it can run in |
+    | `needs` | `"none"` | The least feedback that it can use: `"none"`, `"verdict"` or `"label"` |
+    | `needs_embedder` | `False` | If true, a run without `--embedder` is refused at once |
+    | `learns` | `True` | If false, `update` is never called |
+    | `stateful` | `False` | If true, it keeps its own memory, and its state is None |
+    | `ablations` | `{}` | For `--ablate`: each part's name, and the options that switch it off |
+    | `fit(state, trainer, model)` | | Replaces `update` on the train split. See `Trainer` |
+    | `files(state)` | | File names and their text, to save beside the state |
+    | `mock_reply(messages, role)` | | A reply in its own format, or None, for `acebench check` |
     """
 
-    def start(self) -> State: ...
+    def start(self) -> State:
+        """Return the state before anything has been learned."""
 
     def recall(self, state: State, task: Task, model: Model) -> str | Context:
-        """The context for this task. It must not change the state."""
+        """Return the context for this task. It must not change the state."""
 
     def update(self, state: State, episode: Episode, model: Model) -> State:
-        """The next state. It may change `state` in place, but only after its last model call."""
+        """Learn from one episode, and return the next state.
+
+        It may change `state` in place, but only after its last model call, which may fail.
+        """
 
 
 class Agent(Protocol):
-    """Solves one task, and remembers nothing afterwards.
+    """Solves one task with a method's context, and remembers nothing afterwards.
 
-    An agent that sets `interactive = True` is given a fourth argument: the environment's `step`.
-    Any other agent may bring a tool of its own, as `workspace()`: a context manager that gives a
-    `Workspace`. One is opened for each attempt, and its `step` is then the fourth argument.
+    All methods in a run share one agent, which is called from several threads. It must show the
+    model the whole context, both text and examples.
+
+    ```python
+    class LastLine:
+        def solve(self, task, context, model):
+            ask = "Think it through, then put the answer alone on the last line."
+            reply = model.ask(f"{task.instructions} {context} {task.input} {ask}")
+            return acebench.Attempt(answer=reply.strip().splitlines()[-1], trace=reply)
+    ```
+
+    With either of these members, `solve` gets a fourth argument, the function `step(action)`.
+
+    | Optional member | Default | Meaning |
+    |---|---|---|
+    | `interactive` | `False` | If true, it acts in the dataset's `Environment` |
+    | `workspace()` | | A context manager that gives its own `Workspace`, for one attempt |
     """
 
-    def solve(self, task: Task, context: Context, model: Model) -> str | Attempt: ...
+    def solve(self, task: Task, context: Context, model: Model) -> str | Attempt:
+        """Return the answer, or an `Attempt` with the answer and a trace."""
 
 
 class Workspace(Protocol):
-    """An agent's own tool, such as an interpreter. `verify` replays its steps from the log."""
+    """A tool that an agent brings with it, such as a Python interpreter.
+
+    A new one is opened for each attempt, unless the dataset has an `Environment`. Its steps are
+    logged, so `acebench verify` does not run it.
+
+    ```python
+    import contextlib
+
+
+    class WordCounter:
+        def step(self, action):
+            return acebench.Observation(text=f"{len(action.split())} words")
+
+
+    class Counting:
+        def workspace(self):
+            return contextlib.nullcontext(WordCounter())
+
+        def solve(self, task, context, model, step):
+            length = step(task.input).text
+            return model.ask(f"{task.instructions} {context} {task.input} ({length})")
+    ```
+    """
 
     def step(self, action: str) -> Observation:
-        """Act. Raise `Failure("environment", ...)` if the attempt cannot go on."""
+        """Carry out an action. Raise `Failure("environment", ...)` to end the attempt at zero."""
 
 
 class Environment(Protocol):
-    """The world of one interactive attempt. The agent is given `step` alone."""
+    """The world of one attempt at an interactive task, from a dataset's `open(sample)`.
+
+    The agent is given only its `step`.
+    """
 
     def step(self, action: str) -> Observation:
-        """Act. Raise `Failure("environment", ...)` if the attempt cannot go on."""
+        """Carry out an action. Raise `Failure("environment", ...)` to end the attempt at zero."""
 
-    def score(self, answer: str) -> float | Score: ...
+    def score(self, answer: str) -> float | Score:
+        """Score the finished attempt from 0 to 1, by the agent's answer or by what it did."""
 
 
 class Dataset(Protocol):
-    """Loads samples and grades answers, from any thread.
+    """Loads samples and scores answers. It is called from several threads.
 
-    An interactive dataset has `open(sample)`, a context manager that gives an `Environment`, in
-    place of `score`. Other optional members, with their defaults:
+    Its constructor's arguments are its options, as in `--set dataset.size=50`. A table of inputs
+    and labels needs no class: pass the file to `--dataset`.
 
-        agent = "direct"                    the default base agent
-        sealed = False                      if True, retries are not graded
-        metrics = {}                        name -> "samples" or "groups": the share fully right
-        caveats(split, setting, feedback)   sentences to show beside such results
-        split_files(split)                  the files that hold its labels, which no method may open
-        how_read(split)                     sentences on how it was read, shown before any call
-        chosen_options()                    option -> the value it chose, to record in the run
-        use_scorer(scorer)                  is given the scorer that its option `scorer` names
-        score_unfinished(sample, answer)    replaces `score` where the token limit cut the answer
-        close()                             called when the run ends
+    ```python
+    class Squares:
+        def load(self, split):
+            if split != "test":
+                raise acebench.MissingSplit("squares has only a test split.")
+            tasks = {n: acebench.Task(id=str(n), input=f"Square {n}.") for n in range(11, 31)}
+            return [acebench.Sample(task=task, label=str(n * n)) for n, task in tasks.items()]
+
+        def score(self, sample, answer):
+            return float(answer.strip() == sample.label)
+    ```
+
+    | Optional member | Default | Meaning |
+    |---|---|---|
+    | `open(sample)` | | Makes it interactive: a context manager that gives an `Environment` |
+    | `agent` | `"direct"` | The default agent. For an interactive dataset it is `"react"` |
+    | `sealed` | `False` | If true, retries are not scored |
+    | `metrics` | `{}` | Names for the share of `"samples"` or `"groups"` that are fully right |
+    | `caveats(split, setting, feedback)` | | Sentences to show beside such results |
+    | `split_files(split)` | | The files that hold a split's labels, which no method may open |
+    | `fetch(split)` | | Downloads what a split needs. `load` must work without a call to it |
+    | `ceiling()` | | The task's hidden rules as a context, for `--ceiling` |
+    | `how_read(split)` | | Sentences on how the data was read, shown before any model call |
+    | `chosen_options()` | `{}` | The values that it chose for options left open, to record |
+    | `use_scorer(scorer)` | | Receives the `Scorer` that its option `scorer` names |
+    | `score_unfinished(sample, answer)` | `score` | Scores an answer that the token limit cut off |
+    | `close()` | | Called when the run ends |
     """
 
     def load(self, split: str) -> Sequence[Sample]:
-        """Raise `MissingSplit` if there is none, and `UsageError` for bad input."""
+        """Return the samples of a split, such as `"train"`, `"dev"` or `"test"`.
 
-    def score(self, sample: Sample, answer: str) -> float | Score: ...
+        Raise `MissingSplit` if there is no such split, and `UsageError` for bad input.
+        """
+
+    def score(self, sample: Sample, answer: str) -> float | Score:
+        """Score an answer from 0 to 1. An interactive dataset has `open` in place of this."""
 
 
 class Scorer(Protocol):
-    """Grades the answers to a data file, from any thread: `--set dataset.scorer=NAME`.
+    """Scores the answers to a data file, under `--set dataset.scorer=NAME`.
 
-    It takes no options. Optional members, with their defaults:
+    It takes no options, and is called from several threads.
 
-        instructions = ""     asks for the answer's format, unless dataset.instructions is set
-        examples = []         (label or sample, answer, score), which `acebench check` tries
-        score_unfinished      as a dataset's
+    ```python
+    class Near:
+        instructions = "Reply with your best estimate, as a number alone."
+        examples = [("200", "195", 1), ("200", "150", 0)]
+
+        def score(self, sample, answer):
+            try:
+                return abs(float(answer) - float(sample.label)) <= 0.05 * abs(float(sample.label))
+            except ValueError:
+                return 0
+    ```
+
+    | Optional member | Default | Meaning |
+    |---|---|---|
+    | `instructions` | `""` | Asks for the answer's format, unless `dataset.instructions` is set |
+    | `examples` | `[]` | A label or `Sample`, an answer and its score, for `acebench check` |
+    | `score_unfinished(sample, answer)` | `score` | Scores an answer that the token limit cut off |
     """
 
-    def score(self, sample: Sample, answer: str) -> float | Score: ...
+    def score(self, sample: Sample, answer: str) -> float | Score:
+        """Score an answer from 0 to 1, the same way every time. The label itself must score 1."""

@@ -10,20 +10,22 @@ from typing import Any
 
 
 class Error(Exception):
-    """Shown to the user as a message. `summary` holds the results so far, if a run had begun."""
+    """The base of acebench's errors. A command prints its message, with no traceback."""
 
     exit_code = 1
+    """The command's exit code: 1, or 2 for `UsageError` and 3 for `Stopped`."""
     summary: Any = None
+    """The results so far, if `acebench.run` had begun."""
 
 
 class UsageError(Error):
-    """Bad usage or input. The message names the cause and the remedy."""
+    """A bad option, file or name. A plugin raises it with the cause and the remedy."""
 
     exit_code = 2
 
 
 class MissingSplit(UsageError):
-    """A dataset has no such split. It reaches the user only if the run needs that split."""
+    """Raised by a dataset's `load` for a split that it lacks. It ends only a run that needs it."""
 
 
 class OnlyBaseline(UsageError):
@@ -35,16 +37,24 @@ class PluginError(Error):
 
 
 class Stopped(Error):
-    """The run ended early, and the same command resumes it."""
+    """The run ended early, as on Ctrl-C or at its budget. Run the same command to resume it."""
 
     exit_code = 3
 
 
 class Failure(Exception):
-    """One call or attempt failed, and repeating it would not help. The run goes on.
+    """One model call or attempt failed, and repeating it would not help. The run goes on.
 
-    Left uncaught, it makes a prediction score zero or skips an update; both are counted by `kind`:
-    `overflow`, `empty`, `refused`, `unusable`, `retry_limit`, `environment` or `grader`.
+    A plugin may catch it. If it does not, the sample scores zero or the update is skipped, and the
+    results count it by its `kind`:
+
+    - `overflow`: the prompt is too long for the model.
+    - `empty`: the reply has no text.
+    - `refused`: the server or the model refused the request.
+    - `unusable`: the reply does not fit the JSON Schema.
+    - `retry_limit`: an episode has no retries left.
+    - `environment`: an environment or a workspace cannot go on.
+    - `grader`: the answer could not be scored.
     """
 
     def __init__(self, kind: str, message: str = "") -> None:
@@ -64,9 +74,10 @@ class Halt(BaseException):
 
 
 class Crash(Exception):
-    """A plugin's own process failed. `story` completes a sentence whose subject is the plugin.
+    """Plugin code raised an exception, or its process ended.
 
-    `cause` is the exception's last line, or is empty if the process itself ended.
+    `story` completes a sentence whose subject is the plugin. `cause` is the exception's last line,
+    or is empty if the process ended.
     """
 
     def __init__(self, story: str, cause: str = "") -> None:

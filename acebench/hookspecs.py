@@ -1,4 +1,4 @@
-"""The four hooks. They only register: a hook that watched samples would be a road for labels."""
+"""The four hooks. They only register plugins, since a hook that saw samples could leak labels."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,6 +7,18 @@ import pluggy
 
 hookspec = pluggy.HookspecMarker("acebench")
 hookimpl = pluggy.HookimplMarker("acebench")
+"""The decorator for a function that registers plugins. The function returns their classes by name.
+
+It must be called `acebench_methods`, `acebench_agents`, `acebench_datasets` or `acebench_scorers`.
+
+```python
+@acebench.hookimpl
+def acebench_methods():
+    return {"lessons": Lessons}
+```
+
+Name its file with `--plugin FILE.py`, or its module in an entry point of the group `acebench`.
+"""
 
 Factory = Callable[..., Any]
 

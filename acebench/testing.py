@@ -1,9 +1,4 @@
-"""The checks of `acebench check` as pytest cases, for a plugin's own tests.
-
-from acebench.testing import conformance
-
-test_conformance = conformance("mine")
-"""
+"""The checks of `acebench check` as pytest cases, for a plugin's own tests."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -20,7 +15,17 @@ __all__ = ["conformance"]
 def conformance(
     name: str, *, plugin: Files = (), set: Mapping[str, Any] | None = None
 ) -> Callable[..., None]:
-    """A test with a case for each rule. The arguments are those of `acebench.check`."""
+    """Return a pytest test that checks a plugin, with a case for each rule.
+
+    Give it a name that pytest collects. The arguments are those of `acebench.check`. A rule whose
+    check is inconclusive fails.
+
+    ```python
+    from acebench.testing import conformance
+
+    test_conformance = conformance("lessons", plugin="lessons.py")
+    ```
+    """
     chosen, _ = select(name, plugin, set)
 
     @functools.cache
@@ -39,6 +44,6 @@ def conformance(
         if outcome.status == "inconclusive":
             pytest.fail("\n".join([f"{rule} is inconclusive.", *checked.notes]), pytrace=False)
         if outcome.status == "skipped":
-            pytest.skip("another rule must be mended first")
+            pytest.skip("it cannot be checked until another failure is fixed")
 
     return test

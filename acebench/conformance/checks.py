@@ -55,11 +55,23 @@ def check(
     rule: str | None = None,
     seed: int = 0,
 ) -> Findings:
-    """Check a method, agent, dataset or scorer against the protocol, with a mock model.
+    """Check a method, agent, dataset or scorer against the protocol. No real model is called.
 
-    A method may also be a class. With no name, check all that the `plugin` files provide, or
-    else all that are installed. `set` holds options, such as `{"ace.rounds": 1}`. A failure is
-    returned, not raised.
+    - `name` is the plugin's name, or a method's class. Without it, all plugins in the `plugin`
+      files are checked, or else all that are installed.
+    - `plugin` is a plugin file, or a list of them.
+    - `set` holds options, such as `{"ace.rounds": 1}`.
+    - `rule` is the one rule to check, such as `"LABEL-2"`.
+    - `seed` chooses the random test cases.
+
+    A failure is returned, not raised. The result has `ok`, `to_json()` and `plugins`, each of which
+    has a `name`, a `status`, `notes` and the outcome of each of its `rules`.
+
+    ```python
+    findings = acebench.check("lessons", plugin="lessons.py")
+    for outcome in findings.plugins[0].rules:
+        print(outcome.rule, outcome.status, outcome.message)
+    ```
     """
     chosen, broken = select(name, plugin, set)
     found = check_each(chosen, set or {}, rule, seed, strict=name is not None)
