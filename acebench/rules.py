@@ -6,23 +6,26 @@ SPEC_VERSION, FIRST_SPEC = "1.1", "1.0"
 SAME_SCORES = (FIRST_SPEC, SPEC_VERSION)  # runs of these versions can be verified and compared
 
 RULES = {
-    "ORDER-1": "Predict before update",
-    "ORDER-2": "One shared order",
-    "ORDER-3": "No look-ahead",
-    "FREEZE-1": "Offline contexts are frozen before the test",
-    "MODEL-1": "One model for every role",
-    "AGENT-1": "One base agent; methods give context only",
+    "ORDER-1": "A sample is scored before it is learned from",
+    "ORDER-2": "Every method sees the samples in the same order",
+    "ORDER-3": "Nothing depends on a later sample",
+    "FREEZE-1": "Offline, nothing is learned from the test split",
+    "MODEL-1": "One model serves every role",
+    "AGENT-1": "Methods share one agent, and give it only context",
     "LABEL-1": "No prediction depends on its own label",
-    "LABEL-2": "Only the feedback that the level allows",
-    "BASE-1": "A baseline, and both label conditions",
-    "SCORE-1": "A fixed denominator",
-    "COST-1": "Every call is metered",
+    "LABEL-2": "A method gets only what its feedback level allows",
+    "BASE-1": "There is a baseline, and runs with and without labels",
+    "SCORE-1": "Every sample counts, and is scored consistently",
+    "COST-1": "Every model call is counted",
     "REPLAY-1": "The same replies give the same run",
 }
 
 
 class Violation(Error):
-    """A rule of the protocol was broken."""
+    """A plugin or a run folder broke a rule of the protocol.
+
+    `rule` is the rule's id, such as `"LABEL-2"`, and `message` says what broke it.
+    """
 
     def __init__(self, rule: str, message: str) -> None:
         super().__init__(rule, message)
