@@ -1,8 +1,12 @@
 """One request at a time, in the shapes that real servers send."""
 
+import contextlib
 import email.utils
 import json
+import shutil
 import socket
+import ssl
+import subprocess
 import threading
 import time
 
@@ -28,6 +32,19 @@ def backend(url, name="m", embedding=False, **options):
 
 def ask(model, **fields):
     return model.send(Request(role="generator", messages=HELLO, **fields))
+
+
+def trickle(start=b""):
+    yield start
+    while True:
+        yield b" "
+        time.sleep(0.02)
+
+
+def time_out(model):
+    with pytest.raises(Transient, match=r"model\.timeout") as caught:
+        ask(model)
+    assert caught.value.billed
 
 
 @pytest.fixture
@@ -270,20 +287,70 @@ def test_what_repeating_may_mend_is_transient(answer, response, billed):
 def test_a_slow_reply_times_out_and_may_have_been_billed(serve):
     release = threading.Event()
     server = serve(lambda _: release.wait() and "late")
-    with pytest.raises(Transient, match=r"model\.timeout") as caught:
-        ask(backend(server.url, timeout=0.2))
+    time_out(backend(server.url, timeout=0.2))
     release.set()
-    assert caught.value.billed
 
 
-def test_a_reply_that_trickles_in_has_the_same_deadline(serve):
-    def trickle():
-        while True:
-            yield b" "
-            time.sleep(0.02)
+@pytest.mark.parametrize("start", [b"", json.dumps(completion({"content": "hi"}).body).encode()])
+def test_a_reply_that_never_ends_has_the_same_deadline(serve, start):
+    time_out(backend(serve(lambda _: Raw(200, trickle(start))).url, timeout=0.2))
 
-    with pytest.raises(Transient, match=r"model\.timeout"):
-        ask(backend(serve(lambda _: Raw(200, trickle())).url, timeout=0.2))
+
+def test_headers_that_never_end_have_the_same_deadline():
+    def respond():
+        with listener.accept()[0] as connection, contextlib.suppress(OSError):
+            for part in trickle(b"HTTP/1.1 200 OK\r\nServer:"):
+                connection.sendall(part)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=respond, daemon=True).start()
+        time_out(backend(f"http://127.0.0.1:{listener.getsockname()[1]}/v1", timeout=0.2))
+
+
+def test_the_deadline_holds_on_a_used_connection_and_spares_the_next_request(serve):
+    replies = iter(["first", Raw(200, trickle()), "third", Raw(200, trickle())])
+    model = backend(serve(lambda _: next(replies)).url, timeout=1)
+    assert ask(model).text == "first"
+    time_out(model)
+    assert ask(model).text == "third"
+    time_out(model)
+
+
+def test_the_deadline_holds_through_a_proxy(serve, monkeypatch):
+    proxy, server = serve(lambda _: Raw(200, trickle())), serve(lambda _: "not reached")
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    time_out(backend(server.url, timeout=1))
+    assert proxy.paths == [f"{server.url}/chat/completions"]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_the_deadline_holds_over_tls(serve, monkeypatch):
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem"
+    command += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(command.split(), check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", "cert.pem")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("cert.pem", "key.pem")
+    replies = iter(["first", Raw(200, trickle())])
+    server = serve(lambda _: next(replies))
+
+    def accept():
+        connection, address = server.socket.accept()
+        return tls.wrap_socket(connection, server_side=True), address
+
+    server.get_request = accept
+    server.handle_error = lambda *_: None  # it is cut off on purpose
+    model = backend(server.url.replace("http:", "https:"), timeout=1)
+    assert ask(model).text == "first"
+    time_out(model)
+
+
+def test_a_request_says_nothing_of_this_machine(serve):
+    server = serve(lambda _: "hi")
+    ask(backend(server.url))
+    sent = {name.lower() for name in server.headers[0]}
+    assert not sent & {"x-stainless-os", "x-stainless-arch", "x-stainless-runtime-version"}
 
 
 def test_the_wait_is_read_in_each_form_of_the_header(answer):

@@ -4,13 +4,12 @@ import errno
 import importlib.util
 import json
 import os
-import threading
 import weakref
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from acebench.canonical import is_too_deep
 from acebench.errors import Stopped, UsageError
+from acebench.models.backends.openai.deadline import Deadlines, Sockets
 from acebench.models.backends.openai.endpoint import Endpoint
 from acebench.models.backends.openai.errors import Fault
 from acebench.models.request import Transient
@@ -20,6 +19,19 @@ if TYPE_CHECKING:
     import openai
 
 _CONNECT_SECONDS = 10
+# With these the client describes itself and this machine. They add a sixth to a request's CPU time.
+_TELEMETRY = (
+    "X-Stainless-Arch",
+    "X-Stainless-Async",
+    "X-Stainless-Lang",
+    "X-Stainless-OS",
+    "X-Stainless-Package-Version",
+    "X-Stainless-Retry-Count",
+    "X-Stainless-Runtime",
+    "X-Stainless-Runtime-Version",
+)
+
+_Client = tuple["openai.OpenAI", Sockets]
 
 
 class Transport:
@@ -27,7 +39,7 @@ class Transport:
         self._endpoint, self._timeout = endpoint, timeout
         self._reached = False
         # A client each: a shared one scans all of its connections, under a lock, at every request.
-        self._idle: list[openai.OpenAI] = []
+        self._idle: list[_Client] = []
         weakref.finalize(self, _close, self._idle)
 
     def prepare(self) -> None:
@@ -38,21 +50,14 @@ class Transport:
             importlib.import_module("httpx")
         self._tls = httpx2.create_ssl_context()
         self._idle.append(self._client())
+        self._deadlines = Deadlines(self._timeout)
+        weakref.finalize(self, self._deadlines.close)
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """The response's JSON, or its text if it is none, or else a `Fault`."""
-        import openai
-
         # The library's own encoder raises on a lone surrogate, which an environment can print.
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        try:
-            response = self._before_deadline(path, content)
-        except openai.APIStatusError as error:
-            response = error.response
-        except openai.APIConnectionError as error:
-            raise self._unanswered(error.__cause__ or error) from None
-        except TimeoutError as error:
-            raise self._unanswered(error) from None
+        response = self._exchange(path, content)
         self._reached = True
         data = _json(response.text)
         if not response.is_success:
@@ -62,43 +67,48 @@ class Transport:
                 return Fault.read(200, {"error": error}, {})
         return data
 
-    def _before_deadline(self, path: str, content: bytes) -> "httpx2.Response":
-        """The client's own timeout starts again with each byte, so a thread does the waiting."""
+    def _exchange(self, path: str, content: bytes) -> "httpx2.Response":
         import httpx2
-
-        try:
-            client = self._idle.pop()
-        except IndexError:
-            client = self._client()
-        response: Future[httpx2.Response] = Future()
-
-        def send() -> None:
-            try:
-                response.set_result(client.post(path, cast_to=httpx2.Response, content=content))
-            except BaseException as error:
-                response.set_exception(error)
-
-        threading.Thread(target=send, daemon=True).start()
-        try:
-            return response.result(self._timeout)
-        finally:
-            if response.done():
-                self._idle.append(client)
-            else:
-                client.close()
-
-    def _client(self) -> "openai.OpenAI":
         import openai
 
-        connect = min(self._timeout / 2, _CONNECT_SECONDS)
-        return openai.OpenAI(
+        try:
+            client, sockets = self._idle.pop()
+        except IndexError:
+            client, sockets = self._client()
+        url = self._endpoint.url + path
+        options: openai.RequestOptions = {"headers": dict.fromkeys(_TELEMETRY, openai.Omit())}
+        outcome: httpx2.Response | BaseException
+        try:
+            with self._deadlines.limit(sockets):
+                outcome = client.post(
+                    url, cast_to=httpx2.Response, content=content, options=options
+                )
+        except openai.APIStatusError as error:
+            outcome = error.response
+        except openai.APIConnectionError as error:
+            outcome = error.__cause__ or error
+        if sockets.are_cut:  # even with a reply, which may lack its end
+            client.close()
+            raise self._unanswered(TimeoutError())
+        self._idle.append((client, sockets))
+        if isinstance(outcome, BaseException):
+            raise self._unanswered(outcome) from None
+        return outcome
+
+    def _client(self) -> _Client:
+        import openai
+
+        connect, sockets = min(self._timeout / 2, _CONNECT_SECONDS), Sockets()
+        hooks = {"request": [sockets.track]}
+        client = openai.OpenAI(
             base_url=self._endpoint.url,
             default_query=self._endpoint.query,
             api_key=self._endpoint.key or "none",
             max_retries=0,
             timeout=openai.Timeout(self._timeout, connect=connect),
-            http_client=openai.DefaultHttpxClient(verify=self._tls),
+            http_client=openai.DefaultHttpxClient(verify=self._tls, event_hooks=hooks),
         )
+        return client, sockets
 
     def _unanswered(self, cause: BaseException) -> Exception:
         import httpx2
@@ -118,8 +128,8 @@ class Transport:
         return Transient(f"{where} dropped the connection ({said}).", billed=True, suspect=True)
 
 
-def _close(clients: "list[openai.OpenAI]") -> None:
-    for client in clients:
+def _close(clients: list[_Client]) -> None:
+    for client, _ in clients:
         client.close()
 
 
