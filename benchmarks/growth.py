@@ -3,12 +3,11 @@
 import argparse
 import json
 import random
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from run import HERE, Rig, Row, print_row, scripted_server
+from run import ACEBENCH, HERE, Rig, Row, print_row, scripted_server
 from server import WORDS
 
 TARGET = 12
@@ -57,7 +56,7 @@ def cells(rig: Rig) -> Iterator[Row]:
     small, large = (cost(rig, each, samples=4, chars=100) for each in flags)
     yield from rows("Cells", small, large)
     (folder,) = [run for run in rig.folder.glob("*/run") if any(run.glob("cells/icl-label-998-*"))]
-    shown = rig.timed(Path(sys.executable).with_name("acebench"), "show", folder)
+    shown = rig.timed(ACEBENCH, "show", folder)
     yield "Peak MB to show one step of 1,999", shown.megabytes, 200, f"{shown.wall:.1f} s"
 
 

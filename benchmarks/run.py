@@ -4,7 +4,9 @@ import argparse
 import contextlib
 import itertools
 import json
+import math
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+ACEBENCH = Path(sys.executable).with_name("acebench")
 OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "HF_HUB_OFFLINE": "1", "DO_NOT_TRACK": "1"}
 
 Row = tuple[str, float, float, str]  # the measure, its value, its target, and what lies behind it
@@ -33,9 +36,13 @@ class Used:
 class Rig:
     def __init__(self, url: str, peers: Path, folder: Path, repeats: int) -> None:
         self.url, self.peers, self.folder = url, peers, folder
-        self.repeats, self._outs = repeats, (f"runs/{n}/run" for n in itertools.count())
+        self.repeats, self._numbers = repeats, itertools.count()
+
+    def new_out(self) -> str:
+        return f"runs/{next(self._numbers)}/run"
 
     def timed(self, *command: object, code: int = 0) -> Used:
+        """CPU includes every child process that is waited for, as all of acebench's are."""
         environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENAI_")} | OFFLINE
         with (self.folder / "output").open("w+") as output:
             began = time.perf_counter()
@@ -56,14 +63,18 @@ class Rig:
         return Used(usage.ru_utime + usage.ru_stime, wall, megabytes, **stats)
 
     def ours(self, flags: str, *, delay: int = 0, out: str = "", code: int = 0) -> Used:
-        command = [Path(sys.executable).with_name("acebench"), "run", *flags.split()]
+        command = [ACEBENCH, "run", *flags.split()]
         command += ["--model", f"wait-{delay}", "--base-url", self.url]
-        return self.timed(*command, "--out", out or next(self._outs), code=code)
+        return self.timed(*command, "--out", out or self.new_out(), code=code)
+
+    def questions(self, count: int) -> Path:
+        data = self.folder / f"{count}.jsonl"
+        rows = ({"input": f"What is {i} - {i - 4}?", "label": "4"} for i in range(count))
+        data.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        return data
 
     def one_call(self, runner: str, samples: int, delay: int, concurrency: int) -> Used:
-        data = self.folder / f"{samples}.jsonl"
-        rows = ({"input": f"What is {i} - {i - 4}?", "label": "4"} for i in range(samples))
-        data.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        data = self.questions(samples)
         if runner == "acebench":
             flags = f"--method baseline --dataset {data.name} --concurrency {concurrency}"
             used = self.ours(flags, delay=delay)
@@ -89,26 +100,47 @@ def cpu(rig: Rig) -> Iterator[Row]:
         return rig.one_call(runner, 1100, 0, 32).cpu - rig.one_call(runner, 100, 0, 32).cpu
 
     ms = rig.medians("acebench bare dspy inspect", marginal)
-    for peer, target in {"bare": 1.5, "dspy": 1, "inspect": 0.1}.items():
+    for peer, target in {"bare": 1, "dspy": 1, "inspect": 0.1}.items():
         detail = shown({name: ms[name] for name in ("acebench", peer)}, "ms")
         yield f"CPU a sample, over {peer}", ms["acebench"] / ms[peer], target, detail
 
 
 def span(rig: Rig) -> Iterator[Row]:
+    def ideal(concurrency: int) -> float:
+        return math.ceil(1000 / concurrency) * 0.2
+
     everyone = "acebench bare dspy inspect"
     narrow = rig.medians(everyone, lambda name: rig.one_call(name, 1000, 200, 32).span)
-    ideal = -(-1000 // 32) * 0.2
-    yield "Span at 32, over the ideal", narrow["acebench"] / ideal, 1.1, shown(narrow, "s")
+    yield "Span at 32, over the ideal", narrow["acebench"] / ideal(32), 1.1, shown(narrow, "s")
     wide = rig.medians(everyone, lambda name: rig.one_call(name, 1000, 200, 256).span)
-    yield "Span at 256, over bare", wide["acebench"] / wide["bare"], 1.15, shown(wide, "s")
+    yield "Span at 256, over the ideal", wide["acebench"] / ideal(256), 2, shown(wide, "s")
+    yield "Span at 256, over bare", wide["acebench"] / wide["bare"], 1.15, ""
 
 
 def grid(rig: Rig) -> Iterator[Row]:
-    flags = "--method ace --method retrieval --method icl --set ace.rounds=1 --seeds 0,1,2"
-    flags += " --limit 20 --concurrency 32"
-    took = rig.medians("span", lambda _: rig.ours(flags, delay=200).span)
-    chain = 20 * 3 * 0.2  # an ace step is three calls, one after the other
-    yield "18 cells, over the longest chain", took["span"] / chain, 1.15, shown(took, "s")
+    """A plugin's method gets a process for each cell. Its step is two calls in a row."""
+    shutil.copy(HERE / "walled.py", rig.folder)
+    flags = "--plugin walled.py --method lessons --sweep lessons.keep=1,3,5 --seeds 0,1,2"
+    used = rig.ours(f"{flags} --set dataset.size=75 --concurrency 32", delay=200)
+    chain = 75 * 2 * 0.2
+    detail = shown({"span": used.span, "whole command": used.wall}, "s")
+    yield "18 cells, over their chain of 30 s", used.span / chain, 1.1, detail
+
+
+def verify(rig: Rig) -> Iterator[Row]:
+    """`--strict` fails if any check is skipped. `ace` makes 200 steps at each feedback level."""
+    runs = {
+        "one-call": f"--method baseline --dataset {rig.questions(1000).name} --concurrency 32",
+        "ace": "--method ace --set ace.rounds=1 --set dataset.size=200",
+    }
+    for name, flags in runs.items():
+        ran, verified = [], []
+        for _ in range(rig.repeats):
+            out = rig.new_out()
+            ran.append(rig.ours(flags, out=out).cpu)
+            verified.append(rig.timed(ACEBENCH, "verify", out, "--strict").cpu)
+        took = {"verify": statistics.median(verified), "run": statistics.median(ran)}
+        yield f"CPU to verify, over run: {name}", took["verify"] / took["run"], 1, shown(took, "s")
 
 
 def size(rig: Rig) -> Iterator[Row]:
@@ -138,14 +170,12 @@ def resume(rig: Rig) -> Iterator[Row]:
 
 
 def start(rig: Rig) -> Iterator[Row]:
-    tools = {"acebench": Path(sys.executable).parent, "inspect": rig.peers / "bin"}
-    took = rig.medians(
-        "acebench inspect", lambda name: rig.timed(tools[name] / name, "--help").wall
-    )
+    tools = {"acebench": ACEBENCH, "inspect": rig.peers / "bin/inspect"}
+    took = rig.medians("acebench inspect", lambda name: rig.timed(tools[name], "--help").wall)
     yield "--help, over inspect's", took["acebench"] / took["inspect"], 0.1, shown(took, "s")
 
 
-MEASURES = {each.__name__: each for each in (cpu, span, grid, size, scale, resume, start)}
+MEASURES = {each.__name__: each for each in (cpu, span, grid, verify, size, scale, resume, start)}
 
 
 @contextlib.contextmanager

@@ -56,7 +56,7 @@ class Rig:
 
 def step(rig: Rig) -> Iterator[Row]:
     ms = rig.medians(rig.ms_a_step, inside=walled.Lessons, walled="lessons", gateway="over-http")
-    yield "ms that the wall adds to a step", ms["walled"] - ms["inside"], 1, shown(ms, "ms")
+    yield "ms that the process adds to a step", ms["walled"] - ms["inside"], 1, shown(ms, "ms")
     yield "ms that the gateway adds to a call", ms["gateway"] - ms["walled"], 2, ""
 
 
@@ -68,16 +68,6 @@ def cell(rig: Rig) -> Iterator[Row]:
     many = rig.medians(lambda method: rig.seconds(method, 2, seeds=range(50)), **methods)
     each = (many["walled"] - many["inside"]) / 50
     yield "Seconds added to each of 50", each, 0.3, shown(many, "s")
-
-
-def grid(rig: Rig) -> Iterator[Row]:
-    """The whole command, with its checks. A step is two calls of 200 ms, one after the other."""
-    flags = "--method lessons --sweep lessons.keep=1,3,5 --seeds 0,1,2 --set dataset.size=75"
-    began, chain = time.perf_counter(), 75 * 2 * 0.2
-    if rig.command(f"{flags} --concurrency 32", 200).wait():
-        sys.exit("The run failed.")
-    took = {"span": rig.served()["span"], "command": time.perf_counter() - began}
-    yield "18 cells, over a chain of 30 s", took["span"] / chain, 1.15, shown(took, "s")
 
 
 def sweep(rig: Rig) -> Iterator[Row]:
@@ -101,7 +91,7 @@ def _resident(process: psutil.Process) -> int:
         return 0
 
 
-MEASURES = {each.__name__: each for each in (step, cell, grid, sweep)}
+MEASURES = {each.__name__: each for each in (step, cell, sweep)}
 
 
 def main() -> None:
