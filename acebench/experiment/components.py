@@ -25,7 +25,7 @@ def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
         if isinstance(given, str):
             plugin = registry.get("method", given)
         else:
-            plugin = _plugin_of(registry, given if inspect.isclass(given) else type(given))
+            plugin = _plugin_of(registry, given)
             if not inspect.isclass(given):
                 values = _values(given)
         method = MethodConfig(
@@ -37,6 +37,14 @@ def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
         if (first.plugin, first.values) != (method.plugin, method.values):
             raise UsageError(f"Two methods are named {plugin.name!r}. To vary options, use sweep.")
     return found
+
+
+def method_names(options: Options) -> list[str]:
+    """The names of the methods asked for, also of those given as a class or an instance."""
+    return [
+        given if isinstance(given, str) else _plugin_of(Registry(options.plugin), given).name
+        for given in options.method
+    ]
 
 
 def _placement(plugin: Plugin, options: Options, *, by_name: bool) -> Placement:
@@ -51,7 +59,8 @@ def _placement(plugin: Plugin, options: Options, *, by_name: bool) -> Placement:
     return placement
 
 
-def _plugin_of(registry: Registry, factory: type) -> Plugin:
+def _plugin_of(registry: Registry, method: object) -> Plugin:
+    factory = method if inspect.isclass(method) else type(method)
     for plugin in registry.all("method"):
         if plugin.factory is factory:
             return plugin

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from acebench.errors import UsageError, unknown
+from acebench.experiment.components import method_names
 from acebench.experiment.options import Options, merged, options_from, read_config
 from acebench.loading.registry import RESERVED
 from acebench.runlog.config import BASELINE
@@ -53,7 +54,7 @@ class Suite:
         if isinstance(own.get("limit"), int) and options.limit:
             options = attrs.evolve(options, limit=min(options.limit, own["limit"]))
         # A suite may set options for a method that this command does not run.
-        named = {*options.method, *RESERVED}
+        named = {*method_names(options), *RESERVED}
         unused = {key for key in own["set"] if key.partition(".")[0] not in named}
         unused -= given.get("set", {}).keys()
         return attrs.evolve(options, set={k: v for k, v in options.set.items() if k not in unused})

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from acebench.errors import OnlyBaseline, UsageError
+from acebench.experiment.components import method_names
 from acebench.experiment.options import Options
 from acebench.experiment.plan import Plan, planned
 from acebench.experiment.resume import new_folder
@@ -91,7 +92,7 @@ def planned_tasks(tasks: Mapping[str, Options]) -> Iterator[dict[str, Plan]]:
         if not plans:
             raise next(iter(unfit.values()))
         for name in unfit:
-            methods = ", ".join(str(each) for each in tasks[name].method if each != BASELINE)
+            methods = ", ".join(each for each in method_names(tasks[name]) if each != BASELINE)
             logger.warning("Task %s is left out, since %s cannot run in it.", name, methods)
         yield plans
 

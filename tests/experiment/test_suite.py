@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 from statistics import fmean, stdev
 
+import attrs
 import pytest
 from scipy.stats import t as student
 
@@ -141,6 +142,28 @@ def test_what_a_task_sets_for_a_method_does_not_split_its_row(server):
     suites.write(sums="window = 2\nset = { icl.max_tokens = 900, ace.rounds = 1 }")
     icl = row(run(server, **SMALL))
     assert (icl.label, list(icl.scores)) == ("icl", ["sums", "doubles"])
+
+
+@attrs.define
+class Greeter:
+    word: str = "hello"
+    times: int = 1
+
+    def start(self):
+        return None
+
+    def recall(self, state, task, model):
+        return self.word * self.times
+
+    def update(self, state, episode, model):
+        return state
+
+
+@pytest.mark.parametrize("method", [Greeter, Greeter(times=2)], ids=["class", "instance"])
+def test_a_suites_options_reach_a_method_that_is_not_given_by_name(method):
+    Path("mine.toml").write_text('[tasks.helpdesk]\nset = { greeter.word = "hi" }')
+    summary = acebench.run(method, suite="mine.toml", model="mock", check=False, **SMALL)
+    assert summary.tasks["helpdesk"].results[1].options["word"] == "hi"
 
 
 def test_each_setting_has_its_own_rows_and_a_method_its_own_epochs():
