@@ -10,6 +10,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import acebench
 from manual import ROOT, blocks
@@ -40,11 +41,19 @@ def test_a_new_stateful_package_passes_its_own_test_runs_and_verifies(cli, monke
     assert [len(p.read_text().splitlines()) for p in Path().glob("run/*/wr*/context.txt")] == [2, 2]
 
 
-def test_no_package_makes_pip_fetch_acebench_from_an_index(cli):
+def test_a_new_package_requires_a_version_of_acebench_that_this_one_meets(cli):
     cli("new", "mine")
-    for folder in (Path("mine"), ROOT / "plugins/example"):
-        needs = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]
-        assert not any("acebench" in each for each in needs)
+    needs = tomllib.loads(Path("mine/pyproject.toml").read_text())["project"]["dependencies"]
+    (ours,) = (each for each in map(Requirement, needs) if each.name == "acebench")
+    assert "0.1.0" not in ours.specifier
+    assert (
+        tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] in ours.specifier
+    )
+
+
+def test_the_example_package_does_not_make_pip_fetch_acebench_from_an_index():
+    project = tomllib.loads((ROOT / "plugins/example/pyproject.toml").read_text())["project"]
+    assert not any("acebench" in each for each in project["dependencies"])
 
 
 @pytest.mark.parametrize(
