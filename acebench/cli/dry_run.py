@@ -34,7 +34,7 @@ def _show_suite(options: dict[str, Any], as_json: bool) -> None:
     columns = {key: [each[key] for each in tasks.values()] for key in keys}
     totals = {key: None if None in own else round(sum(own), 4) for key, own in columns.items()}
     if as_json:
-        print_json({"tasks": tasks, **totals, "assumption": ASSUMPTION})
+        print_json({"tasks": tasks, **totals})
         return
     rows = [
         (name, *(amount(each[key], 2 if "dollars" in key else 0, False) for key in keys))
@@ -55,16 +55,16 @@ def _show_run(options: dict[str, Any], as_json: bool) -> None:
         cells, detectable, preview = forecast(options)
     calls = sum(cell.least_calls for cell in cells)
     if as_json:
-        shown = {"cells": cells, "least_calls": calls, "detectable": detectable, "sample": preview}
-        print_json(plain(shown))
+        sample = {key: getattr(preview, key) for key in ("task", "messages", "label", "scorer")}
+        print_json(plain({"cells": cells, "least_calls": calls, "sample": sample}))
         return
     click.echo(escape_controls("\n".join(_sample(preview))))
     for cell in cells:
         name = cell_name(cell.label, cell.feedback, cell.seed)
         outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
         click.echo(escape_controls(f"{name}: {outlook}"))
-    click.echo(f"In all, at least {calls} calls: one a prediction, before the methods' own.")
-    click.echo("\n".join(wrapped(_outlook(detectable))))
+    click.echo(f"In all, at least {calls} calls: one for each prediction. Methods add their own.")
+    click.echo("\n".join(wrapped(_detectable_gain(detectable))))
 
 
 def _sample(preview: "Preview") -> list[str]:
@@ -78,11 +78,15 @@ def _sample(preview: "Preview") -> list[str]:
     return [*lines, *preview.how_read, ""]
 
 
-def _outlook(found: "Detectable") -> str:
+def _detectable_gain(found: "Detectable") -> str:
+    from acebench.results.power import DISAGREEMENT, POWER, RUN_SD
+
     size = f"With {counted(found.samples, 'independent sample')} and {found.seeds} seeds"
     if found.gain is None:
-        return f"{size}, no gain could be detected."
+        return f"{size}, no gain could be detected. Use more samples."
     return (
         f"{size}, a true gain of about {100 * found.gain:.0f} points would be detected "
-        f"{found.power:.0%} of the time. {found.assumption} A verdict needs at least 3 seeds."
+        f"{POWER:.0%} of the time. That assumes that two attempts at a sample differ by chance "
+        f"{DISAGREEMENT:.0%} of the time, and that luck moves a whole run by {100 * RUN_SD:.0f} "
+        "points (one SD). A verdict needs at least 3 seeds."
     )

@@ -9,7 +9,7 @@ import attrs
 from acebench.report.names import cell_name, row_names
 from acebench.report.tables import percent, points, spent
 from acebench.results.cells import Result, RunScores
-from acebench.results.marks import DISQUALIFYING, ablated
+from acebench.results.marks import ablated, disqualifying
 from acebench.results.methods import Spread, marks_of_any, mean_score, over_seeds
 from acebench.results.notes import Note
 from acebench.results.overall import Overall
@@ -54,7 +54,7 @@ def headlines(run_scores: RunScores, summary: Summary) -> list[Headline]:
     """One for each feedback level, on the method that scored highest. Study arms do not count."""
     arms, rivals = ablated(run_scores.run.config), defaultdict(list)
     for rows in over_seeds(run_scores, run_scores.results):
-        is_apart = rows[0].cell in arms or DISQUALIFYING.keys() & set(marks_of_any(rows))
+        is_apart = rows[0].cell in arms or disqualifying(marks_of_any(rows))
         if rows[0].feedback and not is_apart:
             rivals[rows[0].feedback].append(rows)
     ranked = (sorted(rivals[k], key=mean_score, reverse=True) for k in _LEVELS if k in rivals)
@@ -64,7 +64,7 @@ def headlines(run_scores: RunScores, summary: Summary) -> list[Headline]:
 def suite_headlines(summary: SuiteSummary) -> list[Headline]:
     rivals = defaultdict(list)
     for row in summary.overall:
-        if row.feedback and row.score is not None and not DISQUALIFYING.keys() & set(row.marks):
+        if row.feedback and row.score is not None and not disqualifying(row.marks):
             rivals[row.model, row.setting, row.feedback].append(row)
     found = [Headline(text=_suite_text(summary, rows)) for rows in rivals.values()]
     return found or [Headline(text=_NO_SCORE)]

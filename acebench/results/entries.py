@@ -66,16 +66,13 @@ class Entry:
     measures: Measures | None
 
     @property
-    def conditions(self) -> tuple[str, str, str | None, int]:
+    def board(self) -> tuple[str, str, str | None, int]:
         return self.split, self.setting, self.feedback, self.window
 
-    @property
-    def board(self) -> tuple[object, ...]:
-        return *self.conditions, self.start, TUNED in self.marks
 
-    @property
-    def disqualified_by(self) -> set[str]:
-        return DISQUALIFYING.keys() & set(self.marks)
+def ranking_key(entry: Entry) -> tuple[object, ...]:
+    """Entries are ranked together if this is equal."""
+    return *entry.board, entry.start, TUNED in entry.marks
 
 
 @attrs.frozen
@@ -105,7 +102,7 @@ def ranked(entries: Sequence[Listed]) -> tuple[list[Entry], list[Comparison]]:
     """Board by board, best first, and then the pairs within each board."""
     boards = defaultdict(list)
     for each in entries:
-        boards[each.entry.board].append(each)
+        boards[ranking_key(each.entry)].append(each)
     placed: list[Entry] = []
     comparisons: list[Comparison] = []
     for board in boards.values():

@@ -9,6 +9,7 @@ import attrs
 from acebench.errors import UsageError
 from acebench.results.comparisons import Comparison, comparison, judged, shared_seeds
 from acebench.results.entries import Entry, Listed
+from acebench.results.marks import disqualifying
 from acebench.text import tagged
 
 _SLACK = 1e-9  # so that a drop of exactly the limit passes
@@ -68,7 +69,7 @@ def _counterparts(
         in_split = [each for each in entries if each.entry.split == split]
         by_run = ([each for each in in_split if each.entry.run == run] for run in runs)
         reference, *later_runs = filter(None, by_run)
-        methods = [e for e in reference if e.entry.feedback and not e.entry.disqualified_by]
+        methods = [e for e in reference if e.entry.feedback and not disqualifying(e.entry.marks)]
         for later, old in itertools.product(later_runs, methods or reference):
             found.append((old, _counterpart(old.entry, reference, later), later[0].entry.run))
     if not found:
@@ -82,10 +83,9 @@ def _counterpart(old: Entry, reference: Sequence[Listed], later: Sequence[Listed
     A disqualified entry cannot stand in for a clean one, even of the same name.
     """
     olds, news = (
-        [each for each in side if each.entry.conditions == old.conditions]
-        for side in (reference, later)
+        [each for each in side if each.entry.board == old.board] for side in (reference, later)
     )
-    alike = [each for each in news if each.entry.disqualified_by == old.disqualified_by]
+    alike = [each for each in news if disqualifying(each.entry.marks) == disqualifying(old.marks)]
     if len(olds) == len(news) == 1 and alike:
         return alike[0]
     return next((each for each in alike if each.entry.label == old.label), None)

@@ -1,7 +1,7 @@
 """The marks that keep a result from being read as more than it is."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import attrs
@@ -63,6 +63,10 @@ def marks_of(run: Run, contaminated: Collection[str]) -> dict[str, tuple[str, ..
         return tuple(mark for mark, applied in applies.items() if applied)
 
     return {cell.id: marks(cell) for cell in run.config.cells}
+
+
+def disqualifying(marks: Iterable[str]) -> set[str]:
+    return DISQUALIFYING.keys() & marks
 
 
 def _tuned(run: Run) -> set[str]:

@@ -9,7 +9,7 @@ from acebench.results.stats import MIN_GROUPS, MIN_SEEDS, student
 
 POWER = 0.8
 DISAGREEMENT = 0.2  # what a probit SD of 2 gives, as in benchmarks/verdicts.py
-PATH_SD = 0.02
+RUN_SD = 0.02  # how far luck in what is learned moves a whole run's score
 
 
 @attrs.frozen(kw_only=True)
@@ -19,11 +19,6 @@ class Detectable:
     samples: int
     seeds: int
     gain: float | None
-    power: float = POWER
-    assumption: str = (
-        f"That assumes that two attempts at a sample differ by chance {DISAGREEMENT:.0%} of the "
-        f"time, and that luck moves a whole run by {100 * PATH_SD:.0f} points (one SD)."
-    )
 
 
 def detectable(samples: int, seeds: int) -> Detectable:
@@ -31,9 +26,9 @@ def detectable(samples: int, seeds: int) -> Detectable:
     seeds = max(seeds, MIN_SEEDS)
     if samples < MIN_GROUPS:
         return Detectable(samples=samples, seeds=seeds, gain=None)
-    one_run = DISAGREEMENT / 2 / samples  # the variance of a score, given its path
+    one_run = DISAGREEMENT / 2 / samples  # the variance of a score, given what was learned
     by_samples = one_run + one_run / seeds  # every seed shares the baseline
-    by_seeds = (PATH_SD**2 + one_run) / seeds
+    by_seeds = (RUN_SD**2 + one_run) / seeds
     half = math.sqrt(student(samples - 1) ** 2 * by_samples + student(seeds - 1) ** 2 * by_seeds)
     margin = statistics.NormalDist().inv_cdf(POWER) * math.sqrt(by_samples + by_seeds)
     gain = half + margin

@@ -131,7 +131,7 @@ def test_a_dry_run_says_what_it_could_detect(cli):
     said = " ".join(cli(*flags).stdout.split())
     assert "With 48 independent samples and 3 seeds, a true gain of about 21 points" in said
     assert "That assumes" in said
-    assert json.loads(cli(*flags, "--limit=4", "--json").stdout)["detectable"]["gain"] is None
+    assert "no gain could be detected" in cli(*flags, "--limit=4").stdout
 
 
 @pytest.mark.slow

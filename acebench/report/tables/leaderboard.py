@@ -18,7 +18,7 @@ from acebench.report.tables import (
     spent,
     worded,
 )
-from acebench.results.entries import Entry
+from acebench.results.entries import Entry, ranking_key
 from acebench.results.leaderboard import Average, Leaderboard
 from acebench.results.marks import TUNED
 from acebench.results.stats import MIN_SEEDS
@@ -32,7 +32,7 @@ _SHOWN_ELSEWHERE = ("mock", "probe", "window", "warm-up", "warm-started")
 def leaderboard_tables(board: Leaderboard) -> Iterator[Table]:
     boards = defaultdict(list)
     for entry in sorted(board.results, key=lambda entry: entry.feedback is None):
-        boards[entry.board].append(entry)
+        boards[ranking_key(entry)].append(entry)
     if board.changes:
         yield methods.changes_table(board.changes)
     for entries in boards.values():
