@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -21,10 +21,12 @@ from acebench.experiment.suite_plan import planned_tasks, read_asked
 from acebench.report.loaded import load as load
 from acebench.report.progress import Bars
 from acebench.report.publish import publish, publish_suite
+from acebench.report.site import require_free, write_site
 from acebench.results.cells import RunScores
 from acebench.results.comparable import comparable_runs, require_same_grades
 from acebench.results.gate import Gate
 from acebench.results.leaderboard import Leaderboard, compare_runs
+from acebench.results.standings import Standings, rankings
 from acebench.results.suite import SuiteSummary, last_command, suite_results
 from acebench.results.summary import Summary, summary_of
 from acebench.rules import Violation
@@ -33,6 +35,7 @@ from acebench.runlog.reader import Run, is_run
 from acebench.runlog.repair import drop_damaged
 from acebench.runlog.suite import SuiteRun, is_suite
 from acebench.runlog.writer import write_suite
+from acebench.submission.admission import admit
 from acebench.submission.verify import verify_submission
 from acebench.verification import verify_run
 from acebench.verification.findings import Verification
@@ -205,8 +208,8 @@ def verify(
     - `folder`: the folder of a run or a suite, or a zip from `acebench pack`.
     - `plugin`: a Python file to load plugins from, or a list of them. A method that is neither
       there nor installed is not replayed.
-    - `strict`: check as a leaderboard does. `ok` is then also False if a check was skipped, a
-      feedback level is missing, or a result has a mark such as `contaminated`.
+    - `strict`: make `ok` False also if a check was skipped, a feedback level is missing, or a
+      result has a mark such as `contaminated`. A leaderboard requires this.
     - `trust_code`: run the code inside a pack, and let a dataset start programs. There is no
       sandbox.
     - `suite`: a suite's name or file. Each task's data is loaded from its paths, and not the run's.
@@ -275,6 +278,26 @@ def compare(
             (f.rule, f.cell, f.message) for f in found if f.status == "skipped"
         ]
     return compare_runs(runs, skipped, gate, outside or {})
+
+
+def leaderboard(
+    inbox: Path, *, suite: str, out: Path, plugin: Sequence[str], trust_code: bool
+) -> Standings:
+    """Admit and rank the entries in `inbox`, and write the site. Only the command line calls it."""
+    chosen = read_suite(suite)
+    require_free(out)
+    if trust_code:
+        logger.warning("The entries' code will run as you, with no sandbox.")
+    entries, refused = admit(inbox, chosen, plugin, trust_code=trust_code)
+    standings = Standings(
+        suite=chosen.name,
+        version=chosen.version,
+        rankings=tuple(rankings(entries)),
+        admitted=tuple(each.file for each in entries),
+        refused=tuple(refused),
+    )
+    write_site(out, standings, entries)
+    return standings
 
 
 def _listed(files: Files) -> list[str | Path]:

@@ -112,8 +112,9 @@ class ShownCell:
         lines = list(itertools.islice(found, _MAX_FOLLOWED + 1))
         if not lines:
             raise UsageError(f"No line of this cell's contexts holds {part!r}.")
+        picks = picks_lines(self.run, self.log, self.steps)
         for each in lines[:_MAX_FOLLOWED]:
-            yield from (*titled("Line", each.line), *wrapped(self._life(each)))
+            yield from (*titled("Line", each.line), *wrapped(self._history(each, picks=picks)))
             yield from layout(_stretches_table(each))
         if lines[_MAX_FOLLOWED:]:
             yield "More lines hold that text. Give more of the one that you want."
@@ -122,12 +123,12 @@ class ShownCell:
             "samples differ."
         )
 
-    def _life(self, line: Followed) -> str:
+    def _history(self, line: Followed, *, picks: bool) -> str:
         shown = f"It was first shown at step {line.first}, and last at step {line.last}."
         if line.first == 1:
             return shown
         wrote = self.steps[line.first - 2].outcome in ("changed", "made")
-        if not wrote or picks_lines(self.run, self.log, self.steps):
+        if not wrote or picks:
             return f"{shown} The log does not say which update wrote it."
         also = " or another of its window" * (self.log.cell.window > 1)
         return f"It came with the update of step {line.first - 1}{also}. {shown}"

@@ -43,28 +43,13 @@ def leaderboard(
     Exit codes: 0 if the site was written; 1 if `--strict` is given and an entry was refused; 2
     for bad usage.
     """
+    from acebench import api
     from acebench.cli.terminal import print_standings
-    from acebench.experiment.suite import read_suite
-    from acebench.report.site import require_free, write_site
-    from acebench.results.standings import Standings, rankings
-    from acebench.submission.admission import admit
 
-    chosen = read_suite(suite)
-    require_free(out)
-    if trust_code:
-        say("The entries' code will run as you, with no sandbox.")
-    entries, refused = admit(inbox, chosen, plugin, trust_code=trust_code)
-    standings = Standings(
-        suite=chosen.name,
-        version=chosen.version,
-        rankings=tuple(rankings(entries)),
-        admitted=tuple(each.file for each in entries),
-        refused=tuple(refused),
-    )
-    write_site(out, standings, entries)
+    standings = api.leaderboard(inbox, suite=suite, out=out, plugin=plugin, trust_code=trust_code)
     if as_json:
         print_json(standings.to_json())
     else:
         print_standings(standings)
     say(f"Site: {out / 'index.html'}")
-    ctx.exit(1 if strict and refused else 0)
+    ctx.exit(1 if strict and standings.refused else 0)

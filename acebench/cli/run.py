@@ -233,7 +233,8 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
             raise
         if error.summary.cost.calls or as_json:
             _show(error.summary, as_json)
-        for reason in {row.reason for row in _rows(error.summary) if row.status == "failed"}:
+        failed = (row for row in _rows(error.summary) if row.status == "failed")
+        for reason in dict.fromkeys(row.reason for row in failed):
             if reason != str(error):
                 say(f"Error: {reason}")
         if not isinstance(error, Stopped):
@@ -252,7 +253,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
 
 
 def _more_seeds(summary: "Summary") -> list[int]:
-    """Enough for a verdict, with those that the run has. None if it has enough already."""
+    """The run's seeds, with enough others for a verdict. Empty if it needs no more."""
     from acebench.results.stats import MIN_SEEDS
 
     lacking = {cell for note in summary.notes if note.kind == "few-seeds" for cell in note.cells}

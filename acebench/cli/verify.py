@@ -25,8 +25,8 @@ _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": 
 @click.option(
     "--strict",
     is_flag=True,
-    help="Check as a leaderboard does: also fail if a check is skipped, a feedback level is "
-    "missing, or a result has a mark such as contaminated.",
+    help="Also fail if a check is skipped, a feedback level is missing, or a result has a mark "
+    "such as contaminated. A leaderboard requires this.",
 )
 @click.option(
     "--suite",

@@ -1,7 +1,7 @@
 """The results of a suite, or of separate runs taken together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -67,18 +67,10 @@ class Together:
 
 
 def suite_results(suite: SuiteRun, *, only_suite_seeds: bool = False) -> Together:
-    runs = [
-        TaskRun(
-            task=name,
-            model=run.config.experiment.model.name,
-            scores=RunScores(run),
-            own=suite.config.tasks[name].own,
-            seeds=suite.config.tasks[name].seeds if only_suite_seeds else None,
-        )
-        for name, run in suite.runs.items()
-    ]
+    scores = {run: RunScores(run) for run in suite.runs.values()}
+    runs = _task_runs(suite, scores, only_suite_seeds=only_suite_seeds)
     found = _together(str(suite.folder), runs)
-    trial = tuple(dict.fromkeys(_departures(suite, found.lines)))
+    trial = _departures(suite, found.lines)
     notes = [f"This is a trial, not the whole suite: {'; '.join(trial)}."] if trial else []
     summary = attrs.evolve(
         found.summary,
@@ -107,16 +99,35 @@ def joint_results(folders: Sequence[SuiteRun | Run], out: str) -> Together:
     tasks = _told_apart(named, _task_terms, within=lambda run: run.config.experiment.setting)
     served = [(run.config.experiment.model.name, run) for _, run in named]
     models = _told_apart(served, _model_terms, within=lambda _: "")
+    scores = {run: RunScores(run) for _, run in named}
     runs = [
-        TaskRun(task=tasks[run], model=models[run], scores=RunScores(run), own=own.get(run, {}))
+        TaskRun(task=tasks[run], model=models[run], scores=scores[run], own=own.get(run, {}))
         for _, run in named
     ]
     found = _together(out, runs)
-    trial = [f"{s.folder}: {why}" for s in suites for why in suite_results(s).summary.trial]
+    trial: list[str] = []
+    for suite in suites:
+        lines, _ = lines_of(_task_runs(suite, scores))
+        trial += (f"{suite.folder}: {why}" for why in _departures(suite, lines))
     notes = [f"Not a whole suite, {why}." for why in trial]
     notes += [*found.summary.notes, "These runs were not verified here: `acebench verify` does it."]
     summary = attrs.evolve(found.summary, trial=tuple(trial), notes=tuple(notes))
     return attrs.evolve(found, summary=summary)
+
+
+def _task_runs(
+    suite: SuiteRun, scores: Mapping[Run, RunScores], *, only_suite_seeds: bool = False
+) -> list[TaskRun]:
+    return [
+        TaskRun(
+            task=name,
+            model=run.config.experiment.model.name,
+            scores=scores[run],
+            own=suite.config.tasks[name].own,
+            seeds=suite.config.tasks[name].seeds if only_suite_seeds else None,
+        )
+        for name, run in suite.runs.items()
+    ]
 
 
 def _task_name(run: Run) -> str:
@@ -179,16 +190,19 @@ def _together(out: str, runs: Sequence[TaskRun]) -> Together:
     return Together(whole, runs, lines)
 
 
-def _departures(suite: SuiteRun, lines: Sequence[Line]) -> Iterator[str]:
-    tasks = suite.config.tasks
+def _departures(suite: SuiteRun, lines: Sequence[Line]) -> tuple[str, ...]:
+    """The ways in which what was run is not the suite."""
+    tasks, found = suite.config.tasks, []
     if absent := [name for name in tasks if name not in suite.runs]:
-        yield f"it leaves out {', '.join(absent)}"
+        found.append(f"it leaves out {', '.join(absent)}")
     if changed := dict.fromkeys(key for name in suite.runs for key in tasks[name].changed):
-        yield f"it changes {', '.join(changed)}"
+        found.append(f"it changes {', '.join(changed)}")
     for line in (each for each in lines if each.first.feedback):
         for name, part in line.parts.items():
             if {row.seed for row in part.rows} != set(tasks[name].seeds):
-                yield f"{line.label} has other seeds than {', '.join(map(str, tasks[name].seeds))}"
+                seeds = ", ".join(map(str, tasks[name].seeds))
+                found.append(f"{line.label} has other seeds than {seeds}")
+    return tuple(dict.fromkeys(found))
 
 
 def _notes(lines: Sequence[Line], overall: Sequence[Overall]) -> Iterator[str]:
