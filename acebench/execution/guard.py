@@ -51,8 +51,13 @@ class Policy:
     trusted: tuple[str, ...] = ()
 
 
+def other_threads() -> set[threading.Thread]:
+    """The usual `bystanders`: threads that are running already, and so are not the plugin's."""
+    return set(threading.enumerate()) - {threading.current_thread()}
+
+
 class Guard:
-    """Holds the process to a policy within its `with` block, except for the `bystanders`.
+    """Holds the process to a policy within its `with` block, except for `bystanders` threads.
 
     `opened` has the splits whose files were opened, and `read` every file. `refused` has what the
     plugin was kept from doing for a submitted folder's sake, which is not held against it.
@@ -166,7 +171,7 @@ class Guard:
         if str(path) == os.devnull or (self._folder and path.is_relative_to(self._folder)):
             return
         # Without its bytecode, a large library would be compiled anew in every process.
-        if self._confined and "__pycache__" not in path.parts[-2:]:
+        if self._confined and not _is_bytecode(path):
             message = (
                 f"{self._who} is stateful, and wrote outside its own folder.\n"
                 f"  It tried to write {path}, which other cells and runs would share.\n"
@@ -230,6 +235,12 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _real(name: Any) -> Path:
     return Path(os.path.realpath(os.fsdecode(name)))
+
+
+def _is_bytecode(path: Path) -> bool:
+    if sys.pycache_prefix:
+        return path.is_relative_to(_real(sys.pycache_prefix))
+    return "__pycache__" in path.parts[-2:]
 
 
 def _entry_for(path: Path, entries: dict[str, str]) -> str | None:

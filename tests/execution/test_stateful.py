@@ -125,3 +125,17 @@ def test_a_warm_start_in_process_and_an_object_are_refused_with_the_reason():
         written.run(in_process=True)
     with pytest.raises(acebench.UsageError, match="plugin file or a package"):
         acebench.run(type("Local", (toys.Blabber,), {"stateful": True}), model="mock")
+
+
+def test_it_may_write_bytecode_where_python_is_told_to_keep_it(tmp_path):
+    Path("library.py").write_text("")
+    written.write(
+        members="stateful = True",
+        start=f"""
+            sys.pycache_prefix, sys.dont_write_bytecode = {str(tmp_path / "bytecode")!r}, False
+            import library
+        """,
+        update="pass",
+    )
+    written.run(limit=1, feedback="label")
+    assert list(Path("bytecode").rglob("library.*.pyc"))
