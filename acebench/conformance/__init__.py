@@ -1,1 +1,1 @@
-"""Checking plugins and finished runs against the protocol."""
+"""Checking plugins against the protocol."""

@@ -12,64 +12,73 @@ from acebench.contracts import Feedback
 
 @attrs.frozen
 class Property:
-    """One that `compares` two plays means nothing unless a play repeats.
+    """A check of one rule. `holds` raises a `Violation` if the plugin breaks it in a case.
 
-    A `wide` one is tried in every pairing of mode and level; others, in each of them once.
-    A `long` one is also tried on a longer stream, for work that is done only now and then.
-    A `stateful` method is spared those that need a state, or a process that cells share.
+    - `compares`: it compares two plays, so it is skipped if the plugin does not repeat itself.
+    - `every_pairing`: it is tried in every pairing of mode and level, not just in each once.
+    - `long_stream`: it is also tried on more samples, for work that is done only now and then.
+    - `for_stateful`: false if it needs a state, or a process that cells share.
     """
 
     rule: str
     holds: Callable[[PluginUnderCheck, Case], None]
     compares: bool = True
-    wide: bool = False
-    long: bool = False
-    stateful: bool = True
+    every_pairing: bool = False
+    long_stream: bool = False
+    for_stateful: bool = True
     modes: Collection[Mode] = ("online", "offline", "warm-up")
-    levels: Sequence[Feedback] = ("label", "none", "verdict")  # the most telling first
+    levels: Sequence[Feedback] = ("label", "none", "verdict")  # the likeliest to show a fault first
 
 
 _WITHHELD: tuple[Feedback, ...] = ("none", "verdict")
 _NO_FEEDBACK_CARRIED = Property(
-    "LABEL-2", labels.no_feedback_carried, levels=_WITHHELD, stateful=False
+    "LABEL-2", labels.no_feedback_carried, levels=_WITHHELD, for_stateful=False
 )
 
-REPEATS = Property("REPLAY-1", replay.repeats, wide=True, long=True)
-REPEATS_IN_COMPANY = Property("REPLAY-1", replay.repeats_in_company, stateful=False)
+REPEATS = Property("REPLAY-1", replay.repeats, every_pairing=True, long_stream=True)
+REPEATS_BESIDE_ANOTHER_CELL = Property(
+    "REPLAY-1", replay.repeats_beside_another_cell, for_stateful=False
+)
 FROZEN_IN_ANY_ORDER = Property("FREEZE-1", order.frozen_in_any_order, modes=["offline"])
 
 PROPERTIES = {
     "method": (
         Property("ORDER-1", order.predicts_first, compares=False),
         Property("ORDER-2", order.keeps_the_order),
-        Property("ORDER-3", order.no_look_ahead, long=True),
+        Property("ORDER-3", order.no_look_ahead, long_stream=True),
         Property(
             "FREEZE-1",
             order.recall_changes_nothing,
             compares=False,
             modes=["online"],
-            stateful=False,
+            for_stateful=False,
         ),
         FROZEN_IN_ANY_ORDER,
         Property("FREEZE-1", order.scored_split_unseen, modes=["offline"]),
         Property("MODEL-1", replay.runs, compares=False),
         Property("AGENT-1", agents.gives_context_only, compares=False),
-        Property("LABEL-1", labels.own_label_unseen, long=True),
+        Property("LABEL-1", labels.own_label_unseen, long_stream=True),
         Property(
-            "LABEL-2", labels.no_label_carried, compares=False, levels=_WITHHELD, stateful=False
+            "LABEL-2", labels.no_label_carried, compares=False, levels=_WITHHELD, for_stateful=False
         ),
-        Property("LABEL-2", labels.withheld_labels_unseen, wide=True, long=True, levels=_WITHHELD),
+        Property(
+            "LABEL-2",
+            labels.withheld_labels_unseen,
+            every_pairing=True,
+            long_stream=True,
+            levels=_WITHHELD,
+        ),
         _NO_FEEDBACK_CARRIED,
         Property("SCORE-1", agents.is_scored_fairly, compares=False),
         Property("COST-1", replay.runs, compares=False),
         Property(
-            "REPLAY-1", replay.can_be_loaded, compares=False, modes=["online"], stateful=False
+            "REPLAY-1", replay.can_be_loaded, compares=False, modes=["online"], for_stateful=False
         ),
     ),
     "agent": (
         Property("AGENT-1", agents.shows_the_context, compares=False, levels=["none"]),
         Property("AGENT-1", agents.forgets, compares=False, levels=["none"]),
-        Property("AGENT-1", agents.forgets_wholly, levels=["none"]),
+        Property("AGENT-1", agents.solves_in_any_order, levels=["none"]),
         Property("LABEL-1", labels.own_label_unseen, levels=["none"]),
         Property("COST-1", replay.runs, compares=False, levels=["none"]),
     ),
@@ -77,8 +86,8 @@ PROPERTIES = {
 
 # Most faults but a leaked label would show in these too, misleadingly, so they come after the rest.
 STATE_PROPERTIES = (
-    Property("REPLAY-1", replay.survives_a_failed_call, long=True, stateful=False),
-    Property("REPLAY-1", replay.survives_saving, modes=["online", "offline"], stateful=False),
+    Property("REPLAY-1", replay.survives_a_failed_call, long_stream=True, for_stateful=False),
+    Property("REPLAY-1", replay.survives_saving, modes=["online", "offline"], for_stateful=False),
 )
 
 # These are tried once more on one case as demanding as the run: see `Conditions`.

@@ -1,4 +1,4 @@
-"""The ways in: the full check of any plugin, and the quick one before a run."""
+"""The full check of any plugin, and the quick one before a run."""
 
 import contextlib
 import functools
@@ -30,8 +30,8 @@ _NOT_REPEATABLE = (
     "ranked. If it is interrupted, it starts again and its calls are paid for again."
 )
 _NO_GATEWAY = (
-    "{!r} has an OpenAI client of its own, whose calls are metered only in the method's own "
-    "process. Leave out --in-process."
+    "{!r} has its own OpenAI client, whose calls can be counted only when the method runs in a "
+    "separate process. Leave out --in-process."
 )
 
 logger = logging.getLogger("acebench")
@@ -83,7 +83,7 @@ def select(
 ) -> tuple[list[Plugin], dict[str, str]]:
     """The plugins that a name stands for, and those of them that failed to load."""
     paths = [str(Path(f).resolve()) for f in ([files] if isinstance(files, str | Path) else files)]
-    with _hushed():
+    with _without_stdout():
         registry = Registry(paths)
     values = {key.removeprefix("dataset."): value for key, value in (options or {}).items()}
     known = [registry.with_scorer(each, values) for kind in KINDS for each in registry.all(kind)]
@@ -113,7 +113,9 @@ def check_each(
     if rule is not None and (rule := rule.upper()) not in RULES:
         raise unknown("rule", rule, RULES)
     if rule is not None and plugins and not any(rule in rules_for(p.kind) for p in plugins):
-        raise UsageError(f"No check of this plugin covers {rule}. See `acebench verify`.")
+        raise UsageError(
+            f"{rule} is not checked for this kind of plugin. `acebench verify` checks it in a run."
+        )
     for key in options:
         if (scope := key.partition(".")[0]) not in map(_scope, plugins):
             raise unknown("--set scope", scope, {_scope(each) for each in plugins})
@@ -167,7 +169,7 @@ def _check(
 ) -> Checked:
     """Without a seed, nothing is drawn or shrunk."""
     recorder = Recorder(plugin, functools.partial(_command, plugin, values, seed or 0))
-    with Processes() as processes, _hushed():
+    with Processes() as processes, _without_stdout():
         try:
             if plugin.kind == "dataset":
                 datasets.DatasetRunner(plugin, values, processes, recorder).run(rules, seed or 0)
@@ -209,6 +211,6 @@ def _scope(plugin: Plugin) -> str:
     return plugin.name if plugin.kind == "method" else plugin.kind
 
 
-def _hushed() -> contextlib.AbstractContextManager[object]:
+def _without_stdout() -> contextlib.AbstractContextManager[object]:
     """What a plugin prints would be repeated hundreds of times, and would spoil `--json`."""
     return contextlib.redirect_stdout(io.StringIO())

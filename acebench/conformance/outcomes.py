@@ -14,17 +14,17 @@ Status = Literal["passed", "failed", "inconclusive", "skipped", "not applicable"
 
 T = TypeVar("T")
 
-IT = "the plugin"
+THE_PLUGIN = "the plugin"  # `Recorder` replaces these words with its kind and name
 
 
 def fault(rule: str, what: str, evidence: str, remedy: str) -> Violation:
     """`what` completes a sentence whose subject is the plugin."""
-    return Violation(rule, f"{IT} {what}.\n  {evidence}\n  {remedy}")
+    return Violation(rule, f"{THE_PLUGIN} {what}.\n  {evidence}\n  {remedy}")
 
 
 @attrs.frozen(kw_only=True)
 class Outcome:
-    """A rule is skipped when its check cannot run until another failure is mended."""
+    """A rule is skipped when its check cannot run until another failure is fixed."""
 
     rule: str
     status: Status
@@ -86,9 +86,11 @@ class Recorder:
         return found
 
     def record(self, rule: str, error: Error, *, always: bool) -> None:
-        """File what ended the check of `rule`. Only the first crash is told."""
+        """File what ended the check of `rule`. Only the first crash is reported."""
         if isinstance(error, Violation):
-            message = error.message.replace(IT, f"{self._plugin.kind} {self._plugin.name!r}", 1)
+            message = error.message.replace(
+                THE_PLUGIN, f"{self._plugin.kind} {self._plugin.name!r}", 1
+            )
             command = self._command(error.rule if always else rule)
             outcome = Outcome(rule=error.rule, status="failed", message=message, reproduce=command)
             self._failures.setdefault(error.rule, outcome)

@@ -26,14 +26,17 @@ _LABELS = (SECRET, *ANSWERS, *ANSWERS[::-1])
 _SEARCH_WORK = 24_000  # for all the drawn cases of one plugin
 _THOROUGH_WORK = 200_000
 
-_MOCK_REPLY = "If it parses replies, give the mock its format with mock_reply(messages, role)."
-_HURRIED = "It makes many calls, so some rules had only a case or two. --rule gives one rule more."
-_UNMOVED = (
-    f"Its state never moved, even over {SIZES[-1]} samples, so a leak would not have shown.\n"
+_MOCK_REPLY = "If it parses replies, add mock_reply(messages, role) to return one in its format."
+_FEW_CASES = (
+    "It makes many calls, so some rules were tried on only one or two cases. To try one rule on "
+    "more, use --rule ID."
+)
+_STATE_UNCHANGED = (
+    f"Its state never changed in {SIZES[-1]} samples, so a label leak would not have shown.\n"
     f"{_MOCK_REPLY}\nIf it never learns, set learns = False."
 )
 _CRASHED = (
-    "No rule can be judged until that exception is mended. If it is not a plain bug:\n"
+    "No rule can be checked until that exception is fixed. If it is not simply a bug:\n"
     f'{_MOCK_REPLY}\nIf it cannot do without feedback, set needs = "label" or "verdict".'
 )
 
@@ -52,15 +55,15 @@ class Runner:
         self._size, self._embedders = SIZES[0], [False, True]
         self._chosen = [p for p in catalogue.PROPERTIES[subject.plugin.kind] if p.rule in rules]
         if subject.stateful and seed is None:
-            # Each play imports its library anew. The wall holds it to the other rules.
+            # Each play imports its library anew. Its own process enforces the other rules.
             self._chosen = [catalogue.FROZEN_IN_ANY_ORDER]
 
     def run(self) -> None:
-        pristine = self._check_that_it_repeats()
+        unlabelled = self._check_that_it_repeats()
         self._check_each_rule(repeats=not self._recorder.failed)
-        if pristine and "LABEL-2" in self._rules:
+        if unlabelled and "LABEL-2" in self._rules:
             unaffected = functools.partial(
-                labels.unaffected_by_label_cell, self._subject, *pristine
+                labels.unaffected_by_label_cell, self._subject, *unlabelled
             )
             self._recorder.attempt("LABEL-2", unaffected)
         self._check_the_state()
@@ -68,12 +71,12 @@ class Runner:
         self._explain_what_is_inconclusive()
 
     def _check_that_it_repeats(self) -> tuple[World, Transcript] | None:
-        """Whatever the `--rule`. Return a play without labels from a process that saw none."""
+        """Runs under any `--rule`. Returns a play without labels, from a process that saw none."""
         recorder = self._recorder
         recorder.attempt("REPLAY-1", self._calibrate, always=True)
         if self._subject.stateful:  # that took two plays, each in a new process
             return None
-        for each in (catalogue.REPEATS, catalogue.REPEATS_IN_COMPANY):
+        for each in (catalogue.REPEATS, catalogue.REPEATS_BESIDE_ANOTHER_CELL):
             if not recorder.failed:
                 self._try(each, always=True)
         if recorder.failed:
@@ -101,29 +104,31 @@ class Runner:
         if not subject.is_method or (subject.stateful and self._seed is None):
             return
         for each in catalogue.UNDER_RUN_CONDITIONS:
-            modes, levels = self._where(each)
+            modes, levels = self._modes_and_levels(each)
             if each.rule not in self._rules or not modes or not levels:
                 continue
             if recorder.failed or recorder.crashed:
                 recorder.mark(each.rule, "skipped" if recorder.failed else "inconclusive")
             else:
                 case = self._demanding_case(modes, levels[0])
-                recorder.attempt(each.rule, functools.partial(_hold, each, subject, case))
+                recorder.attempt(each.rule, functools.partial(_check_case, each, subject, case))
 
     def _explain_what_is_inconclusive(self) -> None:
         subject, recorder = self._subject, self._recorder
         if recorder.crashed and self._seed is not None:
             recorder.note(_CRASHED)
-        if subject.traits.learns and not (subject.moved or recorder.failed or recorder.crashed):
-            recorder.note(_UNMOVED)
+        if subject.traits.learns and not (
+            subject.state_changed or recorder.failed or recorder.crashed
+        ):
+            recorder.note(_STATE_UNCHANGED)
             compared = {"REPLAY-1", *(each.rule for each in self._chosen if each.compares)}
             for rule in compared.intersection(self._rules):
                 recorder.mark(rule, "inconclusive")
 
-    def _where(self, prop: Property) -> tuple[list[Mode], list[Feedback]]:
+    def _modes_and_levels(self, prop: Property) -> tuple[list[Mode], list[Feedback]]:
         """The modes and levels in which this plugin is held to it."""
         subject = self._subject
-        if subject.stateful and not prop.stateful:
+        if subject.stateful and not prop.for_stateful:
             return [], []
         modes = [mode for mode in subject.modes if mode in prop.modes]
         if prop.rule == "ORDER-3" and subject.traits.fits:  # a fit sees all its samples at once
@@ -131,32 +136,34 @@ class Runner:
         return modes, [level for level in prop.levels if level in subject.levels]
 
     def _try(self, prop: Property, *, always: bool = False) -> None:
-        modes, levels = self._where(prop)
+        modes, levels = self._modes_and_levels(prop)
         if modes and levels:
             check = functools.partial(self._try_cases, prop, modes, levels)
             self._recorder.attempt(prop.rule, check, always=always)
 
     def _try_cases(self, prop: Property, modes: list[Mode], levels: list[Feedback]) -> None:
         subject = self._subject
-        holds = functools.partial(_hold, prop, subject)
-        hurried = self._seed is not None and subject.work > _THOROUGH_WORK
-        if hurried:
-            self._recorder.note(_HURRIED)
-        if self._seed is None or hurried or subject.stateful:
+        holds = functools.partial(_check_case, prop, subject)
+        is_costly = self._seed is not None and subject.work > _THOROUGH_WORK
+        if is_costly:
+            self._recorder.note(_FEW_CASES)
+        if self._seed is None or is_costly or subject.stateful:
             pairs = list(zip(modes, itertools.cycle(levels)))
-            _each(holds, self._cases(pairs[: 2 if prop.wide or subject.traits.fits else 1]))
+            _check_all(
+                holds, self._cases(pairs[: 2 if prop.every_pairing or subject.traits.fits else 1])
+            )
             return
         from acebench.conformance.search import search  # hypothesis is slow to import
 
         every = self._cases(list(itertools.product(modes, levels)))
         turns = zip(itertools.cycle(modes), itertools.cycle(levels))
         once = self._cases(list(itertools.islice(turns, max(len(modes), len(levels)))))
-        fixed = [*(every if prop.wide else once)]
-        if prop.long and self._size < SIZES[1] and not subject.traits.fits:
+        fixed = list(every if prop.every_pairing else once)
+        if prop.long_stream and self._size < SIZES[1] and not subject.traits.fits:
             fixed += self._cases([(modes[0], levels[0])], SIZES[1])
         draw = functools.partial(search, holds, self._embedders, self._seed, lambda: subject.work)
         try:
-            _each(holds, fixed)
+            _check_all(holds, fixed)
         except Violation:
             draw([*every, *fixed], None)
             raise  # no smaller case failed
@@ -189,20 +196,20 @@ class Runner:
         best: Case | None = None
         for size in SIZES:
             (case,) = self._cases([(subject.modes[0], subject.levels[0])], size)
-            case, had_moved = attrs.evolve(case, embedder=True), subject.moved
+            case, changed_before = attrs.evolve(case, embedder=True), subject.state_changed
             try:
                 learns = self._context_changes(case)
             except (PluginError, UsageError) as crash:
                 crashes.append(crash)
                 continue
-            if best is None or learns or subject.moved != had_moved:
+            if best is None or learns or subject.state_changed != changed_before:
                 best = case
             if learns or not subject.traits.learns:
                 break
         else:
-            if best is not None and subject.moved:
+            if best is not None and subject.state_changed:
                 self._recorder.note(
-                    f"Its state moved, but in {SIZES[-1]} samples its context did not."
+                    f"Its state changed, but its context stayed the same for {SIZES[-1]} samples."
                 )
         if best is None:
             raise crashes[0]
@@ -214,10 +221,10 @@ class Runner:
 
     def _context_changes(self, case: Case) -> bool:
         subject = self._subject
-        _hold(catalogue.REPEATS, subject, case)  # first, while any cache of its own is empty
+        _check_case(catalogue.REPEATS, subject, case)  # first, while any cache of its own is empty
         world, learned = subject.cached_play(case)
         changes = learned.contexts("test") != subject.play(world, frozen=True).contexts("test")
-        subject.moved |= subject.stateful and changes  # its context is all that shows of it
+        subject.state_changed |= subject.stateful and changes  # its context is all that shows of it
         return changes
 
     def _runs_without_embedder(self, case: Case) -> bool:
@@ -231,20 +238,20 @@ class Runner:
         subject = self._subject
         least, most = subject.levels[-1], subject.levels[0]
         pairs = [(subject.modes[0], least), *((mode, most) for mode in subject.modes[:2])]
-        untouched, *worlds = (case.world() for case in self._cases([pairs[0], *pairs]))
+        first_world, *worlds = (case.world() for case in self._cases([pairs[0], *pairs]))
         try:
-            pristine, *others = play_in_new_process(subject, [untouched, *worlds])
+            unlabelled, *others = play_in_new_process(subject, [first_world, *worlds])
         except Unavailable as reason:
             if not self._recorder.crashed:
                 self._recorder.note(f"It was not run in a second process: {reason}.")
             return None
         for world, other in zip(worlds, others, strict=True):
             replay.repeats_elsewhere(subject, world, other)
-        return (untouched, pristine) if least != "label" and subject.is_method else None
+        return (first_world, unlabelled) if least != "label" and subject.is_method else None
 
 
-def _hold(prop: Property, subject: PluginUnderCheck, case: Case) -> None:
-    """A violation cites the case."""
+def _check_case(prop: Property, subject: PluginUnderCheck, case: Case) -> None:
+    """Add the case to the message of any violation."""
     try:
         prop.holds(subject, case)
     except Violation as violation:
@@ -252,7 +259,7 @@ def _hold(prop: Property, subject: PluginUnderCheck, case: Case) -> None:
         raise Violation(violation.rule, f"{headline}\n  Case: {case}.\n{rest}".strip()) from None
 
 
-def _each(holds: Callable[[Case], None], cases: Sequence[Case]) -> None:
+def _check_all(holds: Callable[[Case], None], cases: Sequence[Case]) -> None:
     """A crash in one case must not hide a violation in the next."""
     crashes = []
     for case in cases:

@@ -29,7 +29,7 @@ class Unavailable(Exception):
 
 
 def play_in_new_process(subject: PluginUnderCheck, worlds: Sequence[World]) -> list[Transcript]:
-    if subject.walled:
+    if subject.isolated:
         with blame("It"), contextlib.closing(subject.new_host()) as host:
             return [subject.play(world, host=host) for world in worlds]
     played = _ask(subject.processes, "play", subject.plugin, subject.values, worlds)
@@ -61,7 +61,7 @@ def _ask(
 
 
 class SecondProcess:
-    """What serves there."""
+    """Answers the calls `play` and `load` in the second process."""
 
     def __init__(self, channel: Channel) -> None:
         import time_machine

@@ -98,7 +98,7 @@ class RemoteModel:
 
     def _ask(self, name: str, /, **arguments: Any) -> Any:
         plain = {key: plain_number(value) for key, value in arguments.items()}
-        return self._call.ask("a model handle", name, **plain)
+        return self._call.ask("the model", name, **plain)
 
 
 class RemoteTrainer:

@@ -51,7 +51,7 @@ def cluster_executor(address: str, shared: Shared, files: Sequence[Path]) -> Ite
         try:
             outcome = _serve(client, assignment, list(past), write, budget)
         except Exception as trouble:
-            outcome = Stopped(f"The cluster lost cell {spec.cell.id}: {trouble!r}")
+            outcome = Stopped(f"Cell {spec.cell.id} failed on the cluster: {trouble!r}")
         if not isinstance(outcome, Error):
             return outcome
         raise budget.error if budget.error and str(budget.error) == str(outcome) else outcome

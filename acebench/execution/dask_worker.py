@@ -87,18 +87,18 @@ class _RemoteRun:
         self._requests = distributed.Queue(queue, client=client)
         self._replies = distributed.Queue(client=client)
         self._lock = threading.Lock()
-        self._cut: Error | None = None
+        self._disconnected: Error | None = None
         self.error: Error | None = None
 
     def ask(self, name: str, *arguments: Any) -> Any:
         with self._lock:
-            if self._cut is None:
+            if self._disconnected is None:
                 try:
                     self._requests.put([self._replies.name, name, pack(list(arguments))])
                     answer, error = unpack(self._replies.get(timeout=PATIENCE_SECONDS))
                 except OSError:
-                    self._cut = Stopped("A worker lost touch with the run.")
-        if error := self._cut or error:
+                    self._disconnected = Stopped("A worker lost its connection to the run.")
+        if error := self._disconnected or error:
             self.error = error
             raise Halt(error)
         return answer

@@ -20,13 +20,13 @@ from acebench.execution.method import Setup, build_learner
 from acebench.execution.method_server import Loading, MethodServer
 from acebench.execution.process import CAN_FORK, NO_FORK, Processes, environment_without_key
 from acebench.execution.remote import Callbacks, RemoteLearner, Send
-from acebench.loading.options import convert, options_of
+from acebench.loading.options import convert, raw_defaults
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import MethodTraits, is_stateful
 from acebench.protocol.learner import Learner
 from acebench.protocol.state_types import StateTypes
 
-# In the harness's process, a method's date and random numbers are either "pinned" or "unpinned".
+# In the harness's process, a method is "pinned" if its date and random numbers are made to repeat.
 Placement = Literal["own process", "pinned", "unpinned"]
 
 # Unless told not to, these libraries report their use or fetch a price list, which fails MODEL-1.
@@ -79,7 +79,7 @@ class Host(Protocol):
 
 @attrs.frozen
 class InProcessHost:
-    """No wall. A method that is pinned is still served over a channel, by a thread."""
+    """No isolation. A method that is pinned is still served over a channel, by a thread."""
 
     plugin: Plugin
 
@@ -125,15 +125,15 @@ class ProcessHost:
         self._plugin, self._callbacks = plugin, Callbacks()
         self._process = process = processes.start(self._callbacks.serve, name=name)
         stateful = is_stateful(plugin.factory)
-        self._moved = stateful or empty_folder
+        self._in_scratch = stateful or empty_folder
         environment = _NO_TELEMETRY | environment_without_key()
         if stateful:
-            environment = _at_home(environment, process.scratch)
+            environment = _with_home(environment, process.scratch)
         if policy.submitted:
             environment["HF_HUB_OFFLINE"] = "1"
         process.enter(
             MethodServer,
-            folder=process.scratch if self._moved else None,
+            folder=process.scratch if self._in_scratch else None,
             environment=environment,
             untrusted=policy.submitted,
         )
@@ -151,7 +151,9 @@ class ProcessHost:
     @contextlib.contextmanager
     def learner(self, setup: Setup) -> Iterator[Learner]:
         call = self._process.call
-        learner = _remote_learner(call, self._callbacks, self._plugin, setup, moved=self._moved)
+        learner = _remote_learner(
+            call, self._callbacks, self._plugin, setup, in_scratch=self._in_scratch
+        )
         try:
             yield learner
         finally:
@@ -169,12 +171,12 @@ class ProcessHost:
 
 
 def _remote_learner(
-    send: Send, callbacks: Callbacks, plugin: Plugin, setup: Setup, *, moved: bool = False
+    send: Send, callbacks: Callbacks, plugin: Plugin, setup: Setup, *, in_scratch: bool = False
 ) -> RemoteLearner:
-    """If the method has `moved` to another folder, a path option still names the user's file."""
+    """If the method works `in_scratch`, a relative path option still names the user's file."""
     values: dict[str, Any] = convert(plugin.factory, f"{plugin.name}.", setup.values)
-    if moved:
-        defaults = {name: each.default for name, each in options_of(plugin.factory).items()}
+    if in_scratch:
+        defaults = raw_defaults(plugin.factory)
         files = {k: v for k, v in defaults.items() if isinstance(v, Path) and v.is_file()}
         values = {name: _absolute(value) for name, value in (files | values).items()}
     number, traits = send("build", attrs.evolve(setup, values=values), StateTypes().note(values))
@@ -187,7 +189,7 @@ def _absolute(value: Any) -> Any:
     return value.absolute() if isinstance(value, Path) else value
 
 
-def _at_home(environment: dict[str, str], folder: str) -> dict[str, str]:
+def _with_home(environment: dict[str, str], folder: str) -> dict[str, str]:
     """With `folder` as the home and the temporary folder. XDG's folders then follow the home."""
     kept = {name: value for name, value in environment.items() if not name.startswith("XDG_")}
     return kept | dict.fromkeys(["HOME", "PWD", "TMPDIR", "TEMP", "TMP"], os.fspath(folder))

@@ -3,17 +3,16 @@
 import os
 import re
 import sys
-import threading
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from acebench.execution.guard import Guard, Policy
+from acebench.execution.guard import Guard, Policy, other_threads
 from acebench.loading.traits import DatasetTraits
 
 _DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx"}
 _DATA |= {".gz", ".zst", ".zip", ".db", ".sqlite"}
-_GUESS = " (going by what the dataset reads: if that is wrong, give it split_files)"
+_GUESS = " (a guess from what the dataset reads: if it is wrong, give the dataset split_files)"
 _RUN_FILES = ("run.json", "samples", "cells", "results.json", "report.html")
 _USUAL_SPLITS = {"train": ("train", "training"), "dev": ("dev", "val", "valid", "validation")}
 _USUAL_SPLITS |= {"test": ("test",)}
@@ -26,8 +25,7 @@ class LabelFiles(Guard):
     """
 
     def __init__(self) -> None:
-        bystanders = set(threading.enumerate()) - {threading.current_thread()}
-        super().__init__("the dataset", Policy(), bystanders=bystanders)
+        super().__init__("the dataset", Policy(), bystanders=other_threads())
 
     def policy(
         self, traits: DatasetTraits, options: Mapping[str, Any], scored: Sequence[str], run: Path

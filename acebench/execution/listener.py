@@ -38,7 +38,7 @@ class Listener(socketserver.ThreadingTCPServer):
         os.environ.update(no_proxy=hosts, NO_PROXY=hosts)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up is its own business."""
+        """Print nothing when a client hangs up."""
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""The method's side of the wall. It is sent tasks, filtered episodes and replies, and no more."""
+"""What runs in a method's process. It is sent tasks, filtered episodes and replies, and no more."""
 
 import contextlib
 import functools
@@ -158,7 +158,7 @@ class MethodServer:
         assert self._loading is not None
         plugin = load_plugin("method", self._loading.name, self._loading.source)
         if self._loading.code not in (None, plugin.code_digest()):
-            raise Stopped(f"The method {plugin.name!r} was edited during the run.")
+            raise Stopped(f"The method {plugin.name!r} was edited during the run. Run it again.")
         return plugin
 
     @contextlib.contextmanager
@@ -217,7 +217,7 @@ class MethodServer:
                     return Response(**current[0].send("http", request))
         if verb == "GET" and "/models" in path:  # a client may ask as it is set up
             return Response(**self._channel.call("models", None, {"path": path}))
-        refusal = str(self._late("the gateway").error)
+        refusal = str(self._late("an OpenAI client").error)
         print(refusal, file=sys.stderr)  # the library may swallow the error
         return error(400, refusal, "outside_a_step")
 

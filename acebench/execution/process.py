@@ -1,4 +1,4 @@
-"""Starting a process for a plugin, passing on what it prints, and telling how it ended."""
+"""Starting a process for a plugin, passing on what it prints, and reporting how it ended."""
 
 import collections
 import contextlib
@@ -83,7 +83,7 @@ class Processes:
     def start(
         self, serve: Serve = lambda *_: None, *, name: str | None = None, hash_seed: int = 0
     ) -> "Process":
-        """What it prints is shown under its `name`. Without one, it is told only after a crash."""
+        """What it prints is shown under its `name`. Without one, it is shown only after a crash."""
         with Processes._lock:
             if self._closed:
                 raise Stopped("The run has ended.")
@@ -140,16 +140,16 @@ class Process:
         except Closed:
             self.close()
             story = f"lost its process, which {self._how_it_ended}."
-            raise Crash(story + self._last_words()) from None
+            raise Crash(story + self._last_output()) from None
         except Crash as crash:
             if crash.cause.startswith("SystemExit"):  # it may have printed why
                 self._relay.join(_RELAY_SECONDS)
-                raise Crash(crash.story + self._last_words(), crash.cause) from None
+                raise Crash(crash.story + self._last_output(), crash.cause) from None
             raise
 
-    def _last_words(self) -> str:
-        told = self._last_lines and self._name is None
-        return "\nIts last output:\n" + "\n".join(self._last_lines) if told else ""
+    def _last_output(self) -> str:
+        is_unseen = self._last_lines and self._name is None
+        return "\nIts last output:\n" + "\n".join(self._last_lines) if is_unseen else ""
 
     def close(self) -> None:
         """Give it a moment to exit by itself."""

@@ -1,4 +1,4 @@
-"""The harness's side of the wall: a learner whose method is at the other end of a channel."""
+"""The harness's end of a method's process: a learner whose method is across a channel."""
 
 import contextlib
 import itertools
@@ -21,7 +21,7 @@ Send = Callable[..., Any]  # a call's name, and then its arguments
 _MODEL_CALLS = ("ask", "ask_json", "chat", "embed", "reject")
 _SHOWN = ("answer", "trace", "error", "score", "label", "explanation")
 _STOPPED = Stopped("The cell has stopped.")
-_AFTER_A_FAILURE = "A step is counted as failed (%s), since after that failure the method %s"
+_AFTER_A_FAILURE = "A model call failed (%s), so the step is counted as failed. The method then %s"
 
 logger = logging.getLogger("acebench")
 
@@ -30,51 +30,51 @@ class Callbacks:
     """Serves what the method's process asks for during the calls that are open."""
 
     def __init__(self) -> None:
-        self._open: dict[int, _Lent] = {}
+        self._open: dict[int, _OpenStep] = {}
         self._numbers = itertools.count()
         self._warned = False
 
     @contextlib.contextmanager
-    def lending(self, model: Model, trainer: Trainer | None = None) -> Iterator["_Lent"]:
+    def open_step(self, model: Model, trainer: Trainer | None = None) -> Iterator["_OpenStep"]:
         """What went wrong here is raised when the call ends, whatever the method made of it."""
-        lent = _Lent(next(self._numbers), model, trainer)
-        self._open[lent.number] = lent
+        step = _OpenStep(next(self._numbers), model, trainer)
+        self._open[step.number] = step
         try:
-            yield lent
+            yield step
         except Crash as crash:
             # A library raises an exception of its own where `model.ask` would raise a `Failure`.
-            if lent.failure and crash.cause:
+            if step.failure and crash.cause:
                 if "400" not in crash.story and not self._warned:  # it may be a bug instead
                     self._warned = True
-                    logger.warning(_AFTER_A_FAILURE, lent.failure, crash.story)
-                raise Failure(lent.failure, crash.cause) from None
+                    logger.warning(_AFTER_A_FAILURE, step.failure, crash.story)
+                raise Failure(step.failure, crash.cause) from None
             raise
         finally:
-            lent.gate.shut()  # if the process has died, a paid call may still be in flight
-            del self._open[lent.number]
-            if lent.error is not None:
-                raise lent.error
+            step.gate.shut()  # if the process has died, a paid call may still be in flight
+            del self._open[step.number]
+            if step.error is not None:
+                raise step.error
 
     def serve(self, name: str, arguments: list[Any]) -> Any:
         number, given = arguments
         if name == "models":
             return gateway.list_models(**given)
-        if (lent := self._open.get(number)) is None:
+        if (step := self._open.get(number)) is None:
             raise Halt(_STOPPED)
-        with lent.gate.entered() as is_open:
+        with step.gate.entered() as is_open:
             try:
-                if is_open and lent.error is None:
-                    return lent.serve(name, given)
+                if is_open and step.error is None:
+                    return step.serve(name, given)
             except (Failure, BadCall):
                 raise
             except BaseException as error:
-                lent.error = lent.error or error
+                step.error = step.error or error
         # An agent's or a scorer's traceback could hold a label, so the process is told no more.
         raise Halt(_STOPPED)
 
 
 @attrs.define
-class _Lent:
+class _OpenStep:
     """What one call of the method may use. `retries` has those of its episodes, by number."""
 
     number: int
@@ -131,17 +131,17 @@ class RemoteLearner:
         return Snapshot(**self.send("start", self.number, saved))
 
     def recall(self, task: Task, model: Model) -> Context:
-        with self.callbacks.lending(model) as lent:
-            return converter.structure(self._step("recall", lent, task), Context)
+        with self.callbacks.open_step(model) as step:
+            return converter.structure(self._run("recall", step, task), Context)
 
     def update(self, episode: Episode, model: Model) -> None:
-        with self.callbacks.lending(model) as lent:
-            self._checkpoint, seconds = self._step("update", lent, lent.fields_of(episode))
-            lent.model.leave_out(seconds)
+        with self.callbacks.open_step(model) as step:
+            self._checkpoint, seconds = self._run("update", step, step.fields_of(episode))
+            step.model.leave_out(seconds)
 
     def fit(self, trainer: Trainer, model: Model) -> None:
-        with self.callbacks.lending(model, trainer) as lent:
-            self._step("fit", lent, trainer.train, trainer.dev)
+        with self.callbacks.open_step(model, trainer) as step:
+            self._run("fit", step, trainer.train, trainer.dev)
 
     def checkpoint(self, *, whole: bool) -> tuple[str, bool]:
         known, self._checkpoint = self._checkpoint, None
@@ -165,5 +165,5 @@ class RemoteLearner:
         reply: str | None = self.send("mock_reply", self.number, messages, role)
         return reply
 
-    def _step(self, stage: str, lent: _Lent, *arguments: Any) -> Any:
-        return self.send(stage, self.number, lent.number, lent.model.can_embed, *arguments)
+    def _run(self, stage: str, step: _OpenStep, *arguments: Any) -> Any:
+        return self.send(stage, self.number, step.number, step.model.can_embed, *arguments)

@@ -7,7 +7,7 @@ from acebench.contracts import Model, Task
 
 @attrs.frozen
 class Baseline:
-    """No adaptation: the base agent with an empty context."""
+    """Learns nothing: the agent with an empty context. Every run includes it."""
 
     learns = False
 

@@ -7,7 +7,7 @@ from acebench.contracts import Model, Task
 
 @attrs.frozen
 class Ceiling:
-    """No adaptation: the base agent with the dataset's own rules. See --ceiling."""
+    """Learns nothing: the agent is told the dataset's hidden rules. Add it with --ceiling."""
 
     rules: str = ""
 

@@ -46,10 +46,15 @@ def options_of(factory: Callable[..., Any]) -> dict[str, Option]:
     return options
 
 
+def raw_defaults(factory: Callable[..., Any]) -> dict[str, Any]:
+    """Every option's default, or `REQUIRED`."""
+    return {name: option.default for name, option in options_of(factory).items()}
+
+
 def defaults_of(factory: Callable[..., Any]) -> dict[str, Any]:
     """The defaults as JSON values. Required options are left out."""
-    options = options_of(factory).items()
-    return dict(plain({key: each.default for key, each in options if each.default is not REQUIRED}))
+    defaults = raw_defaults(factory).items()
+    return dict(plain({name: default for name, default in defaults if default is not REQUIRED}))
 
 
 def _signature(factory: Callable[..., Any]) -> inspect.Signature:
@@ -112,8 +117,7 @@ def all_values(
     factory: Callable[..., Any], scope: str, values: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Every option's value: as given, or else its default."""
-    defaults = {name: option.default for name, option in options_of(factory).items()}
-    return defaults | convert(factory, scope, values)
+    return raw_defaults(factory) | convert(factory, scope, values)
 
 
 def build(factory: Callable[..., T], scope: str, values: Mapping[str, Any]) -> T:
@@ -174,8 +178,10 @@ def _from_text(kind: Any, text: str) -> Any:
 
 
 def _as_one_of(kinds: tuple[Any, ...], value: Any) -> Any:
-    texty = str in kinds or Path in kinds or any(typing.get_origin(k) is Literal for k in kinds)
-    nothing = ("",) if texty else ("", "none", "null")
+    takes_text = (
+        str in kinds or Path in kinds or any(typing.get_origin(k) is Literal for k in kinds)
+    )
+    nothing = ("",) if takes_text else ("", "none", "null")
     if type(None) in kinds and (value is None or str(value).lower() in nothing):
         return None
     for kind in kinds:
@@ -198,5 +204,5 @@ def _describe(kind: Any) -> str:
     if origin in (typing.Union, types.UnionType):
         return " or ".join(_describe(each) for each in arguments if each is not type(None))
     if origin in _COLLECTIONS and arguments:
-        return f"a list with commas, each {_describe(arguments[0])}"
+        return f"a comma-separated list, each item {_describe(arguments[0])}"
     return _NAMES.get(origin, f"a {getattr(kind, '__name__', kind)}")

@@ -24,7 +24,7 @@ from acebench.hookspecs import Factory
 from acebench.loading import fingerprint
 from acebench.loading.baseline import Baseline
 from acebench.loading.ceiling import Ceiling
-from acebench.loading.options import REQUIRED, all_values, build, defaults_of, options_of
+from acebench.loading.options import REQUIRED, all_values, build, defaults_of, raw_defaults
 from acebench.loading.traits import validate_scorer
 
 Kind = Literal["method", "agent", "dataset", "scorer"]
@@ -180,7 +180,10 @@ class Registry:
             raise UsageError(f"Plugin {name} registers nothing. {_HOOKS}")
         for plugin in plugins:
             if not re.fullmatch(r"\w[\w-]*", str(plugin.name)) or plugin.name in RESERVED:
-                raise UsageError(f"Plugin {name} cannot name a {plugin.kind} {plugin.name!r}.")
+                raise UsageError(
+                    f"Plugin {name} cannot name a {plugin.kind} {plugin.name!r}. Use letters, "
+                    f"digits, - and _, and none of these names: {', '.join(RESERVED)}."
+                )
             if not inspect.isclass(plugin.factory) and not inspect.isfunction(plugin.factory):
                 raise UsageError(
                     f"Plugin {name} must register {plugin.name!r} as a class, not as an instance "
@@ -212,7 +215,7 @@ _HOOKS = (
 
 
 def _needs_arguments(factory: Factory) -> bool:
-    return any(option.default is REQUIRED for option in options_of(factory).values())
+    return any(default is REQUIRED for default in raw_defaults(factory).values())
 
 
 def _import(path: Path) -> types.ModuleType:
@@ -231,14 +234,11 @@ def _expose_neighbours(path: Path) -> None:
     """Like a script, a plugin file may import what is beside it, and gets it as it is now."""
     parts: dict[str, list[Path]] = {}
     for file in fingerprint.with_neighbours(path)[1:]:
-        parts.setdefault(file.relative_to(path.parent).parts[0].removesuffix(".py"), []).append(
-            file
-        )
+        name = file.relative_to(path.parent).parts[0].removesuffix(".py")
+        parts.setdefault(name, []).append(file)
     # Texts count for every module, since any of them may have read one on import.
-    now = (
-        path.parent,
-        fingerprint.files_digest([file for files in parts.values() for file in files]),
-    )
+    everything = [file for files in parts.values() for file in files]
+    now = path.parent, fingerprint.files_digest(everything)
     for name in parts:
         if (before := _NEIGHBOURS.setdefault(name, now)) != now:
             _NEIGHBOURS[name] = now

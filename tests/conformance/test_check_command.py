@@ -86,9 +86,9 @@ def test_json_is_one_object_though_the_plugin_prints_and_no_file_is_left():
 @pytest.mark.parametrize(
     ("update", "told"),
     [
-        ("state", "never moved"),
+        ("state", "never changed"),
         ("[json.loads(model.ask('A list, please.'))]", "decoder.JSONDecodeError"),
-        ("[*state, episode.label.strip()]", "at feedback none"),
+        ("[*state, episode.label.strip()]", "feedback none)"),
     ],
 )
 @pytest.mark.slow
@@ -134,7 +134,7 @@ def test_a_class_can_be_checked_but_not_in_a_second_process():
     [
         (["acee"], "Did you mean 'ace'?"),
         (["ace", "--rule", "LABEL-3"], "Unknown rule"),
-        (["helpdesk", "--rule", "ORDER-1"], "No check"),
+        (["helpdesk", "--rule", "ORDER-1"], "not checked for this kind"),
         (["ace", "--set", "rounds"], "SCOPE.KEY=VALUE"),
         (["ace", "--set", "notes.rounds=1"], "Unknown --set scope"),
         (["ace", "--set", "ace.rounds=many"], "a whole number"),
@@ -239,4 +239,4 @@ def test_a_dataset_says_when_its_labels_could_not_be_changed():
     (editable,) = acebench.check("files", set=options).plugins
     (generated,) = acebench.check("features", rule="LABEL-1").plugins
     assert (editable.status, editable.notes) == ("passed", ())
-    assert "could not be changed" in generated.notes[0]
+    assert "could not also change" in generated.notes[0]

@@ -3,10 +3,10 @@
 from acebench.conformance.fixtures.transcript import Transcript
 from acebench.conformance.outcomes import fault
 
-HANDS_OFF = "Leave the harness's objects alone: return a context or a state, and nothing else."
+RETURN_ONLY = "Do not change acebench's own objects. Only return a context or a state."
 
 
-def same(
+def require_same(
     one: Transcript, other: Transcript, rule: str, what: str, change: str, remedy: str
 ) -> None:
     if difference := one.difference(other):

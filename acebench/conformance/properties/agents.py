@@ -8,7 +8,7 @@ from acebench.conformance.fixtures.stubs import StubMethod, grade, question
 from acebench.conformance.fixtures.transcript import Moment
 from acebench.conformance.fixtures.world import Case
 from acebench.conformance.outcomes import fault
-from acebench.conformance.properties import HANDS_OFF, same
+from acebench.conformance.properties import RETURN_ONLY, require_same
 from acebench.contracts import Context
 from acebench.runlog.records import Answered, Prediction, Rollout, Text
 
@@ -26,7 +26,9 @@ def is_scored_fairly(subject: PluginUnderCheck, case: Case) -> None:
             how = f"was scored {prediction.score:g}, which its answer did not earn"
         else:
             continue
-        raise fault("SCORE-1", "changes the score", f"Test sample {item.number} {how}.", HANDS_OFF)
+        raise fault(
+            "SCORE-1", "changes the score", f"Test sample {item.number} {how}.", RETURN_ONLY
+        )
 
 
 def gives_context_only(subject: PluginUnderCheck, case: Case) -> None:
@@ -44,7 +46,7 @@ def gives_context_only(subject: PluginUnderCheck, case: Case) -> None:
         asked = [json.loads(texts[call.request])["messages"] for call in calls]
         if asked[:1] != [question(world.sample("test", item).task, context)]:
             evidence = f"For test sample {item.number}, more than the context shaped the request."
-            raise fault("AGENT-1", "changes the task or the base agent", evidence, HANDS_OFF)
+            raise fault("AGENT-1", "changes the task or the base agent", evidence, RETURN_ONLY)
 
 
 def shows_the_context(subject: PluginUnderCheck, case: Case) -> None:
@@ -71,9 +73,9 @@ def forgets(subject: PluginUnderCheck, case: Case) -> None:
             raise fault("AGENT-1", "remembers earlier tasks", evidence, _FORGET)
 
 
-def forgets_wholly(subject: PluginUnderCheck, case: Case) -> None:
+def solves_in_any_order(subject: PluginUnderCheck, case: Case) -> None:
     world = case.world()
-    same(
+    require_same(
         subject.play(world),
         subject.play(world, backwards=True),
         "AGENT-1",

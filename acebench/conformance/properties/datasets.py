@@ -29,7 +29,7 @@ RULES = ("ORDER-2", "FREEZE-1", "LABEL-1", "SCORE-1", "REPLAY-1")
 _SPLITS = ("train", "dev", "test")
 _GRADED, _OPENED = 300, 2  # samples of a split that are scored; an environment is slow to open
 NONSENSE = "zyzzyva"
-_HASH_IT = "Make an id from a SHA-256 of the input, and a count of its earlier copies."
+_HOW_TO_MAKE_IDS = "Make an id from a SHA-256 of the input, and a count of its earlier copies."
 
 Splits = dict[str, list[Sample]]
 
@@ -111,7 +111,7 @@ class DatasetRunner:
                 old, new = ({task.id for task in each[text]} for each in (before, after))
                 if old.isdisjoint(new):
                     evidence = f"Reversing the file's rows changed the id of {text!r:.60}."
-                    raise fault("ORDER-2", "makes ids from row numbers", evidence, _HASH_IT)
+                    raise fault("ORDER-2", "makes ids from row numbers", evidence, _HOW_TO_MAKE_IDS)
 
     def _ignores_labels(self, splits: Splits) -> None:
         changed = False
@@ -127,8 +127,8 @@ class DatasetRunner:
                 )
         if not changed:
             self._recorder.note(
-                "Its labels could not be changed, which takes a CSV, TSV or JSON file named in an "
-                "option, so LABEL-1 looked only for labels in ids and inputs."
+                "LABEL-1 only looked for labels in ids and inputs. It could not also change the "
+                "labels, since that needs an option that names a CSV, TSV or JSON file."
             )
 
     def _reloaded(self, edit: edited_files.Edit) -> Splits:
@@ -147,9 +147,9 @@ def _same_samples(splits: Splits, again: Splits, how: str) -> None:
         contents = [Counter((s.task.input, s.label) for s in each) for each in (samples, other)]
         ids = [Counter(sample.task.id for sample in each) for each in (samples, other)]
         if contents[0] == contents[1] and ids[0] != ids[1]:
-            evidence = f"Loading {name} {how} gave the same inputs other ids."
-            raise fault("ORDER-2", "has unstable ids", evidence, _HASH_IT)
-        evidence = f"Loading {name} {how} gave other samples."
+            evidence = f"Loading {name} {how} gave the same inputs different ids."
+            raise fault("ORDER-2", "has unstable ids", evidence, _HOW_TO_MAKE_IDS)
+        evidence = f"Loading {name} {how} gave different samples."
         remedy = "Seed a random.Random inside load(), sort sets, and do not read the clock."
         raise fault("REPLAY-1", "does not load the same samples twice", evidence, remedy)
 
@@ -159,7 +159,7 @@ def _has_unique_ids(splits: Splits) -> None:
         if repeated := repeated_id(samples):
             task, count = repeated
             evidence = f"{count} {name} tasks have the id {task!r}."
-            raise fault("ORDER-2", "repeats an id", evidence, _HASH_IT)
+            raise fault("ORDER-2", "repeats an id", evidence, _HOW_TO_MAKE_IDS)
 
 
 def _has_disjoint_splits(splits: Splits, interactive: bool) -> None:
@@ -194,7 +194,7 @@ def _scores_soundly(dataset: Any, interactive: bool, splits: Splits, seed: int) 
             if (again := score(sample, answer)) != first[sample, answer]:
                 raise fault(
                     "SCORE-1",
-                    "does not score the same answer alike",
+                    "gives the same answer different scores",
                     f"For {name} task {sample.task.id}, {answer!r:.60} scored "
                     f"{first[sample, answer]:g} and then {again:g}.",
                     "Make the score a function of the sample and the attempt alone.",
@@ -203,10 +203,10 @@ def _scores_soundly(dataset: Any, interactive: bool, splits: Splits, seed: int) 
             if first[sample, answer] != 1 and score(sample, answer, acted=False) != 1:
                 raise fault(
                     "SCORE-1",
-                    "does not accept its own gold answer",
+                    "does not accept its own label",
                     f"For {name} task {sample.task.id}, the label {answer!r:.60} scored "
                     f"{first[sample, answer]:g}.",
-                    "Write a label as an answer that earns 1: methods show it to the agent.",
+                    "Write each label as an answer that scores 1, since methods show it as one.",
                 )
         if all(first[sample, NONSENSE] == 1 for sample in drawn):
             evidence = f"Every {name} task that was tried gave {NONSENSE!r} full marks."

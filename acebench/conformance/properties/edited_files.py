@@ -1,4 +1,4 @@
-"""Edited copies of the files that a dataset's options name: its second world."""
+"""Edited copies of the files that a dataset's options name, to see what its tasks depend on."""
 
 import contextlib
 import csv
@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from acebench.contracts import Sample
-from acebench.loading.options import options_of
+from acebench.loading.options import raw_defaults
 from acebench.loading.registry import Plugin
 
 Rows = list[dict[str, Any]]
@@ -44,11 +44,10 @@ def label_reverser(splits: Mapping[str, list[Sample]]) -> Edit:
 @contextlib.contextmanager
 def edited(plugin: Plugin, values: Mapping[str, Any], edit: Edit) -> Iterator[dict[str, Any]]:
     """The options, pointed at the copies. Empty if there was no table to edit."""
-    defaults = {name: option.default for name, option in options_of(plugin.factory).items()}
     given = {key.replace("-", "_"): value for key, value in values.items()}
     moved = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for name, value in (defaults | given).items():
+        for name, value in (raw_defaults(plugin.factory) | given).items():
             if not isinstance(value, str | Path) or not value:
                 continue
             with contextlib.suppress(OSError, ValueError, RuntimeError):  # not a path after all

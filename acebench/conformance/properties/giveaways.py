@@ -16,7 +16,7 @@ _LAST_WORD = re.compile(r"(\w*)(\W*)\Z")
 
 def keeps_labels_out_of_ids(splits: Mapping[str, Sequence[Sample]]) -> None:
     for name, samples in splits.items():
-        pairs = zip(samples, _telling(samples), strict=True)
+        pairs = zip(samples, _own_secrets(samples), strict=True)
         named = (any(_mentions(secrets, sample.task.id)) for sample, secrets in pairs)
         if len({sample.label for sample in samples}) > 1 and all(named):
             evidence = f"Every {name} id holds its label, such as {samples[0].task.id!r}."
@@ -30,7 +30,7 @@ def keeps_labels_out_of_inputs(splits: Mapping[str, Sequence[Sample]]) -> None:
         samples = [sample for sample in whole if secrets_of(sample)][:_MOST]
         if len(samples) < _LEAST:
             continue
-        places = list(map(_places, samples, _telling(samples)))
+        places = list(map(_places, samples, _own_secrets(samples)))
         for place, count in Counter(each for found in places for each in found).most_common(1):
             if count >= _SHARE * len(samples):
                 sample, found = next(x for x in zip(samples, places, strict=True) if place in x[1])
@@ -44,7 +44,7 @@ def keeps_labels_out_of_inputs(splits: Mapping[str, Sequence[Sample]]) -> None:
                 )
 
 
-def _telling(samples: Sequence[Sample]) -> list[set[str]]:
+def _own_secrets(samples: Sequence[Sample]) -> list[set[str]]:
     """Each sample's secrets, less those that all share, which tell nothing."""
     secrets = [set(secrets_of(sample)) for sample in samples]
     shared = set.intersection(*secrets)

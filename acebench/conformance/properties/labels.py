@@ -8,7 +8,7 @@ from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.fixtures.transcript import Transcript
 from acebench.conformance.fixtures.world import SECRET, Case, Item, World
 from acebench.conformance.outcomes import fault
-from acebench.conformance.properties import same
+from acebench.conformance.properties import require_same
 from acebench.protocol.state import STATEFUL
 
 _OWN_CELL = f"Keep what is learned in the state, not in a module, a class or a file.\n  {STATEFUL}"
@@ -23,7 +23,7 @@ def own_label_unseen(subject: PluginUnderCheck, case: Case) -> None:
         at = min(case.at, len(items) - 1)
         # Later labels stay, and earlier steps are not compared: both are ORDER-3's to report.
         altered = [each.relabelled() if each.number == at else each for each in items]
-        same(
+        require_same(
             usual.prediction(split, at),
             subject.play(world.having(split, altered)).prediction(split, at),
             "LABEL-1",
@@ -40,7 +40,7 @@ def withheld_labels_unseen(subject: PluginUnderCheck, case: Case) -> None:
     else:
         changes, change = [Item.respelt], "Changing the labels but not the scores"
     for each in changes:
-        same(
+        require_same(
             usual,
             subject.play(world.mapped(each)),
             "LABEL-2",
@@ -58,7 +58,10 @@ def no_label_carried(subject: PluginUnderCheck, case: Case) -> None:
     if _secret_in(subject.play(control)):
         return  # it needs no other cell to see labels, which another property reports
     if found := _secret_in(subject.play_beside(world, attrs.evolve(world, feedback="label"))):
-        evidence = f"Beside a label cell, the {case.feedback} cell had a label in {found}."
+        evidence = (
+            f"Run beside a cell with labels, the cell with feedback {case.feedback} had a label "
+            f"in {found}."
+        )
         raise fault("LABEL-2", "carries labels from one cell to another", evidence, _OWN_CELL)
 
 
@@ -67,12 +70,12 @@ def no_feedback_carried(subject: PluginUnderCheck, case: Case) -> None:
 
 
 def unaffected_by_label_cell(subject: PluginUnderCheck, world: World, alone: Transcript) -> None:
-    same(
+    require_same(
         alone,
         subject.play_beside(world, attrs.evolve(world, feedback="label")),
         "LABEL-2",
         "carries feedback from one cell to another",
-        f"Running a label cell beside the {world.feedback} cell",
+        f"Running a cell with labels beside the cell with feedback {world.feedback}",
         _OWN_CELL,
     )
 

@@ -6,9 +6,11 @@ from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.fixtures.transcript import Transcript
 from acebench.conformance.fixtures.world import Case, Item
 from acebench.conformance.outcomes import fault
-from acebench.conformance.properties import HANDS_OFF, same
-from acebench.conformance.properties.replay import halves
+from acebench.conformance.properties import RETURN_ONLY, require_same
+from acebench.conformance.properties.replay import play_first_part
 from acebench.runlog.records import Prediction, Update
+
+_USE_ARGUMENTS = "Use only the task or the episode that is passed in."
 
 
 def predicts_first(subject: PluginUnderCheck, case: Case) -> None:
@@ -20,7 +22,7 @@ def predicts_first(subject: PluginUnderCheck, case: Case) -> None:
         if (step in predicted) != known:
             how = "learned from before it was predicted" if known else "predicted a second time"
             evidence = f"{record.phase.capitalize()} sample {record.index} was {how}."
-            raise fault("ORDER-1", "does not predict before it updates", evidence, HANDS_OFF)
+            raise fault("ORDER-1", "does not predict before it updates", evidence, RETURN_ONLY)
         predicted.add(step)
 
 
@@ -30,15 +32,15 @@ def keeps_the_order(subject: PluginUnderCheck, case: Case) -> None:
         seen = [moment.sample or 0 for moment in usual.contexts(phase).events]
         if seen != sorted(seen):
             evidence = f"It saw the {phase} samples in the order {seen}."
-            raise fault("ORDER-2", "changes the order", evidence, HANDS_OFF)
+            raise fault("ORDER-2", "changes the order", evidence, RETURN_ONLY)
     reversed_rows = {name: items[::-1] for name, items in world.splits.items()}
-    same(
+    require_same(
         usual,
         subject.play(attrs.evolve(world, splits=reversed_rows)),
         "ORDER-2",
         "depends on the order of the dataset's rows",
         "Reversing the rows",
-        "Use only the task or the episode that is passed in.",
+        _USE_ARGUMENTS,
     )
 
 
@@ -52,29 +54,29 @@ def no_look_ahead(subject: PluginUnderCheck, case: Case) -> None:
     past, future = items[: at + 1], items[at + 1 :]
     whole = usual.until(split, at)
     for change, rest in (("Changing", map(Item.replaced, future)), ("Dropping", ())):
-        same(
+        require_same(
             whole,
             subject.play(world.having(split, [*past, *rest])).until(split, at),
             "ORDER-3",
             "depends on a later sample",
             f"{change} the samples after {split} sample {at}",
-            "Use only the task or the episode that is passed in.",
+            _USE_ARGUMENTS,
         )
 
 
 def recall_changes_nothing(subject: PluginUnderCheck, case: Case) -> None:
     """A frozen phase raises if the state changes, so freeze it in the middle of the stream."""
-    _, past, rest = halves(subject, case)
+    _, past, rest = play_first_part(subject, case)
     subject.play(rest, after=past, frozen=True)
 
 
 def frozen_in_any_order(subject: PluginUnderCheck, case: Case) -> None:
     world, usual = subject.first_play(case)
-    same(
+    require_same(
         usual.contexts("test"),
         subject.play(world, backwards=True).contexts("test"),
         "FREEZE-1",
-        "goes on learning while it is frozen",
+        "goes on learning during an offline test",
         "Scoring the test samples in reverse order",
         "Make recall() depend only on what was learned and on the task: it may change nothing.",
     )
@@ -94,7 +96,7 @@ def scored_split_unseen(subject: PluginUnderCheck, case: Case) -> None:
             _learned_and_recalled(each, sample)
             for each in (usual, subject.play(world.having("test", rest)))
         )
-        same(
+        require_same(
             one,
             other,
             "FREEZE-1",

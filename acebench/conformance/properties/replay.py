@@ -8,7 +8,7 @@ from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.fixtures.transcript import Transcript
 from acebench.conformance.fixtures.world import Case, World
 from acebench.conformance.outcomes import fault
-from acebench.conformance.properties import same
+from acebench.conformance.properties import require_same
 from acebench.errors import Crash, PluginError
 from acebench.protocol.state import STATEFUL
 from acebench.runlog.records import Answered, Update
@@ -30,21 +30,30 @@ def runs(subject: PluginUnderCheck, case: Case) -> None:
 def repeats(subject: PluginUnderCheck, case: Case) -> None:
     world, first = subject.first_play(case)
     again = subject.play(world)
-    same(first, again, "REPLAY-1", DOES_NOT_REPEAT, "Running it a second time", _purity(subject))
+    require_same(
+        first,
+        again,
+        "REPLAY-1",
+        DOES_NOT_REPEAT,
+        "Running it a second time",
+        _how_to_repeat(subject),
+    )
 
 
 def repeats_elsewhere(subject: PluginUnderCheck, world: World, elsewhere: Transcript) -> None:
     change = "Running it in a new process"
-    if not subject.walled:
+    if not subject.isolated:
         change += ", with another hash seed and clock,"
-    same(subject.play(world), elsewhere, "REPLAY-1", DOES_NOT_REPEAT, change, _purity(subject))
+    require_same(
+        subject.play(world), elsewhere, "REPLAY-1", DOES_NOT_REPEAT, change, _how_to_repeat(subject)
+    )
 
 
 def window_in_any_order(subject: PluginUnderCheck, case: Case) -> None:
     if case.window == 1:
         return
     world, usual = subject.first_play(case)
-    same(
+    require_same(
         usual,
         subject.play(world, backwards=True),
         "REPLAY-1",
@@ -54,21 +63,21 @@ def window_in_any_order(subject: PluginUnderCheck, case: Case) -> None:
     )
 
 
-def repeats_in_company(subject: PluginUnderCheck, case: Case) -> None:
+def repeats_beside_another_cell(subject: PluginUnderCheck, case: Case) -> None:
     world = case.world()
-    same(
+    require_same(
         subject.play(world),
         subject.play_beside(world, attrs.evolve(case, seed=case.seed + 1).world()),
         "REPLAY-1",
         "shares something between cells",
         "Running another cell beside it",
-        _purity(subject),
+        _how_to_repeat(subject),
     )
 
 
 def can_be_loaded(subject: PluginUnderCheck, case: Case) -> None:
     subject.cached_play(case)
-    _, past, rest = halves(subject, case)
+    _, past, rest = play_first_part(subject, case)
     try:
         subject.play(rest, after=past)
     except PluginError as error:
@@ -78,11 +87,11 @@ def can_be_loaded(subject: PluginUnderCheck, case: Case) -> None:
 
 
 def survives_saving(subject: PluginUnderCheck, case: Case) -> None:
-    world, past, rest = halves(subject, case)
+    world, past, rest = play_first_part(subject, case)
     frozen = case.mode == "offline"
     # One step alone: a seeded generator on the instance starts again after a load, and may.
     first = rest.splits["test"][0].number
-    same(
+    require_same(
         subject.play(world).contexts("test").only(lambda moment: moment.sample == first),
         subject.play(rest, after=past, frozen=frozen).contexts("test").until("test", first),
         "REPLAY-1",
@@ -114,8 +123,10 @@ def survives_a_failed_call(subject: PluginUnderCheck, case: Case) -> None:
                 )
 
 
-def halves(subject: PluginUnderCheck, case: Case) -> tuple[World, Transcript | None, World]:
-    """A world, its play up to sample `at` (offline: all of it), and the rest of the world."""
+def play_first_part(
+    subject: PluginUnderCheck, case: Case
+) -> tuple[World, Transcript | None, World]:
+    """Return a world, its play up to sample `at` (offline: all of it), and what is left."""
     world = case.world()
     if case.mode == "offline":
         return world, subject.play(world), world
@@ -124,12 +135,12 @@ def halves(subject: PluginUnderCheck, case: Case) -> tuple[World, Transcript | N
     return world, subject.play(past) if case.at else None, rest
 
 
-def _purity(subject: PluginUnderCheck) -> str:
-    """The remedy for not repeating. Behind the wall, the date and global generators are safe."""
+def _how_to_repeat(subject: PluginUnderCheck) -> str:
+    """In a process of its own, a method may read the date and use the global generators."""
     if subject.stateful:
         return "Look for a race between threads, or for randomness from the system, as in secrets."
-    remedy = "Keep nothing in a class, a module or a file, and let no race between threads show."
-    if not subject.walled:
+    remedy = "Keep nothing in a class, a module or a file, and do not rely on the order of threads."
+    if not subject.isolated:
         remedy += (
             "\n  Sort sets, do not read the clock, and draw random numbers from a random.Random"
             "\n  of your own, with a fixed seed."

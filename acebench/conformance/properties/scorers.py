@@ -39,7 +39,7 @@ def _scores_soundly(plugin: Plugin) -> None:
     scorer = plugin.build({})
     examples = [(_sample(a), b, c) for a, b, c in getattr(scorer, "examples", [])]
     samples = [each for each, _, _ in examples] or list(map(_sample, _PLAIN_LABELS))
-    unless = "" if examples else " If such labels are not for it, give it `examples`."
+    unless = "" if examples else " If its labels are not numbers, give it `examples`."
     trials = [(each, answer) for each in samples for answer in (each.label, NONSENSE, *_AWKWARD)]
     trials += [(each, answer) for each, answer, _ in examples]
     score = functools.partial(_score, scorer, unless)
@@ -50,12 +50,14 @@ def _scores_soundly(plugin: Plugin) -> None:
             evidence = (
                 f"{_named((sample, answer))} scored {first[sample, answer]:g}, not {wanted:g}."
             )
-            raise fault("SCORE-1", "fails its own example", evidence, "Mend one or the other.")
+            raise fault(
+                "SCORE-1", "fails its own example", evidence, "Fix the scorer or the example."
+            )
     for sample in samples:
         if (gold := first[sample, sample.label]) != 1:
             evidence = f"{_named((sample, sample.label))} scored {gold:g}."
-            remedy = f"A label is an answer that earns 1: methods show it to the agent.{unless}"
-            raise fault("SCORE-1", "does not accept the gold answer", evidence, remedy)
+            remedy = f"The label must score 1, since methods show it as an answer.{unless}"
+            raise fault("SCORE-1", "does not accept the label", evidence, remedy)
     for answer in (NONSENSE, ""):
         if all(first[sample, answer] == 1 for sample in samples):
             evidence = f"Every label that was tried gave {answer!r} full marks."
@@ -67,7 +69,7 @@ def _scores_alike(first: dict[Trial, float], trials: Sequence[Trial], again: lis
         if score != first[trial]:
             raise fault(
                 "SCORE-1",
-                "does not score the same answer alike",
+                "gives the same answer different scores",
                 f"{_named(trial)} scored {first[trial]:g}, and then {score:g} in another thread.",
                 "Make the score a function of the sample and the answer alone.",
             )

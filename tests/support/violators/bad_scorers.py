@@ -33,7 +33,7 @@ class MainThreadOnly(Careless):
 
 
 class Tires(Careless):
-    says = "does not score the same answer alike"
+    says = "gives the same answer different scores"
 
     def __init__(self):
         self.calls = itertools.count()
@@ -50,7 +50,7 @@ class AnswerInLabel(Careless):
 
 
 class RefusesGold(Careless):
-    says = "does not accept the gold answer"
+    says = "does not accept the label"
 
     def score(self, sample, answer):
         return answer == f"<{sample.label}>"

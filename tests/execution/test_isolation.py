@@ -139,7 +139,7 @@ def test_the_run_records_where_the_method_ran_and_verifies_either_way(cli, in_pr
     cells = json.loads(Path("run/run.json").read_text())["cells"]
     assert {each["in_process"] for each in cells if each["method"] == "mine"} == {in_process}
     assert (int(Path("pid").read_text()) == os.getpid()) == in_process
-    assert ("harness's" in result.stdout) == in_process
+    assert ("In process:" in result.stdout) == in_process
     assert written.not_passed() == {}
 
 
