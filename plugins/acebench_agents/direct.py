@@ -11,7 +11,7 @@ from acebench_agents.replies import ANSWER, final_answer
 
 @attrs.frozen
 class Direct:
-    """One call; the answer is the reply's last <answer> block, or else the whole reply."""
+    """Asks the model once. The answer is its last <answer> block, or else its whole reply."""
 
     version: Literal[1, 2] = 2
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import acebench
 
 BLANK = "[no longer shown]"
-SPARED = 3
+RECENT_TURNS = 3  # whose outputs are never blanked
 
 
 class Turn(NamedTuple):
@@ -29,7 +29,7 @@ def fitted(turns: Sequence[Turn], limit: int) -> list[Turn]:
     """Blank the outputs before the latest turns, then drop turns: oldest first, never the last."""
     kept = list(turns)
     excess = sum(len(reply) + len(output) for reply, output in kept) - limit
-    for index, (reply, output) in enumerate(kept[:-SPARED]):
+    for index, (reply, output) in enumerate(kept[:-RECENT_TURNS]):
         if excess > 0 and len(output) > len(BLANK):
             kept[index] = Turn(reply, BLANK)
             excess -= len(output) - len(BLANK)

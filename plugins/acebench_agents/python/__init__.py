@@ -18,7 +18,7 @@ LAST_TURN = "\n\nNo more code will be run. Give your final answer now."
 
 @attrs.frozen(kw_only=True)
 class Python:
-    """Lets the model run Python for a few turns; the answer is then found as `direct` finds it."""
+    """Lets the model run Python in a sandbox for a few turns before it answers."""
 
     turns: int = attrs.field(default=3, validator=ge(1))
     seconds: float = attrs.field(default=10.0, validator=[ge(0.01), le(3600)])

@@ -15,7 +15,7 @@ CRASHED = "The interpreter crashed."
 TOO_SLOW = "TimeoutError: the program ran for too long."
 TOO_BIG = "MemoryError: the program used too much memory, or printed too much."
 PRINT_BYTES = 1_000_000  # the most that the harness holds of one program's output
-PATIENCE = 10  # on a busy machine, the time by the clock may be this many times the limit
+WALL_CLOCK_FACTOR = 10  # on a busy machine, a program may take this many times its limit
 TODAY = datetime.datetime(2026, 1, 1)
 _LIMITS: dict[type, str] = {TimeoutError: TOO_SLOW, MemoryError: TOO_BIG}
 
@@ -65,7 +65,7 @@ class Sandbox:
         pool = monty.Monty(
             max_processes=1,
             execution_clock="cpu" if sys.platform == "linux" else "wall",
-            request_timeout=PATIENCE * max(self.seconds, 1),
+            request_timeout=WALL_CLOCK_FACTOR * max(self.seconds, 1),
         )
         limits = monty.ResourceLimits(
             max_feed_duration_secs=self.seconds, max_memory=self.memory_mb * 1_000_000

@@ -11,7 +11,7 @@ from acebench_agents.react.opening import Template, own_opening
 from acebench_agents.replies import PYTHON, first_block
 
 NO_ACTION = "Nothing was run: your reply had no ```python block. The task is not finished yet."
-PATIENCE = 3
+MAX_IDLE_TURNS = 3
 
 
 def first_action(reply: str) -> tuple[str, str]:
@@ -21,7 +21,7 @@ def first_action(reply: str) -> tuple[str, str]:
 
 @attrs.frozen(kw_only=True)
 class ReAct:
-    """Reasons and acts in turns, until the environment stops or the steps run out."""
+    """For interactive tasks: reasons and acts until the task ends or the steps run out."""
 
     steps: int = attrs.field(default=40, validator=attrs.validators.ge(1))
     observation_chars: int = attrs.field(default=20_000, validator=attrs.validators.ge(1))
@@ -49,7 +49,7 @@ class ReAct:
             opening = own_opening(task, context, self.steps)
         turns: list[Turn] = []
         answer, idle = "", 0
-        while len(turns) < self.steps and idle < PATIENCE:
+        while len(turns) < self.steps and idle < MAX_IDLE_TURNS:
             messages = [*opening, *as_messages(fitted(turns, self.history_chars))]
             action, reply = first_action(model.ask(messages, role="generator"))
             if action:

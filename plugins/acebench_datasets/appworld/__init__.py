@@ -16,6 +16,7 @@ import acebench
 from acebench_datasets.appworld.engine import Engine, Lost, Worker
 from acebench_datasets.appworld.world import World
 from acebench_datasets.shared import packaged
+from acebench_datasets.shared.splits import require_split
 
 SPLITS = ("train", "dev", "test_normal", "test_challenge")
 REQUIREMENT = "appworld==0.1.3.post1"
@@ -60,10 +61,7 @@ class AppWorld:
     def load(self, split: str) -> list[acebench.Sample]:
         """Also opens one task, so that a broken set-up shows before any paid call."""
         split = self.test if split == "test" else split
-        if split not in SPLITS:
-            raise acebench.MissingSplit(
-                f"AppWorld has no split {split!r}. It has {', '.join(SPLITS)}."
-            )
+        require_split(split, SPLITS)
         engine = self._engine()
         listing = self._listing(split)
         if not listing.is_file():
@@ -74,7 +72,7 @@ class AppWorld:
                 for task in tasks[:1]:
                     worker.ask("start", task["id"], worker.name, self.timeout)
         except Lost as lost:
-            cause = engine.last_words() if type(lost) is Lost else ""
+            cause = engine.last_output() if type(lost) is Lost else ""
             self.close()
             raise acebench.UsageError(
                 f"AppWorld did not start under {self.python}: {cause or lost}\n"

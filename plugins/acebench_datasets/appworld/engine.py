@@ -60,7 +60,7 @@ class Engine:
         if self.closed:
             raise acebench.Stopped("The run ended during an AppWorld attempt.")
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         """The last line that the engine printed."""
         with contextlib.suppress(OSError, IndexError):
             return (self.scratch / "log").read_text("utf-8", "replace").splitlines()[-1]

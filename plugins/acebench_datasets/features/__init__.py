@@ -8,6 +8,7 @@ import attrs
 import acebench
 from acebench_datasets.features.families import FAMILIES, SPLITS, Recipe, recipes
 from acebench_datasets.shared import packaged
+from acebench_datasets.shared.splits import require_split
 
 
 @functools.cache
@@ -18,16 +19,13 @@ def recipes_by_id() -> dict[str, Recipe]:
 
 @attrs.frozen
 class Features:
-    """Find a planted signal in a generated table, despite a decoy. Needs no download."""
+    """Find the formula that predicts a generated table's target. Interactive; no download."""
 
     agent = "react"
     sealed = True
 
     def load(self, split: str) -> list[acebench.Sample]:
-        if split not in SPLITS:
-            raise acebench.MissingSplit(
-                f"The features dataset has no split {split!r}. It has {', '.join(SPLITS)}."
-            )
+        require_split(split, SPLITS)
         instructions = packaged.read(__name__, "instructions.txt")
         return [
             acebench.Sample(

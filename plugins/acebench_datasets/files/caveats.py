@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from acebench_datasets.files.decimals import is_doubtful
+from acebench_datasets.files.decimals import is_ambiguous
 from acebench_datasets.scorers.choices import as_letter, options_in
 from acebench_datasets.scorers.numerals import as_number
 from acebench_datasets.shared.rows import Row
@@ -58,7 +58,7 @@ def _strays_among_numbers(labels: Sequence[str]) -> Iterator[str]:
     """Beside LaTeX, a label such as `3,5` is surely a list, and `(7)` is surely 7."""
     if any("\\" in label for label in labels):
         return
-    if lists := [label for label in labels if is_doubtful(label, semicolons=False)]:
+    if lists := [label for label in labels if is_ambiguous(label, semicolons=False)]:
         yield (
             f"Labels such as {lists[0]!r} are read as lists. If that comma is a decimal mark, "
             "use --set dataset.decimal=comma."

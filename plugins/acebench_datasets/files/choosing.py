@@ -39,11 +39,11 @@ def choose_scorer(contents: Contents, decimal: decimals.Mark | None, *, classes:
     is_sure = column is None or column.endswith(("answers", "aliases", "ideal"))
     if listed is None or is_sure or choice.scorer == "set":
         return choice
-    doubt = (
+    warning = (
         f"Where a row has several labels, such as {list(listed.labels[:2])!r:.80}, any one of them "
         "is right. If a reply must name them all, use --set dataset.scorer=set."
     )
-    return attrs.evolve(choice, warning=f"{choice.warning} {doubt}".strip())
+    return attrs.evolve(choice, warning=f"{choice.warning} {warning}".strip())
 
 
 def _by_labels(contents: Contents, decimal: decimals.Mark | None, *, classes: bool) -> Choice:
@@ -66,8 +66,8 @@ def _by_labels(contents: Contents, decimal: decimals.Mark | None, *, classes: bo
         return Choice("choice", f"{what} option letters")
     if decimal == "comma":
         labels = list(map(decimals.with_decimal_point, labels))
-    if doubt := None if decimal else _decimal_doubt(contents):
-        return Choice("exact", "the labels' commas are ambiguous", doubt)
+    if warning := None if decimal else _decimal_warning(contents):
+        return Choice("exact", "the labels' commas are ambiguous", warning)
     if code := _code(contents, labels):
         remedy = "If they are numbers, use --set dataset.scorer=number."
         warning = f"Labels such as {code!r} are compared as text, zeros included. {remedy}"
@@ -104,14 +104,14 @@ def _show_options(contents: Contents) -> bool:
     )
 
 
-def _decimal_doubt(contents: Contents) -> str:
+def _decimal_warning(contents: Contents) -> str:
     """Among numbers, `3,5` is a decimal, unless it is as rare as a list of solutions is."""
     labelled = [(each.where, each.labels[0]) for each in contents.records if each.labels]
     semicolons = contents.table.semicolons
-    doubtful = [x for x in labelled if decimals.is_doubtful(x[1], semicolons=semicolons)]
-    if doubtful and (semicolons or len(doubtful) >= len(labelled) / 2):
+    ambiguous = [x for x in labelled if decimals.is_ambiguous(x[1], semicolons=semicolons)]
+    if ambiguous and (semicolons or len(ambiguous) >= len(labelled) / 2):
         numeric = (as_number(decimals.with_decimal_point(x)) is not None for _, x in labelled)
-        return decimals.doubt(*doubtful[0]) if sum(numeric) > len(labelled) / 2 else ""
+        return decimals.ambiguity(*ambiguous[0]) if sum(numeric) > len(labelled) / 2 else ""
     return ""
 
 

@@ -18,15 +18,15 @@ def with_decimal_point(label: str) -> str:
     return label if other == label or as_number(other) is None else other
 
 
-def is_doubtful(label: str, *, semicolons: bool) -> bool:
+def is_ambiguous(label: str, *, semicolons: bool) -> bool:
     """`3,5` is. `1,250` is only in a file whose writer keeps commas for decimals."""
     if with_decimal_point(label) == label:
         return False
     return as_number(label) is None or (semicolons and "," in label)
 
 
-def doubt(where: str, label: str) -> str:
-    """Why a doubtful label is, with the remedies."""
+def ambiguity(where: str, label: str) -> str:
+    """Why a label is ambiguous, with the remedies."""
     point = ", or --set dataset.decimal=point if commas group thousands"
     return (
         f"{where}: the label {label!r} may use a decimal comma. Use --set dataset.decimal=comma "

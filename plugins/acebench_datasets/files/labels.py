@@ -112,8 +112,8 @@ def _option_labels(record: Record, scorer: str) -> list[str]:
 def _check_numbers(rows: Sequence[Row], decimal: decimals.Mark | None, *, semicolons: bool) -> None:
     """A few may be prose."""
     for row in rows:
-        if decimals.is_doubtful(row.label, semicolons=semicolons and decimal is None):
-            raise acebench.UsageError(decimals.doubt(row.where, row.label) + _OR_LISTS)
+        if decimals.is_ambiguous(row.label, semicolons=semicolons and decimal is None):
+            raise acebench.UsageError(decimals.ambiguity(row.where, row.label) + _OR_LISTS)
     prose = [row for row in rows if as_number(row.label) is None]
     for row in prose:
         decimals.check_sign(row.where, row.label)

@@ -188,7 +188,7 @@ def _scored(cell: Any, where: str) -> dict[str, bool]:
         return {text: score == max(scores.values()) for text, score in scores.items()}
     except (AttributeError, TypeError, ValueError):
         raise acebench.UsageError(
-            f'{where}: the options need a score each, such as {{"Yes": 1, "No": 0}}. Mend the row.'
+            f'{where}: the options need a score each, such as {{"Yes": 1, "No": 0}}. Fix the row.'
         ) from None
 
 

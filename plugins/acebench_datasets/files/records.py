@@ -9,8 +9,8 @@ import attrs
 
 import acebench
 from acebench_datasets.files import chat, names
-from acebench_datasets.files.doubts import doubts
 from acebench_datasets.files.layout import Layout
+from acebench_datasets.files.layout_warnings import layout_warnings
 from acebench_datasets.files.lists import as_list
 from acebench_datasets.files.options import LETTERS, Options, locate, read_options
 from acebench_datasets.scorers.text import items_of
@@ -67,7 +67,7 @@ def read_contents(
             found = list(_records(shard, its_layout))
         records += filter(None, found)
         unlabelled += found.count(None)
-    warnings = list(doubts(table, layout, columns))
+    warnings = list(layout_warnings(table, layout, columns))
     if unlabelled and not records:
         raise acebench.MissingSplit(
             f"{table.where}: every label is withheld. Score another split with --split NAME."

@@ -11,6 +11,7 @@ from acebench_datasets.shared import json, packaged
 from acebench_datasets.shared.columns import Columns
 from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples, read_rows
+from acebench_datasets.shared.splits import require_split
 from acebench_datasets.shared.table import read_text
 
 _SOURCE = "eval/finance/data in https://github.com/ace-agent/ace"
@@ -44,7 +45,7 @@ _FORMULA_ROW = re.compile(r".*?Question: (.*)\. Answer:", re.S)
 
 @attrs.frozen(kw_only=True)
 class Finer:
-    """FiNER: name four XBRL tags a sample, scored per tag. Downloads its data."""
+    """FiNER: give XBRL tags to four financial figures, scored per tag. Downloads its data."""
 
     path: Path | None = None
 
@@ -116,8 +117,7 @@ def _file(folder: Path | None, names: dict[str, str], split: str) -> Path:
             f"{folder} is not a folder. Get {_SOURCE}, and name that folder with "
             "--set dataset.path=FOLDER, or leave that option out to download the files."
         )
-    if split not in names:
-        raise acebench.MissingSplit(f"There is no {split} split, only {', '.join(names)}.")
+    require_split(split, names)
     if folder is None:
         return _PUBLISHED.fetch(names[split])
     file = folder / names[split]

@@ -12,6 +12,7 @@ import attrs
 import acebench
 from acebench_datasets.helpdesk.rules import TOPICS, Rule, rules_for
 from acebench_datasets.shared import packaged
+from acebench_datasets.shared.splits import require_split
 
 _SPLITS = ("train", "dev", "test", "shifted")
 _EXCEPTION_RATE = 0.1
@@ -21,7 +22,7 @@ _MAX_SIZE = 100_000
 
 @attrs.frozen
 class Helpdesk:
-    """Support tickets to route by unstated house rules, generated from a seed.
+    """Route generated support tickets by rules that the prompt does not state. No download.
 
     `seed` draws the tickets. `rules` draws other rules than the usual ones.
     """
@@ -33,10 +34,7 @@ class Helpdesk:
     rules: int | None = None
 
     def load(self, split: str) -> list[acebench.Sample]:
-        if split not in _SPLITS:
-            raise acebench.MissingSplit(
-                f"helpdesk has no split {split!r}. It has: {', '.join(_SPLITS)}."
-            )
+        require_split(split, _SPLITS)
         wording, rules = _wording(split), rules_for(self.rules)
         instructions = packaged.read(__name__, "instructions.txt").format(*self._desks())
         rng = random.Random(f"helpdesk {self.seed} {split}")

@@ -15,6 +15,7 @@ from acebench_datasets.scorers import Exact
 from acebench_datasets.shared import packaged
 from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples
+from acebench_datasets.shared.splits import require_split
 
 _DEV_PER_CLASS = 5
 
@@ -43,8 +44,7 @@ class _Classes(abc.ABC):
         return Exact().score_unfinished(_with_spellings(sample), answer)
 
     def fetch(self, split: str) -> None:
-        if split not in self.files:
-            raise acebench.MissingSplit(f"There is no {split} split, only {', '.join(self.files)}.")
+        require_split(split, self.files)
         for name in (split, *_later_splits(split)):
             self.source.fetch(self.files[name])
 
@@ -81,7 +81,7 @@ class Symptoms(_Classes):
 
 @attrs.frozen
 class Banking77(_Classes):
-    """Banking77: name one of 77 intents of a bank's customer. Downloads its data."""
+    """Banking77: name a bank customer's intent, out of 77. Downloads its data."""
 
     source = Source(
         name="banking77",

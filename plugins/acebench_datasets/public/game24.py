@@ -16,6 +16,7 @@ from acebench_datasets.scorers.replies import Kind, final_statement, marked_stat
 from acebench_datasets.shared import packaged
 from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples
+from acebench_datasets.shared.splits import require_split
 
 _FILE = "24.csv"
 _SOURCE = Source(
@@ -59,8 +60,7 @@ class Game24:
         return self.score(sample, answer) if marked_statement(answer, _AN_ATTEMPT) else 0.0
 
     def fetch(self, split: str) -> Path:
-        if split not in _RANKS:
-            raise acebench.MissingSplit(f"There is no {split} split, only {', '.join(_RANKS)}.")
+        require_split(split, _RANKS)
         return _SOURCE.fetch(_FILE)
 
     def split_files(self, split: str) -> list[Path]:

@@ -39,7 +39,7 @@ class _Reader(abc.ABC):
 
 
 class Exact(_Reader):
-    """The same text, apart from case, spacing, enclosing quotes and a final full stop."""
+    """The answer is the label, apart from case, spacing, quotes and a final full stop."""
 
     instructions = _prompt("exact")
     examples = [("Paris", "The answer is Paris.", 1), ("Paris", "Paris or Lyon", 0)]
@@ -49,7 +49,7 @@ class Exact(_Reader):
 
 
 class Number(_Reader):
-    """The same value, in any notation and with any unit."""
+    """The answer is the same number, in any notation and with any unit."""
 
     instructions = _prompt("number")
     examples = [("1250", "It costs $1,250.00.", 1), ("4", "3 or 4", 0)]
@@ -62,7 +62,7 @@ class Number(_Reader):
 
 
 class Choice(_Reader):
-    """The same option, by its letter or its text."""
+    """The answer picks the right option, by its letter or its text."""
 
     instructions = _prompt("choice")
     examples = [("(B)", "I pick **B**.", 1), ("B", "(A) or (B)", 0)]
@@ -75,7 +75,7 @@ class Choice(_Reader):
 
 
 class Math(_Reader):
-    """An equal LaTeX expression, equation, interval, point, set or matrix."""
+    """The answer equals a LaTeX expression, equation, interval, point, set or matrix."""
 
     instructions = _prompt("math")
     examples = [(r"\frac{\sqrt2}{2}", r"\boxed{1/\sqrt{2}}", 1), ("2", r"\boxed{x > 2}", 0)]
@@ -88,7 +88,7 @@ class Math(_Reader):
 
 
 class Set(_Reader):
-    """All of several labels and no other, in any order."""
+    """The answer names all of several labels and no others, in any order."""
 
     instructions = _prompt("set")
     examples = [("card, order", "order and card", 1), ("card, order", "card", 0)]

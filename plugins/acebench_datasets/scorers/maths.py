@@ -12,7 +12,7 @@ from acebench_datasets.scorers.replies import Kind, Statement, final_statement, 
 from acebench_datasets.scorers.text import ANY_TEXT, exact, same_text
 
 # A date, a code or a time is not a sum.
-_NOTA_FORMULA = re.compile(r"\d+(?:-\d+)+|\d+(?:/\d+){2,}|\d+(?::\d+)+")
+_NOT_A_FORMULA = re.compile(r"\d+(?:-\d+)+|\d+(?:/\d+){2,}|\d+(?::\d+)+")
 _SPAN = r"(?<!\\)\$\$?(?:\\.|[^$\\])+\$\$?|\\\(.+?\\\)|\\\[.+?\\\]"
 _SPANS = re.compile(rf"(?:{_SPAN})(?:(?:,|,? or(?: \w+)?|,? and) (?:{_SPAN}))*")
 _LINK = re.compile(r"\b(?:is|are|be|equals|get|obtain|have|therefore|thus|so|hence)\b[,:]? ", re.I)
@@ -29,7 +29,7 @@ _BASE = re.compile(r"(?<=[\dA-F])_(?:\{(\d+)\}|(\d+))$")
 
 def math(reply: str, label: str, question: str = "") -> bool:
     """A label that is no formula is compared as text."""
-    if len(label) > MAX_LENGTH or _NOTA_FORMULA.fullmatch(label):
+    if len(label) > MAX_LENGTH or _NOT_A_FORMULA.fullmatch(label):
         return exact(reply, label)
     boxed = marked_statement(label, ANY_TEXT)
     wanted = tidy(boxed.text if boxed and boxed.how == "box" else label)

@@ -59,7 +59,7 @@ class Source:
 
         cache = Path(pooch.os_cache("acebench"))
         if (mirror := _mirror()) and self.checksums[file] is None:
-            # Nothing vouches for this copy, so it must not be taken for the published one.
+            # This copy has no checksum, so it must not be taken for the published one.
             cache = cache / "mirrors" / hashlib.sha256(mirror.encode()).hexdigest()[:16]
         return cache / self.name / file
 
@@ -116,4 +116,4 @@ def _cause(error: OSError | ValueError, path: Path) -> str:
     if isinstance(error, OSError):
         reason = error.strerror or type(error).__name__
         return f"the cache {path.parent} cannot be written ({reason})"
-    return "what came has the wrong checksum" if "hash" in str(error) else "that is no valid URL"
+    return "the file has the wrong checksum" if "hash" in str(error) else "that is not a valid URL"

@@ -130,7 +130,7 @@ def cell_text(value: Any, where: str, lettered: bool = False) -> str:
     text = "" if value is None else str(value).replace("\r\n", "\n").strip()
     if isinstance(value, bytes) or _NOT_TEXT.search(text):
         raise acebench.UsageError(
-            f"{where}: a cell holds binary data or a broken character, not text. Mend it, or "
+            f"{where}: a cell holds binary data or a broken character, not text. Fix it, or "
             "name the file's encoding with --set dataset.encoding=NAME."
         )
     if len(text) > MAX_CELL_CHARACTERS:

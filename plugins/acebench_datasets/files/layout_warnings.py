@@ -11,7 +11,7 @@ from acebench_datasets.shared.table import Table
 _PROSE_WORDS = 6
 
 
-def doubts(table: Table, layout: Layout, columns: Columns) -> Iterator[str]:
+def layout_warnings(table: Table, layout: Layout, columns: Columns) -> Iterator[str]:
     offered = [] if layout.options else options.option_columns(layout.left_out)
     missed = [
         name
