@@ -223,7 +223,9 @@ def verify(
     **Raises** `acebench.UsageError` if `folder` cannot be read as a run.
     """
     if resend is None and (model or base_url):
-        raise UsageError("verify calls a model only with --resend N.")
+        raise UsageError(
+            "--model and --base-url are only for --resend N. Add that, or leave them out."
+        )
     again = None if resend is None else Resend(count=resend, model=model, base_url=base_url)
     return verify_submission(
         Path(folder),

@@ -73,7 +73,9 @@ class ShownCell:
 
     def listing(self, *, only_lost: bool) -> Iterator[str]:
         if only_lost and not self.baseline["test"]:
-            raise UsageError(f"Cell {self.log.cell.id} has no finished baseline to lose to.")
+            raise UsageError(
+                f"--lost needs a finished baseline, and cell {self.log.cell.id} has none."
+            )
         rows = []
         for step in self.steps:
             made = step.prediction
@@ -111,13 +113,13 @@ class ShownCell:
         found = followed(self.run, self.log, self.steps, part, self.baseline)
         lines = list(itertools.islice(found, _MAX_FOLLOWED + 1))
         if not lines:
-            raise UsageError(f"No line of this cell's contexts holds {part!r}.")
+            raise UsageError(f"No line of this cell's contexts contains {part!r}.")
         picks = picks_lines(self.run, self.log, self.steps)
         for each in lines[:_MAX_FOLLOWED]:
             yield from (*titled("Line", each.line), *wrapped(self._history(each, picks=picks)))
             yield from layout(_stretches_table(each))
         if lines[_MAX_FOLLOWED:]:
-            yield "More lines hold that text. Give more of the one that you want."
+            yield "More lines contain that text. Give more of the one that you want."
         yield from wrapped(
             "This shows coincidence, not cause. Other lines came and went too, and the "
             "samples differ."

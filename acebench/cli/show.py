@@ -25,7 +25,7 @@ import click
 @click.option(
     "--follow",
     metavar="TEXT",
-    help="For each line of the context that holds this text, show when it came and went, and "
+    help="For each line of the context that contains this text, show when it came and went, and "
     "the scores around it.",
 )
 def show(

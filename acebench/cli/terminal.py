@@ -15,6 +15,7 @@ from acebench.report.tables.leaderboard import leaderboard_tables
 from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
 from acebench.report.tables.summary import summary_tables
 from acebench.results.leaderboard import Leaderboard
+from acebench.results.notes import MOCK_NOTE
 from acebench.results.standings import Standings
 from acebench.results.suite import SuiteSummary
 from acebench.results.summary import Summary
@@ -41,9 +42,7 @@ def print_leaderboard(board: Leaderboard) -> None:
     lines = wrapped(f"{board.dataset}; agent {board.agent}; model {board.model}{seeds}")
     for table in leaderboard_tables(board):
         lines += _titled(table, "MOCK MODEL" if board.mock and table.name != "outside" else None)
-    notes = []
-    if board.mock:
-        notes.append("The mock model shows wiring, never quality.")
+    notes = [MOCK_NOTE] if board.mock else []
     notes += board.notes
     notes += (f"REGRESSION: {each}" for each in board.regressions)
     if notes:

@@ -102,10 +102,10 @@ def _resent(resent: "Resent | None") -> Iterator[str]:
         f"Clearly below the log: {', '.join(resent.below) or 'nothing'}."
     )
     if resent.failures:
-        yield f"{resent.failures:,} more failed only now, as on an overflow, and were left out."
+        yield f"{resent.failures:,} more were left out, because their calls failed this time."
     if resent.served != resent.logged_served:
         names = [" and ".join(each) or "no name" for each in (resent.served, resent.logged_served)]
-        yield f"The server gave {names[0]}, and the log has {names[1]}: that may be the cause."
+        yield f"The server named its model {names[0]}, but the log has {names[1]}."
 
 
 def _last_line(verification: "Verification", *, strict: bool) -> str:

@@ -27,7 +27,7 @@ from acebench.runlog.config import BASELINE, Cell, Probe
 
 @attrs.frozen(kw_only=True)
 class MethodConfig:
-    """A cell but for its feedback level and seed. `values` are the method's options."""
+    """All of a cell except its feedback level and seed. `values` are the method's options."""
 
     plugin: Plugin
     values: Mapping[str, Any]
@@ -62,9 +62,9 @@ class Job:
 
 
 class JobMaker:
-    """Builds each cell's method to learn its traits and first state, behind the wall if it has one.
+    """Builds each cell's method to find its traits and first state.
 
-    `clock` is the run's start.
+    A method that runs in a process of its own is built there too. `clock` is the run's start.
     """
 
     def __init__(

@@ -69,7 +69,9 @@ class Grid:
             job = attrs.evolve(job, cell=_restarted(job.cell))
         self.jobs.setdefault(job.cell.id, job)
         if len(self.jobs) > MAX_CELLS:
-            raise UsageError(f"A run may have {MAX_CELLS} cells. Use fewer seeds or values.")
+            raise UsageError(
+                f"A run may have at most {MAX_CELLS} cells. Use fewer seeds or --sweep values."
+            )
         return job.cell.id
 
 

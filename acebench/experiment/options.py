@@ -69,12 +69,17 @@ class Options:
             raise UsageError(f"--concurrency may be {MAX_CONCURRENCY} at most.")
         if not self.method:
             raise UsageError("Name a method with --method. `acebench list` shows them.")
+        if any(isinstance(each, str) and "," in each for each in self.method):
+            raise UsageError("Give --method once for each method, as in --method ace --method icl.")
         if not self.feedback or not self.seeds:
             raise UsageError("--feedback and --seeds each need at least one value.")
         if self.warmup and self.setting == "offline":
             raise UsageError("--warmup is for online runs; an offline run always trains first.")
         if self.epochs != 1 and self.setting == "online" and not self.warmup:
-            raise UsageError("Epochs repeat the train split. Add --warmup or --setting offline.")
+            raise UsageError(
+                "--epochs repeats the train split, which an online run does not use. "
+                "Add --warmup or --setting offline."
+            )
 
     def training(self, method: str) -> Training:
         own = self.per_method.get(method, {})
@@ -95,9 +100,13 @@ class Options:
         for key in (*self.set, *self.sweep):
             scope, _, name = key.partition(".")
             if not name:
-                raise UsageError(f"{key!r} needs a scope: SCOPE.KEY, from {', '.join(known)}.")
+                raise UsageError(
+                    f"{key!r} needs a scope that says whose option it is. Write SCOPE.{key}, where "
+                    f"SCOPE is one of {', '.join(known)}."
+                )
             if scope not in known:
-                raise unknown("scope", scope, known)
+                error = unknown("scope", scope, known)
+                raise UsageError(f"{error} To set a method's option, also name it with --method.")
 
 
 def with_config(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,7 +140,9 @@ def read_config(path: Path) -> dict[str, Any]:
             raise RecursionError
     except RecursionError:
         raise UsageError(f"{path} is nested over {MAX_DEPTH} deep.") from None
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
         raise UsageError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
     return {key.replace("-", "_"): value for key, value in fields.items()}
 

@@ -170,7 +170,7 @@ def _varied(
     for name, method in methods.items():
         if name == CEILING:
             if dataset.ceiling is None:
-                raise UsageError(f"{options.dataset} has no written rules, and so no ceiling.")
+                raise UsageError(f"{options.dataset} has no written rules. Leave out --ceiling.")
             yield attrs.evolve(method, values={"rules": dataset.ceiling()})
         elif name != BASELINE:
             training = attrs.asdict(options.training(name))

@@ -35,7 +35,7 @@ def restore_cells(plan: Plan, earlier: Run, runner: Runner) -> None:
                 set_aside(path, folder)
             save(folder, log.cell, saved)
             logger.warning(
-                "In %s, a replay has made lost or damaged files again: %s.", folder, names
+                "In %s, lost or damaged files were restored by a replay: %s.", folder, names
             )
 
 
@@ -65,7 +65,7 @@ def _replay(plugin: Plugin, spec: CellSpec, log: CellLog, runner: Runner) -> Sav
         if isinstance(record, Saved):
             saves.append(record)
         elif not isinstance(record, Text):
-            raise Halt(Stopped("It went beyond the journal."))
+            raise Halt(Stopped("The method asked for more than the journal holds."))
 
     with blame("The method"):
         runner(plugin, spec, log.records, lambda digests: (), keep)

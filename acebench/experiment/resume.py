@@ -88,12 +88,12 @@ def joined(earlier: Run, new: Config) -> Config:
 
 
 def losses(run: Run, wanted: Iterable[str]) -> set[str]:
-    """The `wanted` cells whose journals are known to have lost records. It says so."""
+    """The `wanted` cells whose journals are known to have lost records. It warns of them."""
     logs = [run.logs[name] for name in wanted if name in run.logs]
     zeroed = [each[-1].path for log in logs if (each := run.journal(log.cell)) and each[-1].zeroed]
     if zeroed:
         logger.warning(
-            "Zero bytes end %s, as after a power cut, such as %s. That damaged tail is dropped.",
+            "Zero bytes were dropped from the end of %s, such as %s. A power cut can leave them.",
             counted(len(zeroed), "journal"),
             zeroed[0],
         )
@@ -106,7 +106,7 @@ def losses(run: Run, wanted: Iterable[str]) -> set[str]:
             lost.add(log.cell.id)
     if cut := [log.cell.id for log in logs if log.is_cut_short or log.cell.id in lost]:
         logger.warning(
-            "The journal was cut short in %s, such as %s. It goes on from its last whole record, "
+            "The journal was cut short in %s, such as %s. It resumes from its last whole record, "
             "and any later calls are paid for again.",
             counted(len(cut), "cell"),
             cut[0],
@@ -144,7 +144,7 @@ def _scored(config: Config) -> set[str]:
 
 
 def _is_mock(config: Config) -> bool:
-    """Trying out the wiring on the mock is no look at the test split."""
+    """A run on the mock model shows nothing about the test split, so it is counted apart."""
     return config.experiment.model.name == "mock"
 
 

@@ -21,7 +21,7 @@ _PACKAGED = Path(__file__).with_name("suites")
 # All tasks share these, so a file may give them only at its top.
 _SHARED = {"model", "base_url", "embedder", "concurrency", "max_cost", "max_calls", "scheduler"}
 _SHARED |= {"plugin", "check", "in_process"}
-_OF_A_COMMAND = {"suite", "task", "out", "drop_damaged"}
+_COMMAND_ONLY = {"suite", "task", "out", "drop_damaged"}
 # With another value for one of these, a task is no longer the suite's.
 FIXED = ("setting", "epochs", "warmup", "window", "split", "transfer", "limit", "train_limit")
 _FIXED_SCOPES = ("dataset.", "probe.")
@@ -101,7 +101,7 @@ def read_suite(name: str | Path) -> Suite:
     if len({task.lower() for task in tables}) < len(tables):
         raise UsageError(f"{path}: two tasks' names differ only in case, so their folders clash.")
     tasks = {task: _task(path, task, table) for task, table in tables.items()}
-    if misplaced := sorted(fields.keys() & _OF_A_COMMAND):
+    if misplaced := sorted(fields.keys() & _COMMAND_ONLY):
         raise UsageError(f"{path}: {misplaced[0]} belongs to the command, not to a suite.")
     plugins = fields.get("plugin", [])
     plugins = plugins if isinstance(plugins, list) else [plugins]
@@ -124,7 +124,7 @@ def _task(path: Path, name: str, table: Any) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise UsageError(f"{path}: tasks.{name} must be a table, as [tasks.{name}].")
     values = merged({"dataset": name}, {k.replace("-", "_"): v for k, v in table.items()})
-    if misplaced := sorted(values.keys() & (_SHARED | _OF_A_COMMAND)):
+    if misplaced := sorted(values.keys() & (_SHARED | _COMMAND_ONLY)):
         raise UsageError(f"{path}: all tasks share {misplaced[0]}, so task {name} cannot set it.")
     return values | {"dataset": _beside(path, str(values["dataset"]))}
 

@@ -24,11 +24,11 @@ _SAMPLES = 3
 _CONTEXT_TOKENS, _REPLY_TOKENS = 2000, 300
 _TOKENS_A_WORD = 1.5  # the mock counts words
 ASSUMPTION = (
-    f"Likely figures scale up {_SAMPLES} samples on the mock model, which gets them wrong and uses "
-    f"no tool. They add {_CONTEXT_TOKENS:,} tokens of context to each call of a method that "
-    f"learns, and take a reply to be {_REPLY_TOKENS}. Long playbooks, reasoning, an agent's "
-    "further turns and an optimiser's search cost more. Measure with --limit, and cap with "
-    "--max-cost."
+    f"The likely figures are scaled up from {_SAMPLES} samples on the mock model, which answers "
+    f"wrongly and uses no tool. They assume {_REPLY_TOKENS} tokens in each reply, and "
+    f"{_CONTEXT_TOKENS:,} tokens of context in each call of a method that learns. Long playbooks, "
+    "reasoning, extra turns of an agent and an optimiser's search all cost more. Measure the cost "
+    "with a small --limit first, and cap it with --max-cost."
 )
 
 logger = logging.getLogger("acebench")

@@ -23,13 +23,13 @@ _LEVELS = {"label": "With labels", "verdict": "With verdicts", "none": "Without 
 _VERDICTS = {
     "better": "That is clearly better",
     "worse": "That is clearly worse",
-    "no clear difference": "That is no clear difference",
+    "no clear difference": "There is no clear difference",
     "constant answer": "That is not clearly above always giving one answer",
     "repeated inputs": "That gain is not clear without the inputs that repeat",
 }
 _SMALL_PRINT = ("few-seeds", "comparisons", "test-uses", "no-price", "models-asked")
 _ENDINGS = ("unfinished", "failed")
-_NO_SCORE = "No method has a result that counts yet."
+_NO_SCORE = "No method has a valid score yet."
 
 
 @attrs.frozen(kw_only=True)
@@ -54,8 +54,8 @@ def headlines(run_scores: RunScores, summary: Summary) -> list[Headline]:
     """One for each feedback level, on the method that scored highest. Study arms do not count."""
     arms, rivals = ablated(run_scores.run.config), defaultdict(list)
     for rows in over_seeds(run_scores, run_scores.results):
-        is_apart = rows[0].cell in arms or disqualifying(marks_of_any(rows))
-        if rows[0].feedback and not is_apart:
+        is_excluded = rows[0].cell in arms or disqualifying(marks_of_any(rows))
+        if rows[0].feedback and not is_excluded:
             rivals[rows[0].feedback].append(rows)
     ranked = (sorted(rivals[k], key=mean_score, reverse=True) for k in _LEVELS if k in rivals)
     return [_headline(run_scores, summary, each) for each in ranked] or [Headline(text=_NO_SCORE)]
@@ -104,9 +104,9 @@ def endings(run_scores: RunScores) -> list[Ending]:
 
 
 def _advice(status: str, command: str) -> str:
-    how = "run this again" if command else "repeat the call that began it, with this folder as out"
+    how = "run this again" if command else "repeat the call that began it, with out= this folder"
     if status == "failed":
-        text = f"Mend the fault, and {how}. An edited method starts afresh; other cells are kept."
+        text = f"Fix the error, and {how}. An edited method starts afresh; other cells are kept."
     else:
         text = f"To go on, {how}. No finished call is paid for twice."
     is_capped = status != "failed" and ("--max-calls" in command or "--max-cost" in command)
@@ -159,7 +159,7 @@ def _runner_up(
     summary: Summary, first: Sequence[Result], second: Sequence[Result], names: dict[str, str]
 ) -> str:
     if percent(mean_score(first)) == percent(mean_score(second)):
-        return f" {names[second[0].cell]} is level with it."
+        return f" {names[second[0].cell]} had the same score."
     wanted = first[0].name, second[0].name, first[0].feedback
     pairs = (
         each for each in summary.comparisons if (each.first, each.second, each.feedback) == wanted

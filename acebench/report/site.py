@@ -20,7 +20,7 @@ _DATA = "leaderboard.json"
 _LEAD = (
     "Every entry was replayed from its log, and ran the whole suite. Entries are in the order of "
     "their mean score over tasks. A rank is shared, and marked =, by those with no clear "
-    "difference. Costs are one seed's. A replay cannot show that a model really gave the replies."
+    "difference. Costs are for one seed. A replay cannot show that a model really gave the replies."
 )
 
 

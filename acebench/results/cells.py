@@ -51,7 +51,7 @@ class Result:
     - `status`, `reason`: `done`, `stopped`, `failed` or `not applicable`, and why.
     - `n`, `score`, `metrics`: the number of samples, their mean score, and the dataset's own
       metrics. Only a cell that is `done` has a score.
-    - `gain`, `gain_interval`, `verdict`: the score less the baseline's, its 95% interval, and
+    - `gain`, `gain_interval`, `verdict`: the score minus the baseline's, its 95% interval, and
       `better`, `worse` or `no clear difference`. They speak only of this one seed.
     - `verdict_cause`: `constant answer` or `repeated inputs`, if that could explain the gain.
     - `marks`: words such as `mock` or `contaminated` that qualify the score.

@@ -27,7 +27,7 @@ Pair = tuple[Contender, Contender]
 
 @attrs.frozen(kw_only=True)
 class Comparison:
-    """`first` less `second`, on the `seeds` that both have. Under three there is no verdict.
+    """`first` minus `second`, on the `seeds` that both have. Under three there is no verdict.
 
     The interval is a plain 95% one. The verdict is corrected for `count` comparisons.
     """

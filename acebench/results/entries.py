@@ -127,7 +127,7 @@ def _one_for_each_sweep(best_first: Sequence[Listed]) -> Iterator[Listed]:
         entry = each.entry
         if TUNED in entry.marks and not entry.unranked:
             if (entry.run, entry.method) in ranked_already:
-                entry = attrs.evolve(entry, unranked="a sweep takes one rank, for its best value")
+                entry = attrs.evolve(entry, unranked="only the best value of a sweep is ranked")
             ranked_already.add((entry.run, entry.method))
         yield attrs.evolve(each, entry=entry)
 
@@ -143,7 +143,7 @@ def _other_obstacles(
     if reasons := [unreplayed[row.cell] for row in rows if row.cell in unreplayed]:
         obstacles["not replayed"] = reasons[0][0].lower() + reasons[0][1:].removesuffix(".")
     if first.cell in ablated(run_scores.run.config):
-        obstacles["ablation"] = "it is there to show what a part adds"
+        obstacles["ablation"] = "it is an ablation, run to show what a part adds"
     # An earlier version's seeds count too, or a small edit would shed the unlucky ones.
     begun = {
         row.seed

@@ -73,7 +73,9 @@ def _counterparts(
         for later, old in itertools.product(later_runs, methods or reference):
             found.append((old, _counterpart(old.entry, reference, later), later[0].entry.run))
     if not found:
-        raise UsageError("A gate needs two runs: first the reference, then the new one.")
+        raise UsageError(
+            "--max-drop and --max-cost-increase need two runs: the reference, then the new one."
+        )
     return found
 
 

@@ -96,8 +96,8 @@ def compare_runs(
     notes += _warnings(summaries)
     if any(each.rank and each.seeds > len(seeds) for each in entries):
         notes.append(
-            "The folders hold different seeds. A rank uses all of its entry's, and a pair only "
-            "those that both have, so the two can disagree. Run the same seeds in each."
+            "The folders hold different seeds. A rank uses all of an entry's seeds, but a pair "
+            "only those that both have, so the two can disagree. Run the same seeds in each."
         )
     if gate.has_limits and not regressions:
         notes.append(f"The gate passed: no regression from {names[0]}.")

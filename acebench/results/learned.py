@@ -1,4 +1,4 @@
-"""What a cell learned: its final state, and the life of one line of its context."""
+"""What a cell learned: its final state, and the history of one line of its context."""
 
 import itertools
 import json

@@ -15,10 +15,10 @@ CONTAMINATED, SAW_LABELS, TUNED = "contaminated", "saw-labels", "tuned"
 NOT_REPEATABLE, OWN_CONNECTION = "not repeatable", "own connection"
 # These are shown wherever the result is, and it is neither admitted nor ranked.
 TAINTS = {
-    CONTAMINATED: "it had scored samples' labels before it was scored",
-    SAW_LABELS: "it opened a split's file",
-    OWN_CONNECTION: "it opened a connection of its own, which no meter saw",
-    NOT_REPEATABLE: "it does not repeat itself",
+    CONTAMINATED: "it had the labels of scored samples in advance",
+    SAW_LABELS: "it opened a data file that holds labels",
+    OWN_CONNECTION: "it used the network by itself, at a cost that is not counted",
+    NOT_REPEATABLE: "it acts differently on the same model replies",
 }
 # With one of these marks, a score is no measure of the method.
 DISQUALIFYING = TAINTS | {"probe": "it is damaged on purpose"}

@@ -54,8 +54,8 @@ def comparisons(run_scores: RunScores, shown: Collection[str]) -> Iterator[Compa
     rivals, studied = defaultdict(list), ablated(run_scores.run.config)
     for rows in sorted(over_seeds(run_scores, shown), key=mean_score, reverse=True):
         cell = run_scores.run.logs[rows[0].cell].cell
-        is_apart = cell.id in studied or {TUNED, *DISQUALIFYING} & set(marks_of_any(rows))
-        if cell.feedback and not is_apart:
+        is_excluded = cell.id in studied or {TUNED, *DISQUALIFYING} & set(marks_of_any(rows))
+        if cell.feedback and not is_excluded:
             rivals[cell.feedback, start_of(cell)].append(contender(run_scores, rows))
     for (feedback, _), best_first in rivals.items():
         pairs = every_pair(run_scores.judges["test"], best_first)

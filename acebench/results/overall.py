@@ -197,9 +197,9 @@ def _parts(run: TaskRun) -> Iterator[Part]:
     for row in run.scores.results.values():
         log = run.scores.run.logs[row.cell]
         is_wanted = (log.records or row.cell in config.current) and not log.cell.not_applicable
-        is_apart = row.method == CEILING or row.cell in studied or "superseded" in row.marks
+        is_excluded = row.method == CEILING or row.cell in studied or "superseded" in row.marks
         has_seed = run.seeds is None or row.seed is None or row.seed in run.seeds
-        if is_wanted and has_seed and not is_apart:
+        if is_wanted and has_seed and not is_excluded:
             together[variant(log.cell), row.feedback].append(row)
     for rows in together.values():
         yield Part(run.scores, sorted(rows, key=lambda row: row.seed or 0))
@@ -207,7 +207,8 @@ def _parts(run: TaskRun) -> Iterator[Part]:
 
 def _left_out(label: str, part: Part, kept: Part) -> str:
     here, there = (each.run_scores.run.folder for each in (part, kept))
-    why = f"{label} in {here} scored {mean_score(part.rows):.1%}, and is not shown: {there} has it."
+    score = mean_score(part.rows)
+    why = f"{label} in {here} scored {score:.1%}, but the table shows the one in {there}."
     return f"{why} Each gain is over the baseline of its own run." if label == BASELINE else why
 
 

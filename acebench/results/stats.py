@@ -68,7 +68,7 @@ def interval(found: Estimate, alpha: float = ALPHA) -> Interval:
 
 
 def over_samples(found: Estimate, alpha: float = ALPHA) -> Interval:
-    """It takes the runs' paths as given."""
+    """The interval of these very runs: it leaves out how much another seed would differ."""
     t = _t_series(found.degrees) if alpha == ALPHA else student(found.degrees, alpha)
     return _around(found.mean, t * math.sqrt(found.variance), found.groups)
 

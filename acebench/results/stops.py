@@ -10,7 +10,7 @@ from acebench.runlog.commands import read_commands
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Update
 
-_CUT_SHORT = "The run was killed, or is still going."
+_CUT_SHORT = "The run was killed, or is still running."
 
 
 @attrs.frozen(kw_only=True)

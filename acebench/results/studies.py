@@ -19,7 +19,7 @@ HOLDS, HOLDS_IN_PART, NO_GAIN = "holds", "holds in part", "no clear gain"
 class StudyResult:
     """A study at one feedback level and seed. `arms` name its cells.
 
-    `effect` is the arm `with` less the arm `without`; a sweep has none. The verdict is None until
+    `effect` is the arm `with` minus the arm `without`; a sweep has none. The verdict is None until
     every arm has finished.
     """
 

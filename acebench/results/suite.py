@@ -11,6 +11,7 @@ from acebench.results.cells import RunScores
 from acebench.results.comparable import model_terms, served_terms, split_of
 from acebench.results.marks import TAINTS
 from acebench.results.methods import is_scored, mean_score
+from acebench.results.notes import MOCK_NOTE
 from acebench.results.overall import MIXED_CODE, Line, Overall, TaskRun, lines_of
 from acebench.results.stats import MIN_SEEDS
 from acebench.results.summary import Summary, dataset_of, summary_of
@@ -96,9 +97,9 @@ def joint_results(folders: Sequence[SuiteRun | Run], out: str) -> Together:
     own = {run: each.config.tasks[name].own for each in suites for name, run in each.runs.items()}
     first_names: dict[str, str] = {}
     named = [(first_names.setdefault(_task_terms(run), name), run) for name, run in named]
-    tasks = _told_apart(named, _task_terms, within=lambda run: run.config.experiment.setting)
+    tasks = _distinct_names(named, _task_terms, within=lambda run: run.config.experiment.setting)
     served = [(run.config.experiment.model.name, run) for _, run in named]
-    models = _told_apart(served, _model_terms, within=lambda _: "")
+    models = _distinct_names(served, _model_terms, within=lambda _: "")
     scores = {run: RunScores(run) for _, run in named}
     runs = [
         TaskRun(task=tasks[run], model=models[run], scores=scores[run], own=own.get(run, {}))
@@ -109,8 +110,8 @@ def joint_results(folders: Sequence[SuiteRun | Run], out: str) -> Together:
     for suite in suites:
         lines, _ = lines_of(_task_runs(suite, scores))
         trial += (f"{suite.folder}: {why}" for why in _departures(suite, lines))
-    notes = [f"Not a whole suite, {why}." for why in trial]
-    notes += [*found.summary.notes, "These runs were not verified here: `acebench verify` does it."]
+    notes = [f"Not a whole suite ({why})." for why in trial]
+    notes += [*found.summary.notes, "This report does not verify the runs. Use `acebench verify`."]
     summary = attrs.evolve(found.summary, trial=tuple(trial), notes=tuple(notes))
     return attrs.evolve(found, summary=summary)
 
@@ -146,7 +147,7 @@ def _model_terms(run: Run) -> str:
     return dumps({name: value for name, value in terms.items() if "embedder" not in name})
 
 
-def _told_apart(
+def _distinct_names(
     named: Sequence[tuple[str, Run]], terms: Callable[[Run], str], within: Callable[[Run], str]
 ) -> dict[Run, str]:
     """Where one name stands for several things, each also gets its first folder's."""
@@ -207,12 +208,12 @@ def _departures(suite: SuiteRun, lines: Sequence[Line]) -> tuple[str, ...]:
 
 def _notes(lines: Sequence[Line], overall: Sequence[Overall]) -> Iterator[str]:
     if any("mock" in row.marks for row in overall):
-        yield "The mock model shows wiring, never quality."
+        yield MOCK_NOTE
     for line, row in zip(lines, overall, strict=True):
         if line.missing:
             yield f"{row.label} has no mean score: it has not finished {', '.join(line.missing)}."
         elif row.feedback and not line.has_seeds_for_a_verdict:
-            yield f"A verdict needs at least {MIN_SEEDS} seeds, and as many in each task."
+            yield f"A verdict needs at least {MIN_SEEDS} seeds, and the same number in each task."
         if MIXED_CODE in row.marks:
             yield f"{row.label} ran with different code on different tasks."
         for mark in (each for each in row.marks if each in TAINTS):

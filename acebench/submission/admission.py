@@ -25,7 +25,7 @@ from acebench.runlog.suite import SuiteRun, is_suite
 from acebench.submission.archive import opened
 
 ENTRY_SECONDS = 4 * 3600
-_APART = DISQUALIFYING | {
+_UNRANKED_MARKS = DISQUALIFYING | {
     TUNED: "it was tuned on the test split",
     "warm-started": "it began from a saved state",
     MIXED_CODE: "it ran with different code on different tasks",
@@ -68,7 +68,7 @@ def _admitted(path: Path, suite: Suite, plans: Mapping[str, Plan], flags: list[s
     """Its files are read before any of its code runs."""
     with opened(path) as submission:
         if not is_suite(submission.runs):
-            raise _Refusal(f"It is no run of a suite. Run it with --suite {suite.name}.")
+            raise _Refusal(f"It is not a run of a suite. Run it with --suite {suite.name}.")
         runs = SuiteRun(submission.runs, checksums=False)
         if (runs.config.name, runs.config.version) != (suite.name, suite.version):
             raise _Refusal(
@@ -139,8 +139,8 @@ def _obstacle(line: Line, plans: Mapping[str, Plan]) -> str | None:
         training = options.training(cell.method)
         if cell.learns and (cell.epochs, cell.warmup) != (training.epochs, training.warmup):
             return f"had other epochs or warm-up than the suite gives it on {task}"
-    marks = [mark for mark in line.overall().marks if mark in _APART]
-    return f"is not ranked: {_APART[marks[0]]}" if marks else None
+    marks = [mark for mark in line.overall().marks if mark in _UNRANKED_MARKS]
+    return f"is not ranked: {_UNRANKED_MARKS[marks[0]]}" if marks else None
 
 
 def _without_ceilings(results: Together) -> Together:

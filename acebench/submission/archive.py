@@ -48,7 +48,7 @@ class Submission:
 def opened(path: Path) -> Iterator[Submission]:
     """A folder as it is, or a pack in a temporary one."""
     if not path.exists():
-        raise UsageError(f"There is no {path}, as a pack or as a run folder.")
+        raise UsageError(f"There is no pack or run folder {path}.")
     if (path / MANIFEST).is_file():
         yield _submission(path, path)
         return
@@ -63,12 +63,12 @@ def opened(path: Path) -> Iterator[Submission]:
                 archive.extractall(folder)
         except _UNREADABLE as error:
             raise UsageError(f"{path} is not a whole zip file ({error}). Pack it again.") from None
-        with _called(path, folder):
+        with _errors_naming(path, folder):
             yield _submission(path, folder)
 
 
 @contextlib.contextmanager
-def _called(path: Path, folder: Path) -> Iterator[None]:
+def _errors_naming(path: Path, folder: Path) -> Iterator[None]:
     """A message names the pack, and not the temporary folder that holds it."""
     try:
         yield
@@ -84,7 +84,7 @@ def _submission(path: Path, folder: Path) -> Submission:
     except Damaged:
         raise UsageError(f"The {MANIFEST} of {path} is damaged. Pack it again.") from None
     for name in manifest.plugins:
-        if not name.startswith(f"{SOURCE}/") or _leaves(name) or not (folder / name).is_file():
+        if not name.startswith(f"{SOURCE}/") or _escapes(name) or not (folder / name).is_file():
             raise UsageError(f"{path} names the plugin {name!r:.200}, which is not in its source.")
     plugins = tuple(folder / name for name in manifest.plugins)
     return Submission(name=manifest.name, runs=folder / RUNS, notes=manifest.notes, plugins=plugins)
@@ -98,17 +98,18 @@ def _refuse_unsafe(path: Path, members: Sequence[zipfile.ZipInfo]) -> None:
     seen = set()
     for each in members:
         faults = {
-            "would leave its folder": _leaves(each.filename),
+            "would leave its folder": _escapes(each.filename),
             "is a link": stat.S_ISLNK(each.external_attr >> 16),
             "is there twice": each.filename in seen,
-            "is not deflated": each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED),
+            "has a compression other than deflate": each.compress_type
+            not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED),
         }
         for fault in filter(faults.get, faults):
             raise UsageError(f"{path} is refused: {each.filename!r:.200} {fault}.")
         seen.add(each.filename)
 
 
-def _leaves(name: str) -> bool:
+def _escapes(name: str) -> bool:
     """Windows takes either slash, so its rules cover every system's."""
     path = PureWindowsPath(name)
     return bool(path.anchor) or ".." in path.parts

@@ -21,8 +21,8 @@ from acebench.submission.archive import MANIFEST, REQUIREMENTS, RUNS, SOURCE, Ma
 from acebench.submission.sources import Source, pinned_requirements, source_of
 
 # A page is left out: whoever reads a pack makes their own.
-_OF_A_RUN = ["run.json", "results.json", "samples/*.zst", "cells/*/calls-*", "cells/*/files/*"]
-_OF_A_RUN += ["cells/*/steps.jsonl", "cells/*/state.json", "cells/*/context.txt"]
+_RUN_FILES = ["run.json", "results.json", "samples/*.zst", "cells/*/calls-*", "cells/*/files/*"]
+_RUN_FILES += ["cells/*/steps.jsonl", "cells/*/state.json", "cells/*/context.txt"]
 _KEY = re.compile(rb"\b(sk-(?=[\w-]*\d)[\w-]{20,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35})")
 _QUOTED_PATH = re.compile(rb"""["'](/[\w.-]+/[^"'\n]+|[A-Z]:[\\/][^"'\n]+)["']""")
 
@@ -34,7 +34,7 @@ def pack(folder: Path, out: Path, name: str | None, notes: str) -> Manifest:
     if out.suffix != ".zip":
         raise UsageError(f"--out must end in .zip, as in {out.stem or 'entry'}.zip.")
     if len(name) > archive.MAX_NAME or len(notes) > archive.MAX_NOTES:
-        limits = f"{archive.MAX_NAME} characters, and --notes {archive.MAX_NOTES:,}"
+        limits = f"at most {archive.MAX_NAME} characters, and --notes {archive.MAX_NOTES:,}"
         raise UsageError(f"--name may have {limits}.")
     suite = SuiteRun(folder) if is_suite(folder) else None
     runs = list(suite.runs.values()) if suite else [Run(folder)]
@@ -52,7 +52,7 @@ def pack(folder: Path, out: Path, name: str | None, notes: str) -> Manifest:
     )
     pins = "".join(f"{line}\n" for line in pinned_requirements(sources))
     files = {MANIFEST: indented(manifest), REQUIREMENTS: pins.encode()} | code
-    paths = [path for run in runs for pattern in _OF_A_RUN for path in run.folder.glob(pattern)]
+    paths = [path for run in runs for pattern in _RUN_FILES for path in run.folder.glob(pattern)]
     paths += filter(Path.is_file, (folder / SUITE_FILE, folder / "results.json"))
     if len(paths) > archive.MAX_FILES or sum(p.stat().st_size for p in paths) > archive.MAX_BYTES:
         raise UsageError(f"{folder} is too large for a pack. Run the final method in a new --out.")
@@ -84,7 +84,7 @@ def _sources(runs: Sequence[Run]) -> list[Source]:
 
 
 def _refuse_keys(files: Mapping[str, bytes]) -> None:
-    """A journal is compressed, and holds none. A dataset's text may only look like a key."""
+    """Journals are compressed, and hold no key. A dataset's text may only look like a key."""
     key = real_key()
     for name, content in files.items():
         looks_like_one = not name.startswith(f"{RUNS}/") or name.endswith("run.json")

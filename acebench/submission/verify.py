@@ -81,7 +81,7 @@ def _with_resent(
     resent = resend(runs, plugins, again)
     found = attrs.evolve(found, resent=resent)
     if resent.clearly_below:
-        message = f"sent again, {', '.join(resent.below)} scores clearly below the log."
+        message = f"when sent again, {', '.join(resent.below)} scores clearly below the log."
         return with_findings(found, [failed("MODEL-1", message)])
     if resent.failures > resent.predictions:
         message = "Most predictions failed when they were sent again, so little was compared."

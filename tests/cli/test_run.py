@@ -56,6 +56,8 @@ def test_the_baseline_runs_once_a_seed_only_when_sampling(cli, temperature, seed
         ("--method icl --max-cost 1", "no known price"),
         (f"--method tuner --plugin {toys.FILE}", "tuner does not run online"),
         ("", "Name a method"),
+        ("--method ace,icl", "Give --method once for each"),
+        ("--method icl --set ace.rounds=1", "also name it with --method"),
     ],
 )
 def test_bad_usage_gets_a_message_before_any_call_or_folder(cli, serve, flags, message):

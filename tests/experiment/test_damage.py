@@ -73,7 +73,7 @@ def test_zeros_after_a_power_cut_are_dropped_and_only_their_calls_are_paid_again
     spoil(journal(), zero_tail, 0.8)
     resumed = run(server)
     assert toys.outcome(resumed) == expected
-    assert "as after a power cut" in caplog.text
+    assert "A power cut can leave them" in caplog.text
     assert 0 < len(server.requests) - paid < whole.results[1].cost.calls / 2
     assert "lost-records" in kinds(resumed)
     assert broken_rules() == []

@@ -98,7 +98,7 @@ def test_the_page_opens_with_the_winner_in_the_jsons_figures_and_then_the_warnin
     [
         (20, [0], "That is clearly better in this run, but a verdict on the method needs 3 seeds."),
         (20, [0, 1, 2], "That is clearly better, over 3 seeds."),
-        (11, [0], "That is no clear difference in this run"),
+        (11, [0], "There is no clear difference in this run"),
         (0, [0], "That is clearly worse in this run"),
     ],
 )
@@ -109,7 +109,7 @@ def test_the_lead_is_no_surer_than_the_verdict(right, seeds, said):
 
 def test_a_damaged_variant_is_never_the_winner():
     staged.run(set={"probe.harmful": 0.5}, feedback=["label"])
-    assert "No method has a result that counts yet." in PAGE.read_text()
+    assert "No method has a valid score yet." in PAGE.read_text()
 
 
 def test_a_curve_has_the_range_of_its_seeds_the_constant_and_its_steps(serve):

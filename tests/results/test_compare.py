@@ -204,7 +204,7 @@ def test_the_gate_holds_at_its_limits_and_cannot_pass_on_nothing(make):
     assert board(new, old, max_drop=0, max_cost_increase=0).ok
     assert "tokens" in board(old, new, max_cost_increase=1).regressions[0]
     assert "no result" in board(old, make("bare", "baseline"), max_drop=0.9).regressions[0]
-    with pytest.raises(acebench.UsageError, match="needs two runs"):
+    with pytest.raises(acebench.UsageError, match="need two runs"):
         board(old, max_drop=0.1)
     with pytest.raises(acebench.UsageError, match="two points"):
         board(old, new, max_drop=2)

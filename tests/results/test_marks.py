@@ -96,4 +96,4 @@ def test_a_method_that_ran_in_process_gets_a_note_and_no_mark(in_process, clock,
     assert summary.results == before.results
     notes = [each for each in summary.notes if each.kind == "in-process"]
     assert [each.cells for each in notes] == ([(before.results[1].cell,)] if noted else [])
-    assert all("(--in-process), so only the checks" in each.text for each in notes)
+    assert all("beside the labels" in each.text for each in notes)

@@ -158,4 +158,4 @@ def test_looks_at_the_test_split_are_counted_and_those_at_dev_are_not():
     assert "test-uses" not in staged.notes(look("b", 2, "dev"))
     summary = look("c", 3, "test")
     assert summary.test_uses == {"staged": 2}
-    assert "2 versions of staged. Iterate with" in staged.notes(summary)["test-uses"].text
+    assert "2 versions of staged. The best of many" in staged.notes(summary)["test-uses"].text

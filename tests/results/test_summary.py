@@ -126,8 +126,8 @@ def test_failures_are_counted_by_kind_with_their_remedy_once():
     assert (row.updates, row.changed, row.skipped_updates) == (20, 19, {"overflow": 1})
     assert [note.text for note in summary.notes if note.kind == "errors"] == [
         "4 samples failed and scored zero, and 2 updates were skipped (overflow) in staged "
-        "fail=overflow. The prompt outgrew the model's window. Bound the context, lower "
-        "model.max_tokens, or use a larger window."
+        "fail=overflow. The prompt was too long for the model. Limit the size of the method's "
+        "context, lower model.max_tokens, or use a model with a larger context window."
     ]
     assert "shrink" not in notes(summary)
 
@@ -169,7 +169,7 @@ def test_cut_off_empty_and_unmetered_replies_are_each_noted(serve):
     options = {"model": "m", "base_url": serve(reply).url, "feedback": ["label"]}
     said = notes(staged.run(set={"dataset.size": 3}, **options))
     assert said["cut-off"].text.startswith("2 replies were cut off")
-    assert said["no-usage"].text.startswith("2 calls have no usage")
+    assert said["no-usage"].text.startswith("2 calls have no token counts")
     assert said["unusable"].text.startswith("1 reply was unusable")
     assert "model.max_tokens" in said["errors"].text and "input_price" in said["no-price"].text
 

@@ -177,7 +177,7 @@ def test_resending_tells_forged_replies_from_real_ones(server, serve, cli):
     [
         (["--resend=50"], "needs --model"),
         (["--resend=2", "--model=mock"], "6 or more"),
-        (["--model=mock"], "only with --resend"),
+        (["--model=mock"], "only for --resend"),
     ],
 )
 def test_resending_needs_a_model_and_enough_predictions(cli, flags, said):

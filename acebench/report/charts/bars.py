@@ -78,7 +78,7 @@ def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:
             found[study.kind].append(
                 (name, study.effect, study.effect_interval, study.verdict_cause)
             )
-    yield "ablation", "The score with each part, less the score without it", found["ablation"]
+    yield "ablation", "The score with each part, minus the score without it", found["ablation"]
     yield "control", "What learning adds to the method's wording", found["control"]
     yield "sweep", "Gain over the baseline at each value", found["sweep"]
     moved: list[Estimate] = [

@@ -84,4 +84,4 @@ def worded(verdict: str | None, cause: str | None, *, one_run: bool = False) -> 
 
 
 def about_constant(constant: Constant) -> str:
-    return f"The constant is no run. It is what always answering {constant.answer[:60]!r} scores."
+    return f"The constant is the score of always answering {constant.answer[:60]!r}."

@@ -26,8 +26,8 @@ from acebench.text import counted, tagged
 Measured = tuple[str, str | None, Measures]  # with the method's name and feedback level
 
 SIGN = (
-    "Adds is the score with the part, less the score without it. So a plus, or better, means that "
-    "the part helps."
+    "The column 'adds' is the score with the part minus the score without it, so a positive number "
+    "means that the part helps."
 )
 _DIFFERENCE = (*numbers("difference", "95% interval"), VERDICT)
 
@@ -50,11 +50,11 @@ def methods_table(summary: Summary) -> Table:
         name="methods",
         title="Methods, with intervals over samples and seeds",
         columns=(METHOD, FEEDBACK, *numbers("seeds", "score", "gain", "95% interval"), VERDICT),
-        rows=(*_floors(summary), *rows) if rows else (),
+        rows=(*_reference_rows(summary), *rows) if rows else (),
     )
 
 
-def _floors(summary: Summary) -> list[tuple[str, ...]]:
+def _reference_rows(summary: Summary) -> list[tuple[str, ...]]:
     """The baseline, and the best constant answer."""
     runs = [row for row in summary.results if row.method == BASELINE and is_scored(row)]
     scores = {BASELINE: mean_score(runs)} if runs else {}
@@ -93,7 +93,7 @@ def changes_table(changes: Sequence[Comparison]) -> Table:
     )
     return Table(
         name="changes",
-        title="The gate: each later run, less the reference",
+        title="The gate: each later run minus the first",
         columns=(METHOD, FEEDBACK, *_DIFFERENCE),
         rows=rows,
     )

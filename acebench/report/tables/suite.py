@@ -24,8 +24,8 @@ from acebench.text import counted, tagged
 OVERALL = (*numbers("score", "gain", "95% interval"), VERDICT)
 COST = numbers("calls", "tokens", "dollars")
 _REFERENCES = (
-    "The constant is what the best single answer scores, and the ceiling is the baseline given the "
-    "task's own rules."
+    "The constant is the score of always giving the best single answer. The ceiling is the "
+    "baseline with the task's hidden rules as its context."
 )
 
 
@@ -84,7 +84,7 @@ class _Tables:
             title=f"Scores by task, and over {counted(len(self.tasks), 'task')}, {self.about}",
             columns=(METHOD, FEEDBACK, *numbers(*self.tasks), *OVERALL, *COST),
             rows=tuple(rows),
-            remarks=("Costs are one seed's.", *[_REFERENCES] * bool(self.references)),
+            remarks=("Costs are for one seed.", *[_REFERENCES] * bool(self.references)),
         )
 
     def narrow(self, width: int) -> Iterator[Table]:
@@ -94,13 +94,15 @@ class _Tables:
             columns=(METHOD, FEEDBACK, *OVERALL),
             rows=tuple((*_name(row), *overall_texts(row)) for row in self.rows),
         )
-        for part, tasks in enumerate(_fitting(self.tasks, width), 1):
+        groups = _fitting(self.tasks, width)
+        for part, tasks in enumerate(groups, 1):
             rows = [(*_name(row), *_scores(row.scores, tasks)) for row in self.rows]
             yield Table(
                 name=f"tasks{self.suffix}-part-{part}",
                 title=f"By task, {self.about}",
                 columns=(METHOD, FEEDBACK, *numbers(*tasks)),
                 rows=(*rows, *self._references(tasks)),
+                remarks=(_REFERENCES,) if self.references and part == len(groups) else (),
             )
         yield Table(
             name=f"cost{self.suffix}",

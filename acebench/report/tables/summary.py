@@ -231,8 +231,8 @@ class _SummaryTables:
         ]
         columns = (*_NAME, *numbers("rollouts", "skipped", "unusable", "context", "seconds"))
         remark = (
-            "Skipped counts updates, and unusable counts replies. Context is the characters that "
-            "the last scored sample saw. Seconds are all but those spent solving scored samples."
+            "Skipped counts updates, and unusable counts replies. Context is the last scored "
+            "sample's, in characters. Seconds leave out the time spent solving scored samples."
         )
         return self.table("adaptation", "Adaptation", columns, rows, [remark])
 

@@ -7,13 +7,14 @@ from acebench.results.methods import Spread
 from acebench.results.notes.gains import GainNotes
 from acebench.results.notes.run import RunNotes
 from acebench.results.notes.server import ServerNotes
+from acebench.results.notes.writer import MOCK_NOTE as MOCK_NOTE
 from acebench.results.notes.writer import Note as Note
 
 
 def notes(
     run_scores: RunScores, rows: Sequence[Result], spreads: Sequence[Spread]
 ) -> tuple[Note, ...]:
-    """The gravest first. Superseded cells get their mark, and no other note."""
+    """The most serious first. Superseded cells get their mark, and no other note."""
     run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, spreads)
     server = ServerNotes(run_scores, rows)
     parts = [run.status, server.cut_prompts, gains.verdicts, gains.baseline, run.findings]

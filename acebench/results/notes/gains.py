@@ -16,7 +16,7 @@ _CUT_OFF_SHARE = 0.05
 
 
 class GainNotes(NoteWriter):
-    """Where a method has a verdict, that is the one spoken of, and not each of its runs'."""
+    """Where a method has a verdict over seeds, the notes use that, and not each seed's."""
 
     def __init__(
         self, run_scores: RunScores, rows: Sequence[Result], spreads: Sequence[Spread]
@@ -44,13 +44,13 @@ class GainNotes(NoteWriter):
                 "constant",
                 lambda row: self.leading(row).verdict_cause == "constant answer",
                 "Above the baseline, but not clearly above the best constant answer "
-                f"({constant.score:.1%}): {{cells}}. Learning the answer format can gain as much.",
+                f"({constant.score:.1%}): {{cells}}. The method may have learned only the format.",
             )
         yield from self.note_if(
             "repeats",
             lambda row: self.leading(row).verdict_cause == "repeated inputs",
-            "The gain is not clear without the inputs that repeat: {cells}. Copying an earlier "
-            "answer can gain as much.",
+            "The gain is not clear without the inputs that repeat: {cells}. The method may only "
+            "be copying earlier answers.",
         )
 
     def baseline(self) -> Iterator[Note]:
@@ -60,7 +60,7 @@ class GainNotes(NoteWriter):
         if cut and cut >= _CUT_OFF_SHARE * sum(row.n for row in rows):
             text = (
                 f"The token limit cut off the baseline in {cut:,} of its "
-                f"{counted(misses, 'miss', 'misses')}, so a method gains just by making replies "
+                f"{counted(misses, 'miss', 'misses')}, so a method can gain just by making replies "
                 "shorter. Raise model.max_tokens."
             )
             yield self.note("baseline-cut-off", rows, text)
@@ -73,7 +73,7 @@ class GainNotes(NoteWriter):
             text = (
                 f"The baseline fails mostly on format: {answers.total():,} of its {misses:,} "
                 f"misses are not the kind of answer asked for, such as {example!r}. A method "
-                "gains just by showing the format."
+                "can gain just by showing the format."
             )
             yield self.note("baseline-format", rows, text)
 
@@ -85,12 +85,12 @@ class GainNotes(NoteWriter):
         yield from self.note_if(
             "few-seeds",
             lambda row: bool(row.verdict and row.feedback) and row.cell not in self.method_of,
-            f"Fewer than {MIN_SEEDS} seeds: {{cells}}. One run is partly luck, so these results "
-            "are no verdict on a method.",
+            f"Fewer than {MIN_SEEDS} seeds: {{cells}}. One run is partly luck, so this is not "
+            "yet a verdict on the method.",
         )
         if len(self.methods) > 1:
             text = (
-                f"{len(self.methods)} comparisons were made with the baseline. Each stands alone "
-                "at the 5% level, with no correction for the others."
+                f"{len(self.methods)} comparisons were made with the baseline. Each is tested at "
+                "the 5% level, with no correction for multiple comparisons."
             )
             yield Note(kind="comparisons", text=text)

@@ -13,7 +13,7 @@ from acebench.results.marks import (
     TUNED,
     opened_splits,
 )
-from acebench.results.notes.writer import Note, NoteWriter
+from acebench.results.notes.writer import MOCK_NOTE, Note, NoteWriter
 from acebench.results.uncredited import around, uncredited
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog
@@ -23,19 +23,21 @@ from acebench.text import counted, one_line
 _UNCREDITED_SHARE = 0.2  # of the samples. Wrong reasoning may also pass the label on its way
 
 _MARKS = {
-    "partial": "Partial (BASE-1): {cells}. Full results have the baseline, and both label and none "
-    "feedback.",
-    "superseded": "Superseded: {cells}. The method's code or first state was edited afterwards, "
-    "or it started again.",
-    NOT_REPEATABLE: "Not repeatable: {cells}. The method does not repeat itself on the same "
-    "replies, so it cannot be resumed, verified or ranked. `acebench check` shows where.",
+    "partial": "Partial (BASE-1): {cells}. A complete result needs a finished baseline, and the "
+    "method at both feedback levels, label and none.",
+    "superseded": "Superseded: {cells}. The method was edited or restarted since, and newer cells "
+    "replace these.",
+    NOT_REPEATABLE: "Not repeatable: {cells}. Given the same model replies, the method acts "
+    "differently, so it cannot be resumed, verified or ranked. `acebench check` shows where.",
     OWN_CONNECTION: "Own connection: {cells}. The method used the network by itself, so another "
     "model may have answered, at a cost that is not counted. It is never ranked.",
-    TUNED: "Tuned: {cells}. Several choices of options were scored on this split, which flatters "
-    "the best of them. Choose on dev, and score only that choice on test, in a new --out.",
+    TUNED: "Tuned: {cells}. Several choices of options were scored on this split, so the best "
+    "score is optimistic. Choose with --split dev, and score only that choice on test, in a new "
+    "--out.",
     "probe": "Probes: {cells}. They are damaged on purpose, and never ranked.",
-    "window": "Window variants: {cells}. They are not ranked with window 1.",
-    "warm-up": "Warmed up on the train split: {cells}. They are not ranked with cold starts.",
+    "window": "Run with --window above 1: {cells}. They are ranked apart from other runs.",
+    "warm-up": "Warmed up on the train split: {cells}. They are ranked apart from runs with no "
+    "warm-up.",
     "warm-started": "Warm-started: {cells}. The cost of learning the saved state is not included.",
 }
 _CHECKS = {
@@ -51,15 +53,15 @@ _FAILURES = {
     "update": ("update was", "updates were", "skipped"),
 }
 _REMEDIES = {
-    "overflow": "The prompt outgrew the model's window. Bound the context, lower "
-    "model.max_tokens, or use a larger window.",
+    "overflow": "The prompt was too long for the model. Limit the size of the method's context, "
+    "lower model.max_tokens, or use a model with a larger context window.",
     "empty": "The reply was empty. If reasoning used up the limit, raise model.max_tokens.",
-    "refused": "A content filter, or a request that the server can never take. `acebench show` "
+    "refused": "The server refused the request, as filtered content or as invalid. `acebench show` "
     "has the prompts.",
-    "unusable": "The reply did not fit its format. Raise model.max_tokens, or try another "
+    "unusable": "The reply was not in the format asked for. Raise model.max_tokens, or try another "
     "model.json_mode.",
     "retry_limit": "The method retried one episode too often. Lower its number of rounds.",
-    "environment": "The environment could not go on. `acebench show` has the attempts.",
+    "environment": "The task's environment failed. `acebench show` has the attempts.",
     "grader": "The dataset could not grade the answer. `acebench show` has the answers.",
 }
 
@@ -86,24 +88,24 @@ def _failures(log: CellLog) -> Counter[tuple[str, str]]:
 class RunNotes(NoteWriter):
     def status(self) -> Iterator[Note]:
         if self.config.experiment.model.name == "mock":
-            text = "Mock model: these results show that the parts connect, and nothing of quality."
-            yield Note(kind="mock", text=text)
+            yield Note(kind="mock", text=MOCK_NOTE)
         yield from self.note_if(
             "unfinished",
             lambda row: row.status == "stopped",
-            "Unfinished, so without a score: {cells}. The same command and --out go on from here.",
+            "Unfinished, so without a score: {cells}. To resume, repeat the command with the same "
+            "--out.",
         )
         yield from self.note_if(
             "cut-short",
             lambda row: self.run_scores.run.logs[row.cell].is_cut_short,
             "The journal ends early in {cells}: it is still being written, the run was killed, or "
-            "damage has cut off its tail.",
+            "the file is damaged.",
         )
         yield from self.note_if(
             "lost-records",
             lambda row: any(e.after_loss for e in self.run_scores.run.logs[row.cell].of(Began)),
-            "Damage cost the journal some records in {cells}. Those steps were made again, and "
-            "their first calls are missing from the cost.",
+            "A damaged journal lost some records in {cells}. Those steps were run again, and the "
+            "lost calls are missing from the cost.",
         )
         yield from self.note_if(
             "failed", lambda row: row.status == "failed", "Failed, so without a score: {cells}."
@@ -121,8 +123,8 @@ class RunNotes(NoteWriter):
         yield from self.note_if(
             "in-process",
             self.ran_in_process,
-            "In process: {cells}. The method ran in the harness's own process (--in-process), so "
-            "only the checks kept labels from it.",
+            "In process: {cells}. With --in-process, the method runs in the harness's process, "
+            "beside the labels, so only the checks show that it did not read them.",
         )
 
     def contaminated(self) -> Iterator[Note]:
@@ -205,13 +207,13 @@ class RunNotes(NoteWriter):
             "no-usage",
             lambda row: row.cost.calls_without_usage,
             ("call has", "calls have"),
-            "{count} no usage figures, so tokens and dollars marked + are lower bounds.",
+            "{count} no token counts, so tokens and dollars marked + are lower bounds.",
         )
         yield from self.note_if(
             "no-price",
             lambda row: row.cost.dollars is None and row.cost.calls > row.cost.calls_without_usage,
-            "Dollars are unknown without a price. model.input_price and model.output_price "
-            "give one to a new run.",
+            "Dollars are unknown without a price. In a new run, set model.input_price and "
+            "model.output_price, in dollars a million tokens.",
         )
 
     def scoring(self) -> Iterator[Note]:
@@ -221,8 +223,9 @@ class RunNotes(NoteWriter):
         found = {row.cell: list(uncredited(logs[row.cell], samples)) for row in self.ran}
         if rows := [r for r in self.ran if len(found[r.cell]) >= max(2, _UNCREDITED_SHARE * r.n)]:
             answer, label = found[rows[0].cell][0]
+            count = sum(len(found[row.cell]) for row in rows)
             text = (
-                f"{sum(len(found[row.cell]) for row in rows):,} replies hold their label and yet "
+                f"{count:,} replies contain the gold answer but "
                 f"score 0, in {self.named(rows)}, such as {one_line(around(answer, label))!r} for "
                 f"{one_line(label)[:60]!r}. If they are right, choose another scorer, or ask for "
                 "the format that this one reads."
@@ -232,7 +235,7 @@ class RunNotes(NoteWriter):
     def libraries(self) -> Iterator[Note]:
         if asked := models_asked(self.run_scores.run):
             listed = "; ".join(f"{name} was answered by {served}" for name, served in asked.items())
-            text = f"Whatever model a library asks for, the run's own answers (MODEL-1): {listed}."
+            text = f"A library's calls all go to the run's own model (MODEL-1): {listed}."
             yield Note(kind="models-asked", text=text)
 
     def data(self) -> Iterator[Note]:
@@ -244,9 +247,10 @@ class RunNotes(NoteWriter):
             yield Note(kind="overlap", text=warning)
         if uses := self.config.test_uses:
             listed = ", ".join(f"{counted(n, 'version')} of {method}" for method, n in uses.items())
-            advice = " Iterate with --split dev." if max(uses.values()) > 1 else ""
-            text = f"Tried on this split, here and in the runs beside it: {listed}."
-            yield Note(kind="test-uses", text=text + advice)
+            text = f"Scored on this split so far, in this run folder and those beside it: {listed}."
+            if max(uses.values()) > 1:
+                text += " The best of many tries is optimistic, so develop with --split dev."
+            yield Note(kind="test-uses", text=text)
 
     def ran_in_process(self, row: Result) -> bool:
         cell = self.cell(row)

@@ -1,4 +1,4 @@
-"""Notes on what the model's server did other than it was asked."""
+"""Notes on where the model's server did not do as it was asked."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ class ServerNotes(NoteWriter):
             "cut-prompts",
             self._count_cut,
             ("prompt", "prompts"),
-            "About {count} in {cells} got fewer tokens than their length allows, so the server "
-            f"seems to have cut them. {truncation.REMEDY}",
+            "The server counted too few tokens for about {count} in {cells}, so it seems to have "
+            f"cut them. {truncation.REMEDY}",
         )
 
     def json_modes(self) -> Iterator[Note]:
@@ -26,8 +26,8 @@ class ServerNotes(NoteWriter):
                 "json-mode",
                 partial(self._count_sent_as, mode),
                 ("request", "requests"),
-                "The server turned away the JSON format of {count} in {cells}, which went as with "
-                f"model.json_mode={mode}.",
+                "The server rejected the JSON format of {count} in {cells}, so "
+                f"model.json_mode={mode} was used instead.",
             )
 
     def _answers(self, row: Result) -> list[Answered]:

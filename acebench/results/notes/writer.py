@@ -9,6 +9,7 @@ from acebench.runlog.config import Cell
 from acebench.text import counted
 
 MAX_NAMED = 3
+MOCK_NOTE = "Mock model: its replies are made up, so these scores say nothing of quality."
 
 
 @attrs.frozen(kw_only=True)
