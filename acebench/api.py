@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from acebench.conformance.checks import Files, check_each, quick, select
-from acebench.conformance.outcomes import Findings
+from acebench.conformance.checks import Files, quick
+from acebench.conformance.checks import check as check
 from acebench.errors import Error, Stopped, UsageError
 from acebench.execution.cell import Executor
 from acebench.experiment.command import command_line
@@ -150,38 +150,6 @@ def _ready(plans: Mapping[str, Plan]) -> Iterator[tuple[dict[str, Plan], dict[st
             logger.warning("%s", f"{task}: {line}" if task else line)
     with executors_for(plans) as executors:
         yield plans, executors
-
-
-def check(
-    name: str | type | None = None,
-    *,
-    plugin: Files = (),
-    set: Mapping[str, Any] | None = None,
-    rule: str | None = None,
-    seed: int = 0,
-) -> Findings:
-    """Test a method, agent, dataset or scorer against the protocol. No real model is called.
-
-    ```python
-    findings = acebench.check("lessons", plugin="lessons.py")
-    assert findings.ok
-    ```
-
-    **Arguments**
-
-    - `name`: a plugin's name, or a method's class. With None, everything in the `plugin` files is
-      checked, or else everything that is installed.
-    - `plugin`: a Python file to load plugins from, or a list of them.
-    - `set`: the plugin's options, as in `{"ace.rounds": 1}`.
-    - `rule`: the id of the only rule to check, such as `"LABEL-2"`.
-    - `seed`: the seed for the test cases.
-
-    **Returns** `Findings`. A failed check is not raised: `ok` is False, and `plugins` has each
-    plugin's `status` and the outcome of each of its `rules`.
-    """
-    chosen, broken = select(name, plugin, set)
-    found = check_each(chosen, set or {}, rule, seed, strict=name is not None)
-    return Findings(plugins=tuple(found), broken=broken)
 
 
 def verify(
