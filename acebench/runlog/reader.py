@@ -73,7 +73,7 @@ class CellLog:
 
 
 class Run:
-    """A run folder. Its journals are read once, on first use.
+    """A run folder. Its journals and samples are read once, on first use.
 
     `verify` names the rule that an edit breaks, so it reads a folder without `checksums`.
     """
@@ -86,6 +86,7 @@ class Run:
             raise UsageError(f"{folder} is not a run folder: it has no run.json.{hint}")
         self.config = read_json(self.folder / "run.json", Config, checksum=checksums)
         self._journals: dict[str, list[Segment]] = {}
+        self._samples: dict[str, list[Sample]] = {}
 
     def with_data_at(self, locations: Mapping[str, Any]) -> "Run":
         """As if these were its dataset's options, for a machine that has the data elsewhere."""
@@ -107,6 +108,11 @@ class Run:
         """The samples used as test, train, dev or transfer, sorted by task id."""
         if use not in self.config.splits:
             return []
+        if use not in self._samples:
+            self._samples[use] = self._read_samples(use)
+        return list(self._samples[use])
+
+    def _read_samples(self, use: str) -> list[Sample]:
         path = self.folder / "samples" / f"{use}.jsonl.zst"
         if not path.exists():
             raise damaged(path, "it is missing", damage.REPEAT)
@@ -196,7 +202,7 @@ def read_json(path: Path, kind: type[T], *, checksum: bool = True) -> T:
         text = path.read_bytes()
         fields, has_changed = json.loads(text), damage.fails_checksum(text)
         if not isinstance(fields, dict):
-            raise ValueError("it is no JSON object")
+            raise ValueError("it is not a JSON object")
         if fields["format"] > FORMAT:
             problem = f"format {fields['format']}, and this release reads up to {FORMAT}"
             if has_changed:

@@ -36,7 +36,7 @@ class Encoder:
 
     def flush(self, lines: Iterable[bytes]) -> bytes:
         """Bytes from which these lines can be read, whatever follows."""
-        packed = b"".join(self._zstd.compress(self._signed(line)) for line in lines)
+        packed = self._zstd.compress(b"".join(map(self._signed, lines)))
         return packed + self._zstd.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
 
     def close(self) -> bytes:
