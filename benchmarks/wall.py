@@ -55,18 +55,18 @@ class Rig:
 
 
 def step(rig: Rig) -> Iterator[Row]:
-    ms = rig.medians(rig.ms_a_step, inside=walled.Lessons, walled="lessons", gateway="over-http")
-    yield "ms that the process adds to a step", ms["walled"] - ms["inside"], 1, shown(ms, "ms")
-    yield "ms that the gateway adds to a call", ms["gateway"] - ms["walled"], 2, ""
+    ms = rig.medians(rig.ms_a_step, inside=walled.Lessons, process="lessons", gateway="over-http")
+    yield "ms that the process adds to a step", ms["process"] - ms["inside"], 1, shown(ms, "ms")
+    yield "ms that the gateway adds to a call", ms["gateway"] - ms["process"], 2, ""
 
 
 def cell(rig: Rig) -> Iterator[Row]:
     """A lone cell also pays for the launcher and for the process that plans it."""
-    methods = {"inside": walled.Lessons, "walled": "lessons"}
+    methods = {"inside": walled.Lessons, "process": "lessons"}
     lone = rig.medians(lambda method: rig.seconds(method, 2), **methods)
-    yield "Seconds added to a lone cell", lone["walled"] - lone["inside"], 0.3, shown(lone, "s")
+    yield "Seconds added to a lone cell", lone["process"] - lone["inside"], 0.3, shown(lone, "s")
     many = rig.medians(lambda method: rig.seconds(method, 2, seeds=range(50)), **methods)
-    each = (many["walled"] - many["inside"]) / 50
+    each = (many["process"] - many["inside"]) / 50
     yield "Seconds added to each of 50", each, 0.3, shown(many, "s")
 
 

@@ -32,7 +32,7 @@ from acebench.text import counted
 GRACE_SECONDS = 5.0  # after Ctrl-C and the last call in flight, for the cells to end
 SYNC_SECONDS = 1.0
 MIN_OPEN_CELLS = 32
-NEIGHBOURS = 16  # on each side of a cell, which its journal vouches were planned
+NEIGHBOURS = 16  # cells on each side that a journal names, so `verify` notices a deleted one
 
 Watch = Callable[[str, Cell, int, int], None]
 
@@ -84,7 +84,8 @@ def execute(
         budget.stop(Stopped("Interrupted."))
         with contextlib.suppress(KeyboardInterrupt):
             logger.warning(
-                "Stopping. Waiting for %s in flight, already paid for. A second Ctrl-C will not.",
+                "Stopping. Waiting for %s in flight, already paid for. "
+                "Press Ctrl-C again to stop at once.",
                 counted(budget.in_flight, "call"),
             )
             _wait(finished, cells, lambda: budget.in_flight > 0)

@@ -33,7 +33,7 @@ class Spending(Protocol):
 class Budget:
     """`past` is all that the run folder holds: a resume remembers what was spent.
 
-    Unknown is not zero: against the cost cap, a call without usage counts as the dearest one seen.
+    Against the cost cap, a call without usage counts as the costliest one seen.
     """
 
     def __init__(
@@ -48,7 +48,7 @@ class Budget:
         self._max_calls, self._max_cost = max_calls, max_cost
         self._calls, self._dollars = cost_of(past).calls, 0.0
         self._unknown = self._calls
-        self._dearest: dict[Via, float] = {}
+        self._costliest: dict[Via, float] = {}
         self._blind: Counter[Via] = Counter()
         for each in answers:
             self._count(each.call.via, each.reply)
@@ -103,13 +103,15 @@ class Budget:
             self._unknown -= 1
             self._dollars += reply.dollars
             if reply.usage is None or reply.usage.input_tokens:
-                self._dearest[via] = max(self._dearest.get(via, 0.0), reply.dollars)
+                self._costliest[via] = max(self._costliest.get(via, 0.0), reply.dollars)
 
     def _check_cost(self, cap: float) -> None:
-        if self._dollars + self._unknown * max(self._dearest.values(), default=0.0) >= cap:
-            guessed = f", if each call without usage ({self._unknown}) cost as much as the dearest"
+        if self._dollars + self._unknown * max(self._costliest.values(), default=0.0) >= cap:
+            guessed = f", counting each call of unknown cost ({self._unknown}) at the highest seen"
             note = guessed if self._dollars < cap else ""
             self.stop(Stopped(f"The budget of ${cap:g} is spent{note} (--max-cost)."))
-        if any(n >= _BLIND_REPLIES and via not in self._dearest for via, n in self._blind.items()):
-            reason = "--max-cost cannot be held: the server reports no usage. Use --max-calls."
+        if any(
+            n >= _BLIND_REPLIES and via not in self._costliest for via, n in self._blind.items()
+        ):
+            reason = "--max-cost cannot be enforced: the server reports no usage. Use --max-calls."
             self.stop(Stopped(reason))

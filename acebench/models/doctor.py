@@ -7,7 +7,7 @@ import attrs
 
 from acebench.contracts import Message
 from acebench.errors import Error, Failure, Stopped, UsageError
-from acebench.models.backends import connect
+from acebench.models.backends import connect, is_remote
 from acebench.models.backends.openai.endpoint import OPENAI, Endpoint
 from acebench.models.json_replies import parse_json
 from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient, unpack
@@ -15,7 +15,7 @@ from acebench.runlog.records import Reply
 
 _TOKENS = 1000  # a reasoning model needs room before its first word
 _OPENAI_EMBEDDER = "text-embedding-3-small"
-# No prompt names this field, so a reply that has it was held to the schema.
+# No prompt names this field, so a reply has it only if the server enforced the schema.
 _SCHEMA = {
     "type": "object",
     "properties": {"plum": {"type": "string", "enum": ["damson"]}},
@@ -39,7 +39,6 @@ class Doctor:
         self, name: str, options: ModelOptions, base_url: str | None, embedder: str | None
     ) -> None:
         self._name, self._options, self._url, self._embedder = name, options, base_url, embedder
-        self._is_remote = name != "mock" and not name.startswith("local:")
         self._model = self._connect(name)
         self.flags: list[str] = []
         self.replies: list[Reply] = []
@@ -91,12 +90,12 @@ class Doctor:
             self.flags += ["--set", "model.temperature=1"]
             return self._first_reply()
         if reply.failure == "overflow":
-            problem = f"Even a prompt of two words overflows ({reply.text})."
+            problem = f"Even a two-word prompt overflows the context window ({reply.text})."
             raise UsageError(f"{problem} Set a lower model.max_tokens.")
         return reply
 
     def _key(self) -> str:
-        if self._is_remote and Endpoint(self._url, {}).key:
+        if is_remote(self._name) and Endpoint(self._url, {}).key:
             return "The server takes OPENAI_API_KEY."
         return "It answers without OPENAI_API_KEY."
 
@@ -127,27 +126,27 @@ class Doctor:
         if reply.failure:
             return Check("json_schema", "unknown", f"There was no answer ({reply.failure}).")
         if self._options.json_mode != "schema":
-            return Check("json_schema", "unknown", "With this model.json_mode, none is sent.")
+            return Check("json_schema", "unknown", "This model.json_mode sends no schema.")
         if reply.json_mode:
             self.flags += ["--set", f"model.json_mode={reply.json_mode}"]
-            return Check("json_schema", "no", "It is turned away, so the prompt must give it.")
+            return Check("json_schema", "no", "Schemas are refused, so they go in the prompt.")
         try:
             parse_json(reply, _SCHEMA)
         except Failure:
             self.flags += ["--set", "model.json_mode=prompt"]
-            return Check("json_schema", "no", "It is ignored, so the prompt must give it.")
-        return Check("json_schema", "yes", "The reply was held to it.")
+            return Check("json_schema", "no", "Schemas are ignored, so they go in the prompt.")
+        return Check("json_schema", "yes", "The reply followed the schema.")
 
     def _tools(self) -> Check:
         reply = self._ask("Call the tool.", tools=(_TOOL,), tool_choice="required")
         if reply.tool_calls:
-            return Check("tools", "yes", "The model called one.")
+            return Check("tools", "yes", "The model called a tool.")
         return Check("tools", "no", "A required tool was not called. Only some methods need one.")
 
     def _embeddings(self) -> Check:
-        at_openai = self._is_remote and Endpoint(self._url, {}).url == OPENAI
+        at_openai = is_remote(self._name) and Endpoint(self._url, {}).url == OPENAI
         name = self._embedder or (_OPENAI_EMBEDDER if at_openai else self._name)
-        untried = f"None from {name}. If a method needs them, name a model with --embedder."
+        untried = f"{name} gives no embeddings. If a method needs them, add --embedder NAME."
         if self._embedder is None and name.startswith("local:"):
             return Check("embeddings", "no", untried)
         try:

@@ -18,8 +18,8 @@ from acebench.models.request import Backend, ModelOptions, Rejected, Request, Tr
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, Usage, Via
 
-# Server errors in a row before a request is suspected, and rounds to convict it. When a fifth of
-# all requests fail at random, about one call in twenty million is convicted wrongly.
+# Server errors in a row before a request is suspected, and rounds of `_diagnose` to confirm it.
+# When a fifth of all requests fail at random, about one call in twenty million is blamed wrongly.
 _STRIKES, _ROUNDS = 7, 3
 _TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believed for ever
 
@@ -27,7 +27,7 @@ logger = logging.getLogger("acebench")
 
 
 class Slots:
-    """The calls that may be in flight. Backends that take one at a time share a slot apart."""
+    """The calls that may be in flight. Backends that take one at a time share `alone`."""
 
     def __init__(self, concurrency: int = 1) -> None:
         self.shared, self.alone = threading.Semaphore(concurrency), threading.Semaphore(1)
@@ -180,7 +180,7 @@ class Meter:
             return
         shortest = shortest_with_limit_of(request)
         if request == shortest:
-            problem = f"Even a prompt of two words overflows beside {limit} tokens ({reply.text})."
+            problem = f"A reply limit of {limit} tokens leaves no room for a prompt ({reply.text})."
             error = UsageError(f"{problem} {self._options.limit_remedy(request)}")
             self.budget.stop(error)  # before the next thread tries the same
             raise error

@@ -28,7 +28,7 @@ def _sendable(_: object, __: object, extra: dict[str, Any]) -> None:
     try:
         json.dumps(extra, allow_nan=False)
     except (TypeError, ValueError):
-        raise UsageError("model.extra holds a value that JSON lacks, such as NaN.") from None
+        raise UsageError("model.extra holds a value that is not valid JSON, such as NaN.") from None
 
 
 @attrs.frozen(kw_only=True)

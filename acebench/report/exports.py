@@ -32,11 +32,7 @@ _FORMULA = re.compile(r"\s*[-=+@]")
 
 def table_files(summary: Summary) -> dict[str, str]:
     """By file name. Each table, and each row of a CSV file, carries the run's marks."""
-    marks = ", ".join(run_marks(summary))
-    tables = [
-        attrs.evolve(table, title=tagged(table.title, marks))
-        for table in summary_tables(summary, detailed=True)
-    ]
+    tables = _marked(summary_tables(summary, detailed=True), run_marks(summary))
     notes = [note.text for note in summary.notes]
     return {
         "results.md": _markdown(heading(summary), tables, notes),
@@ -47,19 +43,18 @@ def table_files(summary: Summary) -> dict[str, str]:
 
 def suite_files(summary: SuiteSummary) -> dict[str, str]:
     """By file name. `results.csv` has a row for each method, and `tasks.csv` for each cell."""
-    data = summary.to_json()
-    marks, title = suite_marks(summary), suite_heading(summary)
-    tables = [
-        attrs.evolve(table, title=tagged(table.title, ", ".join(marks)))
-        for table in suite_tables(summary)
-    ]
+    tables, title = _marked(suite_tables(summary), suite_marks(summary)), suite_heading(summary)
     return {
         "results.md": _markdown(title, tables, summary.notes),
         "results.tex": _latex(title, tables, summary.notes),
-        "results.json": json.dumps(data, indent=1) + "\n",
+        "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
         "results.csv": as_csv(overall_rows(summary)),
         "tasks.csv": as_csv(task_rows(summary)),
     }
+
+
+def _marked(tables: Iterable[Table], marks: Sequence[str]) -> list[Table]:
+    return [attrs.evolve(each, title=tagged(each.title, ", ".join(marks))) for each in tables]
 
 
 def _markdown_table(table: Table) -> str:

@@ -1,4 +1,4 @@
-"""`commands.json`: for each unfinished cell, the command that goes on with it."""
+"""`commands.json`: for each unfinished cell, the command that resumes it."""
 
 import json
 from collections.abc import Container, Iterable

@@ -86,7 +86,7 @@ def set_aside(path: Path, folder: Path) -> Path:
 def gone(folder: Path) -> Stopped:
     return Stopped(
         f"{folder} was moved or deleted during the run. If it was moved, name its new place with "
-        "--out to go on."
+        "--out to resume."
     )
 
 

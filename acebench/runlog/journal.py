@@ -98,7 +98,7 @@ class Journal:
         """Where the body parts from the logged text that begins most like it."""
         logged = [each.body for each in self._logged_texts(digests)]
         if not logged:
-            return "(not at hand)" if digests else "(none)", excerpts("", body)[1]
+            return "(not available)" if digests else "(none)", excerpts("", body)[1]
         return excerpts(max(logged, key=lambda each: first_difference(each, body)), body)
 
 
@@ -122,6 +122,6 @@ def _diverge(key: StepKey, what: str, sides: tuple[str, str]) -> NoReturn:
         f"    replayed: {sides[1]}\n"
         "  Likely causes: memory outside the state, such as a file that cells share;\n"
         "  unseeded randomness; or a race between threads.\n"
-        "  Find it with `acebench check`, mend it, and run again with another --out."
+        "  Find it with `acebench check`, fix it, and run again with another --out."
     )
     raise Halt(Violation("REPLAY-1", message))

@@ -1,4 +1,4 @@
-"""`--drop-damaged`: making a damaged folder one that a run can go on with."""
+"""`--drop-damaged`: repairing a damaged folder, so that its run can resume."""
 
 import logging
 from pathlib import Path

@@ -41,7 +41,7 @@ class SuiteConfig:
     @tasks.validator
     def _are_folder_names(self, _: Any, tasks: Iterable[str]) -> None:
         if not all(map(TASK_NAME.fullmatch, tasks)):
-            raise ValueError("a task's name is no plain folder name")
+            raise ValueError("a task's name is not a plain folder name")
 
     @property
     def title(self) -> str:

@@ -12,7 +12,7 @@ _WORDS = {"failed": "broken", "partial": "met only in part", "skipped": "not che
 
 
 def with_admission(found: Verification, summary: Summary | None) -> Verification:
-    """There is no `summary` if a rule is broken, since the journals may then be unsound."""
+    """There is no `summary` if a rule is broken, since the journals may then be damaged."""
     obstacles = (*_from_rules(found), *(_from_results(summary) if summary else ()))
     return attrs.evolve(found, admitted=not obstacles, obstacles=obstacles)
 

@@ -72,7 +72,7 @@ def _check(
     except Unavailable as reason:
         cause = refusal(plugin, guard.refused) or reason
         yield skipped("SCORE-1", f"The samples were not compared with the data: {cause}.")
-        # Another's scorer may rely on what loading left behind.
+        # A third party's scorer may rely on what loading left behind.
         excuse = excuse or (None if plugin.first_party else "the data was not loaded")
     try:
         if traits.interactive:
@@ -91,7 +91,7 @@ def _check(
 def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
     experiment = run.config.experiment
     if any(isinstance(v, str) and _REMOTE.match(v) for v in experiment.dataset.options.values()):
-        raise Unavailable("verify downloads nothing")
+        raise Unavailable("the data is online, and verify downloads nothing")
     for use, info in run.config.splits.items():
         try:
             whole = list(dataset.load(info.name))

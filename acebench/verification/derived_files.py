@@ -15,6 +15,7 @@ from acebench.results.marks import CONTAMINATED, TUNED
 from acebench.results.summary import Summary
 from acebench.rules import FIRST_SPEC
 from acebench.runlog.damage import MALFORMED
+from acebench.runlog.files import as_bytes
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
 from acebench.runlog.records import Prediction, Update, decode
 from acebench.verification.findings import Finding, failed, skipped
@@ -77,10 +78,7 @@ def check_state(run: Run, log: CellLog) -> Iterator[Finding]:
 
 def holds(path: Path, text: str) -> bool:
     """Git may have changed the file's line endings on its way here."""
-    return (
-        path.is_file()
-        and path.read_bytes().splitlines() == text.encode(errors="replace").splitlines()
-    )
+    return path.is_file() and path.read_bytes().splitlines() == as_bytes(text).splitlines()
 
 
 def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
@@ -100,12 +98,13 @@ def check_results(run: Run, summary: Summary) -> Iterator[Finding]:
         expected = _without_later_keys(expected)
     true = {row["cell"]: row for row in expected["results"]}
     for name in sorted(true.keys() - dict(rows).keys()):
-        yield attrs.evolve(failed("BASE-1", "results.json leaves the cell out."), cell=name)
+        yield failed("BASE-1", "results.json leaves the cell out.", cell=name)
     for name, row in rows:
         if name in true:
             yield from compare_claims(row, true.pop(name), name)
         else:
-            yield attrs.evolve(failed("SCORE-1", "results.json has a result too many."), cell=name)
+            message = "results.json lists the cell twice, or the run has no such cell."
+            yield failed("SCORE-1", message, cell=name)
     # A folder may be moved, and a note may be reworded.
     totals = {key: expected[key] for key in expected if key not in ("out", "results", "notes")}
     for comparison in totals.get("comparisons", ()):
@@ -129,7 +128,7 @@ def compare_claims(
     for key in true:
         for difference in _key_differences(key, key, claimed, true):
             message = f"results.json gives {difference}."
-            yield attrs.evolve(failed(_RULES.get(key, "SCORE-1"), message), cell=cell)
+            yield failed(_RULES.get(key, "SCORE-1"), message, cell=cell)
 
 
 def _key_differences(

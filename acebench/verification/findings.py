@@ -52,7 +52,7 @@ class Resent:
 class Verification:
     """`ok` unless a rule is broken or, if it is strict, the run is not `admitted`.
 
-    `rules` maps each rule's id to its status. `obstacles` are all that stand against admission.
+    `rules` maps each rule's id to its status. `obstacles` say why it is not admitted.
     `notes` say what else a reader should know, such as that today's scorer would differ.
     """
 
@@ -73,7 +73,7 @@ class Verification:
 class Check:
     """None of the `rules` passes unless `run` gets to its end with no failure.
 
-    What it skips holds back the finding's own rule, or all of them if it is done as a `whole`.
+    If it skips something, that finding's rule is skipped. With `whole`, all of its rules are.
     """
 
     rules: Collection[str]
@@ -110,7 +110,7 @@ def worst(statuses: Iterable[Status]) -> Status:
 
 
 def with_findings(found: Verification, more: Sequence[Finding]) -> Verification:
-    """Each of these stands against admission."""
+    """Any of these keeps the run from being admitted."""
     rules = dict(found.rules)
     for each in more:
         rules[each.rule] = worst([rules[each.rule], each.status])
@@ -124,15 +124,17 @@ def with_findings(found: Verification, more: Sequence[Finding]) -> Verification:
     )
 
 
-def failed(rule: str, message: str, step: Step | None = None) -> Finding:
+def failed(
+    rule: str, message: str, step: Step | None = None, *, cell: str | None = None
+) -> Finding:
     if step is None:
-        return Finding(status="failed", rule=rule, message=message)
+        return Finding(status="failed", rule=rule, message=message, cell=cell)
     message = f"{name_step(step.phase, step.epoch, step.index, step.task)}: {message}"
-    return Finding(status="failed", rule=rule, message=message, step=step.index)
+    return Finding(status="failed", rule=rule, message=message, cell=cell, step=step.index)
 
 
-def skipped(rule: str, message: str) -> Finding:
-    return Finding(status="skipped", rule=rule, message=message)
+def skipped(rule: str, message: str, *, cell: str | None = None) -> Finding:
+    return Finding(status="skipped", rule=rule, message=message, cell=cell)
 
 
 def name_step(phase: str, epoch: int, index: int, task: str) -> str:
@@ -142,7 +144,7 @@ def name_step(phase: str, epoch: int, index: int, task: str) -> str:
 
 
 def to_first_failure(findings: Iterable[Finding], cell: str | None = None) -> Iterator[Finding]:
-    """What follows a fault is mostly its echo, and later checks rely on the earlier ones."""
+    """Later failures mostly have the same cause, and later checks rely on the earlier ones."""
     for each in findings:
         yield attrs.evolve(each, cell=each.cell or cell)
         if each.status == "failed":

@@ -182,12 +182,12 @@ def require_exchanges(run: Run) -> None:
     """An interactive attempt can be checked only from its actions and observations."""
     rollouts = (each for log in run.logs.values() if log.finished for each in log.of(Rollout))
     if any(each.exchanges is None for each in filter(was_attempted, rollouts)):
-        raise Unavailable("the log lacks its actions, as one from release 0.1.0 does")
+        raise Unavailable("the journal lacks the agent's actions, which release 0.1.0 did not log")
 
 
 def stopped_meter(run: Run) -> Meter:
     """One whose budget has stopped, so that a request which the log lacks goes nowhere."""
     budget = Budget()
-    budget.stop(Violation("REPLAY-1", "on replay, a request is made that the log lacks."))
+    budget.stop(Violation("REPLAY-1", "the replay makes a request that is not in the journal."))
     vias = ["model", "embedder"] if run.config.experiment.embedder else ["model"]
     return Meter(dict.fromkeys(vias, Mock()), budget)

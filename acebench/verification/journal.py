@@ -1,4 +1,4 @@
-"""Whether a journal's steps, rollouts, calls and texts bear one another out."""
+"""Whether a journal's steps, rollouts, calls and texts agree with one another."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,6 +9,7 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Context
 from acebench.loading.options import build
+from acebench.models.backends import is_remote
 from acebench.models.backends.openai.prices import given_price
 from acebench.models.handle import requests_digest
 from acebench.models.health_checks import HEALTH_ROLE
@@ -70,10 +71,11 @@ def check_predictions(log: CellLog) -> Iterator[Finding]:
     for step in log.of(Prediction):
         first = rollouts.get(key_of(step))
         if not 0 <= step.score <= 1 or (step.error and step.score):
-            yield failed("SCORE-1", f"the attempt cannot score {step.score:g}.", step)
+            message = f"it scores {step.score:g}. Scores run from 0 to 1, and a failure scores 0."
+            yield failed("SCORE-1", message, step)
         elif first is None:
             if not step.error:  # a recall that fails leaves no rollout
-                yield failed("SCORE-1", "the prediction has no rollout behind it.", step)
+                yield failed("SCORE-1", "it has a score, but no logged attempt.", step)
         elif log.cell.method == BASELINE and first.context != empty:
             yield failed("BASE-1", "the baseline was given a context.", step)
         else:
@@ -81,7 +83,7 @@ def check_predictions(log: CellLog) -> Iterator[Finding]:
             for name in ("score", "answer", "error", "context"):
                 said, made = getattr(step, name), getattr(first, name)
                 if said != made:
-                    message = f"its {name} is {said!r}, but its rollout's is {made!r}."
+                    message = f"its {name} is {said!r}, but the agent's attempt has {made!r}."
                     yield failed("SCORE-1", message, step)
 
 
@@ -99,10 +101,11 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
             call = record.call
             unanswered[call] -= 1
             if unanswered[call] < 0:
-                yield failed_at("COST-1", "a call was not counted.", log, call.where)
+                yield failed_at("COST-1", "a reply is logged without its call.", log, call.where)
             if isinstance(record, Answered):
                 if not _possible(record):
-                    yield failed_at("COST-1", "a call has an impossible cost.", log, call.where)
+                    message = "a call's tokens, dollars or seconds are negative or not finite."
+                    yield failed_at("COST-1", message, log, call.where)
                 if record.reply.failure != "wrong_model":
                     answered[call.where].append(call)
         elif isinstance(record, Rollout | Prediction | Update):
@@ -110,13 +113,12 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
             if isinstance(record, Prediction):
                 where = attrs.evolve(where, stage="recall")
             if not 0 <= record.seconds < math.inf:
-                yield failed_at("COST-1", "it took an impossible time.", log, where)
+                yield failed_at("COST-1", "its seconds are negative or not finite.", log, where)
             if _match(answered.pop(where, []), record.requests):
                 continue
             if where in cut_short:  # its first attempt may have made calls that the second did not
-                yield skipped(
-                    "COST-1", f"The calls at {where} span a resume, and were not matched."
-                )
+                message = f"Not checked: the calls at {where}, where the run was interrupted."
+                yield skipped("COST-1", message)
             else:
                 message = f"the logged calls are not those that its {where.stage} made."
                 yield failed_at("COST-1", message, log, where)
@@ -137,7 +139,7 @@ def _possible(answer: Answered) -> bool:
 def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
     """Where the run names its own prices, the dollars follow from the tokens."""
     model = run.config.experiment.model
-    if model.name == "mock" or model.name.startswith("local:"):
+    if not is_remote(model.name):
         return
     prices = {key: value for key, value in model.options.items() if key.endswith("_price")}
     price = given_price(build(ModelOptions, "model.", prices), embedding=False)
@@ -150,7 +152,7 @@ def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
 
 
 def check_texts(run: Run, log: CellLog) -> Iterator[Finding]:
-    """The requests and contexts on show are the ones that the records name."""
+    """Each logged request and context matches the digest by which the records name it."""
     kept = {text.digest for text in run.texts(log.cell) if digest(text.body) == text.digest}
     named = [(each.call.request, each.call.where, "request") for each in log.of(Sent)]
     named += [(each.context, each.where, "context") for each in log.of(Rollout)]
@@ -158,7 +160,7 @@ def check_texts(run: Run, log: CellLog) -> Iterator[Finding]:
         if name not in kept:
             yield failed_at("REPLAY-1", f"the text of a {what} is altered or gone.", log, where)
     if log.of(Prediction) and log.cell.start not in kept:
-        yield failed("REPLAY-1", "the first state is not the one that run.json names.")
+        yield failed("REPLAY-1", "the method's first state is not the one that run.json names.")
 
 
 def check_models(run: Run) -> Iterator[Finding]:

@@ -38,16 +38,15 @@ def check_segments(run: Run) -> Iterator[Finding]:
     for cell in run.config.cells:
         folder = cell_folder(run.folder, cell)
         for number, path in enumerate(segments(folder)):
-            if path != segment_path(folder, number):
-                found = failed("COST-1", f"segment {number} of the journal is gone.")
-                yield attrs.evolve(found, cell=cell.id)
+            if path != (due := segment_path(folder, number)):
+                yield failed("COST-1", f"the journal's file {due.name} is missing.", cell=cell.id)
                 break
 
 
 def check_opening(run: Run, log: CellLog) -> Iterator[Finding]:
     """Each segment of a journal opens with what `run.json` said at the time."""
     if log.records and not isinstance(log.records[0], Began):
-        yield failed("REPLAY-1", "the journal does not open with its experiment.")
+        yield failed("REPLAY-1", "the journal lacks its first record, which has the settings.")
     for began in log.of(Began):
         yield from _edits(began.experiment, run.config.experiment)
         yield from _edits(began.cell.resumed_as(log.cell), log.cell)
@@ -56,7 +55,11 @@ def check_opening(run: Run, log: CellLog) -> Iterator[Finding]:
                 yield failed("SCORE-1", f"it was run on other {use} samples than run.json names.")
     for source in log.cell.warm_start.learned_from if log.cell.warm_start else ():
         if log.cell.feedback and not allows(log.cell.feedback, source.feedback):
-            yield failed("LABEL-2", f"its warm start had {source.feedback!r} feedback.")
+            message = (
+                f"it claims {log.cell.feedback!r} feedback, but starts from a state that was "
+                f"learned with {source.feedback!r}."
+            )
+            yield failed("LABEL-2", message)
 
 
 def _edits(logged: Experiment | Cell, claimed: Experiment | Cell) -> Iterator[Finding]:
@@ -69,7 +72,7 @@ def _edits(logged: Experiment | Cell, claimed: Experiment | Cell) -> Iterator[Fi
             was, now = (was.name, now.name) if was.name != now.name else (was, now)
         if dumps(was) != dumps(now):
             rule = next((rule for rule, names in _RULES.items() if name in names), "REPLAY-1")
-            message = f"its {name} is {dumps(was):.300}, but run.json says {dumps(now):.300}."
+            message = f"it ran with {name} {dumps(was):.300}, but run.json says {dumps(now):.300}."
             yield failed(rule, message)
 
 
@@ -80,22 +83,25 @@ def check_cells(run: Run) -> Iterator[Finding]:
     kept = {path.parent.name for path in run.folder.glob("cells/*/calls-*")}
     asked = set(run.config.current) - set(run.logs)
     for name in sorted((planned | kept | asked) - listed):
-        found = failed("BASE-1", "the cell was planned, but run.json does not list it as run.")
-        yield attrs.evolve(found, cell=name)
-    if len(run.logs) < len(run.config.cells) or not run.config.current:
-        yield failed("SCORE-1", "run.json lists a cell twice, or none as current.")
+        yield failed("BASE-1", "the cell was planned, but run.json leaves it out.", cell=name)
+    if len(run.logs) < len(run.config.cells):
+        yield failed("SCORE-1", "run.json lists a cell twice.")
+    if not run.config.current:
+        yield failed("SCORE-1", "run.json does not say which cells the last command asked for.")
     for name, log in run.logs.items():
         if log.cell.not_applicable or log.finished:
             continue
         made = sum(each.phase == "test" for each in log.of(Prediction))
         progress = f"{made} of {run.config.splits['test'].n} samples"
         if name not in run.config.current:
-            found = skipped("SCORE-1", f"An earlier cell ended after {progress}, with no score.")
+            message = f"An earlier cell ended after {progress}, with no score."
+            yield skipped("SCORE-1", message, cell=name)
         elif log.records:
-            found = failed("SCORE-1", f"the cell is unfinished, at {progress}. Resume the run.")
+            message = f"the cell is unfinished, at {progress}. Resume the run."
+            yield failed("SCORE-1", message, cell=name)
         else:
-            found = failed("BASE-1", "the cell has no journal: it never ran, or was deleted.")
-        yield attrs.evolve(found, cell=name)
+            message = "the cell has no journal: it never ran, or was deleted."
+            yield failed("BASE-1", message, cell=name)
 
 
 def check_baseline(config: Config) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ def check_order(
     cell: Cell, steps: Sequence[Step], samples: Samples, *, finished: bool
 ) -> Iterator[Finding]:
     passes = _Passes(cell, samples, fits=any(not step.task for step in steps))
-    yield from _strays(passes, steps)
+    yield from _unexpected(passes, steps)
     if finished:
         yield from _missing(passes, steps)
     yield from _sequence(passes, steps)
@@ -58,12 +58,12 @@ class _Passes:
         return *turn, window, step.index if isinstance(step, Update) else -1
 
 
-def _strays(passes: _Passes, steps: Sequence[Step]) -> Iterator[Finding]:
+def _unexpected(passes: _Passes, steps: Sequence[Step]) -> Iterator[Finding]:
     seen = set()
     for step in steps:
         key = type(step), step.phase, step.epoch, step.task
         if step.epoch not in passes.epochs(step.phase):
-            yield failed("FREEZE-1", "this cell makes no such pass.", step)
+            yield failed("FREEZE-1", "the cell's settings have no such phase or epoch.", step)
         elif isinstance(step, Update) and not passes.learns(step.phase):
             yield failed("FREEZE-1", "an update was made while the state was frozen.", step)
         elif step.task not in passes.order(step.phase, step.epoch):
@@ -97,7 +97,7 @@ def _sequence(passes: _Passes, steps: Sequence[Step]) -> Iterator[Finding]:
         if isinstance(step, Prediction):
             predicted.add(key)
         if step.index != place:
-            yield failed("ORDER-2", f"the shared order has this task at step {place + 1}.", step)
+            yield failed("ORDER-2", f"the seed's order has this task at step {place + 1}.", step)
         elif step.task and key not in predicted:
             yield failed("ORDER-1", "the update comes before the prediction.", step)
         elif last is not None and passes.turn(step) < passes.turn(last):

@@ -37,7 +37,7 @@ from acebench.verification.installed import (
 
 
 def replay_rules(cell: Cell) -> list[str]:
-    """A replayed method is given only what the protocol allows, so one replay speaks for these."""
+    """A replayed method is given only what the protocol allows, so one replay checks all these."""
     rules = ["ORDER-3", "MODEL-1", "LABEL-1", "LABEL-2", "COST-1", "REPLAY-1"]
     return [*rules, "FREEZE-1"] if cell.stateful else rules
 
@@ -58,7 +58,7 @@ def replay(installed: InstalledPlugins, log: CellLog, policy: Policy) -> Iterato
     cell = log.cell
     try:
         if not cell.repeatable:
-            raise Unavailable("the method does not repeat itself")
+            raise Unavailable("the method is marked not repeatable")
         plugin = installed.plugin("method", cell.method)
         outcome = _Replay(installed, log, plugin, policy).outcome()
     except Unavailable as reason:
@@ -86,7 +86,7 @@ def replay(installed: InstalledPlugins, log: CellLog, policy: Policy) -> Iterato
             message = "Replayed from the logged first state, which start() does not give here."
             yield skipped("REPLAY-1", message)
         else:
-            yield failed("REPLAY-1", "the first state is not the one that start() gives.")
+            yield failed("REPLAY-1", "the logged first state is not the one that start() gives.")
 
 
 @attrs.frozen
@@ -99,7 +99,7 @@ class _Replay:
     def outcome(self) -> _Outcome:
         cell, outcome = self.log.cell, self._once(Pool())
         if (outcome.fault or outcome.lacks) and WRITES in outcome.observed.refused:
-            # An honest log file does no harm there, and a cache that cells shared shows.
+            # In an empty folder, a mere log file passes, but a cache that cells shared does not.
             again = self._once(Pool(), empty_folder=True)
             return outcome if again.lacks or again.missed_a_file else again
         frozen = cell.setting == "offline" or not cell.learns or "transfer" in self._splits()
@@ -109,7 +109,8 @@ class _Replay:
         if self._once(ReversedPool()).fault is None:
             return outcome
         message = (
-            "its frozen recalls give other contexts when they are made in reverse.\n"
+            "recall() changes the method's memory: with learning turned off, it gives other\n"
+            "  contexts when the samples come in reverse order.\n"
             "  Change the memory only in update() or fit()."
         )
         return attrs.evolve(outcome, fault=failed("FREEZE-1", message))
@@ -127,7 +128,7 @@ class _Replay:
             observed = host.observed()
         unrecorded = set(observed.opened) - set(opened_splits(self.log))
         if unrecorded and self.log.cell.in_process is False and not outcome.fault:
-            message = f"the method opens the {min(unrecorded)} split's file, and is not marked."
+            message = f"the method opens the {min(unrecorded)} split's file, which is not logged."
             outcome = attrs.evolve(outcome, fault=failed("LABEL-2", message))
         return attrs.evolve(outcome, observed=observed)
 
@@ -193,12 +194,12 @@ class _Replaying(Journal):
         if isinstance(record, Saved):
             self.saved.append(record)
         elif not isinstance(record, Text):
-            raise Halt(Violation("REPLAY-1", "on replay, a step is made that the log lacks."))
+            raise Halt(Violation("REPLAY-1", "the replay makes a step that is not in the journal."))
 
 
 def _fault_in_what_is_left(run: Run, cell: Cell, journal: _Replaying) -> Finding | None:
     if journal.due:
-        return failed("REPLAY-1", "on replay, this step is not made.", journal.next_step())
+        return failed("REPLAY-1", "the replay never makes this logged step.", journal.next_step())
     folder, saved = cell_folder(run.folder, cell), journal.saved[-1]
     files = {Path("files", Path(name).name): text for name, text in saved.files.items()}
     for name, text in (files | {Path("context.txt"): saved.context or ""}).items():

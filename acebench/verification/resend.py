@@ -56,7 +56,7 @@ class Resend:
         if self.model is None:
             raise UsageError("--resend needs --model, and --base-url unless that is OpenAI's.")
         if self.count < MIN_GROUPS:
-            raise UsageError(f"--resend needs {MIN_GROUPS} or more to tell anything. Try 100.")
+            raise UsageError(f"--resend needs at least {MIN_GROUPS} predictions. Try 100.")
 
 
 @attrs.frozen(eq=False)
@@ -80,7 +80,7 @@ def resend(
         if own := [each for each in chosen if each.run is run]:
             with _harness(run, plugins, asked, meters, budget) as harness, blame("A plugin"):
                 fresh |= zip(own, _again(harness, journal, own), strict=True)
-    # A call that fails only now may speak of this server, and not of the log.
+    # A call that fails only now may be the fault of this server, and not of the log.
     scores = {k: v.score or 0.0 for k, v in fresh.items() if k.rollout.error or not v.error}
     if not scores:
         kinds = ", ".join(sorted({str(each.error) for each in fresh.values()}))

@@ -42,7 +42,7 @@ def test_a_slow_call_in_flight_is_waited_for(serve, stop):
         cost = json.loads(child.stdout.read())["cost"]
         assert "To go on: acebench run" in child.stderr.read()
     assert "1 call in flight" in said[0]
-    assert "A second Ctrl-C will not" in said[0]
+    assert "Ctrl-C again" in said[0]
     assert (child.returncode, cost["calls"], cost["calls_without_usage"]) == (3, 2, 0)
 
 

@@ -171,7 +171,7 @@ def test_prompts_that_are_cut_in_silence_are_warned_of_and_noted(serve, caplog, 
     assert caplog.text.count("OLLAMA_CONTEXT_LENGTH") == warned
     notes = [each for each in summary.notes if each.kind == "cut-prompts"]
     assert [each.cells for each in notes] == [(summary.results[1].cell,)] * warned
-    assert all("About 7 prompts" in each.text for each in notes)
+    assert all("about 7 prompts" in each.text for each in notes)
 
 
 def test_a_plugin_may_import_httpx_while_other_cells_make_calls(serve, monkeypatch):
@@ -267,7 +267,7 @@ def test_calls_without_usage_still_use_up_a_cap_on_cost(serve):
     usages = iter([None, ONE_TOKEN])
     server = serve(lambda _: completion({"content": "yes"}, usage=next(usages, None)))
     for _ in ("run", "resume"):
-        summary = stopped(Stopped, "dearest", server, concurrency=1, max_cost=6, set=DOLLAR_A_CALL)
+        summary = stopped(Stopped, "highest", server, concurrency=1, max_cost=6, set=DOLLAR_A_CALL)
         assert (len(server.requests), summary.cost.calls_without_usage) == (6, 5)
 
 

@@ -18,6 +18,11 @@ _WAYS = """Ways to get {a}:
   to test wiring    {flag} mock"""
 
 
+def is_remote(name: str) -> bool:
+    """Whether the model is on a server, and not in this process."""
+    return name != "mock" and not name.startswith("local:")
+
+
 def connect(
     name: str, options: ModelOptions, *, base_url: str | None = None, embedding: bool = False
 ) -> Backend:

@@ -3,7 +3,7 @@
 import attrs
 
 from acebench.errors import UsageError
-from acebench.models.backends import connect
+from acebench.models.backends import connect, is_remote
 from acebench.models.backends.openai.endpoint import Endpoint, without_secrets
 from acebench.models.backends.openai.prices import given_price, listed_price
 from acebench.models.request import FREE_OPTIONS, Backend, ModelOptions
@@ -35,8 +35,7 @@ class Models:
     @property
     def host(self) -> str | None:
         """The rest of a URL may hold a key, and a local server's port changes between starts."""
-        in_process = self.name == "mock" or self.name.startswith("local:")
-        return None if in_process else Endpoint(self.base_url, {}).host
+        return Endpoint(self.base_url, {}).host if is_remote(self.name) else None
 
     def dollars(self, usage: Usage) -> float | None:
         """What one such call to the main model would cost, if that can be known beforehand."""
@@ -64,7 +63,7 @@ class Models:
                     f", or give dollars a million tokens: {_PRICES[via]}" if via in _PRICES else ""
                 )
                 raise UsageError(
-                    f"--max-cost cannot be held: the {via} has no known price. "
+                    f"--max-cost cannot be enforced: the {via} has no known price. "
                     f"Use --max-calls{remedy}."
                 )
         return found
