@@ -10,10 +10,10 @@ from acebench.text import folded
 
 
 class StoredSplits:
-    """Each split is read once, and each order worked out once."""
+    """Each order is worked out once."""
 
     def __init__(self, run: Run) -> None:
-        self.samples = functools.cache(run.samples)
+        self.samples = run.samples
         self.order = functools.cache(self._order)
         self._fresh = functools.cache(self._first_meetings)
 

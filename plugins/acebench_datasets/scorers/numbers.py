@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import attrs
 
-from acebench_datasets.scorers.numerals import NUMBER, as_number, plain, value_of
+from acebench_datasets.scorers.numerals import NUMBER, WHOLE_NUMBER, as_number, plain, value_of
 from acebench_datasets.scorers.prose import MAYBE, opening
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import exact
@@ -92,6 +92,8 @@ def number(reply: str, label: str, question: str = "") -> bool:
     wanted = as_number(label)
     if wanted is None:
         return exact(reply, label)
+    if WHOLE_NUMBER.fullmatch(reply):
+        return int(reply) == wanted
     if not re.search(r"\d", reply):
         reply = _IN_WORDS.sub(lambda word: str(_WORDS.index(word[1].lower())), reply)
     statement = final_statement(reply, A_NUMBER)

@@ -11,6 +11,8 @@ _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1
 NUMBER = re.compile(
     rf"(?<![A-Za-z\d_.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)"
 )
+# The commonest label and answer. It needs no rewriting, which is most of the cost of scoring.
+WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
 _LONGEST_LABEL = 1_000
 _VULGAR = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅛": "1/8"}
 _ARGUMENT = r"(?:\{([^{}]*)\}|(\d))"
@@ -51,6 +53,8 @@ def value_of(match: re.Match[str]) -> Fraction | None:
 def as_number(label: str) -> Fraction | None:
     """The value of a label that is one number, or a worked solution that ends in `#### NUMBER`."""
     final = label.rpartition("#### ")[2]
+    if WHOLE_NUMBER.fullmatch(final):
+        return Fraction(int(final))
     if len(final) > _LONGEST_LABEL:
         return None
     match = NUMBER.fullmatch(plain(final).removesuffix("%").strip())
