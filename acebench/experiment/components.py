@@ -119,4 +119,5 @@ def _component(
     values = (version_in(begun, plugin) if begun else {}) | values
     built = plugin.build(values)
     options = plain(all_values(plugin.factory, scope, values))
-    return built, Component(name=plugin.name, options=options, code=plugin.class_digest(values))
+    code = plugin.class_digest(values, begun.code if begun else "")
+    return built, Component(name=plugin.name, options=options, code=code)

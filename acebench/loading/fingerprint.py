@@ -70,12 +70,17 @@ def files_digest(files: list[Path]) -> str:
     return digest(repr([each.read_bytes().splitlines() for each in files]))
 
 
-def definition_digest(factory: Any) -> str:
-    """Of a class or function, and the constants and definitions of its module that it names."""
+def definition_digest(factory: Any, *, portable: bool = True) -> str:
+    """Of a class or function, and the constants and definitions of its module that it names.
+
+    If it is not `portable`, it also covers what newer Pythons add, as release 0.1.0's did.
+    """
     parts, queue = [], [factory]
     for each in queue:  # it grows as it is read
         parts.append(_text(each) if inspect.isfunction(each) else each.__qualname__)
         for name, value in _uses(each):
+            if portable and name in _ONLY_IN_NEWER_PYTHONS:
+                continue
             value = value.fget if isinstance(value, property) else value
             if isinstance(value, classmethod) or (callable(value) and not inspect.isclass(value)):
                 value = getattr(value, "__wrapped__", value)  # what a decorator hides
@@ -130,7 +135,6 @@ def _uses(definition: Any) -> list[tuple[str, Any]]:
     if inspect.isclass(definition):
         members = vars(definition).items()
         own = [(k, v) for k, v in members if not k.startswith("__") or inspect.isfunction(v)]
-        own = [(k, v) for k, v in own if k not in _ONLY_IN_NEWER_PYTHONS]
         return own + [("", base) for base in definition.__bases__]
     known = definition.__globals__
     names = dict.fromkeys(name for code in _codes(definition.__code__) for name in code.co_names)

@@ -76,12 +76,16 @@ class Plugin:
             built.use_scorer(self.scorer.build({}))
         return built
 
-    def class_digest(self, values: Mapping[str, Any]) -> str:
+    def class_digest(self, values: Mapping[str, Any], recorded: str = "") -> str:
         """Of an agent or dataset: not of its whole file, which may hold a method being edited.
 
         An agent's prompt files are part of it (AGENT-1). A dataset's files show in its samples.
+        If a run has `recorded` the digest that release 0.1.0 gave this code, that one is kept.
         """
-        code = "" if self.first_party else fingerprint.definition_digest(self.factory)
+        code = ""
+        if not self.first_party:
+            old = fingerprint.definition_digest(self.factory, portable=False)
+            code = old if recorded.startswith(old) else fingerprint.definition_digest(self.factory)
         code += self.scorer.class_digest({}) if self.scorer else ""
         options = all_values(self.factory, f"{self.kind}.", values).values()
         files = [each for each in options if isinstance(each, Path) and each.is_file()]

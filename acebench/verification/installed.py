@@ -93,7 +93,7 @@ def build_as_in_run(plugin: Plugin, part: Component, guard: Guard) -> tuple[Any,
     """An agent or a dataset, and the digest of its code."""
     given = _given_options(plugin, part)
     try:
-        return plugin.build(given), plugin.class_digest(given)
+        return plugin.build(given), plugin.class_digest(given, part.code)
     except TROUBLE:
         unfit = f"the {plugin.kind} here does not take the run's options"
         raise Unavailable(refusal(plugin, guard.refused) or unfit) from None

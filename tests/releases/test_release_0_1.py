@@ -120,3 +120,21 @@ def test_a_script_written_against_the_release_still_works():
         *("check True", "True 3 False", "baseline None", "keeper label", "keeper none"),
         *("verify True", "compare True"),
     ]
+
+
+def test_a_dataset_that_was_digested_under_a_newer_python_is_not_taken_for_edited(monkeypatch):
+    """There attrs adds `__replace__` to a class, and 0.1.0 took that for the plugin's own code."""
+    source = Path(toys.FILE).read_text()
+    newer = source.replace("    def load(", "    def __replace__(self): ...\n\n    def load(")
+    Path("newer.py").write_text(newer)
+    options = {"dataset": "items", "plugin": "newer.py", "model": "mock", "limit": 2}
+
+    def dataset_code(out):
+        acebench.run("icl", out=out, **options)
+        return json.loads(Path(out, "run.json").read_text())["experiment"]["dataset"]["code"]
+
+    with monkeypatch.context() as as_in_0_1:
+        as_in_0_1.setattr("acebench.loading.fingerprint._ONLY_IN_NEWER_PYTHONS", ())
+        recorded = dataset_code("old")
+    assert dataset_code("old") == recorded != dataset_code("new")
+    assert acebench.verify("old", plugin="newer.py", strict=True).ok
