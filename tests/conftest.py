@@ -6,14 +6,14 @@ import os
 import signal
 import sys
 import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from acebench.execution.process import Processes
-from loopback import Server
+from loopback import Loopback, Server
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each import of numpy starts idle threads
@@ -157,7 +157,7 @@ def mirror(tmp_path, monkeypatch):
             pass
 
     def start(folder):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Files, directory=folder))
+        server = Loopback(functools.partial(Files, directory=folder))
         server.url, server.paths = f"http://127.0.0.1:{server.server_port}", []
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("ACEBENCH_DATA", server.url)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import zstandard
 
 import acebench
 import toys
@@ -67,6 +68,16 @@ def spoil(path, damage, share):
     path.write_bytes(damage(data, int(len(data) * share)))
 
 
+def flip_inside_a_block(path, share):
+    """A flip in a block's length can read as a file that is cut short, and so as no damage."""
+    data = path.read_bytes()
+    at = int(len(data) * share)
+    header = zstandard.frame_header_size(data)
+    while header + 3 <= at:
+        header += 3 + (int.from_bytes(data[header : header + 3], "little") >> 3)
+    path.write_bytes(flip(data, at if at < header else header + 3))
+
+
 def test_zeros_after_a_power_cut_are_dropped_and_only_their_calls_are_paid_again(server, caplog):
     whole = run(server)
     expected, paid = toys.outcome(whole), len(server.requests)
@@ -81,7 +92,7 @@ def test_zeros_after_a_power_cut_are_dropped_and_only_their_calls_are_paid_again
 
 def test_a_flipped_bit_is_named_by_every_command_and_costs_no_call(server, cli):
     run(server)
-    spoil(journal(), flip, 0.5)
+    flip_inside_a_block(journal(), 0.5)
     server.requests.clear()
     with pytest.raises(acebench.UsageError, match=r"calls-0000.* is damaged .*--drop-damaged"):
         run(server)
@@ -95,7 +106,7 @@ def test_a_flipped_bit_is_named_by_every_command_and_costs_no_call(server, cli):
 def test_dropping_damage_keeps_the_bytes_and_the_calls_before_it(server):
     whole = run(server)
     expected, paid = toys.outcome(whole), len(server.requests)
-    spoil(journal(), flip, 0.8)
+    flip_inside_a_block(journal(), 0.8)
     spoiled = journal().read_bytes()
     assert toys.outcome(run(server, drop_damaged=True)) == expected
     assert 0 < len(server.requests) - paid < whole.results[1].cost.calls / 2

@@ -176,7 +176,7 @@ def test_resending_tells_forged_replies_from_real_ones(server, serve, cli):
     ("flags", "said"),
     [
         (["--resend=50"], "needs --model"),
-        (["--resend=2", "--model=mock"], "6 or more"),
+        (["--resend=2", "--model=mock"], "at least 6"),
         (["--model=mock"], "only for --resend"),
     ],
 )

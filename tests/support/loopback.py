@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 
 @dataclass
@@ -37,14 +38,25 @@ def text_of(request):
     return "\n".join(message["content"] or "" for message in request["messages"])
 
 
-class Server(ThreadingHTTPServer):
+class Loopback(ThreadingHTTPServer):
+    """`HTTPServer` looks up its own host's name, which can stall on macOS."""
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+
+    def server_bind(self):
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
+
+
+class Server(Loopback):
     """`reply(request)` gives a completion's text or its message, a list of vectors, or a `Raw`."""
 
     daemon_threads = True
     request_queue_size = 512
 
     def __init__(self, reply):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(Handler)
         self.reply = reply
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests, self.headers, self.paths = [], [], []
