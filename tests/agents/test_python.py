@@ -19,7 +19,7 @@ from acebench.runlog.records import Rollout
 from acebench_agents.direct import Direct
 from acebench_agents.python import LAST_TURN, Python
 from acebench_agents.python.sandbox import CRASHED, NO_OUTPUT, TOO_BIG, TOO_SLOW
-from manual import blocks
+from manual import saved_as
 from tamperings import forged, scored
 
 TASK = acebench.Task(id="t", input="6*7?", instructions="Multiply.")
@@ -310,7 +310,7 @@ def test_the_agent_passes_its_check(cli):
 def test_the_manuals_workspace_is_opened_for_each_attempt_and_never_by_verify(cli, tmp_path):
     noting = f"open({str(tmp_path / 'opened')!r}, 'a').write('x')\n        return contextlib"
     Path("mine.py").write_text(
-        blocks("docs/python.md", "python")[0].replace("return contextlib", noting)
+        saved_as("docs/guide/plugins.md", "counting.py").replace("return contextlib", noting)
     )
     command = "run --method baseline --agent counting --model mock --limit 3 --out run"
     assert cli(*command.split(), "--plugin", "mine.py").exit_code == 0

@@ -1,7 +1,6 @@
-"""The method author's path: `acebench new`, CONTRIBUTING.md and docs/plugins.md."""
+"""The method author's path: `acebench new`, and CONTRIBUTING.md."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 
 import acebench
 from manual import ROOT, blocks
@@ -41,19 +39,11 @@ def test_a_new_stateful_package_passes_its_own_test_runs_and_verifies(cli, monke
     assert [len(p.read_text().splitlines()) for p in Path().glob("run/*/wr*/context.txt")] == [2, 2]
 
 
-def test_a_new_package_requires_a_version_of_acebench_that_this_one_meets(cli):
+def test_no_package_makes_pip_fetch_acebench_from_an_index(cli):
     cli("new", "mine")
-    needs = tomllib.loads(Path("mine/pyproject.toml").read_text())["project"]["dependencies"]
-    (ours,) = (each for each in map(Requirement, needs) if each.name == "acebench")
-    assert "0.1.0" not in ours.specifier
-    assert (
-        tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"] in ours.specifier
-    )
-
-
-def test_the_example_package_does_not_make_pip_fetch_acebench_from_an_index():
-    project = tomllib.loads((ROOT / "plugins/example/pyproject.toml").read_text())["project"]
-    assert not any("acebench" in each for each in project["dependencies"])
+    for folder in (Path("mine"), ROOT / "plugins/example"):
+        needs = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]
+        assert not any("acebench" in each for each in needs)
 
 
 @pytest.mark.parametrize(
@@ -68,16 +58,6 @@ def test_a_name_that_would_not_work_is_refused_and_nothing_is_written(cli, name,
 
 
 @pytest.mark.slow
-def test_the_examples_in_the_plugin_reference_pass_the_checks_run_and_verify(cli):
-    Path("mine.py").write_text("\n\n".join(blocks("docs/plugins.md", "python")))
-    (commands,) = blocks("docs/plugins.md", "sh")
-    for command in commands.splitlines():
-        result = cli(*shlex.split(command)[1:])
-        assert result.exit_code == 0, result.output
-    assert result.stdout.endswith("runs/a is verified.\n")
-
-
-@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
 def test_the_commands_in_contributing_end_in_an_admitted_entry(serve):
     for name in ("acebench", "plugins"):
@@ -87,7 +67,7 @@ def test_the_commands_in_contributing_end_in_an_admitted_entry(serve):
     given = {
         "MODEL": "m",
         "SUITE": "quick",
-        "BASE_URL": serve(lambda request: "maple").url,
+        "OPENAI_BASE_URL": serve(lambda request: "maple").url,
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
         # The new environment borrows this one's libraries, which would take minutes to install.
         "PYTHONPATH": sysconfig.get_path("purelib"),

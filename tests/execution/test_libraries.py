@@ -14,7 +14,7 @@ import acebench
 import toys
 import written
 from loopback import text_of, tool_call
-from manual import blocks
+from manual import saved_as
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +34,7 @@ def scripted(request):
 @pytest.fixture(params=["mem0", "textgrad"])
 def library(request, needs):
     needs(request.param)
-    Path("tg.py").write_text(blocks("docs/libraries.md", "python")[0])
+    Path("tg.py").write_text(saved_as("docs/guide/library.md", "tg.py"))
     return request.param
 
 

@@ -134,7 +134,7 @@ def test_the_how_to_page_and_a_method_from_a_cell_run_in_a_jupyter_kernel(needs)
     import nbformat
 
     own = "acebench.run(Lessons, model='mock', limit=3, out='own').finished"
-    sources = [*blocks("docs/notebooks.md", "python"), blocks("README.md", "python")[0], own]
+    sources = [*blocks("docs/guide/notebook.md", "python"), blocks("README.md", "python")[0], own]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
     nbclient.NotebookClient(notebook, timeout=120).execute()
     shown = [
