@@ -7,7 +7,8 @@ from acebench.canonical import digest
 
 SHORT = 200  # characters; such a text is stored whole, however full the page is
 _LONG_LINE = 120
-_CLAUSES = re.compile(r"(?<=[.,:;] )")
+# A bullet's text is then one entry, whether it follows an id or a dash, or is quoted in a reply.
+_CLAUSES = re.compile(r"""(?<=[-.,:;\]] )|(?<=: ")|(?="[,}\]])""")
 _EDIT_CHARS = 4  # about what one edit adds to the page
 
 
