@@ -75,7 +75,7 @@ def test_hosted_ci_runs_the_readmes_test_command():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_main_job_outside_the_checkout(source):
+def test_an_installed_copy_runs_the_main_job_and_a_suite_outside_the_checkout(source):
     def pip(*words):
         subprocess.run([sys.executable, "-m", "pip", *words, "-q", "--no-deps"], check=True)
 
@@ -87,7 +87,8 @@ def test_an_installed_copy_runs_the_main_job_outside_the_checkout(source):
     job = (
         "import acebench, acebench_methods; print(acebench.__file__, acebench_methods.__file__);"
         "acebench.run(['retrieval', 'ace'], model='mock', limit=4, out='run');"
-        "assert acebench.verify('run').ok"
+        "assert acebench.verify('run').ok;"
+        "acebench.run('retrieval', suite='quick', model='mock', out='quick')"
     )
     environment = os.environ | {"PYTHONPATH": os.path.abspath("site")}
     printed = subprocess.check_output([sys.executable, "-c", job], env=environment, text=True)

@@ -85,7 +85,8 @@ def _flag(name: str, help: str) -> Callable[[Command], Command]:
     "--feedback",
     metavar="LEVEL,...",
     help="What a method is told after each sample: label (gold answer and score), verdict (score "
-    "only) or none. Each level is run separately. [default: label,none]",
+    "only) or none. Each level is run separately. Results without both label and none are marked "
+    "partial. [default: label,none]",
 )
 @click.option(
     "--seeds",

@@ -20,7 +20,10 @@ import click
 @click.option("--list", "listed", is_flag=True, help="Print one line for each step.")
 @click.option("--lost", is_flag=True, help="List only the steps at which the baseline did better.")
 @click.option(
-    "--context", is_flag=True, help="Print the whole final context, or with --step that step's."
+    "--context",
+    is_flag=True,
+    help="Print what the method saved at the end: its files, or else its state. With --step, "
+    "print the context that the agent got at that step.",
 )
 @click.option(
     "--follow",

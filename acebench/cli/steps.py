@@ -67,7 +67,7 @@ def step_lines(
     earlier = steps[number - 2].prediction.context if number > 1 else ""
     yield from _context_diff(run, log, earlier, made.context)
     if step.update and number < len(steps):
-        yield _rule("Changes after this step")
+        yield _rule("Changes in the context of the next step")
         yield from _context_diff(run, log, made.context, steps[number].prediction.context)
     yield from _exchanges(run, log, step.calls)
 

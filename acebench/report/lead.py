@@ -137,7 +137,7 @@ def _lost(rows: Sequence[Result], name: str) -> Iterator[tuple[str, str]]:
 
 
 def _opening(feedback: str | None, name: str, score: float | None, rivals: int) -> str:
-    rank = f", the top score of {rivals}" * (rivals > 1)
+    rank = f", the highest of {rivals} methods" * (rivals > 1)
     return f"{_LEVELS[str(feedback)]}, {name} scored {percent(score)}{rank}."
 
 

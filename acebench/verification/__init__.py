@@ -145,7 +145,10 @@ def _derived_files(run: Run, summary: Summary) -> Iterator[Finding]:
     yield from to_first_failure(derived_files.check_results(run, summary))
     for row in summary.results:
         if "partial" in row.marks and "superseded" not in row.marks:
-            message = f"{row.label} lacks a baseline, or a result at `label` or at `none`."
+            message = (
+                f"{row.label} needs results at both `label` and `none`, and a finished baseline. "
+                "Repeat the run with --feedback label,none."
+            )
             yield Finding(status="partial", rule="BASE-1", message=message)
 
 

@@ -73,7 +73,8 @@ def test_it_opens_with_the_winner_and_finds_the_samples_that_were_lost(cli, serv
     text = cli("show", "run", "--step", listed[0]).stdout
     assert re.search(rf"The baseline, at its step \d+: score 1 -+\n{lost[0]['label']}\n", text)
     assert re.search(
-        rf"Changes after this step -+\n(.*\n)+\+- For \w+, answer {lost[0]['label']}", text
+        rf"Changes in the context of the next step -+\n(.*\n)+\+- For \w+, answer {lost[0]['label']}",
+        text,
     )
 
 

@@ -381,6 +381,22 @@ def test_hidden_columns_reach_the_sample_and_never_the_prompt():
         Files(path=path, hidden="tests").load("test")
 
 
+@pytest.mark.parametrize(
+    ("labels", "options", "is_suggested"),
+    [
+        ("ash oak ash oak", {}, True),
+        ("ash oak elm fir", {}, False),
+        ("1 2 1 2", {}, False),
+        ("ash oak ash oak", {"classes": True}, False),
+        ("ash oak ash oak", {"instructions": "Say ash or oak."}, False),
+    ],
+)
+def test_listing_the_classes_is_suggested_where_few_labels_repeat(labels, options, is_suggested):
+    path = jsonl(*({"input": f"Tree {n}?", "label": x} for n, x in enumerate(labels.split())))
+    said = " ".join(Files(path=path, **options).how_read("test"))
+    assert ("dataset.classes=true" in said) == is_suggested
+
+
 def test_a_dry_run_shows_the_prompt_that_the_run_then_sends(cli, serve):
     server = serve(lambda request: "2")
     path = jsonl(

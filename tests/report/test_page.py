@@ -83,7 +83,7 @@ def test_the_page_opens_with_the_winner_in_the_jsons_figures_and_then_the_warnin
     low, high = (f"{100 * end:+.1f}" for end in best["gain_interval"])
     baseline = data["results"][0]
     assert (
-        f"With labels, ace rounds=1 scored {best['mean']:.1%}, the top score of 2. "
+        f"With labels, ace rounds=1 scored {best['mean']:.1%}, the highest of 2 methods. "
         f"The baseline scored {baseline['score']:.1%}, "
         f"so the gain is {100 * best['mean_gain']:+.1f} points "
         f"(95% interval {low} to {high})."

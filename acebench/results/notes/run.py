@@ -24,7 +24,7 @@ _UNCREDITED_SHARE = 0.2  # of the samples. Wrong reasoning may also pass the lab
 
 _MARKS = {
     "partial": "Partial (BASE-1): {cells}. A complete result needs a finished baseline, and the "
-    "method at both feedback levels, label and none.",
+    "method at both feedback levels. To add a level, repeat the run with --feedback label,none.",
     "superseded": "Superseded: {cells}. The method was edited or restarted since, and newer cells "
     "replace these.",
     NOT_REPEATABLE: "Not repeatable: {cells}. Given the same model replies, the method acts "
@@ -195,7 +195,8 @@ class RunNotes(NoteWriter):
             "cut-off",
             lambda row: row.cost.cut_off,
             ("reply was", "replies were"),
-            "{count} cut off at the token limit in {cells}. Raise model.max_tokens.",
+            "{count} cut off at the token limit in {cells}. Raise model.max_tokens, in a new "
+            "--out.",
         )
         yield from self.count_note(
             "unusable",

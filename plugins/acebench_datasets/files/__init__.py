@@ -10,7 +10,7 @@ import attrs
 import acebench
 from acebench_datasets.files import labels, layout, names, version_1
 from acebench_datasets.files.caveats import caveats
-from acebench_datasets.files.choosing import Choice, choose_scorer
+from acebench_datasets.files.choosing import Choice, choose_scorer, look_like_classes
 from acebench_datasets.files.records import Contents, read_contents
 from acebench_datasets.files.splits import Reader, local_files
 from acebench_datasets.scorers import SCORERS
@@ -87,10 +87,15 @@ class Files:
     def how_read(self, split: str) -> list[str]:
         if self.version == 1:
             return [f"Scorer: {self._choice.scorer}, as release 0.1.0 read and scored files."]
-        return [
-            f"Scorer: {self._choice.scorer}, because {self._choice.because}.",
-            str(self._contents(split).layout),
-        ]
+        contents, choice = self._contents(split), self._choice
+        said = [f"Scorer: {choice.scorer}, because {choice.because}.", str(contents.layout)]
+        is_told = self.classes or self.instructions or contents.layout.system
+        if choice.scorer == "exact" and not is_told and look_like_classes(contents):
+            said.append(
+                "The labels look like classes. To list them in the prompt, add "
+                "--set dataset.classes=true."
+            )
+        return said
 
     def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
         """Of a split that has been loaded."""

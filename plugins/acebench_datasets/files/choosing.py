@@ -20,6 +20,7 @@ T = TypeVar("T")
 _ANSWER_LISTS = re.compile(r"answer|alias|ideal|target|gold|truth|reference")
 _LATEX = re.compile(r"\\[a-zA-Z]|\^|\$.+\$|\d[a-z] ?[-+] ?\w|\b[a-z] ?\+ ?\d")
 _PADDED = re.compile(r"0\d+")
+_FEW_CLASSES = 100
 _ENOUGH = 2_000  # labels to judge by
 
 
@@ -44,6 +45,12 @@ def choose_scorer(contents: Contents, decimal: decimals.Mark | None, *, classes:
         "is right. If a reply must name them all, use --set dataset.scorer=set."
     )
     return attrs.evolve(choice, warning=f"{choice.warning} {warning}".strip())
+
+
+def look_like_classes(contents: Contents) -> bool:
+    """Each label is used twice on average, and the rows do not offer options of their own."""
+    labels = [each.labels[0] for each in contents.records if each.labels]
+    return not contents.has_options and 1 < len(set(labels)) <= min(len(labels) / 2, _FEW_CLASSES)
 
 
 def _by_labels(contents: Contents, decimal: decimals.Mark | None, *, classes: bool) -> Choice:
