@@ -72,10 +72,8 @@ def test_it_opens_with_the_winner_and_finds_the_samples_that_were_lost(cli, serv
     assert listed == [str(step["step"]) for step in lost] and len(lost) == row.measures.lost > 0
     text = cli("show", "run", "--step", listed[0]).stdout
     assert re.search(rf"The baseline, at its step \d+: score 1 -+\n{lost[0]['label']}\n", text)
-    assert re.search(
-        rf"Changes in the context of the next step -+\n(.*\n)+\+- For \w+, answer {lost[0]['label']}",
-        text,
-    )
+    added = rf"\+- For \w+, answer {lost[0]['label']}"
+    assert re.search(rf"Changes in the context of the next step -+\n(.*\n)+{added}", text)
 
 
 def test_a_context_is_printed_bare_as_it_ended_or_at_a_step(cli):
