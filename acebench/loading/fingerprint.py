@@ -6,6 +6,7 @@ import inspect
 import os
 import re
 import sys
+import threading
 import types
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,6 +26,8 @@ _UNEDITED_SINCE_0_1 = {
     "527a686ec799b05f",  # fixed
     "7bd2e510030affd3",  # gepa and mipro
 }
+# Before Python 3.11.8, two threads inside ast.parse can raise SystemError.
+_PARSING = threading.Lock()
 
 
 def code_digest(factory: Any) -> str:
@@ -59,7 +62,7 @@ def first_party_digest(factory: Any) -> str:
 def _imported_from(package: str, source: bytes) -> list[str]:
     """The package's own modules that the source imports."""
     paths = []
-    for node in ast.walk(ast.parse(source)):
+    for node in _nodes(source):
         if isinstance(node, ast.Import | ast.ImportFrom):
             within = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             paths += [f"{within}{each.name}".split(".") for each in node.names]
@@ -119,7 +122,7 @@ def package_files(top: Path) -> list[Path]:
 def names_in(source: bytes) -> Iterator[str]:
     """The top-level modules that it imports, and the text files that it names."""
     with contextlib.suppress(SyntaxError, ValueError):  # importing it will say what is wrong
-        for node in ast.walk(ast.parse(source)):
+        for node in _nodes(source):
             match node:
                 case ast.Import(names=aliases):
                     yield from (alias.name.partition(".")[0] for alias in aliases)
@@ -129,6 +132,11 @@ def names_in(source: bytes) -> Iterator[str]:
                     text
                 ):
                     yield text
+
+
+def _nodes(source: bytes) -> Iterator[ast.AST]:
+    with _PARSING:
+        return ast.walk(ast.parse(source))
 
 
 def _uses(definition: Any) -> list[tuple[str, Any]]:
