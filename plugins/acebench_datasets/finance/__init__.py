@@ -14,7 +14,7 @@ from acebench_datasets.shared.rows import Row, as_samples, read_rows
 from acebench_datasets.shared.splits import require_split
 from acebench_datasets.shared.table import read_text
 
-_SOURCE = "eval/finance/data in https://github.com/ace-agent/ace"
+_SOURCE = "finance/data in https://github.com/ace-agent/ace"
 _FINER = {
     "train": "finer_train_batched_1000_samples.jsonl",
     "dev": "finer_val_batched_500_samples.jsonl",
@@ -29,14 +29,14 @@ _PUBLISHED = Source(
     name="finance",
     repository="ace-agent/ace",
     commit="ba78d343bf8cbe52f284da339a329a609565426a",
-    folder="eval/finance/data",
+    folder="finance/data",
     checksums={
-        _FINER["train"]: None,
-        _FINER["dev"]: "80ef2f057221f0ea963561957dd9ad36fb1a16419d88fc459495198d5e0c795e",
-        _FINER["test"]: "f6a13de6f55edf2c0cd850dea0d65f1834fa0c49ffcd97de48b2a709bf0bab85",
-        _FORMULA["train"]: "aea676feb2354462ba22d3c2c73a18b780e1193b05597beaeb0250ae9021b482",
-        _FORMULA["dev"]: "09948f7f24af5f2331f69a047ef086649873756cbf8626d19d23029346e98933",
-        _FORMULA["test"]: "079919e9631e50ba0489d2be1221ecf59952a9230ff91c5325c27b37ed99e342",
+        _FINER["train"]: "d28a2daa45bdcd1336d3848083bde953ee55cc87",
+        _FINER["dev"]: "0cefef0eb7221fa8621b60c1442bcf7f8110519a",
+        _FINER["test"]: "463adb0831f2f0ed825cb61ae022afc584d980c2",
+        _FORMULA["train"]: "3b58ec1cb68d3a20144642bf5fb013ce000602d3",
+        _FORMULA["dev"]: "a3b8d1939a6ab2b21382bdedf8c2816468ee0a13",
+        _FORMULA["test"]: "253fdd4e867dff9aa19eb69554f6b5913511ad20",
     },
 )
 _FINER_ROW = re.compile(r"(.*?)\n(1\. .*)", re.S)

@@ -65,9 +65,9 @@ class Symptoms(_Classes):
         commit="95175f70c758dd1145b395edfe8b67e6f9d80fbd",
         folder="reference_examples/text_classification/data/symptom_diagnosis",
         checksums={
-            "train.jsonl": "b41e494b40bf971a1eadd79ed4dda527640916abe0a2dc94e047e13ef293ee4c",
-            "val.jsonl": "f6ad74bea9fb59f4a3abf930668042c33fbb7519bc9e2568a9758c2a0b1277e8",
-            "test.jsonl": "6a6b224665715f40d42a46eed82498698d39fa7689241eaae2cc2276e444671d",
+            "train.jsonl": "1e41fed548ba5bb76220260eed0e0f6d93d30e6d",
+            "val.jsonl": "e85fc0660a74405af7301cd8c9e1dbe0e93f51b8",
+            "test.jsonl": "ecb94153e9eec31818f92352d5b84374390ec2c0",
         },
     )
     files = {"train": "train.jsonl", "dev": "val.jsonl", "test": "test.jsonl"}
@@ -89,8 +89,8 @@ class Banking77(_Classes):
         commit="57ec275d8078af65b7731c2a98be812d844a6d6b",
         folder="banking_data",
         checksums={
-            "train.csv": "b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b",
-            "test.csv": "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d",
+            "train.csv": "98e2543cf482d0dca7bfb175ebe35d98efad95be",
+            "test.csv": "799687a8367359432985b8b13d85a2baf73f92dd",
         },
     )
     files = {"train": "train.csv", "dev": "train.csv", "test": "test.csv"}

@@ -24,7 +24,7 @@ _SOURCE = Source(
     repository="princeton-nlp/tree-of-thought-llm",
     commit="ab400345c5ea39d28ea6d7d3be0e417b11113c87",
     folder="src/tot/data/24",
-    checksums={_FILE: "b9f12b3e36d987a3c714c4cef17d89a137d7c59da26532fcfb93b4821d8111b5"},
+    checksums={_FILE: "74f1292615c433a1f656dc6999687984e10af0cb"},
 )
 _RANKS = {
     "train": {*range(1, 801), *range(1001, 1363)},

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import re
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -22,14 +23,14 @@ logger = logging.getLogger("acebench")
 class Source:
     """A folder of a GitHub repository at one commit. In a mirror or the cache, it is `name`.
 
-    `checksums` has each file's SHA-256, or None where the commit alone pins it.
+    `checksums` has each file's blob id, as `git ls-tree` lists it for that commit.
     """
 
     name: str
     repository: str
     commit: str
     folder: str
-    checksums: Mapping[str, str | None]
+    checksums: Mapping[str, str]
 
     def fetch(self, file: str) -> Path:
         """The checked file. Once it is on this machine, this only reads."""
@@ -57,25 +58,21 @@ class Source:
     def _cached(self, file: str) -> Path:
         import pooch  # type: ignore[import-untyped]
 
-        cache = Path(pooch.os_cache("acebench"))
-        if (mirror := _mirror()) and self.checksums[file] is None:
-            # This copy has no checksum, so it must not be taken for the published one.
-            cache = cache / "mirrors" / hashlib.sha256(mirror.encode()).hexdigest()[:16]
-        return cache / self.name / file
+        return Path(pooch.os_cache("acebench"), self.name, file)
 
     def _problem(self, file: str, path: Path) -> str | None:
         if not os.path.isfile(path):
             return "is missing"
         try:
-            found = hashlib.sha256(path.read_bytes()).hexdigest()
+            found = blob_id(path.read_bytes())
         except OSError as error:
             return f"cannot be read ({error.strerror})"
-        if self.checksums[file] not in (None, found):
-            return f"has the wrong checksum: its SHA-256 is {found}, not {self.checksums[file]}"
+        if found != self.checksums[file]:
+            return f"has the wrong checksum: its git blob id is {found}, not {self.checksums[file]}"
         return None
 
     def _download(self, file: str, path: Path) -> None:
-        """pooch checks a temporary file and then renames it, so downloads may overlap."""
+        """The file is checked before it is moved into the cache, so downloads may overlap."""
         import pooch
 
         mirror = _mirror()
@@ -85,16 +82,26 @@ class Source:
         pooch.get_logger().setLevel(logging.WARNING)
         downloader = pooch.HTTPDownloader(timeout=TIMEOUT, chunk_size=2**16)
         try:
-            pooch.retrieve(url, self.checksums[file], path.name, path.parent, downloader=downloader)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+                draft = Path(pooch.retrieve(url, None, file, folder, downloader=downloader))
+                problem = self._problem(file, draft)
+                if problem is None:
+                    draft.replace(path)
+                    return
+            cause = f"the file {problem}"
         except (OSError, ValueError) as error:
-            remedy = (
-                f"Check the mirror that {VARIABLE} names, or unset it."
-                if mirror
-                else f"Try again, or set {VARIABLE} to a folder or a mirror that has this file."
-            )
-            raise acebench.UsageError(
-                f"Cannot download {self.name}/{file} from {shown}: {_cause(error, path)}. {remedy}"
-            ) from None
+            cause = _cause(error, path)
+        remedy = f"Try again, or set {VARIABLE} to a folder or a mirror that has this file."
+        if mirror:
+            remedy = f"Check the mirror that {VARIABLE} names, or unset it."
+        raise acebench.UsageError(
+            f"Cannot download {self.name}/{file} from {shown}: {cause}. {remedy}"
+        )
+
+
+def blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 def _mirror() -> str | None:
@@ -116,4 +123,4 @@ def _cause(error: OSError | ValueError, path: Path) -> str:
     if isinstance(error, OSError):
         reason = error.strerror or type(error).__name__
         return f"the cache {path.parent} cannot be written ({reason})"
-    return "the file has the wrong checksum" if "hash" in str(error) else "that is not a valid URL"
+    return "that is not a valid URL"
