@@ -74,6 +74,7 @@ nav:
       - reference/models.md
       - reference/gateway.md
       - reference/plugins.md
+      - reference/sandbox.md
       - reference/checks.md
       - reference/verification.md
       - reference/reports.md

@@ -2,42 +2,45 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from acebench.conformance.checks import Files, quick
+import attrs
+
+from acebench.conformance.checks import Files
 from acebench.conformance.checks import check as check
 from acebench.errors import Error, Stopped, UsageError
-from acebench.execution.cell import Executor
+from acebench.execution.sandbox import why_no_sandbox
+from acebench.experiment.asked import planned_tasks, read_asked
 from acebench.experiment.command import command_line
-from acebench.experiment.options import Options, options_from, with_config
-from acebench.experiment.plan import Plan, planned
 from acebench.experiment.precheck import checked
 from acebench.experiment.resume import earlier_run
 from acebench.experiment.schedule import execute, executors_for
 from acebench.experiment.suite import read_suite
-from acebench.experiment.suite_plan import planned_tasks, read_asked
+from acebench.loading.sandbox_options import SandboxOptions
 from acebench.report.loaded import load as load
 from acebench.report.progress import Bars
-from acebench.report.publish import publish, publish_suite
+from acebench.report.publish import publish
 from acebench.report.site import require_free, write_site
-from acebench.results.cells import RunScores
-from acebench.results.comparable import comparable_runs, require_same_grades
+from acebench.results.comparable import require_comparable
+from acebench.results.compared import Compared, Skip, compared
 from acebench.results.gate import Gate
-from acebench.results.leaderboard import Leaderboard, compare_runs
-from acebench.results.standings import Standings, rankings
-from acebench.results.suite import SuiteSummary, last_command, suite_results
-from acebench.results.summary import Summary, summary_of
+from acebench.results.standings import Standings
+from acebench.results.summary import Results, results_of
+from acebench.results.views import summary_of
+from acebench.results.views.compare import Leaderboard
+from acebench.results.views.run import Summary
+from acebench.results.views.suite import SuiteSummary
 from acebench.rules import Violation
+from acebench.runlog.damage import Damaged
 from acebench.runlog.files import claim, gone
+from acebench.runlog.folder import Folder, is_suite
 from acebench.runlog.reader import Run, is_run
 from acebench.runlog.repair import drop_damaged
-from acebench.runlog.suite import SuiteRun, is_suite
-from acebench.runlog.writer import write_suite
 from acebench.submission.admission import admit
 from acebench.submission.verify import verify_submission
-from acebench.verification import verify_run
+from acebench.verification import verify_folder
 from acebench.verification.findings import Verification
 from acebench.verification.resend import Resend
 
@@ -74,82 +77,44 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     `Violation` for a broken rule, or `Stopped` if the same call with the same `out` can resume.
     The error's `summary` has the results so far, or is None if nothing ran.
     """
-    arguments = {"method": method, **options}
-    given = with_config(arguments)
-    summary, error = (_run_suite if "suite" in given else _run_one)(given, arguments, progress)
+    results, error = run_tasks({"method": method, **options}, progress=progress)
+    summary = summary_of(results)
     if error is not None:
         error.summary = summary
         raise error
     return summary
 
 
-def _run_one(
-    given: Mapping[str, Any], arguments: Mapping[str, Any], progress: bool
-) -> tuple[Summary, Error | None]:
-    options = options_from(given)
-    _repair(options)
-    with planned(options) as plan, _ready({"": plan}) as (plans, executors), claim(plan.folder):
-        command = command_line({**arguments, "out": plan.folder})
-        with Bars(shown=progress) as bars:
-            error = execute(plans, executors, bars.watch, command)
-        if not (plan.folder / "run.json").exists():
-            raise gone(plan.folder)
-        scores = RunScores(Run(plan.folder))
-        try:
-            publish(scores, summary_of(scores))
-        except Stopped as full_disk:
-            error = error or full_disk
-    return summary_of(scores, current_only=True), error
-
-
-def _run_suite(
-    given: Mapping[str, Any], arguments: Mapping[str, Any], progress: bool
-) -> tuple[SuiteSummary, Error | None]:
-    asked = read_asked(given)
-    folder = asked.folder
+def run_tasks(arguments: Mapping[str, Any], *, progress: bool) -> tuple[Results, Error | None]:
+    """`run`, for the command line: the results, and what kept them from being finished."""
+    asked = read_asked(arguments)
     for options in asked.tasks.values():
-        _repair(options)
+        if options.drop_damaged and options.out and is_run(options.out):
+            with claim(options.out):
+                drop_damaged(options.out)
     with contextlib.ExitStack() as stack:
-        unchecked = stack.enter_context(planned_tasks(asked.tasks))
-        plans, executors = stack.enter_context(_ready(unchecked))
-        for each in (folder, *(plan.folder for plan in plans.values())):
-            stack.enter_context(claim(each))
-        for plan in plans.values():  # one task's refusal must leave the others as they were
-            earlier_run(plan.folder, plan.config)
-        config = asked.config(plans)
-        write_suite(folder, config)
-        others = [folder / name for name in config.tasks if name not in plans]
-        spent = map(Run, filter(is_run, others))
-        command = command_line({**arguments, "out": folder})
+        # All that can be refused comes before a folder is touched.
+        plans = checked(stack.enter_context(planned_tasks(asked.tasks, asked.unchosen)))
+        for task, plan in plans.items():
+            for line in plan.how_read:
+                logger.warning("%s", f"{task}: {line}" if task else line)
+        executors = stack.enter_context(executors_for(plans))
+        for folder in dict.fromkeys([asked.folder, *(plan.folder for plan in plans.values())]):
+            stack.enter_context(claim(folder))
+        earlier = {task: earlier_run(plan.folder, plan.config) for task, plan in plans.items()}
+
+        other_tasks = map(Run, asked.record_suite(plans))
+        command = command_line({**arguments, "out": asked.folder})
         with Bars(shown=progress) as bars:
-            error = execute(plans, executors, bars.watch, command, spent)
-        if not is_suite(folder):
-            raise gone(folder)
-        whole = suite_results(SuiteRun(folder))
+            error = execute(plans, earlier, executors, bars.watch, command, other_tasks)
+        if not is_suite(asked.folder) and not (asked.folder / "run.json").exists():
+            raise gone(asked.folder)
+        results = results_of(Folder(asked.folder))
         try:
-            for task in whole.runs:
-                publish(task.scores, whole.summary.tasks[task.task])
-            publish_suite(whole)
+            publish(results)
         except Stopped as full_disk:
             error = error or full_disk
-    return last_command(whole), error
-
-
-def _repair(options: Options) -> None:
-    if options.drop_damaged and options.out and is_run(options.out):
-        with claim(options.out):
-            drop_damaged(options.out)
-
-
-@contextlib.contextmanager
-def _ready(plans: Mapping[str, Plan]) -> Iterator[tuple[dict[str, Plan], dict[str, Executor]]]:
-    """The last of what can be refused before a folder is touched."""
-    plans = checked(plans, quick)
-    for task, plan in plans.items():
-        for line in plan.how_read:
-            logger.warning("%s", f"{task}: {line}" if task else line)
-    with executors_for(plans) as executors:
-        yield plans, executors
+    return attrs.evolve(results, last_command=True), error
 
 
 def verify(
@@ -162,6 +127,9 @@ def verify(
     resend: int | None = None,
     model: str | None = None,
     base_url: str | None = None,
+    pass_env: str | Iterable[str] = (),
+    python: str | Path | None = None,
+    plugin_timeout: float | None = None,
 ) -> Verification:
     """Check that a finished run followed the protocol, by scoring and replaying its journals.
 
@@ -178,12 +146,13 @@ def verify(
       there nor installed is not replayed.
     - `strict`: make `ok` False also if a check was skipped, a feedback level is missing, or a
       result has a mark such as `contaminated`. A leaderboard requires this.
-    - `trust_code`: run the code inside a pack, and let a dataset start programs. There is no
-      sandbox.
+    - `trust_code`: replay a pack's own methods and agent, in the sandbox. The dataset then runs
+      with your rights, and may start programs.
     - `suite`: a suite's name or file. Each task's data is loaded from its paths, and not the run's.
     - `resend`: ask the real model for this many logged predictions again, and fail if they score
       clearly lower. Without it, no model is called.
     - `model`, `base_url`: the model and its server, for `resend`.
+    - `pass_env`, `python`, `plugin_timeout`: as for `run`.
 
     **Returns** a `Verification`. A broken rule is not raised: `ok` is False, `rules` has each
     rule's status, and `findings` say what is wrong and where.
@@ -198,6 +167,7 @@ def verify(
     return verify_submission(
         Path(folder),
         _listed(plugin),
+        SandboxOptions.of(python, pass_env, plugin_timeout),
         strict=strict,
         trust_code=trust_code,
         suite=read_suite(suite) if suite else None,
@@ -212,8 +182,11 @@ def compare(
     max_cost_increase: float | None = None,
     outside: Mapping[str, float] | None = None,
     trust_code: bool = False,
+    pass_env: str | Iterable[str] = (),
+    python: str | Path | None = None,
+    plugin_timeout: float | None = None,
 ) -> Leaderboard:
-    """Verify several runs and rank their methods, or test for a regression.
+    """Verify several runs or suites and rank their methods, or test for a regression.
 
     ```python
     board = acebench.compare("runs/released", "runs/candidate", max_drop=0.02)
@@ -222,8 +195,8 @@ def compare(
 
     **Arguments**
 
-    - `folders`: run folders with the same samples, seeds, agent and model.
-    - `plugin`, `trust_code`: as for `verify`.
+    - `folders`: folders of runs, or of one suite, with the same samples, seeds, agent and model.
+    - `plugin`, `trust_code`, `pass_env`, `python`, `plugin_timeout`: as for `verify`.
     - `max_drop`: how far below the first run a later one may score. 0.02 is two points.
     - `max_cost_increase`: how much more than the first run a later one may cost. 0.2 is 20%.
     - `outside`: scores from elsewhere, to list but not rank, as in `{"their paper": 0.783}`.
@@ -233,21 +206,53 @@ def compare(
     **Raises** `acebench.Violation` if a run fails verification, and `acebench.UsageError` if the
     runs cannot be compared.
     """
+    return Leaderboard.of(
+        compare_folders(
+            folders,
+            plugin=plugin,
+            max_drop=max_drop,
+            max_cost_increase=max_cost_increase,
+            outside=outside or {},
+            trust_code=trust_code,
+            pass_env=pass_env,
+            python=python,
+            plugin_timeout=plugin_timeout,
+        )
+    )
+
+
+def compare_folders(
+    paths: Sequence[str | Path],
+    *,
+    plugin: Files,
+    max_drop: float | None,
+    max_cost_increase: float | None,
+    outside: Mapping[str, float],
+    trust_code: bool,
+    pass_env: str | Iterable[str],
+    python: str | Path | None,
+    plugin_timeout: float | None,
+) -> Compared:
+    """`compare`, for the command line."""
     gate = Gate(max_drop=max_drop, max_cost_increase=max_cost_increase)
-    runs, skipped = comparable_runs(folders), {}
-    for each in runs:
-        verified = verify_run(each, _listed(plugin), trust_code=trust_code)
-        require_same_grades(runs, each, verified.notes)
-        found = verified.findings
-        if faults := [f for f in found if f.status == "failed"]:
-            where = ", ".join(filter(None, [str(each.folder), faults[0].cell]))
-            raise Violation(
-                faults[0].rule, f"{where}: {faults[0].message} Only verified runs are ranked."
-            )
-        skipped[str(each.folder)] = [
-            (f.rule, f.cell, f.message) for f in found if f.status == "skipped"
+    folders = [Folder(path, checksums=False) for path in dict.fromkeys(map(Path, paths))]
+    if not folders:
+        raise UsageError("Name at least one run folder.")
+    with contextlib.suppress(Damaged):  # verifying that folder fails, and names the rule
+        require_comparable(folders)
+    options = SandboxOptions.of(python, pass_env, plugin_timeout)
+    verified = {}
+    for folder in folders:
+        findings = verify_folder(folder, _listed(plugin), options, trust_code=trust_code).findings
+        for fault in (finding for finding in findings if finding.status == "failed"):
+            where = ", ".join(filter(None, [str(folder.path), fault.cell]))
+            raise Violation(fault.rule, f"{where}: {fault.message} Only verified runs are ranked.")
+        verified[results_of(folder)] = [
+            Skip(rule=finding.rule, cell=finding.cell, reason=finding.message)
+            for finding in findings
+            if finding.status == "skipped"
         ]
-    return compare_runs(runs, skipped, gate, outside or {})
+    return compared(verified, gate, outside)
 
 
 def leaderboard(
@@ -256,17 +261,15 @@ def leaderboard(
     """Admit and rank the entries in `inbox`, and write the site. Only the command line calls it."""
     chosen = read_suite(suite)
     require_free(out)
-    if trust_code:
-        logger.warning("The entries' code will run as you, with no sandbox.")
+    if trust_code and (reason := why_no_sandbox()):
+        raise UsageError(
+            f"The entries' code cannot be run here, as {reason}. Leave out --trust-code."
+        )
     entries, refused = admit(inbox, chosen, plugin, trust_code=trust_code)
     standings = Standings(
-        suite=chosen.name,
-        version=chosen.version,
-        rankings=tuple(rankings(entries)),
-        admitted=tuple(each.file for each in entries),
-        refused=tuple(refused),
+        suite=chosen.name, version=chosen.version, admitted=entries, refused=refused
     )
-    write_site(out, standings, entries)
+    write_site(out, standings)
     return standings
 
 

@@ -3,7 +3,6 @@
 A saved state names its records by module, as in `acebench.contracts:Example`, so they stay here.
 """
 
-import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NotRequired, Protocol, TypedDict, TypeVar
@@ -50,6 +49,8 @@ class Completion:
     """The reply's text. It may be empty if the model called a tool."""
     tool_calls: tuple[ToolCall, ...] = ()
     """The tools that the model wants to run. It is for you to run them."""
+    cut_off: bool = False
+    """Whether the token limit ended the reply."""
 
     @property
     def message(self) -> Message:
@@ -170,17 +171,6 @@ class Retries(Protocol):
     ) -> list["Episode"]: ...
 
 
-def _retry_in_turn(
-    retry: Callable[[str | Context], "Episode"],
-    context: str | Context,
-    n: int,
-    *,
-    temperature: float | None = None,
-) -> list["Episode"]:
-    """For an episode that is built with `retry` alone, which takes no temperature."""
-    return [retry(context) for _ in range(n)]
-
-
 @attrs.frozen(kw_only=True)
 class Episode:
     """One attempt at a task, for a method to learn from. `str(episode)` is ready for a prompt.
@@ -221,10 +211,6 @@ class Episode:
     retries: Retries = attrs.field(eq=False, repr=False)
     """`retries(context, n, temperature=0.8)` makes `n` retries at once, each sampled separately."""
 
-    @retries.default
-    def _retries_by_retry(self) -> Retries:
-        return functools.partial(_retry_in_turn, self.retry)
-
     def __str__(self) -> str:
         parts = {
             "Instructions": self.task.instructions,
@@ -260,6 +246,13 @@ class Model(Protocol):
     @property
     def can_embed(self) -> bool:
         """Whether the run has an embedding model (`--embedder`), which `embed` needs."""
+
+    @property
+    def context_window(self) -> int | None:
+        """How many tokens a prompt must stay under, at four bytes a token, or None if unknown.
+
+        It is `model.context_window`, and falls when one of this cell's prompts overflows.
+        """
 
     def ask(
         self,
@@ -386,9 +379,10 @@ class Method(Protocol[State]):
     | `needs_embedder` | `False` | If true, a run without `--embedder` is refused at once |
     | `learns` | `True` | If false, `update` is never called |
     | `stateful` | `False` | If true, it keeps its own memory, and its state is None |
+    | `inputs` | `[]` | Globs of the files that it reads, if its source does not name them |
     | `ablations` | `{}` | For `--ablate`: each part's name, and the options that switch it off |
     | `fit(state, trainer, model)` | | Replaces `update` on the train split. See `Trainer` |
-    | `files(state)` | | File names and their text, to save beside the state |
+    | `files(state)` | | Relative paths and their text, to save beside the state |
     | `mock_reply(messages, role)` | | A reply in its own format, or None, for `acebench check` |
     """
 
@@ -408,8 +402,8 @@ class Method(Protocol[State]):
 class Agent(Protocol):
     """Solves one task with a method's context, and remembers nothing afterwards.
 
-    All methods in a run share one agent, which is called from several threads. It must show the
-    model the whole context, both text and examples.
+    All methods in a run share one agent, of which several instances may run at once. It must show
+    the model the whole context, both text and examples. It may declare `inputs`, as a method may.
 
     ```python
     class LastLine:
@@ -498,7 +492,7 @@ class Dataset(Protocol):
     | `sealed` | `False` | If true, retries are not scored |
     | `metrics` | `{}` | Names for the share of `"samples"` or `"groups"` that are fully right |
     | `caveats(split, setting, feedback)` | | Sentences to show beside such results |
-    | `split_files(split)` | | The files that hold a split's labels, which no method may open |
+    | `split_files(split)` | | The files that hold a split's labels, which no plugin is given |
     | `fetch(split)` | | Downloads what a split needs. `load` must work without a call to it |
     | `ceiling()` | | The task's hidden rules as a context, for `--ceiling` |
     | `how_read(split)` | | Sentences on how the data was read, shown before any model call |

@@ -5,8 +5,10 @@ import difflib
 import itertools
 import os
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+
+_MOST_NAMED = 20
 
 
 class Error(Exception):
@@ -42,6 +44,26 @@ class Stopped(Error):
     exit_code = 3
 
 
+class LeftOpen(Stopped):
+    """The server keeps failing on the requests for these `tasks`. The rest of the run goes on."""
+
+    def __init__(self, fault: str, *tasks: str) -> None:
+        super().__init__(fault, *tasks)
+        self.fault, self.tasks = fault, tasks
+
+    def __str__(self) -> str:
+        more = f" and {len(self.tasks) - _MOST_NAMED:,} more" * (len(self.tasks) > _MOST_NAMED)
+        return (
+            f"{self.fault} So these samples are still open: {', '.join(self.tasks[:_MOST_NAMED])}"
+            f"{more}. The same command asks again. If the server never takes them, add --settle "
+            "to count them as failed."
+        )
+
+    @classmethod
+    def of_all(cls, errors: Sequence["LeftOpen"]) -> "LeftOpen":
+        return cls(errors[0].fault, *dict.fromkeys(task for e in errors for task in e.tasks))
+
+
 class Failure(Exception):
     """One model call or attempt failed, and repeating it would not help. The run goes on.
 
@@ -49,8 +71,9 @@ class Failure(Exception):
     results count it by its `kind`:
 
     - `overflow`: the prompt is too long for the model.
-    - `empty`: the reply has no text.
+    - `empty`: the reply has no text, as when reasoning used up the token limit.
     - `refused`: the server or the model refused the request.
+    - `server`: the server kept failing on the request, and `--settle` was given.
     - `unusable`: the reply does not fit the JSON Schema.
     - `retry_limit`: an episode has no retries left.
     - `environment`: an environment or a workspace cannot go on.
@@ -86,6 +109,10 @@ class Crash(Exception):
 
     def __str__(self) -> str:
         return f"It {self.story}"
+
+
+class Hang(Crash):
+    """A plugin's process was ended, since a call into it went on too long without the model."""
 
 
 def as_crash(error: BaseException) -> Crash:

@@ -2,8 +2,7 @@
 
 from acebench.errors import Error
 
-SPEC_VERSION, FIRST_SPEC = "1.1", "1.0"
-SAME_SCORES = (FIRST_SPEC, SPEC_VERSION)  # runs of these versions can be verified and compared
+SPEC_VERSION = "2.0"
 
 RULES = {
     "ORDER-1": "A sample is scored before it is learned from",

@@ -1,19 +1,24 @@
 """The checks of `acebench check` as pytest cases, for a plugin's own tests."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import pytest
 
 from acebench.conformance.checks import Files, check_each, rules_for, select
 from acebench.conformance.outcomes import Checked
+from acebench.loading.sandbox_options import SandboxOptions
 
 __all__ = ["conformance"]
 
 
 def conformance(
-    name: str, *, plugin: Files = (), set: Mapping[str, Any] | None = None
+    name: str,
+    *,
+    plugin: Files = (),
+    set: Mapping[str, Any] | None = None,
+    pass_env: str | Iterable[str] = (),
 ) -> Callable[..., None]:
     """Return a pytest test that checks a plugin, with a case for each rule.
 
@@ -26,7 +31,7 @@ def conformance(
     test_conformance = conformance("lessons", plugin="lessons.py")
     ```
     """
-    chosen, _ = select(name, plugin, set)
+    chosen, _ = select(name, plugin, set, SandboxOptions.of(None, pass_env, None))
 
     @functools.cache
     def findings() -> dict[str, Checked]:

@@ -14,7 +14,8 @@ env:
 permissions: {}
 
 jobs:
-  # This job runs submitted code. So it has no secret, no cache, and a token that can only read.
+  # This job runs submitted code, in the sandbox. Still, it has no secret, no cache, and a token
+  # that can only read.
   build:
     runs-on: ubuntu-latest
     timeout-minutes: 300
@@ -35,13 +36,8 @@ jobs:
           git diff -z --name-only --diff-filter=d HEAD^ HEAD -- entries |
             xargs -0 -r git checkout HEAD --
           mkdir -p entries
-      - name: Install acebench, and what the entries require
-        run: |
-          pip install "$ACEBENCH"
-          for entry in entries/*.zip; do
-            unzip -p "$entry" requirements.txt > "$RUNNER_TEMP/requirements.txt" &&
-              pip install -r "$RUNNER_TEMP/requirements.txt" || true
-          done
+      - name: Install acebench
+        run: pip install "$ACEBENCH"
       - name: Admit and rank
         env:
           STRICT: ${{ github.event_name == 'pull_request' && '--strict' || '' }}

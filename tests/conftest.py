@@ -1,8 +1,10 @@
 import compileall
+import contextlib
 import functools
 import gc
 import importlib.util
 import os
+import shutil
 import signal
 import sys
 import threading
@@ -28,7 +30,6 @@ if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_I
 
 ROOT = Path(__file__).parent.parent
 PUBLIC_DATA = Path(os.environ.get("ACEBENCH_DATA") or ROOT.parent / "shared" / "data").absolute()
-PUBLIC_DATASETS = ("symptoms", "banking77", "game24")
 
 
 def pytest_configure(config):
@@ -38,12 +39,17 @@ def pytest_configure(config):
             compileall.compile_dir(package, quiet=2)
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Importing the long tests takes seconds, so the quick ones are spared it."""
+    is_quick = config.option.markexpr == "not slow and not nightly"
+    return (is_quick and collection_path in (ROOT / "tests/slow", ROOT / "tests/nightly")) or None
+
+
 def pytest_itemcollected(item):
-    """A test that is repeated for each installed plugin needs these datasets' files, and time."""
-    plugin = getattr(item, "callspec", None) and item.callspec.params.get("plugin")
-    if getattr(plugin, "name", None) in PUBLIC_DATASETS:
-        item.add_marker(pytest.mark.slow)
-        item.fixturenames = [*item.fixturenames, "public_data"]
+    """A test in `slow/` or `nightly/` has that mark."""
+    folder = item.path.relative_to(ROOT / "tests").parts[0]
+    if folder in ("slow", "nightly"):
+        item.add_marker(folder)
 
 
 def pytest_collection_finish():
@@ -75,10 +81,34 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_certificates(request, tmp_path, monkeypatch):
-    """Each client would take 50 ms to read them, and only slow tests leave the loopback."""
-    if not request.node.get_closest_marker("slow"):
+    """Each client would take 50 ms to read them, and only nightly tests leave the loopback.
+
+    The slow ones install packages.
+    """
+    if not any(map(request.node.get_closest_marker, ("slow", "nightly"))):
         monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def shared_run(tmp_path_factory):
+    """`shared_run(run, **options)` gives a copy of the files that the call leaves, and its result.
+
+    The call is made once, however many tests ask for it.
+    """
+    made = {}
+
+    def copy(run, **options):
+        key = run, repr(options)
+        if key not in made:
+            folder = tmp_path_factory.mktemp("shared")
+            with contextlib.chdir(folder):
+                made[key] = folder, run(**options)
+        folder, result = made[key]
+        shutil.copytree(folder, ".", dirs_exist_ok=True)
+        return result
+
+    return copy
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from acebench.results.fit import FIT, calls_in_fit, candidates, unusable_in_fit
 from acebench.results.learned import Followed, final_files, final_text, followed, picks_lines
 from acebench.results.marks import TAINTS, superseded
 from acebench.results.steps import contexts, steps_of
-from acebench.results.summary import summary_of
+from acebench.results.summary import alone
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction
@@ -40,14 +40,14 @@ class ShownCell:
 
     def overview(self) -> Iterator[str]:
         """What the page opens with, and the cells to choose from."""
-        summary = summary_of(self.run_scores)
-        for headline in headlines(self.run_scores, summary):
+        results = alone(self.run_scores)
+        for headline in headlines(results):
             yield from (*wrapped(headline.text), "")
         for ending in endings(self.run_scores):
             yield from (line for text, _, _ in ending.places for line in wrapped(text))
             said = [escape_controls(ending.reason), *wrapped(ending.advice)]
             yield from (*filter(None, [*said, escape_controls(ending.command)]), "")
-        if notes := warnings(summary):
+        if notes := warnings(results):
             yield from (*(line for note in notes for line in wrapped(note.text, "- ")), "")
         yield from (*layout(self._cells_table()), "")
 
@@ -100,11 +100,12 @@ class ShownCell:
 
     def context(self) -> Iterator[str]:
         """The step's, or else what the method saved at the end. One text is printed bare."""
-        files = final_files(self.run, self.log) if not self.number else []
+        files = final_files(self.run, self.log) if not self.number else {}
         if len(files) > 1:
-            yield from (line for path in files for line in titled(path.name, final_text(path)))
+            for name, path in files.items():
+                yield from titled(name, final_text(path))
         elif files:
-            yield escape_controls(final_text(files[0]))
+            yield escape_controls(final_text(*files.values()))
         elif self.steps:
             name = self.steps[(self.number or 0) - 1].prediction.context
             yield from (escape_controls(t) for _, t in contexts(self.run, self.log.cell, [name]))

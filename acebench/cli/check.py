@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json, read_pairs
+from acebench.cli.flags import flag, read_pairs, sandbox_flags
+from acebench.cli.output import json_option, print_json
 from acebench.rules import RULES
 from acebench.text import escape_controls
 
@@ -17,7 +18,7 @@ _COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow", "not c
 
 @click.command()
 @click.argument("name", required=False)
-@plugin_option
+@flag("plugin")
 @click.option(
     "--set",
     "options",
@@ -30,6 +31,7 @@ _COLOURS = {"passed": "green", "failed": "red", "inconclusive": "yellow", "not c
 @click.option(
     "--seed", type=int, default=0, metavar="N", help="Seed for the test cases. [default: 0]"
 )
+@sandbox_flags
 @json_option
 def check(
     name: str | None,
@@ -37,6 +39,9 @@ def check(
     options: dict[str, str],
     rule: str | None,
     seed: int,
+    pass_env: tuple[str, ...],
+    python: str | None,
+    plugin_timeout: float | None,
     as_json: bool,
 ) -> None:
     """Test a plugin against the protocol's rules.
@@ -53,8 +58,10 @@ def check(
     """
     from acebench.conformance.checks import check_each, select
     from acebench.conformance.outcomes import Findings
+    from acebench.loading.sandbox_options import SandboxOptions
 
-    chosen, broken = select(name, plugin, options)
+    sandbox_options = SandboxOptions.of(python, pass_env, plugin_timeout)
+    chosen, broken = select(name, plugin, options, sandbox_options)
     found = []
     for checked in check_each(chosen, options, rule, seed, strict=name is not None):
         found.append(checked)

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json, trust_option
+from acebench.cli.flags import flag, sandbox_flags
+from acebench.cli.output import json_option, print_json, trust_option
 
 
 def _figures(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, float]:
@@ -39,14 +40,15 @@ def _figures(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dic
     help="Also list a score from elsewhere, as in 'their paper=0.783'. It is not ranked. "
     "Repeatable.",
 )
-@plugin_option
+@flag("plugin")
+@sandbox_flags
 @trust_option
 @json_option
 @click.pass_context
 def compare(ctx: click.Context, /, folders: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Rank the methods of several runs, or test for a regression.
+    """Rank the methods of several runs or suites, or test for a regression.
 
-    Each run folder is verified first. They must have the same samples, seeds, agent and model.
+    Each folder is verified first. They must have the same samples, seeds, agent and model.
     With `--max-drop` or `--max-cost-increase`, the first folder is the reference that the others
     must keep up with.
 
@@ -58,11 +60,12 @@ def compare(ctx: click.Context, /, folders: tuple[str, ...], as_json: bool, **fl
     the runs cannot be compared.
     """
     from acebench import api
-    from acebench.cli.terminal import print_leaderboard
+    from acebench.cli.terminal import print_compared
+    from acebench.results.views.compare import Leaderboard
 
-    board = api.compare(*folders, **flags)
+    compared = api.compare_folders(folders, **flags)
     if as_json:
-        print_json(board.to_json())
+        print_json(Leaderboard.of(compared).to_json())
     else:
-        print_leaderboard(board)
-    ctx.exit(0 if board.ok else 1)
+        print_compared(compared)
+    ctx.exit(1 if compared.regressions else 0)

@@ -4,7 +4,8 @@ import shlex
 
 import click
 
-from acebench.cli.output import base_url_option, json_option, print_json, read_pairs
+from acebench.cli.flags import flag, read_pairs
+from acebench.cli.output import json_option, print_json
 from acebench.errors import UsageError
 from acebench.text import counted, escape_controls
 
@@ -14,7 +15,7 @@ _TIMEOUT = 120  # seconds, unless it is set
 
 @click.command()
 @click.option("--model", required=True, metavar="NAME", help="The model, as the server names it.")
-@base_url_option
+@flag("base_url")
 @click.option(
     "--embedder",
     metavar="NAME|local:ID",

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import textwrap
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,60 +12,90 @@ from acebench.cli.output import print_json
 from acebench.text import counted, escape_controls
 
 if TYPE_CHECKING:
+    from acebench.experiment.dry_run import TaskForecast
     from acebench.experiment.preview import Preview
     from acebench.results.power import Detectable
 
 
-def show_dry_run(options: dict[str, Any], as_json: bool) -> None:
-    from acebench.experiment.options import with_config
-
-    given = with_config(options)
-    (_show_suite if "suite" in given else _show_run)(given, as_json)
-
-
-def _show_suite(options: dict[str, Any], as_json: bool) -> None:
-    from acebench.canonical import plain
-    from acebench.cli.terminal import layout, wrapped
-    from acebench.experiment.suite_forecast import ASSUMPTION, suite_forecast
-    from acebench.report.tables import Column, Table, amount, numbers
+def show_dry_run(arguments: dict[str, Any], as_json: bool) -> None:
+    from acebench.experiment.dry_run import forecast
 
     with contextlib.redirect_stdout(sys.stderr):
-        tasks = plain(suite_forecast(options))
+        tasks = forecast(arguments)
+    if "" in tasks:
+        _show_cells(tasks[""], as_json)
+    else:
+        _show_tasks(tasks, as_json)
+
+
+def _show_tasks(forecasts: dict[str, "TaskForecast"], as_json: bool) -> None:
+    from acebench.canonical import plain
+    from acebench.cli.terminal import layout, wrapped
+    from acebench.experiment.rehearsal import ASSUMPTION
+    from acebench.report.tables import Column, Table, amount, numbers
+
+    tasks: dict[str, dict[str, Any]] = {
+        name: {
+            "samples": task.samples,
+            "cells": plain(task.cells),
+            "least_calls": task.least_calls,
+            "inputs": task.inputs,
+            "likely_calls": task.likely and task.likely.calls,
+            "likely_dollars": task.likely and task.likely.dollars,
+        }
+        for name, task in forecasts.items()
+    }
     keys = ("samples", "least_calls", "likely_calls", "likely_dollars")
-    columns = {key: [each[key] for each in tasks.values()] for key in keys}
-    totals = {key: None if None in own else round(sum(own), 4) for key, own in columns.items()}
+    totals = {}
+    for key in keys:
+        figures = [task[key] for task in tasks.values()]
+        totals[key] = None if None in figures else round(sum(figures), 4)
     if as_json:
         print_json({"tasks": tasks, **totals})
         return
     rows = [
-        (name, *(amount(each[key], 2 if "dollars" in key else 0, False) for key in keys))
-        for name, each in (*tasks.items(), ("in all", totals))
+        (name, *(amount(task[key], 2 if "dollars" in key else 0, False) for key in keys))
+        for name, task in (*tasks.items(), ("in all", totals))
     ]
     titles = numbers(*(key.replace("_", " ") for key in keys))
     table = Table(name="", title="", columns=(Column("task"), *titles), rows=tuple(rows))
+    _show_inputs(forecasts.values())
     click.echo("\n".join([*layout(table), "", *wrapped(ASSUMPTION)]))
 
 
-def _show_run(options: dict[str, Any], as_json: bool) -> None:
+def _show_cells(task: "TaskForecast", as_json: bool) -> None:
     from acebench.canonical import plain
     from acebench.cli.terminal import wrapped
-    from acebench.experiment.forecast import forecast
     from acebench.report.names import cell_name
 
-    with contextlib.redirect_stdout(sys.stderr):
-        cells, detectable, preview = forecast(options)
-    calls = sum(cell.least_calls for cell in cells)
+    assert task.preview
+    calls = task.least_calls
     if as_json:
-        sample = {key: getattr(preview, key) for key in ("task", "messages", "label", "scorer")}
-        print_json(plain({"cells": cells, "least_calls": calls, "sample": sample}))
+        keys = ("task", "messages", "label", "scorer")
+        sample = {key: getattr(task.preview, key) for key in keys}
+        fields = {"cells": task.cells, "least_calls": calls, "sample": sample}
+        print_json(plain(fields | {"inputs": task.inputs}))
         return
-    click.echo(escape_controls("\n".join(_sample(preview))))
-    for cell in cells:
+    click.echo(escape_controls("\n".join(_sample(task.preview))))
+    _show_inputs([task])
+    for cell in task.cells:
         name = cell_name(cell.label, cell.feedback, cell.seed)
         outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
         click.echo(escape_controls(f"{name}: {outlook}"))
     click.echo(f"In all, at least {calls} calls: one for each prediction. Methods add their own.")
-    click.echo("\n".join(wrapped(_detectable_gain(detectable))))
+    click.echo("\n".join(wrapped(_detectable_gain(task.detectable))))
+
+
+def _show_inputs(tasks: Iterable["TaskForecast"]) -> None:
+    from acebench.cli.terminal import listed_files
+
+    inputs: dict[str, list[str]] = {}
+    for task in tasks:
+        for name, files in task.inputs.items():
+            inputs[name] = sorted({*inputs.get(name, ()), *files})
+    for name, files in inputs.items():
+        who = "The agent" if name == "agent" else name
+        click.echo("\n".join([f"{who} can read these files of yours:", *listed_files(files), ""]))
 
 
 def _sample(preview: "Preview") -> list[str]:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json, say, trust_option
+from acebench.cli.flags import flag
+from acebench.cli.output import json_option, print_json, say, trust_option
 
 
 @click.command()
@@ -16,7 +17,7 @@ from acebench.cli.output import json_option, plugin_option, print_json, say, tru
     "--out", required=True, type=Path, metavar="SITE", help="The folder to write the site in."
 )
 @click.option("--strict", is_flag=True, help="Fail if any entry is refused.")
-@plugin_option
+@flag("plugin")
 @trust_option
 @json_option
 @click.pass_context
@@ -45,10 +46,11 @@ def leaderboard(
     """
     from acebench import api
     from acebench.cli.terminal import print_standings
+    from acebench.results.views.suite import leaderboard_json
 
     standings = api.leaderboard(inbox, suite=suite, out=out, plugin=plugin, trust_code=trust_code)
     if as_json:
-        print_json(standings.to_json())
+        print_json(leaderboard_json(standings))
     else:
         print_standings(standings)
     say(f"Site: {out / 'index.html'}")

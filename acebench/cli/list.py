@@ -5,15 +5,22 @@ from typing import Any
 
 import click
 
-from acebench.cli.output import json_option, plugin_option, print_json
-from acebench.hookspecs import Factory
+from acebench.cli.flags import flag, sandbox_flags
+from acebench.cli.output import json_option, print_json
 from acebench.text import escape_controls
 
 
 @click.command("list")
-@plugin_option
+@flag("plugin")
+@sandbox_flags
 @json_option
-def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
+def list_plugins(
+    plugin: tuple[str, ...],
+    pass_env: tuple[str, ...],
+    python: str | None,
+    plugin_timeout: float | None,
+    as_json: bool,
+) -> None:
     """List the methods, agents, datasets and scorers.
 
     Each is shown with its options and their defaults, as are the model and the probes. Change an
@@ -24,28 +31,28 @@ def list_plugins(plugin: tuple[str, ...], as_json: bool) -> None:
         acebench list --plugin lessons.py
     """
     from acebench.canonical import dumps
-    from acebench.loading.options import REQUIRED, defaults_of, options_of
-    from acebench.loading.registry import KINDS, Registry
+    from acebench.execution.discovery import discovered
+    from acebench.loading.facts import KINDS, Facts, facts_of
+    from acebench.loading.sandbox_options import SandboxOptions
     from acebench.models.request import ModelOptions
     from acebench.runlog.config import Probe
 
-    def describe(name: str, summary: str, factory: Factory) -> dict[str, Any]:
-        options = options_of(factory).items()
+    def describe(name: str, facts: Facts, summary: str = "") -> dict[str, Any]:
         return {
             "name": name,
-            "summary": summary,
-            "required": [key for key, each in options if each.default is REQUIRED],
-            "options": defaults_of(factory),
+            "summary": summary or facts.summary,
+            "required": list(facts.required),
+            "options": facts.defaults,
         }
 
-    registry = Registry(plugin)
+    registry = discovered(plugin, SandboxOptions.of(python, pass_env, plugin_timeout))
     listing = {
-        f"{kind}s": [describe(each.name, each.summary, each.factory) for each in registry.all(kind)]
+        f"{kind}s": [describe(each.name, each.facts) for each in registry.all(kind)]
         for kind in KINDS
     }
     listing["scopes"] = [
-        describe("model", "Sampling, time-outs and prices.", ModelOptions),
-        describe("probe", "Deliberate damage, to test robustness.", Probe),
+        describe("model", facts_of(ModelOptions), "Sampling, time-outs and prices."),
+        describe("probe", facts_of(Probe), "Deliberate damage, to test robustness."),
     ]
     if as_json:
         print_json({**listing, "broken": registry.broken})

@@ -64,11 +64,12 @@ def new(name: str, stateful: bool) -> None:
 
 
 def _check(name: str) -> None:
-    from acebench.loading.registry import RESERVED, Registry
+    from acebench.execution.discovery import discovered
+    from acebench.loading.importing import RESERVED
 
     if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
         raise UsageError(
             f"{name!r} cannot name a method. Use lower-case letters and digits, such as my-method."
         )
-    if name in RESERVED or any(each.name == name for each in Registry().all("method")):
+    if name in RESERVED or any(each.name == name for each in discovered().all("method")):
         raise UsageError(f"The name {name!r} is taken. `acebench list` shows those in use.")

@@ -4,7 +4,6 @@ import io
 import json
 import logging
 import sys
-from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -17,28 +16,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 trust_option = click.option(
     "--trust-code",
     is_flag=True,
-    help="Run the code inside a pack, and let a dataset start programs, as AppWorld must. "
-    "There is no sandbox.",
+    help="Replay a pack's own methods and agent, in the sandbox. Also let the dataset run with "
+    "your rights: it may start programs, as AppWorld must.",
 )
-plugin_option = click.option(
-    "--plugin",
-    multiple=True,
-    metavar="FILE.py",
-    help="Load your own methods, agents, datasets or scorers from a Python file. Repeatable.",
-)
-base_url_option = click.option(
-    "--base-url",
-    metavar="URL",
-    help="The model's OpenAI-compatible server. A key is read from OPENAI_API_KEY. "
-    "[default: OPENAI_BASE_URL, or else OpenAI]",
-)
-
-
-def read_pairs(_: click.Context, __: click.Parameter, given: Sequence[str]) -> dict[str, str]:
-    for text in given:
-        if "=" not in text:
-            raise click.BadParameter(f"{text!r} is not SCOPE.KEY=VALUE.")
-    return {key.strip(): value for key, _, value in (text.partition("=") for text in given)}
 
 
 def say(text: str) -> None:

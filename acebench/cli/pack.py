@@ -19,20 +19,27 @@ from acebench.text import escape_controls
 def pack(folder: Path, out: Path, name: str | None, notes: str, as_json: bool) -> None:
     """Put a run or a suite in one zip, for others to verify.
 
-    The zip holds every prompt, reply and label, and the source and requirements of your own
-    methods. Nothing is packed if that source was edited after the run, or holds an API key.
+    The zip holds every prompt, reply and label, and the inputs and requirements of your own
+    methods and agent. Nothing is packed if one was edited after the run, or seems to hold a key.
 
     \b
         acebench pack runs/core --out my-method.zip --notes "What is new in it."
     """
     from acebench.canonical import plain
+    from acebench.cli.terminal import listed_files
+    from acebench.submission.archive import RUNS
     from acebench.submission.pack import pack as write_pack
 
-    manifest = write_pack(folder, out, name, notes)
+    manifest, files = write_pack(folder, out, name, notes)
     if as_json:
-        print_json({"out": str(out)} | plain(manifest))
+        print_json({"out": str(out), "files": files} | plain(manifest))
         return
     trust = " --trust-code" if manifest.plugins else ""
-    lines = [f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It holds every prompt and label."]
+    lines = [f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). It holds:"]
+    others = [name for name in files if not name.startswith(f"{RUNS}/")]
+    lines.append(
+        f"  {RUNS}/ ({len(files) - len(others):,} files, with every prompt, reply and label)"
+    )
+    lines += listed_files(others)
     lines.append(f"To check it: acebench verify --strict{trust} {out}")
     click.echo(escape_controls("\n".join(lines)))

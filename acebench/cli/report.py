@@ -44,8 +44,13 @@ def report(
         acebench report runs/first
         acebench report runs/finer runs/formula --out paper --figures svg
     """
+    from acebench.cli.terminal import print_results
+    from acebench.report.publish import export
+    from acebench.results.joined import joined_results
+    from acebench.results.summary import results_of
+    from acebench.results.views import summary_of
     from acebench.runlog.files import exporting
-    from acebench.runlog.suite import is_suite
+    from acebench.runlog.folder import Folder, is_suite
 
     formats = [each.strip().lower() for each in figures.split(",")]
     for each in formats:
@@ -55,44 +60,18 @@ def report(
         raise UsageError(
             f"{out} is a run folder, whose results this would replace. Use another --out."
         )
-    folders, formats = list(dict.fromkeys(folders)), [each for each in formats if each != "none"]
-    write = _several if folders[1:] or is_suite(folders[0]) else _one
+    opened = [results_of(Folder(folder)) for folder in dict.fromkeys(folders)]
+    if len(opened) > 1:
+        exports = out or Path("report")
+        results = joined_results(opened, str(exports))
+    else:
+        exports = out or folders[0] / "report"
+        results = opened[0]
+    page = (folders[0] if results.is_plain and out is None else exports) / "report.html"
     with exporting():
-        say(f"Exports: {write(folders, out, formats, steps, as_json)}")
-
-
-def _one(
-    folders: Sequence[Path], out: Path | None, formats: list[str], steps: bool, as_json: bool
-) -> Path:
-    from acebench.cli.terminal import print_summary
-    from acebench.report.publish import export
-    from acebench.runlog.reader import Run
-
-    summary, written = export(Run(folders[0]), out, formats, steps=steps)
+        export(results, exports, page, [name for name in formats if name != "none"], steps=steps)
     if as_json:
-        print_json(summary.to_json())
+        print_json(summary_of(results).to_json())
     else:
-        print_summary(summary, detailed=True)
-    return written
-
-
-def _several(
-    folders: Sequence[Path], out: Path | None, formats: list[str], steps: bool, as_json: bool
-) -> Path:
-    from acebench.cli.terminal import print_suite
-    from acebench.report.publish import export_suite
-    from acebench.results.suite import joint_results, suite_results
-    from acebench.runlog.reader import Run
-    from acebench.runlog.suite import SuiteRun, is_suite
-
-    if folders[1:]:
-        out = out or Path("report")
-        found = joint_results([SuiteRun(f) if is_suite(f) else Run(f) for f in folders], str(out))
-    else:
-        out, found = out or folders[0] / "report", suite_results(SuiteRun(folders[0]))
-    export_suite(found, out, formats, steps=steps)
-    if as_json:
-        print_json(found.summary.to_json())
-    else:
-        print_suite(found.summary, out / "report.html")
-    return out
+        print_results(results, page, detailed=True)
+    say(f"Exports: {exports}")

@@ -1,5 +1,7 @@
 """Tables for a terminal of 80 columns. A long name gets its own line; a number is never cut."""
 
+import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,39 +10,42 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from acebench.report.names import heading, run_marks
+from acebench.report.names import heading, marks_of
 from acebench.report.site import ranking_table
 from acebench.report.tables import BAD, GOOD, Column, Table
-from acebench.report.tables.leaderboard import leaderboard_tables
-from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
-from acebench.report.tables.summary import summary_tables
-from acebench.results.leaderboard import Leaderboard
+from acebench.report.tables.compared import compared_tables
+from acebench.report.tables.results import results_tables
+from acebench.results.compared import Compared
 from acebench.results.notes import MOCK_NOTE
 from acebench.results.standings import Standings
-from acebench.results.suite import SuiteSummary
-from acebench.results.summary import Summary
+from acebench.results.summary import Results
+from acebench.results.views.compare import Leaderboard
 from acebench.text import escape_controls, one_line, tagged
 
 WIDTH = 80
-_MARKED = ("methods", "results")  # the tables that are copied
+_MARKED = ("methods", "results")  # the tables of a plain run that people copy
+_MOST_FILES_OF_A_FOLDER = 8
 _TASKS_WIDTH = 60  # the rest is for a method and its feedback level
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
 
 
-def print_summary(summary: Summary, *, detailed: bool = False) -> None:
-    lines = wrapped(heading(summary))
-    for table in summary_tables(summary, detailed=detailed):
-        marks = ", ".join(run_marks(summary)).upper() if table.name in _MARKED else None
-        lines += _titled(table, marks)
-    notes = [note.text for note in summary.notes]
-    lines += _ending(notes, summary.out, Path(summary.out, "report.html"))
+def print_results(results: Results, page: Path, *, detailed: bool = False) -> None:
+    lines = wrapped(heading(results))
+    marks = ", ".join(marks_of(results)).upper()
+    for table in results_tables(results, detailed=detailed, width=_TASKS_WIDTH):
+        lines += _titled(table, marks if table.name in _MARKED or not results.is_plain else None)
+    lines.append("")
+    for note in results.notes:
+        lines += wrapped(note.text, "- ")
+    lines.append(escape_controls(f"Report: {page}" if page.exists() else f"Saved in {results.out}"))
     click.echo("\n".join(lines))
 
 
-def print_leaderboard(board: Leaderboard) -> None:
+def print_compared(compared: Compared) -> None:
+    board = Leaderboard.of(compared)
     seeds = f"; seeds {', '.join(map(str, board.seeds))}" if board.seeds else ""
     lines = wrapped(f"{board.dataset}; agent {board.agent}; model {board.model}{seeds}")
-    for table in leaderboard_tables(board):
+    for table in compared_tables(compared):
         lines += _titled(table, "MOCK MODEL" if board.mock and table.name != "outside" else None)
     notes = [MOCK_NOTE] if board.mock else []
     notes += board.notes
@@ -52,28 +57,16 @@ def print_leaderboard(board: Leaderboard) -> None:
     click.echo("\n".join(lines))
 
 
-def print_suite(summary: SuiteSummary, page: Path) -> None:
-    lines, marks = wrapped(suite_heading(summary)), ", ".join(suite_marks(summary)).upper()
-    for table in suite_tables(summary, width=_TASKS_WIDTH):
-        lines += _titled(table, marks)
-    lines += _ending(summary.notes, summary.out, page)
-    click.echo("\n".join(lines))
-
-
 def print_standings(standings: Standings) -> None:
     counts = f"{len(standings.admitted)} admitted, {len(standings.refused)} refused"
     lines = wrapped(f"Suite {standings.suite} {standings.version}: {counts}")
-    for ranking in standings.rankings:
-        lines += _titled(ranking_table(ranking, wide=False), None)
+    for division in standings.divisions:
+        for ranking in division.rankings:
+            lines += _titled(ranking_table(standings, division, ranking, wide=False), None)
     for each in standings.refused:
         lines += ["", *wrapped(f"Refused: {each.file}")]
         lines += (line for reason in each.reasons for line in wrapped(reason, "- "))
     click.echo("\n".join(lines))
-
-
-def _ending(notes: Sequence[str], out: str, page: Path) -> list[str]:
-    where = f"Report: {page}" if page.exists() else f"Saved in {out}"
-    return ["", *(line for note in notes for line in wrapped(note, "- ")), escape_controls(where)]
 
 
 def _titled(table: Table, marks: str | None) -> list[str]:
@@ -127,3 +120,15 @@ def _padded(row: Sequence[str], widths: Sequence[int], columns: Sequence[Column]
         if text in (*GOOD, *BAD):
             text = click.style(text, fg="red" if text in BAD else "green", bold=text in BAD)
         yield padding + text if column.numeric else text + padding
+
+
+def listed_files(names: Sequence[str]) -> list[str]:
+    """Indented lines. A folder with many of them takes one."""
+    by_folder = defaultdict(list)
+    for name in names:
+        by_folder[os.path.dirname(name)].append(name)
+    lines = []
+    for folder, files in by_folder.items():
+        is_crowded = folder and len(files) > _MOST_FILES_OF_A_FOLDER
+        lines += [f"{folder}/ ({len(files):,} files)"] if is_crowded else files
+    return [f"  {one_line(line)}" for line in lines]

@@ -5,13 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acebench.cli.output import (
-    base_url_option,
-    json_option,
-    plugin_option,
-    print_json,
-    trust_option,
-)
+from acebench.cli.flags import flag, sandbox_flags
+from acebench.cli.output import json_option, print_json, trust_option
 from acebench.text import counted, escape_controls
 
 if TYPE_CHECKING:
@@ -41,8 +36,9 @@ _COLOURS = {"passed": "green", "failed": "red", "partial": "yellow", "skipped": 
     "lower. You pay for these calls.",
 )
 @click.option("--model", metavar="NAME", help="For --resend: the model that the run used.")
-@base_url_option
-@plugin_option
+@flag("base_url")
+@flag("plugin")
+@sandbox_flags
 @trust_option
 @json_option
 @click.pass_context

@@ -7,20 +7,25 @@ import logging
 import shlex
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+import attrs
 
 from acebench.conformance.catalogue import PROPERTIES
+from acebench.conformance.conditions import Conditions
 from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.outcomes import Checked, Findings, Outcome, Recorder
 from acebench.conformance.properties import datasets, scorers
 from acebench.conformance.properties.replay import DOES_NOT_REPEAT
 from acebench.conformance.runner import Runner
 from acebench.errors import PluginError, UsageError, no_embedder, unknown
-from acebench.execution.conditions import Conditions, Prechecked
+from acebench.execution.discovery import discovered
 from acebench.execution.hosts import usual_placement
 from acebench.execution.process import Processes
-from acebench.loading.registry import KINDS, Kind, Plugin, Registry
-from acebench.loading.traits import is_stateful
+from acebench.keys import hide_keys
+from acebench.loading.facts import KINDS, Kind
+from acebench.loading.registry import Plugin
+from acebench.loading.sandbox_options import SandboxOptions
 from acebench.rules import RULES, Violation
 
 Files = str | Path | Iterable[str | Path]
@@ -30,11 +35,19 @@ _NOT_REPEATABLE = (
     "ranked. If it is interrupted, it starts again and its calls are paid for again."
 )
 _NO_GATEWAY = (
-    "{!r} has its own OpenAI client, whose calls can be counted only when the method runs in a "
+    "{!r} has its own OpenAI client, whose calls can be counted only when it runs in a "
     "separate process. Leave out --in-process."
 )
 
 logger = logging.getLogger("acebench")
+
+
+@attrs.frozen(kw_only=True)
+class Prechecked:
+    """A stateful method that is not `repeatable` still runs, and its results are marked."""
+
+    status: Literal["passed", "inconclusive"]
+    repeatable: bool = True
 
 
 def rules_for(kind: Kind) -> list[str]:
@@ -54,6 +67,9 @@ def check(
     set: Mapping[str, Any] | None = None,
     rule: str | None = None,
     seed: int = 0,
+    pass_env: str | Iterable[str] = (),
+    python: str | Path | None = None,
+    plugin_timeout: float | None = None,
 ) -> Findings:
     """Check a method, agent, dataset or scorer against the protocol. No real model is called.
 
@@ -63,6 +79,7 @@ def check(
     - `set` holds options, such as `{"ace.rounds": 1}`.
     - `rule` is the one rule to check, such as `"LABEL-2"`.
     - `seed` chooses the random test cases.
+    - `pass_env`, `python` and `plugin_timeout` are as for `run`.
 
     A failure is returned, not raised. The result has `ok`, `to_json()` and `plugins`, each of which
     has a `name`, a `status`, `notes` and the outcome of each of its `rules`.
@@ -73,26 +90,29 @@ def check(
         print(outcome.rule, outcome.status, outcome.message)
     ```
     """
-    chosen, broken = select(name, plugin, set)
+    chosen, broken = select(name, plugin, set, SandboxOptions.of(python, pass_env, plugin_timeout))
     found = check_each(chosen, set or {}, rule, seed, strict=name is not None)
     return Findings(plugins=tuple(found), broken=broken)
 
 
 def select(
-    name: str | type | None, files: Files, options: Mapping[str, Any] | None = None
+    name: str | type | None,
+    files: Files,
+    options: Mapping[str, Any] | None = None,
+    sandbox_options: SandboxOptions | None = None,
 ) -> tuple[list[Plugin], dict[str, str]]:
     """The plugins that a name stands for, and those of them that failed to load."""
     paths = [str(Path(f).resolve()) for f in ([files] if isinstance(files, str | Path) else files)]
     with _without_stdout():
-        registry = Registry(paths)
+        registry = discovered(paths, sandbox_options)
     values = {key.removeprefix("dataset."): value for key, value in (options or {}).items()}
     known = [registry.with_scorer(each, values) for kind in KINDS for each in registry.all(kind)]
     if name is None:
         broken = {key: why for key, why in registry.broken.items() if key in paths or not paths}
         return [each for each in known if each.origin in paths or not paths], broken
     if isinstance(name, type):
-        bare = Plugin(kind="method", name=name.__name__.lower(), factory=name, origin="a class")
-        return [next((each for each in known if each.factory is name), bare)], {}
+        bare = Plugin.of("method", name.__name__.lower(), name, origin="a class")
+        return [registry.of_class(name) or bare], {}
     if named := [each for each in known if each.name == name]:
         # A dataset that is called `math` means itself, and not the scorer of that name.
         return [
@@ -117,15 +137,15 @@ def check_each(
             f"{rule} is not checked for this kind of plugin. `acebench verify` checks it in a run."
         )
     for key in options:
-        if (scope := key.partition(".")[0]) not in map(_scope, plugins):
-            raise unknown("--set scope", scope, {_scope(each) for each in plugins})
+        if (scope := key.partition(".")[0]) not in (scopes := {each.scope for each in plugins}):
+            raise unknown("--set scope", scope, scopes)
     for each in plugins:
-        prefix = f"{_scope(each)}."
+        prefix = f"{each.scope}."
         values = {k.removeprefix(prefix): v for k, v in options.items() if k.startswith(prefix)}
         rules = [known for known in rules_for(each.kind) if rule in (None, known)]
         try:
             if rules:
-                yield _check(each, values, rules, seed, _usual_conditions(each))
+                yield check_rules(each, values, rules, seed, _usual_conditions(each))
         except UsageError as error:
             if strict:
                 raise
@@ -133,11 +153,13 @@ def check_each(
 
 
 def quick(plugin: Plugin, values: Mapping[str, Any], conditions: Conditions) -> Prechecked:
-    """Try a method on a few fixed cases, and raise if it breaks a rule."""
-    checked = _check(plugin, values, rules_for(plugin.kind), None, conditions)
-    variant = " ".join([plugin.name, *(f"{key}={value}" for key, value in values.items())])
+    """Try a method or an agent on a few fixed cases, and raise if it breaks a rule."""
+    checked = check_rules(plugin, values, rules_for(plugin.kind), None, conditions)
+    variant = " ".join(
+        [plugin.name, *(f"{key}={value}" for key, value in hide_keys(values).items())]
+    )
     failures = [each for each in checked.rules if each.status == "failed"]
-    if is_stateful(plugin.factory) and failures and all(map(_is_unrepeatable, failures)):
+    if plugin.facts.stateful and failures and all(map(_is_unrepeatable, failures)):
         logger.warning("%s\n%s", failures[0], _NOT_REPEATABLE.format(variant))
         return Prechecked(status="inconclusive", repeatable=False)
     if failures:
@@ -145,7 +167,8 @@ def quick(plugin: Plugin, values: Mapping[str, Any], conditions: Conditions) -> 
         raise Violation(rule, message)
     if checked.status == "passed":
         return Prechecked(status="passed")
-    logger.warning("The check of method %r was inconclusive. %s", variant, "\n".join(checked.notes))
+    notes = "\n".join(checked.notes)
+    logger.warning("The check of %s %r was inconclusive. %s", plugin.kind, variant, notes)
     return Prechecked(status="inconclusive")
 
 
@@ -154,13 +177,13 @@ def _is_unrepeatable(failure: Outcome) -> bool:
 
 
 def _usual_conditions(plugin: Plugin) -> Conditions:
-    """A method is checked where a run by its name would put it."""
-    if plugin.kind != "method":
+    """A method or an agent is checked where a run by its name would put it."""
+    if plugin.kind in ("dataset", "scorer"):
         return Conditions(placement="unpinned")
     return Conditions(placement=usual_placement(plugin, by_name=plugin.source is not None))
 
 
-def _check(
+def check_rules(
     plugin: Plugin,
     values: Mapping[str, Any],
     rules: Collection[str],
@@ -197,18 +220,17 @@ def _command(plugin: Plugin, values: Mapping[str, Any], seed: int, rule: str) ->
     for file in map(Path, plugin.files):
         shown = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file
         words += ["--plugin", str(shown)]
-    for key, value in values.items():
+    options = plugin.sandbox_options
+    words += ["--python", options.python] if options.python else []
+    words += (word for name in options.pass_env for word in ("--pass-env", name))
+    for key, value in hide_keys(values).items():
         text = (
             ",".join(map(str, value))
             if isinstance(value, list | tuple | set | frozenset)
             else value
         )
-        words += ["--set", f"{_scope(plugin)}.{key}={'' if text is None else text}"]
+        words += ["--set", f"{plugin.scope}.{key}={'' if text is None else text}"]
     return shlex.join([*words, "--rule", rule, "--seed", str(seed)])
-
-
-def _scope(plugin: Plugin) -> str:
-    return plugin.name if plugin.kind == "method" else plugin.kind
 
 
 def _without_stdout() -> contextlib.AbstractContextManager[object]:

@@ -7,7 +7,8 @@ import attrs
 
 from acebench.canonical import plain
 from acebench.errors import Error
-from acebench.loading.registry import Kind, Plugin
+from acebench.loading.facts import Kind
+from acebench.loading.registry import Plugin
 from acebench.rules import RULES, Violation
 
 Status = Literal["passed", "failed", "inconclusive", "skipped", "not applicable"]

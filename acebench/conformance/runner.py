@@ -24,12 +24,17 @@ _LABELS = (SECRET, *ANSWERS, *ANSWERS[::-1])
 
 # Work is counted in journal records, about ten a step, so a busy machine checks as much as any.
 _SEARCH_WORK = 24_000  # for all the drawn cases of one plugin
+_WALLED_SEARCH_WORK = 4_000
 _THOROUGH_WORK = 200_000
 
 _MOCK_REPLY = "If it parses replies, add mock_reply(messages, role) to return one in its format."
 _FEW_CASES = (
     "It makes many calls, so some rules were tried on only one or two cases. To try one rule on "
     "more, use --rule ID."
+)
+_ONE_PROCESS_A_PLAY = (
+    "Each of its cases has a process of its own, which is sent no later sample and no withheld "
+    "label. So the rules on those are not applicable. To try one all the same, use --rule ID."
 )
 _STATE_UNCHANGED = (
     f"Its state never changed in {SIZES[-1]} samples, so a label leak would not have shown.\n"
@@ -54,9 +59,12 @@ class Runner:
         self._subject, self._recorder, self._rules, self._seed = subject, recorder, rules, seed
         self._size, self._embedders = SIZES[0], [False, True]
         self._chosen = [p for p in catalogue.PROPERTIES[subject.plugin.kind] if p.rule in rules]
-        if subject.stateful and seed is None:
-            # Each play imports its library anew. Its own process enforces the other rules.
-            self._chosen = [catalogue.FROZEN_IN_ANY_ORDER]
+        # With --rule, the user has asked for a thorough search.
+        self._is_brief = subject.conditions.placement == "own process" and len(rules) > 1
+        if subject.stateful and self._is_brief:  # each play imports its library anew
+            self._chosen = [p for p in self._chosen if not (p.walled and p.compares)]
+            if seed is not None:
+                recorder.note(_ONE_PROCESS_A_PLAY)
 
     def run(self) -> None:
         unlabelled = self._check_that_it_repeats()
@@ -76,9 +84,10 @@ class Runner:
         recorder.attempt("REPLAY-1", self._calibrate, always=True)
         if self._subject.stateful:  # that took two plays, each in a new process
             return None
-        for each in (catalogue.REPEATS, catalogue.REPEATS_BESIDE_ANOTHER_CELL):
-            if not recorder.failed:
-                self._try(each, always=True)
+        if not recorder.failed:
+            self._try(catalogue.REPEATS, always=True)
+        if not recorder.failed and (self._subject.is_method or not self._subject.isolated):
+            self._try(catalogue.REPEATS_BESIDE_ANOTHER_CELL, always=True)
         if recorder.failed:
             return None
         return recorder.attempt("REPLAY-1", self._repeats_in_a_new_process, always=True)
@@ -106,6 +115,10 @@ class Runner:
         for each in catalogue.UNDER_RUN_CONDITIONS:
             modes, levels = self._modes_and_levels(each)
             if each.rule not in self._rules or not modes or not levels:
+                continue
+            # A stateful method's two plays with a window show whether it repeats itself too.
+            is_needless = each.walled or (subject.stateful and each is catalogue.REPEATS)
+            if self._is_brief and is_needless:
                 continue
             if recorder.failed or recorder.crashed:
                 recorder.mark(each.rule, "skipped" if recorder.failed else "inconclusive")
@@ -147,11 +160,10 @@ class Runner:
         is_costly = self._seed is not None and subject.work > _THOROUGH_WORK
         if is_costly:
             self._recorder.note(_FEW_CASES)
+        pairs = list(zip(modes, itertools.cycle(levels)))
+        few = self._cases(pairs[: 2 if prop.every_pairing or subject.traits.fits else 1])
         if self._seed is None or is_costly or subject.stateful:
-            pairs = list(zip(modes, itertools.cycle(levels)))
-            _check_all(
-                holds, self._cases(pairs[: 2 if prop.every_pairing or subject.traits.fits else 1])
-            )
+            _check_all(holds, few)
             return
         from acebench.conformance.search import search  # hypothesis is slow to import
 
@@ -162,12 +174,15 @@ class Runner:
         if prop.long_stream and self._size < SIZES[1] and not subject.traits.fits:
             fixed += self._cases([(modes[0], levels[0])], SIZES[1])
         draw = functools.partial(search, holds, self._embedders, self._seed, lambda: subject.work)
+        is_settled = prop.walled and self._is_brief
         try:
-            _check_all(holds, fixed)
+            _check_all(holds, few if is_settled else fixed)
         except Violation:
             draw([*every, *fixed], None)
             raise  # no smaller case failed
-        draw(every, _SEARCH_WORK // (len(self._chosen) + 2))
+        if not is_settled:
+            work = _WALLED_SEARCH_WORK if self._is_brief else _SEARCH_WORK
+            draw(every, work // (len(self._chosen) + 2))
 
     def _cases(self, pairs: Sequence[tuple[Mode, Feedback]], size: int = 0) -> list[Case]:
         size = max(size, self._size)
@@ -181,7 +196,8 @@ class Runner:
         """With the run's own sizes, within bounds. A fit's stream stays short: it is slow."""
         run = self._subject.conditions
         mode = "warm-up" if run.epochs > 1 and "warm-up" in modes else modes[0]
-        size = 0 if self._subject.traits.fits else min(run.stream, SIZES[-1])
+        longest = SIZES[1] if self._subject.stateful else SIZES[-1]
+        size = 0 if self._subject.traits.fits else min(run.stream, longest)
         (case,) = self._cases([(mode, level)], size)
         return attrs.evolve(
             case,

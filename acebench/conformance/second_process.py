@@ -5,21 +5,23 @@ For a plugin that runs in the harness's process, it also has another hash seed a
 
 import contextlib
 import os
+import socket
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acebench.canonical import converter
+from acebench.conformance.conditions import Conditions
 from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.fixtures.transcript import Moment, Transcript
 from acebench.conformance.fixtures.world import World
 from acebench.contracts import Sample
 from acebench.errors import Crash, Error, Halt, blame
-from acebench.execution.channel import Channel
-from acebench.execution.conditions import Conditions
-from acebench.execution.process import CAN_FORK, NO_FORK, Processes
+from acebench.execution.process import Processes
+from acebench.execution.sandbox import CAN_FORK, NO_FORK, Trusted
 from acebench.loading.registry import Plugin, load_plugin
 from acebench.loading.traits import dataset_traits
+from acebench.worker.channel import Channel
 
 _SHIFT_SECONDS = 400 * 86_400 + 5 * 3_600 + 7 * 60 + 11  # backwards, so that no cache expires
 
@@ -30,8 +32,8 @@ class Unavailable(Exception):
 
 def play_in_new_process(subject: PluginUnderCheck, worlds: Sequence[World]) -> list[Transcript]:
     if subject.isolated:
-        with blame("It"), contextlib.closing(subject.new_host()) as host:
-            return [subject.play(world, host=host) for world in worlds]
+        with blame("It"), subject.in_a_new_process():
+            return [subject.play(world) for world in worlds]
     played = _ask(subject.processes, "play", subject.plugin, subject.values, worlds)
     return [Transcript(events={Moment(*at): text for at, text in events}) for events in played]
 
@@ -50,9 +52,9 @@ def _ask(
     if not CAN_FORK:
         raise Unavailable(NO_FORK)
     other_seed = 1 if os.environ.get("PYTHONHASHSEED") == "0" else 0
-    with contextlib.closing(processes.start(hash_seed=other_seed)) as process:
+    process = processes.start(SecondProcess, Trusted(), hash_seed=other_seed)
+    with contextlib.closing(process):
         try:
-            process.enter(SecondProcess)
             return process.call(job, plugin.address, dict(values), items)
         except Crash as crash:
             raise Unavailable(crash.cause or f"it {crash.story}") from None
@@ -63,7 +65,7 @@ def _ask(
 class SecondProcess:
     """Answers the calls `play` and `load` in the second process."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, gateway: socket.socket) -> None:
         import time_machine
 
         time_machine.travel(time.time() - _SHIFT_SECONDS).start()

@@ -8,12 +8,11 @@ import attrs
 
 from acebench.canonical import digest, dumps
 from acebench.errors import Halt
-from acebench.execution.guard import Policy
+from acebench.execution.agents import AgentSpec
 from acebench.execution.hosts import Host, InProcessHost, ProcessHost
 from acebench.execution.meters import Meters
-from acebench.execution.method import Setup
 from acebench.execution.process import Processes
-from acebench.execution.repeatable import Pins
+from acebench.execution.sandbox import Sandbox
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
 from acebench.models.backends.models import Models
@@ -26,7 +25,9 @@ from acebench.protocol.state import Snapshot
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Experiment
 from acebench.runlog.journal import Journal, Sink, Texts
-from acebench.runlog.records import Ended, Record
+from acebench.runlog.records import Record
+from acebench.worker.method import Setup
+from acebench.worker.repeatable import Pins
 
 
 @attrs.frozen(kw_only=True)
@@ -35,13 +36,14 @@ class CellSpec:
 
     `values` are the method's options. `first` is the first state: a warm start's, or else the one
     to use if `start` does not give it here, as when its file is on another machine. `updates`
-    counts those that came before it.
+    counts those that came before it. Without a `sandbox`, it runs in the harness's process.
     """
 
     cell: Cell
     values: Mapping[str, Any]
     first: Snapshot | None = None
-    in_process: bool = False
+    sandbox: Sandbox | None = None
+    address: list[Any] = attrs.Factory(list)
     updates: int = 0
 
     @property
@@ -50,13 +52,7 @@ class CellSpec:
         if cell.clock is not None:
             name = dumps([cell.method, cell.options, cell.feedback])
             pins = Pins(seed=cell.seed or 0, cell=name, clock=cell.clock, updates=self.updates)
-        return Setup(
-            values=dict(self.values),
-            seed=cell.seed,
-            pins=pins,
-            noted=cell.in_process is not None,
-            checkpoints=cell.checkpoints,
-        )
+        return Setup(values=dict(self.values), seed=cell.seed, pins=pins)
 
 
 def run_cell(harness: Harness, spec: CellSpec, learner: Learner, journal: Journal) -> bool:
@@ -84,20 +80,24 @@ def _own_start(spec: CellSpec, learner: Learner) -> Snapshot | None:
     return None
 
 
-# Runs a cell, given its past records and texts. It returns the record of its end.
-Runner = Callable[[Plugin, CellSpec, Sequence[Record], Texts, Sink], Ended]
+Keep = Callable[[dict[str, str]], None]  # takes the files that a method has left, in base64
+# Runs a cell, given its past records and texts. Only a method with no sandbox needs its plugin.
+Runner = Callable[[Plugin | None, CellSpec, Sequence[Record], Texts, Sink, Keep], None]
 Executor = Callable[[Spending], Runner]  # made before the folder is touched, so it may refuse
 
 
 @attrs.frozen(kw_only=True)
 class Shared:
-    """What all cells of a run share, apart from the agent and the dataset themselves."""
+    """What all cells of a run share, apart from the agent and the dataset themselves.
+
+    `agent` is None if it runs in the harness's process.
+    """
 
     experiment: Experiment
     splits: Mapping[str, Split]
     models: Models
     concurrency: int
-    policy: Policy
+    agent: AgentSpec | None
 
     def executor(
         self, agent: Any, dataset: Any, traits: DatasetTraits, processes: Processes, meters: Meters
@@ -117,19 +117,27 @@ class Shared:
             )
 
             def run(
-                plugin: Plugin, spec: CellSpec, past: Sequence[Record], texts: Texts, write: Sink
-            ) -> Ended:
-                host = self._host(plugin, spec, processes)
-                with contextlib.closing(host), host.learner(spec.setup) as learner:
-                    run_cell(harness, spec, learner, Journal(write, past, texts))
-                    seen = host.observed()
-                return Ended(status="done", opened=seen.opened, connected=seen.connected)
+                plugin: Plugin | None,
+                spec: CellSpec,
+                past: Sequence[Record],
+                texts: Texts,
+                write: Sink,
+                keep: Keep,
+            ) -> None:
+                with contextlib.closing(_host(plugin, spec, processes)) as host:
+                    try:
+                        with host.learner(spec.setup) as learner:
+                            run_cell(harness, spec, learner, Journal(write, past, texts))
+                    finally:
+                        keep(host.left())
 
             return run
 
         return within
 
-    def _host(self, plugin: Plugin, spec: CellSpec, processes: Processes) -> Host:
-        if spec.in_process:
-            return InProcessHost(plugin)
-        return ProcessHost(processes, plugin, self.policy, name=spec.cell.id, code=spec.cell.code)
+
+def _host(plugin: Plugin | None, spec: CellSpec, processes: Processes) -> Host:
+    if spec.sandbox is not None:
+        return ProcessHost(processes, spec.sandbox, spec.address, name=spec.cell.id)
+    assert plugin is not None
+    return InProcessHost(plugin)

@@ -4,25 +4,30 @@ import contextlib
 import functools
 import importlib.util
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from acebench.errors import Error, Halt, Stopped, UsageError
 from acebench.execution import dask_worker
-from acebench.execution.cell import CellSpec, Executor, Shared
+from acebench.execution.cell import CellSpec, Executor, Keep, Shared
 from acebench.loading.fingerprint import with_neighbours
 from acebench.loading.registry import Plugin
 from acebench.models.budget import Spending
 from acebench.runlog.journal import Sink, Texts
-from acebench.runlog.records import Ended, Record, Saved, Text
+from acebench.runlog.records import Record, Saved, Text
 
 logger = logging.getLogger("acebench")
 
 
 @contextlib.contextmanager
-def cluster_executor(address: str, shared: Shared, files: Sequence[Path]) -> Iterator[Executor]:
-    """`files` are the plugin files, which are sent along."""
+def cluster_executor(
+    address: str, shared: Shared, files: Sequence[Path], given: Mapping[str, Mapping[str, Any]]
+) -> Iterator[Executor]:
+    """`files` are the plugin files that a worker must import itself, which are sent along.
+
+    `given` has the options of the agent and the dataset, with any keys among them.
+    """
     if importlib.util.find_spec("distributed") is None:
         raise UsageError('--scheduler needs an extra. In the checkout: pip install ".[cluster]"')
     import distributed
@@ -41,20 +46,20 @@ def cluster_executor(address: str, shared: Shared, files: Sequence[Path]) -> Ite
 
     def run(
         budget: Spending,
-        plugin: Plugin,
+        plugin: Plugin | None,
         spec: CellSpec,
         past: Sequence[Record],
         texts: Texts,
         write: Sink,
-    ) -> Ended:
-        assignment = dask_worker.Assignment(spec=spec, shared=shared, plugins=plugins)
+        keep: Keep,
+    ) -> None:
+        assignment = dask_worker.Assignment(spec=spec, shared=shared, plugins=plugins, given=given)
         try:
-            outcome = _serve(client, assignment, list(past), write, budget)
+            outcome = _serve(client, assignment, list(past), write, keep, budget)
         except Exception as trouble:
             outcome = Stopped(f"Cell {spec.cell.id} failed on the cluster: {trouble!r}")
-        if not isinstance(outcome, Error):
-            return outcome
-        raise budget.error if budget.error and str(budget.error) == str(outcome) else outcome
+        if outcome is not None:
+            raise budget.error if budget.error and str(budget.error) == str(outcome) else outcome
 
     try:
         if not client.nthreads():
@@ -69,8 +74,9 @@ def _serve(
     assignment: dask_worker.Assignment,
     past: list[Record],
     write: Sink,
+    keep: Keep,
     budget: Spending,
-) -> Ended | Error:
+) -> Error | None:
     """Answer one cell's requests until it ends.
 
     When a worker dies, dask starts the cell on another. That one asks for the journal so far and
@@ -84,12 +90,13 @@ def _serve(
     future.add_done_callback(lambda _: _wake(requests))
     replies: dict[str, Any] = {}
 
-    def keep(record: Record | Saved) -> None:
+    def log(record: Record | Saved) -> None:
         write(record)
         if not isinstance(record, Text | Saved):
             past.append(record)
 
-    services: dict[str, Any] = {"begin": lambda: past, "write": keep}
+    services: dict[str, Any] = {"begin": lambda: past, "write": log}
+    services["keep"] = lambda pairs: keep(dict(pairs))
     services |= {name: getattr(budget, name) for name in ("admit", "refund", "settle", "stop")}
     while (request := requests.get()) is not None:
         sender, name, arguments = request
@@ -102,7 +109,7 @@ def _serve(
         except Halt as halt:
             answer = [None, halt.error]
         replies[sender].put(dask_worker.pack(answer))
-    outcome: Ended | Error = future.result()
+    outcome: Error | None = future.result()
     return outcome
 
 

@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import functools
 import json
+import os
 import shutil
 import tempfile
 import threading
@@ -16,15 +17,19 @@ import attrs
 
 from acebench.canonical import converter, dumps
 from acebench.errors import Error, Halt, Stopped, UsageError, blame
+from acebench.execution.agents import RemoteAgent
 from acebench.execution.cell import CellSpec, Shared
-from acebench.execution.channel import pack_error, unpack_error
+from acebench.execution.discovery import discovered
 from acebench.execution.meters import Meters
 from acebench.execution.process import Processes
-from acebench.loading.registry import Kind, Registry
+from acebench.keys import keeping_the_endpoint, with_keys
+from acebench.loading.facts import Kind
+from acebench.loading.registry import Registry
 from acebench.loading.traits import dataset_traits
 from acebench.runlog.config import Component
 from acebench.runlog.files import write_file
-from acebench.runlog.records import Ended, Record, Reply, Saved, Via
+from acebench.runlog.records import Record, Reply, Saved, Via
+from acebench.worker.channel import pack_error, unpack_error
 
 PATIENCE_SECONDS = 120  # for an answer from the process that holds the run folder
 
@@ -39,17 +44,19 @@ class Assignment:
     spec: CellSpec
     shared: Shared
     plugins: Sequence[Mapping[str, bytes]]  # for each plugin file, itself and then its neighbours
+    given: Mapping[str, Mapping[str, Any]]
 
 
-def work(assignment: Assignment, queue: str) -> Ended | Error:
-    """The record of the cell's end, or what went wrong."""
+def work(assignment: Assignment, queue: str) -> Error | None:
+    """What went wrong, if anything."""
     try:
         with blame(f"Cell {assignment.spec.cell.id}"):
             with _LOADING:
-                registry = Registry([_unpacked(*each.items()) for each in assignment.plugins])
-            return _run(assignment.spec, assignment.shared, registry, _RemoteRun(queue))
+                registry = discovered([_unpacked(*each.items()) for each in assignment.plugins])
+            _run(assignment, registry, _RemoteRun(queue))
     except Error as error:
         return error
+    return None
 
 
 @functools.cache
@@ -62,19 +69,31 @@ def _unpacked(*sources: tuple[str, bytes]) -> Path:
     return folder / sources[0][0]
 
 
-def _run(spec: CellSpec, shared: Shared, registry: Registry, run: "_RemoteRun") -> Ended:
-    def built(kind: Kind, part: Component) -> Any:
-        return registry.with_scorer(registry.get(kind, part.name), part.options).build(part.options)
+def _run(assignment: Assignment, registry: Registry, run: "_RemoteRun") -> None:
+    spec, shared = assignment.spec, assignment.shared
 
-    plugin = registry.get("method", spec.cell.method)
-    if plugin.code_digest() != spec.cell.code:
-        raise UsageError(f"A worker has another version of {plugin.name!r}. Install the same one.")
-    agent = built("agent", shared.experiment.agent)
+    def built(kind: Kind, part: Component) -> Any:
+        plugin = registry.with_scorer(registry.get(kind, part.name), part.options)
+        with keeping_the_endpoint():
+            return plugin.build(with_keys(plugin.given_in(part.options), assignment.given[kind]))
+
+    def keep(files: dict[str, str]) -> None:
+        run.ask("keep", list(map(list, files.items())))
+
+    plugin = None
+    if spec.sandbox is None or not os.path.isabs(spec.sandbox.source):  # or the sandbox holds it
+        plugin = registry.get("method", spec.cell.method)
+        if plugin.facts.code != spec.cell.code:
+            raise UsageError(f"A worker has another version of {plugin.name!r}. Install the same.")
     dataset = built("dataset", shared.experiment.dataset)
     traits = dataset_traits(shared.experiment.dataset.name, dataset)
     with contextlib.closing(traits), Processes() as processes:
+        if shared.agent is None:
+            agent = built("agent", shared.experiment.agent)
+        else:
+            agent = RemoteAgent(processes, shared.agent, shared.concurrency)
         runner = shared.executor(agent, dataset, traits, processes, Meters(shared.concurrency))(run)
-        return runner(plugin, spec, run.ask("begin"), lambda digests: (), run.write)
+        runner(plugin, spec, run.ask("begin"), lambda digests: (), run.write, keep)
 
 
 class _RemoteRun:

@@ -1,66 +1,116 @@
-"""Which files hold a dataset's labels, so that a method can be kept from them (LABEL-1)."""
+"""Which files a dataset keeps its labels in, so that they are withheld from plugins (LABEL-1)."""
 
+import glob
 import os
-import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import traceback
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from acebench.execution.guard import Guard, Policy, other_threads
+from acebench.execution.environments import Needs, environment_for
+from acebench.execution.grants import SYSTEM
+from acebench.loading.fingerprint import CODE_SUFFIXES
+from acebench.loading.inputs import RUN_FOLDER, RUN_PARTS, folders_in, is_dotenv, source_file
+from acebench.loading.mentions import data_files_in, mentions_in
+from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
+from acebench.worker.audit import Watch, other_threads
 
-_DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".arrow", ".xlsx"}
-_DATA |= {".gz", ".zst", ".zip", ".db", ".sqlite"}
-_GUESS = " (a guess from what the dataset reads: if it is wrong, give the dataset split_files)"
-_RUN_FILES = ("run.json", "samples", "cells", "results.json", "report.html")
-_USUAL_SPLITS = {"train": ("train", "training"), "dev": ("dev", "val", "valid", "validation")}
-_USUAL_SPLITS |= {"test": ("test",)}
+_MODULES = (".py", ".pyc", ".so")
+_NO_DATA = (*SYSTEM, "/etc", "/proc", "/sys", "/dev")
+_SPLITS = ("train", "dev", "test")
+_OPENED = "a file that the dataset reads"
+_WRITTEN = "a file that the dataset writes"
 
 
-class LabelFiles(Guard):
-    """Build the dataset and load its scored splits in this `with` block, and then ask `policy`.
+class LabelFiles(Watch):
+    """Find the plugins in this `with` block, and call `now_loading` before the dataset is built.
 
-    For a dataset without `split_files`, the files that it opens there stand in.
+    Once it has loaded its splits, ask what is `withheld`.
     """
 
     def __init__(self) -> None:
-        super().__init__("the dataset", Policy(), bystanders=other_threads())
+        super().__init__(other_threads())
+        self._is_loading = False
+        self._read: set[Path] = set()
+        self._written: set[Path] = set()
+        self._read_by_module: defaultdict[str, set[Path]] = defaultdict(set)
 
-    def policy(
-        self, traits: DatasetTraits, options: Mapping[str, Any], scored: Sequence[str], run: Path
-    ) -> Policy:
+    def now_loading(self) -> None:
+        self._is_loading = True
+
+    def reads(self, path: Path) -> None:
+        if path.suffix in _MODULES:
+            return
+        if self._is_loading:
+            self._read.add(path)
+            return
+        for frame, _ in traceback.walk_stack(sys._getframe()):
+            if frame.f_code.co_name == "<module>":
+                self._read_by_module[frame.f_code.co_filename].add(path)
+
+    def changes(self, path: Path) -> None:
+        if path.suffix not in _MODULES and not path.is_dir():
+            self._written.add(path)
+
+    def withheld(
+        self,
+        plugin: Plugin,
+        traits: DatasetTraits,
+        options: Mapping[str, Any],
+        scored: Sequence[str],
+    ) -> dict[str, str]:
+        """By real path, words for each file or folder."""
+        module = source_file(plugin.source) if plugin.source else None
+        opened = set(self._read)
         if traits.split_files is None:
-            files = _guessed([*self.read, *options.values()], scored[0])
-        else:
+            opened |= {Path(v).resolve() for v in options.values() if _names_a_file(v)}
+            # A file may hold a method too, which reads its prompts as it is imported.
+            on_import = self._read_by_module[str(module)]
+            opened |= {path for path in on_import if path.suffix not in CODE_SUFFIXES}
+        installed = environment_for(Needs()).installed
+        files = {str(path): _OPENED for path in opened if _is_data(path, module, installed)}
+        if module and not files and traits.split_files is None and not plugin.first_party:
+            files = dict.fromkeys(_named_tables(module, options), _OPENED)
+        written = (path for path in self._written if _is_data(path, module, installed))
+        files = dict.fromkeys(map(str, written), _WRITTEN) | files
+        if traits.split_files is not None:
             # The scored splits come last, so that a file which holds several counts as theirs.
-            names = [*(name for name in _USUAL_SPLITS if name not in scored), *scored]
-            files = {os.path.realpath(f): name for name in names for f in traits.split_files(name)}
-        guess = _GUESS if traits.split_files is None else ""
-        secret = {
-            f: f"the {name} split's file{guess}" for f, name in files.items() if name in scored
-        }
-        others = {f: name for f, name in files.items() if name not in scored}
-        # Not the folder as a whole, since a submission may keep its plugin there.
-        secret |= {os.path.realpath(run / name): "the run folder" for name in _RUN_FILES}
-        return Policy(secret=secret, splits=others)
+            for name in (*_SPLITS, *scored):
+                paths = map(os.path.realpath, traits.split_files(name))
+                files |= dict.fromkeys(paths, f"the {name} split's file")
+        return files
 
 
-def _guessed(touched: Iterable[Any], scored: str) -> Mapping[str, str]:
-    """A data file is the scored split's, unless its name says that it is another's."""
-    files = {}
-    for each in touched:
-        if not isinstance(each, str | Path) or not os.path.isfile(each):
-            continue
-        path = Path(each).resolve()
-        if path.suffix.lower() in _DATA and not _is_installed(path):
-            words = set(re.split(r"[\W_]+", path.stem.lower()))
-            named = [name for name, aliases in _USUAL_SPLITS.items() if words & set(aliases)]
-            files[str(path)] = scored if not named or scored in named else named[0]
-    return files
+def run_files(folder: Path) -> dict[str, str]:
+    return {os.path.realpath(folder / name): RUN_FOLDER for name in RUN_PARTS}
 
 
-def _is_installed(path: Path) -> bool:
-    """A library that the dataset imports may read data files of its own."""
-    standard_library = Path(sys.base_prefix, "lib").resolve()
-    return "site-packages" in path.parts or path.is_relative_to(standard_library)
+def _named_tables(module: Path, options: Mapping[str, Any]) -> Iterator[str]:
+    """A dataset that was seen to open no file may have read those that it names by native code."""
+    source = module.read_bytes()
+    named = [*mentions_in(source).folders, *(v for v in options.values() if isinstance(v, str))]
+    folders = {f for base in (Path.cwd(), module.parent) for f in folders_in(base, named)}
+    for pattern in data_files_in(source):
+        if not pattern.endswith((*CODE_SUFFIXES, ".json")):  # these may well be a method's
+            for folder in folders:
+                paths = (folder / name for name in glob.iglob(pattern, root_dir=folder))
+                yield from map(os.path.realpath, filter(Path.is_file, paths))
+
+
+def _names_a_file(value: Any) -> bool:
+    return isinstance(value, str) and os.path.isfile(value)
+
+
+def _is_data(path: Path, module: Path | None, installed: Sequence[str]) -> bool:
+    """A library that the dataset uses reads files of its own, and of the system's."""
+    if not os.path.isfile(path) or is_dotenv(path):
+        return False
+    if folders := list(filter(path.is_relative_to, installed)):
+        folder = max(folders, key=len)
+        package = Path(folder, path.relative_to(folder).parts[0])
+        return module is not None and module.is_relative_to(package)
+    is_users = Path.cwd().parent != Path.cwd() and path.is_relative_to(Path.cwd())
+    return is_users or not any(map(path.is_relative_to, _NO_DATA))

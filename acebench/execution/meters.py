@@ -21,6 +21,8 @@ class Meters:
         """From a budget to the meter. What is wrong with the models is refused at once."""
         if (key := dumps(models)) not in self._made:
             backends = models.backends()
-            meter = functools.partial(Meter, backends, slots=self._slots, options=models.options)
+            meter = functools.partial(
+                Meter, backends, slots=self._slots, options=models.options, settle=models.settle
+            )
             self._made[key] = cast(Callable[[Spending], Meter], functools.cache(meter))
         return self._made[key]

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import re
 import shutil
 import signal
 import socket
@@ -10,54 +11,35 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from acebench.errors import Crash, Stopped
-from acebench.execution.channel import Channel, Closed, Serve
-from acebench.execution.launcher import GRACE_SECONDS, kill_group
+import attrs
+
+from acebench.canonical import dumps
+from acebench.errors import Crash, Error, Halt, Hang, Stopped
+from acebench.execution.environments import Environment
 from acebench.execution.open_files import raise_limit
-from acebench.loading.registry import PLUGIN_FOLDERS
+from acebench.execution.sandbox import Sandbox, Trusted, harmless_variables
 from acebench.text import escape_controls
+from acebench.worker.channel import Channel, Closed, Serve, Silent
+from acebench.worker.launcher import ENTRY_FILE, GRACE_SECONDS, STACK_FILE, kill_group
 
-CAN_FORK = hasattr(os, "fork")
-NO_FORK = "this system cannot fork a process (on Windows, run acebench in WSL)"
-
-_ENDPOINT = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE")
-_SHORTEST_KEY = 16  # a placeholder such as "lm-studio" may be part of PATH
 _LINES_KEPT, _LINE_BYTES = 20, 1 << 16
-_RELAY_SECONDS = 0.05
-
-
-def real_key() -> str | None:
-    """The user's API key, unless it is a mere placeholder."""
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    return key if len(key) >= _SHORTEST_KEY else None
-
-
-def environment_without_key() -> dict[str, str]:
-    """Also without any other variable that holds the key."""
-    key = real_key()
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name not in _ENDPOINT and (key is None or key not in value)
-    }
-
-
-def _import_path() -> list[str]:
-    """A process adds its own plugin's folder. Another's may have modules of the same names."""
-    return [os.path.abspath(each) for each in sys.path if each not in PLUGIN_FOLDERS]
+_RELAY_SECONDS, _STACK_SECONDS = 0.05, 0.3
+_FRAME = re.compile(r'  File "(.*)", line \d+ in .*')
+_NOT_A_PLUGINS = re.compile(r"^<frozen|/supplied/acebench/|/lib(64)?/python[\d.]+/(?!.*-packages/)")
 
 
 class Processes:
     """Starts processes, and ends any that are left on leaving its `with` block.
 
-    All that are open at once share a launcher for each hash seed.
+    All that are open at once share a launcher for each Python and hash seed.
     """
 
-    _launchers: dict[tuple[int, int], "_Launcher"] = {}
+    _launchers: dict[tuple[int, str, int], "_Launcher"] = {}
     _users = 0
     _lock = threading.Lock()
 
@@ -81,71 +63,107 @@ class Processes:
                 Processes._launchers.popitem()[1].close()
 
     def start(
-        self, serve: Serve = lambda *_: None, *, name: str | None = None, hash_seed: int = 0
+        self,
+        service: type,
+        room: Sandbox | Trusted,
+        serve: Serve = lambda *_: None,
+        *,
+        name: str | None = None,
+        hash_seed: int = 0,
     ) -> "Process":
-        """What it prints is shown under its `name`. Without one, it is shown only after a crash."""
+        """A process whose calls a new `service` answers, and whose own calls go to `serve`.
+
+        What it prints is shown under its `name`. Without one, it is shown only after a crash.
+        """
+        environment = room.environment()
         with Processes._lock:
             if self._closed:
                 raise Stopped("The run has ended.")
-            key = os.getpid(), hash_seed  # a fork of this process needs a launcher of its own
+            # A fork of this process needs a launcher of its own.
+            key = os.getpid(), environment.executable, hash_seed
             if key not in Processes._launchers or Processes._launchers[key].has_ended():
-                Processes._launchers[key] = _Launcher(hash_seed)
-            process = Process(Processes._launchers[key], serve, name, self._live)
+                Processes._launchers[key] = _Launcher(environment, hash_seed)
+            process = Process(Processes._launchers[key], name, self._live)
+            process.begin(service, room, environment, serve)
             self._live.add(process)
         return process
 
 
 class Process:
-    """`scratch` is an empty folder that lasts as long as the process."""
+    """`root` is its private folder, which lasts as long as it does."""
 
-    def __init__(
-        self, launcher: "_Launcher", serve: Serve, name: str | None, live: set["Process"]
-    ) -> None:
+    def __init__(self, launcher: "_Launcher", name: str | None, live: set["Process"]) -> None:
         self._launcher, self._name, self._live = launcher, name, live
+        self._last_lines: collections.deque[str] = collections.deque(maxlen=_LINES_KEPT)
+        self._ending = threading.Lock()
+        self._how_it_ended: str | None = None
+        self._hang: Hang | None = None
+
+    def begin(
+        self, service: type, room: Sandbox | Trusted, environment: Environment, serve: Serve
+    ) -> None:
+        self.environment, self._timeout = environment, room.timeout
         try:
-            self.scratch = os.path.realpath(tempfile.mkdtemp(dir=launcher.scratch))
+            self._scratch = Path(tempfile.mkdtemp(dir=self._launcher.scratch)).resolve()
+            self.root = str(self._scratch / "root")
+            os.mkdir(self.root)
+            entry = room.furnish(self.root, environment)
+            self.entry = attrs.evolve(
+                entry,
+                variables=entry.variables | self._launcher.fixed,
+                service=f"{service.__module__}:{service.__name__}",
+            )
+            (self._scratch / ENTRY_FILE).write_text(dumps(self.entry))
             ours, theirs = socket.socketpair()
             output, their_output = os.pipe()
             with theirs, open(their_output, "wb"):
-                self._pid = launcher.ask(b"start", [theirs.fileno(), their_output])
+                request = self._scratch.name.encode()
+                self._pid = self._launcher.ask(request, [theirs.fileno(), their_output])
         except OSError as error:
             raise Stopped(f"Cannot start a process for a plugin: {error}.") from None
-        self._channel = Channel(ours, serve).start()
-        self._last_lines: collections.deque[str] = collections.deque(maxlen=_LINES_KEPT)
+        self._channel = Channel(ours, serve, room.timeout).start()
         self._relay = threading.Thread(target=self._pass_on, args=[output], daemon=True)
         self._relay.start()
-        self._ending = threading.Lock()
-        self._how_it_ended: str | None = None
-
-    def enter(
-        self,
-        service: type,
-        *,
-        folder: str | None = None,
-        environment: Mapping[str, str] | None = None,
-        untrusted: str | None = None,
-    ) -> None:
-        """Have a new `service(channel)` serve its calls. Nothing is imported from `untrusted`."""
-        variables = environment_without_key() if environment is None else dict(environment)
-        path = _import_path()
-        if untrusted and not Path(sys.prefix).resolve().is_relative_to(untrusted):
-            path = [each for each in path if not Path(each).resolve().is_relative_to(untrusted)]
-        variables |= self._launcher.fixed
-        name = f"{service.__module__}:{service.__name__}"
-        self.call("enter", name, folder or os.getcwd(), variables, path)
 
     def call(self, name: str, *arguments: Any) -> Any:
         try:
             return self._channel.call(name, *arguments)
+        except Silent:
+            raise self._end_hang() from None
         except Closed:
             self.close()
             story = f"lost its process, which {self._how_it_ended}."
-            raise Crash(story + self._last_output()) from None
+            raise self._hang or Crash(story + self._last_output()) from None
         except Crash as crash:
+            story = self.with_users_paths(crash.story)
             if crash.cause.startswith("SystemExit"):  # it may have printed why
                 self._relay.join(_RELAY_SECONDS)
-                raise Crash(crash.story + self._last_output(), crash.cause) from None
-            raise
+                story += self._last_output()
+            raise Crash(story, self.with_users_paths(crash.cause)) from None
+        except Error as error:
+            raise type(error)(*map(self.with_users_paths, error.args)) from None
+        except Halt as halt:
+            cause = halt.error
+            raise Halt(type(cause)(*map(self.with_users_paths, cause.args))) from None
+
+    def with_users_paths(self, text: str) -> str:
+        """The process knows the user's files by their copies."""
+        return text.replace(self.root, "")
+
+    def _end_hang(self) -> Hang:
+        with self._ending:
+            if self._hang is None and self._how_it_ended is None:
+                os.kill(self._pid, signal.SIGUSR1)
+                time.sleep(_STACK_SECONDS)
+                stacks = (self._scratch / STACK_FILE).read_text(errors="replace")
+                frames = self.with_users_paths("\n".join(_plugins_frames(stacks)))
+                self._hang = Hang(
+                    f"was ended after {self._timeout:g} s without a model call. If it needs "
+                    "longer, raise --plugin-timeout. It hung here, innermost call first:\n"
+                    f"{escape_controls(frames)}"
+                )
+        self.kill()
+        return self._hang or Hang("hung.")
 
     def _last_output(self) -> str:
         is_unseen = self._last_lines and self._name is None
@@ -162,7 +180,7 @@ class Process:
             if self._how_it_ended is None:
                 self._how_it_ended = self._end()
                 self._channel.close()
-                shutil.rmtree(self.scratch, ignore_errors=True)
+                shutil.rmtree(self._scratch, ignore_errors=True)
                 self._live.discard(self)
 
     def _end(self) -> str:
@@ -180,7 +198,7 @@ class Process:
         with open(output, "rb") as pipe:
             while chunk := pipe.readline(_LINE_BYTES):
                 shown = chunk.rstrip(b"\r\n").rpartition(b"\r")[2]  # a progress bar's last state
-                line = escape_controls(shown.decode(errors="replace"))
+                line = escape_controls(self.with_users_paths(shown.decode(errors="replace")))
                 self._last_lines.append(line[:300])
                 if self._name is not None:
                     with contextlib.suppress(OSError, ValueError):  # a closed terminal
@@ -188,23 +206,32 @@ class Process:
                         sys.stderr.flush()
 
 
+def _plugins_frames(stacks: str) -> list[str]:
+    """From faulthandler's dump, the lines that are in neither acebench nor the standard library."""
+    return [frame[0] for frame in _FRAME.finditer(stacks) if not _NOT_A_PLUGINS.search(frame[1])]
+
+
 class _Launcher:
     """The harness's end of `launcher.py`. `fixed` are the variables that its children keep."""
 
-    def __init__(self, hash_seed: int) -> None:
+    def __init__(self, environment: Environment, hash_seed: int) -> None:
         raise_limit()
         self.fixed = {"PYTHONHASHSEED": str(hash_seed), "TZ": "UTC"}
         self.scratch = tempfile.mkdtemp(prefix="acebench-")
         self._lock = threading.Lock()
         self._control, theirs = socket.socketpair()
+        supplied = Path(self.scratch, "supplied")
+        supplied.mkdir()
+        for module in environment.supplied:
+            (supplied / os.path.basename(module)).symlink_to(module)
+        # Its children can read what it started with, so that holds nothing of the user's.
+        variables = harmless_variables() | self.fixed | {"PYTHONPATH": str(supplied)}
         # The working folder stays off its path, since it may be a submitted run.
-        path = [each for each in _import_path() if os.path.realpath(each) != os.getcwd()]
-        path.append(str(Path(__file__).parents[2]))
-        command = [sys.executable, "-P", "-u", "-m", "acebench.execution.launcher"]
+        command = [environment.executable, "-P", "-u", "-m", "acebench.worker.launcher"]
         with theirs:
             self._process = subprocess.Popen(
                 [*command, str(theirs.fileno()), self.scratch],
-                env=environment_without_key() | self.fixed | {"PYTHONPATH": os.pathsep.join(path)},
+                env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

@@ -1,4 +1,4 @@
-"""The harness's end of a method's process: a learner whose method is across a channel."""
+"""The harness's end of a plugin's process: what it may ask for, and a learner across a channel."""
 
 import contextlib
 import itertools
@@ -11,17 +11,17 @@ import attrs
 from acebench.canonical import converter
 from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
 from acebench.errors import Crash, Error, Failure, Halt, Stopped
-from acebench.execution.channel import BadCall, Gate
 from acebench.loading.traits import MethodTraits
-from acebench.models import gateway
+from acebench.models import gateway, lanes
 from acebench.protocol.state import Snapshot
+from acebench.worker.channel import BadCall, Gate
 
 Send = Callable[..., Any]  # a call's name, and then its arguments
 
 _MODEL_CALLS = ("ask", "ask_json", "chat", "embed", "reject")
 _SHOWN = ("answer", "trace", "error", "score", "label", "explanation")
 _STOPPED = Stopped("The cell has stopped.")
-_AFTER_A_FAILURE = "A model call failed (%s), so the step is counted as failed. The method then %s"
+_AFTER_A_FAILURE = "A model call failed (%s), so the step is counted as failed. The plugin then %s"
 
 logger = logging.getLogger("acebench")
 
@@ -35,9 +35,11 @@ class Callbacks:
         self._warned = False
 
     @contextlib.contextmanager
-    def open_step(self, model: Model, trainer: Trainer | None = None) -> Iterator["_OpenStep"]:
+    def open_step(
+        self, model: Model, trainer: Trainer | None = None, act: Callable[..., Any] | None = None
+    ) -> Iterator["_OpenStep"]:
         """What went wrong here is raised when the call ends, whatever the method made of it."""
-        step = _OpenStep(next(self._numbers), model, trainer)
+        step = _OpenStep(next(self._numbers), model, trainer, act)
         self._open[step.number] = step
         try:
             yield step
@@ -56,7 +58,7 @@ class Callbacks:
                 raise step.error
 
     def serve(self, name: str, arguments: list[Any]) -> Any:
-        number, given = arguments
+        number, given, lane = arguments
         if name == "models":
             return gateway.list_models(**given)
         if (step := self._open.get(number)) is None:
@@ -64,7 +66,8 @@ class Callbacks:
         with step.gate.entered() as is_open:
             try:
                 if is_open and step.error is None:
-                    return step.serve(name, given)
+                    with lanes.entered(str(lane)):
+                        return step.serve(name, given)
             except (Failure, BadCall):
                 raise
             except BaseException as error:
@@ -80,6 +83,7 @@ class _OpenStep:
     number: int
     model: Any  # a Handle
     trainer: Any
+    act: Any  # takes an agent's step
     retries: list[Callable[..., list[Episode]]] = attrs.Factory(list)
     gate: Gate = attrs.Factory(Gate)
     error: BaseException | None = None
@@ -97,6 +101,10 @@ class _OpenStep:
             response = gateway.respond(self.model, **given)
             self.failure = response.failure
             return response
+        if name == "refused":
+            return self.model.refused.update(map(str, given["reasons"]))
+        if name == "step":
+            return self.act(**given)
         if name == "gold":
             return self.trainer.gold(Task(**given["task"]))
         if name == "retries":
@@ -166,4 +174,4 @@ class RemoteLearner:
         return reply
 
     def _run(self, stage: str, step: _OpenStep, *arguments: Any) -> Any:
-        return self.send(stage, self.number, step.number, step.model.can_embed, *arguments)
+        return self.send(stage, self.number, step.number, step.model.abilities, *arguments)

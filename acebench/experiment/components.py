@@ -5,16 +5,42 @@ import re
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from acebench.canonical import plain
 from acebench.errors import UsageError
+from acebench.execution.agents import AgentSpec, RemoteAgent, with_inputs
+from acebench.execution.discovery import discovered
 from acebench.execution.hosts import Placement, usual_placement
+from acebench.execution.process import Processes
+from acebench.execution.sandbox import Sandbox, sandbox_for
 from acebench.experiment.cells import MethodConfig
 from acebench.experiment.options import Options
-from acebench.loading.options import all_values, options_of
+from acebench.loading.facts import Chosen
+from acebench.loading.inputs import Withheld
+from acebench.loading.options import options_of
 from acebench.loading.registry import Plugin, Registry
-from acebench.loading.traits import DatasetTraits, is_interactive, is_stateful, validate_agent
-from acebench.loading.versions import version_in
-from acebench.runlog.config import BASELINE, CEILING, Component, Experiment
+from acebench.loading.traits import DatasetTraits, agent_traits, is_interactive
+from acebench.runlog.config import BASELINE, CEILING, Component
+
+
+@attrs.frozen(kw_only=True)
+class PlannedAgent:
+    """`values` are its options. Only one that runs in its own processes has a `spec`."""
+
+    plugin: Plugin
+    values: dict[str, Any]
+    placement: Placement
+    sandbox: Sandbox | None
+    spec: AgentSpec | None
+    built: Any
+    component: Component
+
+
+def registry_for(options: Options) -> Registry:
+    """Under `--in-process`, every plugin is imported here, where a debugger can reach it."""
+    find = Registry if options.in_process else discovered
+    return find(options.plugin, options.sandbox_options)
 
 
 def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
@@ -42,7 +68,7 @@ def methods(registry: Registry, options: Options) -> dict[str, MethodConfig]:
 def method_names(options: Options) -> list[str]:
     """The names of the methods asked for, also of those given as a class or an instance."""
     return [
-        given if isinstance(given, str) else _plugin_of(Registry(options.plugin), given).name
+        given if isinstance(given, str) else _plugin_of(registry_for(options), given).name
         for given in options.method
     ]
 
@@ -50,7 +76,7 @@ def method_names(options: Options) -> list[str]:
 def _placement(plugin: Plugin, options: Options, *, by_name: bool) -> Placement:
     placement = usual_placement(plugin, by_name=by_name)
     if placement == "own process" and options.in_process:
-        if is_stateful(plugin.factory):
+        if plugin.facts.stateful:
             raise UsageError(
                 f"{plugin.name!r} is stateful, so it needs a process with a folder of its own. "
                 "Leave out --in-process: what it prints, and its traceback, still reach you."
@@ -61,11 +87,10 @@ def _placement(plugin: Plugin, options: Options, *, by_name: bool) -> Placement:
 
 def _plugin_of(registry: Registry, method: object) -> Plugin:
     factory = method if inspect.isclass(method) else type(method)
-    for plugin in registry.all("method"):
-        if plugin.factory is factory:
-            return plugin
+    if registered := registry.of_class(factory):
+        return registered
     name = factory.__name__.lower()
-    registry.add(Plugin(kind="method", name=name, factory=factory, origin=factory.__module__))
+    registry.add(Plugin.of("method", name, factory, origin=factory.__module__))
     return registry.get("method", name)
 
 
@@ -80,13 +105,20 @@ def _values(method: object) -> dict[str, Any]:
     return values
 
 
-def dataset(
-    registry: Registry, options: Options, begun: Experiment | None
-) -> tuple[Any, Component]:
-    """`begun` is the experiment that is being resumed."""
+def dataset(registry: Registry, options: Options) -> tuple[Plugin, dict[str, Any]]:
+    """With its options. It is imported by the time that this returns."""
     name, values = dataset_choice(registry, options)
     plugin = registry.with_scorer(registry.get("dataset", name), values)
-    return _component(plugin, values, begun.dataset if begun else None)
+    for part in filter(None, (plugin, plugin.scorer)):
+        part.load()
+    return plugin, values
+
+
+def with_chosen(registry: Registry, dataset: Component, traits: DatasetTraits) -> Component:
+    """With the options that the dataset chose for itself on loading, such as its scorer."""
+    options = dataset.options | plain(traits.chosen_options())
+    plugin = registry.with_scorer(registry.get("dataset", dataset.name), options)
+    return attrs.evolve(dataset, options=options, scorer_version=plugin.scorer_version)
 
 
 def dataset_choice(registry: Registry, options: Options) -> tuple[str, dict[str, Any]]:
@@ -99,25 +131,43 @@ def dataset_choice(registry: Registry, options: Options) -> tuple[str, dict[str,
 
 
 def agent(
-    registry: Registry, options: Options, dataset: DatasetTraits, begun: Experiment | None
-) -> tuple[Any, Component]:
-    plugin = registry.get("agent", options.agent or dataset.agent)
-    built, component = _component(plugin, options.scope("agent"), begun.agent if begun else None)
-    validate_agent(plugin.name, built)
+    registry: Registry,
+    options: Options,
+    dataset: DatasetTraits,
+    processes: Processes,
+    withheld: Withheld,
+    clock: int,
+) -> PlannedAgent:
+    plugin, values = registry.get("agent", options.agent or dataset.agent), options.scope("agent")
+    placement = _placement(plugin, options, by_name=True)
+    sandbox = None if plugin.first_party else sandbox_for(plugin, values, withheld)
+    spec = None
+    if sandbox and placement == "own process":
+        spec = AgentSpec(address=plugin.address, sandbox=sandbox, values=values, clock=clock)
+        built = RemoteAgent(processes, spec, options.concurrency)
+        chosen = built.chosen
+    else:
+        built, chosen = plugin.build(values), plugin.choose(values)
+        agent_traits(plugin.name, built)
     if is_interactive(built) != dataset.interactive:
         kind = "an interactive" if dataset.interactive else "a single-turn"
         raise UsageError(
             f"{options.dataset} needs {kind} agent, such as {dataset.agent}, not {plugin.name}."
         )
-    return built, component
+    if sandbox:
+        chosen = with_inputs(chosen, plugin, sandbox)
+    return PlannedAgent(
+        plugin=plugin,
+        values=values,
+        placement=placement,
+        sandbox=sandbox,
+        spec=spec,
+        built=built,
+        component=component(plugin, chosen),
+    )
 
 
-def _component(
-    plugin: Plugin, values: dict[str, Any], begun: Component | None
-) -> tuple[Any, Component]:
-    scope = f"{plugin.kind}."
-    values = (version_in(begun, plugin) if begun else {}) | values
-    built = plugin.build(values)
-    options = plain(all_values(plugin.factory, scope, values))
-    code = plugin.class_digest(values, begun.code if begun else "")
-    return built, Component(name=plugin.name, options=options, code=code)
+def component(plugin: Plugin, chosen: Chosen) -> Component:
+    return Component(
+        name=plugin.name, options=chosen.every, code=chosen.code, version=plugin.version
+    )

@@ -10,7 +10,8 @@ from acebench.errors import OnlyBaseline, UsageError, no_embedder
 from acebench.experiment.cells import Job, JobMaker, MethodConfig, with_id
 from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
-from acebench.experiment.studies import study_plans
+from acebench.experiment.studies import CONTROL, study_plans
+from acebench.models.request import ModelOptions
 from acebench.runlog.config import REFERENCES, Cell, Study
 from acebench.runlog.reader import Run
 
@@ -21,10 +22,13 @@ class Grid:
     """A cell that recurs is run once. `existing` is what the run folder holds already."""
 
     def __init__(
-        self, options: Options, maker: JobMaker, temperature: float, existing: Run | None
+        self, options: Options, maker: JobMaker, model: ModelOptions, existing: Run | None
     ) -> None:
-        self._options, self._maker, self._temperature = options, maker, temperature
+        self._options, self._maker, self._model = options, maker, model
+        self._logs = existing.logs if existing else {}
         self._abandoned = _abandoned(existing) if existing else set()
+        # A migrated cell's id need not follow from its fields.
+        self._ids = {cell.identity: cell.id for cell in existing.config.cells} if existing else {}
         self.jobs: dict[str, Job] = {}
         self.studies: list[Study] = []
 
@@ -48,25 +52,48 @@ class Grid:
                 data.require("train")
                 if job.traits.fits:
                     data.has("dev")
+        for job in runnable:
+            self._add_control_if_needed(job)
+
+    def _add_control_if_needed(self, job: Job) -> None:
+        """What a method offers before it has learned anything may be all of its gain."""
+        cell = job.cell
+        if not cell.updates or any(
+            s.kind == "control" and s.arms["with"] == cell.id for s in self.studies
+        ):
+            return
+        log = self._logs.get(cell.id)
+        if (log is not None and log.began_with_context) or self._maker.offers_context(job):
+            arms = {
+                "without": self._add(job.method.frozen(), cell.feedback, cell.seed),
+                "with": cell.id,
+            }
+            self.studies.append(Study(kind="control", name=CONTROL, arms=arms))
 
     def _add_with_studies(self, method: MethodConfig, data: Splits) -> None:
         crossed = list(itertools.product(self._options.feedback, self._options.seeds))
         is_reference = method.plugin.name in REFERENCES
         plans = [] if is_reference else study_plans(method, self._maker, self._options, data)
+        bases = {}
         if not plans or any(plan.kind != "sweep" for plan in plans):
             for feedback, seed in crossed:
-                self._add(method, feedback, seed)
+                bases[feedback, seed] = self._add(method, feedback, seed)
         for plan, (feedback, seed) in itertools.product(plans, crossed):
             arms = {arm: self._add(each, feedback, seed) for arm, each in plan.arms.items()}
             if plan.kind == "sweep" or arms["with"] != arms["without"]:
-                self.studies.append(Study(kind=plan.kind, name=plan.name, arms=arms))
+                base = bases[feedback, seed] if plan.kind == "ablation" else ""
+                self.studies.append(Study(kind=plan.kind, name=plan.name, arms=arms, base=base))
 
     def _add(self, method: MethodConfig, feedback: Feedback | None, seed: int | None) -> str:
         if method.control or method.plugin.name in REFERENCES:
-            feedback, seed = None, seed if self._temperature else None
+            warm = method.warm.alone(feedback, seed) if method.warm else None
+            method = attrs.evolve(method, warm=warm)
+            feedback, seed = None, None if self._model.repeats_itself else seed
         job = self._maker.job(method, feedback, seed)
         while job.cell.id in self._abandoned:
             job = attrs.evolve(job, cell=_restarted(job.cell))
+        if earlier_id := self._ids.get(job.cell.identity):
+            job = attrs.evolve(job, cell=attrs.evolve(job.cell, id=earlier_id))
         self.jobs.setdefault(job.cell.id, job)
         if len(self.jobs) > MAX_CELLS:
             raise UsageError(

@@ -1,21 +1,50 @@
-"""What a user may ask of a run: the same names as flags, as arguments and in a config file."""
+"""What a user may ask of a run. Each option is declared here, and nowhere else.
 
-import tomllib
+The flags of `acebench run`, the arguments of `acebench.run`, and the keys of a config file or a
+suite all follow from these fields.
+"""
+
+# ruff: noqa: RUF009  (`_option` makes an attrs field, and no shared default)
+
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
-from acebench.canonical import MAX_DEPTH, is_too_deep
 from acebench.contracts import Feedback, Setting
 from acebench.errors import UsageError, unknown
 from acebench.loading.options import build
+from acebench.loading.sandbox_options import PLUGIN_TIMEOUT, SandboxOptions
 
-_LEAST = {"epochs": 0, "max_calls": 0, "max_cost": 0}
-_LEAST |= {"window": 1, "limit": 1, "train_limit": 1, "concurrency": 1}
-REPEATED = ("method", "plugin", "warm_start")
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 MAX_CONCURRENCY = 4096
+
+# Where a suite's file may give an option: in any task; in any task, which another value then turns
+# into a trial; only at its top, since all tasks share it; or nowhere.
+InSuite = Literal["task", "fixed", "shared", "command"]
+
+
+@attrs.frozen(kw_only=True)
+class Declaration:
+    """What is known of an option besides its type and default.
+
+    `unset` says in words what happens without a value. A `repeated` flag is given once for each
+    value. A switch that is `one_way` has no --no- form. An option may have no `flag` at all.
+    """
+
+    doc: str
+    metavar: str | None = None
+    unset: str | None = None
+    in_suite: InSuite = "task"
+    least: int | None = None
+    repeated: bool = False
+    one_way: bool = False
+    flag: bool = True
+
+
+def _option(default: Any, doc: str, **details: Any) -> Any:
+    return attrs.field(default=default, metadata={Declaration: Declaration(doc=doc, **details)})
 
 
 @attrs.frozen(kw_only=True)
@@ -28,45 +57,246 @@ class Training:
 
 @attrs.frozen(kw_only=True)
 class Options:
-    method: tuple[Any, ...] = ()
-    dataset: str = "helpdesk"
-    agent: str | None = None
-    model: str | None = None
-    base_url: str | None = None
-    embedder: str | None = None
-    setting: Setting = "online"
-    feedback: tuple[Feedback, ...] = ("label", "none")
-    seeds: tuple[int, ...] = (0,)
-    epochs: int = 1
-    warmup: bool = False
-    window: int = 1
-    split: str = "test"
-    transfer: str | None = None
-    limit: int | None = None
-    train_limit: int | None = None
-    warm_start: tuple[Path, ...] = ()
-    set: dict[str, Any] = attrs.Factory(dict)
-    sweep: dict[str, Any] = attrs.Factory(dict)
-    ablate: bool = False
-    control: bool = False
-    ceiling: bool = False
-    per_method: dict[str, Any] = attrs.Factory(dict)
-    concurrency: int = 8
-    max_cost: float | None = None
-    max_calls: int | None = None
-    scheduler: str | None = None
-    plugin: tuple[Path, ...] = ()
-    check: bool = True
-    in_process: bool = False
-    out: Path | None = None
-    drop_damaged: bool = False
+    method: tuple[Any, ...] = _option(
+        (),
+        "A method to measure: `acebench list` shows them. The baseline always runs.",
+        metavar="NAME",
+        repeated=True,
+    )
+    suite: str | None = _option(
+        None,
+        "Run a set of tasks instead of one dataset: core, quick, ace-finance, ace-appworld or your "
+        "own file.",
+        metavar="NAME|FILE.toml",
+        in_suite="command",
+    )
+    task: tuple[str, ...] = _option(
+        (),
+        "Run only this task of the suite.",
+        metavar="NAME",
+        unset="all",
+        in_suite="command",
+        repeated=True,
+    )
+    dataset: str = _option(
+        "helpdesk",
+        "A dataset's name, your own data file or folder, or a Hugging Face id.",
+        metavar="NAME|PATH|hf:ID",
+    )
+    agent: str | None = _option(
+        None,
+        "The agent that solves each task with the method's context.",
+        metavar="NAME",
+        unset="the dataset's own",
+    )
+    model: str | None = _option(
+        None,
+        "A model on a server, a Hugging Face model to run on this machine, or mock for made-up "
+        "replies.",
+        metavar="NAME|local:ID|mock",
+        unset=DEFAULT_MODEL,
+        in_suite="shared",
+    )
+    base_url: str | None = _option(
+        None,
+        "The model's OpenAI-compatible server. A key is read from OPENAI_API_KEY.",
+        metavar="URL",
+        unset="OPENAI_BASE_URL, or else OpenAI",
+        in_suite="shared",
+    )
+    embedder: str | None = _option(
+        None,
+        "An embedding model, for methods that need one.",
+        metavar="NAME|local:ID",
+        in_suite="shared",
+    )
+    setting: Setting = _option(
+        "online",
+        "Online, a method learns from each test sample after predicting it. Offline, it learns "
+        "from the train split, and is then frozen.",
+        metavar="online|offline",
+        in_suite="fixed",
+    )
+    feedback: tuple[Feedback, ...] = _option(
+        ("label", "none"),
+        "What a method is told after each sample: label (gold answer and score), verdict (score "
+        "only) or none. Each level is run separately. Results without both label and none are "
+        "marked partial.",
+        metavar="LEVEL,...",
+    )
+    seeds: tuple[int, ...] = _option(
+        (0,),
+        "Run once for each seed, which sets the order of the samples. A verdict on a method needs "
+        "three, as in 0,1,2.",
+        metavar="N,...",
+    )
+    epochs: int = _option(
+        1,
+        "Passes over the train split, offline or with --warmup.",
+        metavar="N",
+        in_suite="fixed",
+        least=0,
+    )
+    warmup: bool = _option(
+        False, "Learn from the train split before the online pass.", in_suite="fixed"
+    )
+    per_method: dict[str, Any] = _option(
+        attrs.Factory(dict),
+        "By a method's name, its own epochs and warmup, in place of the run's.",
+        in_suite="fixed",
+        flag=False,
+    )
+    warm_start: tuple[Path, ...] = _option(
+        (),
+        "Start a method from what an earlier run saved. A run folder gives each seed and feedback "
+        "level its own state. A cell's folder, or its state.json, gives all the same one.",
+        metavar="STATE",
+        repeated=True,
+    )
+    window: int = _option(
+        1, "Predict N samples between updates.", metavar="N", in_suite="fixed", least=1
+    )
+    split: str = _option(
+        "test",
+        "The split to score. Use dev while you develop a method.",
+        metavar="NAME",
+        in_suite="fixed",
+    )
+    limit: int | None = _option(
+        None, "Score at most N samples.", metavar="N", unset="all", in_suite="fixed", least=1
+    )
+    train_limit: int | None = _option(
+        None,
+        "Use at most N train samples and N dev samples.",
+        metavar="N",
+        unset="all",
+        in_suite="fixed",
+        least=1,
+    )
+    set: dict[str, Any] = _option(
+        attrs.Factory(dict),
+        "Set an option, as in ace.rounds=1. SCOPE is a method's name, dataset, agent, model or "
+        "probe. `acebench list` shows the options.",
+        metavar="SCOPE.KEY=VALUE",
+    )
+    sweep: dict[str, Any] = _option(
+        attrs.Factory(dict),
+        "Run each value of a method's or probe's option, as in ace.rounds=1,3,5.",
+        metavar="SCOPE.KEY=V1,V2",
+    )
+    ablate: bool = _option(False, "Also run each method without each of its parts.")
+    control: bool = _option(False, "Also run each method with its updates off.")
+    ceiling: bool = _option(
+        False,
+        "Also run the baseline with the dataset's hidden rules as its context. helpdesk and "
+        "features have such rules.",
+    )
+    transfer: str | None = _option(
+        None,
+        "Also score the final state, frozen, on this split.",
+        metavar="SPLIT",
+        in_suite="fixed",
+    )
+    concurrency: int = _option(
+        8, "Make at most N model calls at once.", metavar="N", in_suite="shared", least=1
+    )
+    max_cost: float | None = _option(
+        None,
+        "Stop when the run folder has spent this many dollars in all.",
+        metavar="USD",
+        unset="no limit",
+        in_suite="shared",
+        least=0,
+    )
+    max_calls: int | None = _option(
+        None,
+        "Stop when the run folder has made N model calls in all.",
+        metavar="N",
+        unset="no limit",
+        in_suite="shared",
+        least=0,
+    )
+    scheduler: str | None = _option(
+        None,
+        "Run on the dask cluster with this scheduler.",
+        metavar="ADDRESS",
+        unset="run on this machine",
+        in_suite="shared",
+    )
+    check: bool = _option(
+        True, "Check third-party methods and agents before running.", in_suite="shared"
+    )
+    in_process: bool = _option(
+        False,
+        "Run third-party methods and agents in this process, with no sandbox, so that a debugger "
+        "can reach them.",
+        in_suite="shared",
+        one_way=True,
+    )
+    pass_env: tuple[str, ...] = _option(
+        (),
+        "Let third-party methods and agents see this environment variable.",
+        metavar="NAME",
+        in_suite="shared",
+        repeated=True,
+    )
+    python: str | None = _option(
+        None,
+        "Run the methods and agents of plugin files on this Python, or in this environment.",
+        metavar="PATH",
+        unset="what a file's inline script metadata asks for, or else acebench's",
+        in_suite="shared",
+    )
+    plugin_timeout: float | None = _option(
+        None,
+        "End a third-party method or agent that goes this long without a model call.",
+        metavar="SECONDS",
+        unset=f"{PLUGIN_TIMEOUT:g}",
+        in_suite="shared",
+    )
+    plugin: tuple[Path, ...] = _option(
+        (),
+        "Load your own methods, agents, datasets or scorers from a Python file.",
+        metavar="FILE.py",
+        in_suite="shared",
+        repeated=True,
+    )
+    config: Path | None = _option(
+        None,
+        "Read these options from a file. Those on the command line win.",
+        metavar="FILE.toml",
+        in_suite="command",
+    )
+    out: Path | None = _option(
+        None,
+        "The run folder. Name it again to resume, or to add methods or seeds.",
+        metavar="DIR",
+        unset="a new folder in runs/",
+        in_suite="command",
+    )
+    settle: bool = _option(
+        False,
+        "Count a request that the server keeps failing on as failed, instead of leaving its sample "
+        "open. No verdict can rest on such samples.",
+        in_suite="command",
+        one_way=True,
+    )
+    drop_damaged: bool = _option(
+        False,
+        "Resume a damaged run folder from its last good records. Later calls are paid for again.",
+        in_suite="command",
+        one_way=True,
+    )
 
     def __attrs_post_init__(self) -> None:
-        for name, least in _LEAST.items():
-            if (value := getattr(self, name)) is not None and value < least:
-                raise UsageError(f"--{name.replace('_', '-')} must be {least} or more.")
+        for name, option in DECLARED.items():
+            value = getattr(self, name)
+            if option.least is not None and value is not None and value < option.least:
+                raise UsageError(f"--{name.replace('_', '-')} must be {option.least} or more.")
         if self.concurrency > MAX_CONCURRENCY:
             raise UsageError(f"--concurrency may be {MAX_CONCURRENCY} at most.")
+        if self.python and self.in_process:
+            raise UsageError("--python needs a process of its own. Leave out --in-process.")
         if not self.method:
             raise UsageError("Name a method with --method. `acebench list` shows them.")
         if any(isinstance(each, str) and "," in each for each in self.method):
@@ -80,6 +310,10 @@ class Options:
                 "--epochs repeats the train split, which an online run does not use. "
                 "Add --warmup or --setting offline."
             )
+
+    @property
+    def sandbox_options(self) -> SandboxOptions:
+        return SandboxOptions.of(self.python, self.pass_env, self.plugin_timeout)
 
     def training(self, method: str) -> Training:
         own = self.per_method.get(method, {})
@@ -109,50 +343,11 @@ class Options:
                 raise UsageError(f"{error} To set a method's option, also name it with --method.")
 
 
-def with_config(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Join the arguments with those in their `config` file, if any. The arguments win."""
-    given = {key: value for key, value in given.items() if value is not None}
-    return merged(read_config(Path(given.pop("config"))) if "config" in given else {}, given)
+DECLARED: dict[str, Declaration] = {
+    field.name: field.metadata[Declaration] for field in attrs.fields(Options)
+}
 
 
-def merged(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
-    values = {**weaker, **stronger}
-    for table in ("set", "sweep"):
-        first, second = (_dotted(table, each.get(table, {})) for each in (weaker, stronger))
-        values[table] = first | second
-    return values
-
-
-def options_from(given: Mapping[str, Any]) -> Options:
-    values = dict(given)
-    if "task" in values:
-        raise UsageError("--task chooses among a suite's tasks, so it needs --suite.")
-    for name in REPEATED:
-        if name in values and not isinstance(values[name], list | tuple):
-            values[name] = [values[name]]
-    return build(Options, "", values)
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if is_too_deep(fields):
-            raise RecursionError
-    except RecursionError:
-        raise UsageError(f"{path} is nested over {MAX_DEPTH} deep.") from None
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise UsageError(f"Cannot read {path} as UTF-8 TOML: {error}") from None
-    return {key.replace("-", "_"): value for key, value in fields.items()}
-
-
-def _dotted(name: str, table: Any) -> dict[str, Any]:
-    """TOML reads `ace.rounds = 1` as a table in a table."""
-    if not isinstance(table, Mapping):
-        raise UsageError(f"{name} must be a table of SCOPE.KEY = VALUE, not {table!r}.")
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        nested = "." not in key and isinstance(value, Mapping)
-        flat |= {f"{key}.{k}": v for k, v in value.items()} if nested else {key: value}
-    return flat
+def options_that_are(*kinds: InSuite) -> list[str]:
+    """The names of the options that a suite treats in one of these ways."""
+    return [name for name, option in DECLARED.items() if option.in_suite in kinds]

@@ -5,35 +5,36 @@ import logging
 import os
 import platform
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from acebench.canonical import plain
 from acebench.errors import UsageError, blame
 from acebench.execution.cell import Shared
-from acebench.execution.label_files import LabelFiles
+from acebench.execution.hosts import is_confined
+from acebench.execution.label_files import run_files
 from acebench.execution.open_files import fit_calls
 from acebench.execution.process import Processes
 from acebench.experiment import components
 from acebench.experiment.cells import Job, JobMaker, MethodConfig
 from acebench.experiment.grid import Grid
-from acebench.experiment.options import Options
-from acebench.experiment.resume import existing_run, has_calls, new_folder
+from acebench.experiment.opening import OpenTask
+from acebench.experiment.options import DEFAULT_MODEL, Options
+from acebench.experiment.resume import new_folder
+from acebench.experiment.sources import source_of
 from acebench.experiment.splits import Splits, overlaps
-from acebench.experiment.start_files import scanned
 from acebench.experiment.warm_start import warm_starts
-from acebench.loading.options import build
-from acebench.loading.registry import Registry
-from acebench.loading.traits import DatasetTraits, dataset_traits
-from acebench.models.backends import DEFAULT_MODEL
+from acebench.keys import keeping_the_endpoint
+from acebench.loading.inputs import OTHER_TASK
+from acebench.loading.registry import Plugin
+from acebench.loading.traits import DatasetTraits
 from acebench.models.backends.models import Models
-from acebench.models.request import ModelOptions
 from acebench.results.constant import Scorer, constants_of
-from acebench.rules import SAME_SCORES, SPEC_VERSION
+from acebench.results.given_answers import InputScanner
+from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import (
     BASELINE,
     CEILING,
@@ -41,13 +42,14 @@ from acebench.runlog.config import (
     Config,
     ConstantAnswer,
     Experiment,
-    MethodSource,
+    PluginSource,
     Probe,
 )
-from acebench.runlog.reader import Run
 
 _LIBRARIES = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs"}
 _LIBRARIES |= {"gepa", "dspy", "mem0ai"}
+
+_GIVES_AWAY = "%s holds scored inputs with their labels, so %s will be marked contaminated."
 
 logger = logging.getLogger("acebench")
 
@@ -60,12 +62,23 @@ class Plan:
     folder: Path
     config: Config
     jobs: tuple[Job, ...]
-    agent: Any
+    agent: components.PlannedAgent
     dataset: Any
     traits: DatasetTraits
     shared: Shared
     processes: Processes
     how_read: tuple[str, ...]
+    dataset_plugin: Plugin
+    suite_files: tuple[str, ...]
+
+    @property
+    def imported_files(self) -> list[str]:
+        """The plugin files of all that runs outside a sandbox."""
+        plugins = [self.dataset_plugin]
+        plugins += (job.method.plugin for job in self.jobs if job.cell.in_process)
+        if self.agent.spec is None:
+            plugins.append(self.agent.plugin)
+        return list(dict.fromkeys(file for plugin in plugins for file in plugin.files))
 
     def least_rollouts(self, job: Job) -> int:
         """The predictions that the cell must make. A `fit` chooses its own rollouts."""
@@ -76,82 +89,72 @@ class Plan:
         return train + sizes["test"] + sizes.get("transfer", 0)
 
 
-@contextmanager
-def planned(options: Options) -> Iterator[Plan]:
-    """The plan, for as long as its dataset is open."""
-    registry = Registry(options.plugin)
-    methods = components.methods(registry, options)
-    options.check_scopes(methods)
-    model_options = build(ModelOptions, "model.", options.scope("model"))
-    probe = build(Probe, "probe.", options.scope("probe"))
-    folder, existing = options.out or new_folder(), existing_run(options.out)
-    started = (existing and existing.config.started) or int(time.time())
-    begun = existing.config.experiment if existing and has_calls(existing) else None
-    with ExitStack() as stack:
-        processes = stack.enter_context(Processes())
-        with blame("A plugin"):
-            with LabelFiles() as label_files:
-                dataset, dataset_part = components.dataset(registry, options, begun)
-                traits = dataset_traits(dataset_part.name, dataset)
-                stack.callback(traits.close)
-                data = Splits(options.dataset, dataset, options)
-            chosen = dataset_part.options | plain(traits.chosen_options())
-            dataset_part = attrs.evolve(dataset_part, options=chosen)
-            how_read = tuple(traits.how_read(options.split))
-            agent, agent_part = components.agent(registry, options, traits, begun)
-            scored = [split.name for split in data.splits.values()]
-            policy = label_files.policy(traits, dataset_part.options, scored, folder)
-            with JobMaker(options, traits, processes, policy, started) as maker:
-                grid = Grid(options, maker, model_options.temperature, existing)
-                varied = list(_varied(methods, options, probe, data, traits))
-                grid.fill(methods[BASELINE], varied, data)
-        jobs = scanned(list(grid.jobs.values()), data.splits["test"].samples)
-        models = Models(
-            name=options.model or DEFAULT_MODEL,
-            options=model_options,
-            base_url=options.base_url or os.environ.get("OPENAI_BASE_URL"),
-            embedder=options.embedder,
-            reflectors=frozenset(filter(None, (job.method.probe.reflector for job in jobs))),
-            need_prices=options.max_cost is not None,
-        )
-        concurrency = options.concurrency if options.scheduler else fit_calls(options.concurrency)
-        shared = Shared(
-            experiment=_experiment(options, dataset_part, agent_part, models, existing),
-            splits=data.splits,
-            models=models,
-            concurrency=concurrency,
-            policy=policy,
-        )
-        config = Config(
-            experiment=shared.experiment,
-            packages=_packages(jobs),
-            splits=data.infos,
-            metrics=traits.metrics,
-            cells=tuple(job.cell for job in jobs),
-            current=tuple(grid.jobs),
-            studies=tuple(grid.studies),
-            warnings=tuple(overlaps(data.splits)),
-            started=started,
-            constants=_constants(data, None if traits.interactive else dataset.score),
-            sources=_sources(jobs, folder),
-        )
-        if options.model is None:
-            logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
-        caveats = dict.fromkeys(text for job in jobs for text in job.cell.caveats)
-        for warning in (*caveats, *config.warnings):
-            logger.warning("%s", warning)
-        yield Plan(
-            options=options,
-            folder=folder,
-            config=config,
-            jobs=jobs,
-            agent=agent,
-            dataset=dataset,
-            traits=traits,
-            shared=shared,
-            processes=processes,
-            how_read=how_read,
-        )
+def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
+    """It holds while the task is open. `suite_files` have the labels of the suite's tasks."""
+    options, data, traits, processes = task.options, task.data, task.traits, task.processes
+    folder = options.out or new_folder()
+    started = (task.existing and task.existing.config.started) or int(time.time())
+    withheld = {**dict.fromkeys(suite_files, OTHER_TASK), **task.label_files, **run_files(folder)}
+    with blame("A plugin"), keeping_the_endpoint():
+        agent = components.agent(task.registry, options, traits, processes, withheld, started)
+        with JobMaker(options, traits, processes, withheld, started, data) as maker:
+            grid = Grid(options, maker, task.model_options, task.existing)
+            varied = list(_varied(task.methods, options, task.probe, data, traits))
+            grid.fill(task.methods[BASELINE], varied, data)
+    scanner = InputScanner(data.splits["test"].samples, task.plugin)
+    jobs = tuple(_with_doubts(job, agent, scanner) for job in grid.jobs.values())
+    for job in {job.cell.method: job for job in jobs if job.cell.answers_in_files}.values():
+        for file in sorted(set(scanner.answers_in(job.method.plugin, job.inputs).values())):
+            logger.warning(_GIVES_AWAY, file, job.cell.method)
+    models = Models(
+        name=options.model or DEFAULT_MODEL,
+        options=task.model_options,
+        base_url=options.base_url or os.environ.get("OPENAI_BASE_URL"),
+        embedder=options.embedder,
+        reflectors=frozenset(filter(None, (job.method.probe.reflector for job in jobs))),
+        settle=options.settle,
+        need_prices=options.max_cost is not None,
+    )
+    concurrency = options.concurrency if options.scheduler else fit_calls(options.concurrency)
+    shared = Shared(
+        experiment=_experiment(options, task.component, agent.component, models),
+        splits=data.splits,
+        models=models,
+        concurrency=concurrency,
+        agent=agent.spec,
+    )
+    config = Config(
+        experiment=shared.experiment,
+        packages=_packages(jobs),
+        splits=data.infos,
+        metrics=traits.metrics,
+        cells=tuple(job.cell for job in jobs),
+        current=tuple(grid.jobs),
+        studies=tuple(grid.studies),
+        warnings=tuple(overlaps(data.splits)),
+        started=started,
+        constants=_constants(data, None if traits.interactive else task.dataset.score),
+        sources=_sources(jobs, agent, folder),
+    )
+    if options.model is None:
+        logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)
+    caveats = dict.fromkeys(text for job in jobs for text in job.cell.caveats)
+    for warning in (*caveats, *config.warnings):
+        logger.warning("%s", warning)
+    return Plan(
+        options=options,
+        folder=folder,
+        config=config,
+        jobs=jobs,
+        agent=agent,
+        dataset=task.dataset,
+        traits=traits,
+        shared=shared,
+        processes=processes,
+        how_read=task.how_read,
+        dataset_plugin=task.plugin,
+        suite_files=tuple(suite_files),
+    )
 
 
 def _constants(data: Splits, scorer: Scorer | None) -> dict[str, ConstantAnswer]:
@@ -177,25 +180,33 @@ def _varied(
             yield attrs.evolve(method, warm=warm.get(name), probe=probe, **training)
 
 
-def _sources(jobs: Sequence[Job], folder: Path) -> dict[str, MethodSource]:
-    found = {}
-    for plugin in (job.method.plugin for job in jobs):
-        if plugin.source and os.path.isabs(plugin.source):
-            with suppress(ValueError):  # on Windows, another drive
-                entry = Path(os.path.relpath(plugin.source, folder.resolve())).as_posix()
-                found[plugin.name] = MethodSource(entry=entry)
-        elif plugin.source and not plugin.first_party:
-            found[plugin.name] = MethodSource(entry=plugin.source, package=plugin.origin)
-    return found
+def _with_doubts(job: Job, agent: components.PlannedAgent, scanner: InputScanner) -> Job:
+    """Inputs are not kept in the run folder, so each cell records what was found in them."""
+    answers = scanner.answers_in(job.method.plugin, job.inputs)
+    if agent.sandbox:
+        answers |= scanner.answers_in(agent.plugin, agent.sandbox.inputs)
+    is_unconfined = job.cell.unconfined or not is_confined(agent.plugin, agent.placement)
+    cell = attrs.evolve(job.cell, answers_in_files=len(answers), unconfined=is_unconfined)
+    return attrs.evolve(job, cell=cell)
+
+
+def _sources(
+    jobs: Sequence[Job], agent: components.PlannedAgent, folder: Path
+) -> dict[str, PluginSource]:
+    sources = {"agent": source_of(agent.plugin, agent.sandbox, folder)} if agent.sandbox else {}
+    for job in {(job.cell.method, job.cell.inputs): job for job in jobs}.values():
+        plugin = job.method.plugin
+        if job.sandbox and not plugin.first_party:
+            source = source_of(plugin, job.sandbox, folder)
+            sources[plugin.name] = sources.get(plugin.name, source).joined(source)
+    return sources
 
 
 def _experiment(
-    options: Options, dataset: Component, agent: Component, models: Models, existing: Run | None
+    options: Options, dataset: Component, agent: Component, models: Models
 ) -> Experiment:
-    """A folder keeps the protocol version that it began with, if its scores cannot differ."""
-    earlier = existing.config.experiment.spec if existing else SPEC_VERSION
     return Experiment(
-        spec=earlier if earlier in SAME_SCORES else SPEC_VERSION,
+        spec=SPEC_VERSION,
         dataset=dataset,
         agent=agent,
         model=models.component,

@@ -7,7 +7,6 @@ import attrs
 
 from acebench.contracts import Context, Message
 from acebench.errors import Error, Halt, Stopped, blame
-from acebench.execution.guard import Guard, Policy
 from acebench.experiment.plan import Plan
 from acebench.loading.traits import workspace_of
 from acebench.models.budget import Budget
@@ -16,6 +15,7 @@ from acebench.models.meter import Meter
 from acebench.models.request import Request
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import StepKey
+from acebench.worker.audit import Offline, other_threads
 
 
 @attrs.frozen(kw_only=True)
@@ -42,10 +42,10 @@ def preview(plan: Plan) -> Preview:
 
     key = StepKey(phase="test", epoch=0, task=sample.task.id, stage="solve")
     model = Handle(Meter({}, Budget()), Journal(lambda _: None, ()), key, route=capture)
-    step = [stop] if plan.traits.interactive or workspace_of(plan.agent) else []
-    offline = Guard("the agent", Policy(offline="COST-1"))
+    step = [stop] if plan.traits.interactive or workspace_of(plan.agent.built) else []
+    offline = Offline("the agent", "COST-1", other_threads())
     with contextlib.suppress(Error), blame("The agent"), offline:
-        plan.agent.solve(sample.task, Context(), model, *step)
+        plan.agent.built.solve(sample.task, Context(), model, *step)
     is_shown = not (plan.traits.sealed or plan.traits.interactive)
     return Preview(
         task=sample.task.id,

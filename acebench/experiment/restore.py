@@ -47,7 +47,7 @@ def _restore_steps(folder: Path, log: CellLog) -> None:
 
 
 def _lost_files(folder: Path, log: CellLog) -> dict[str, Path | None]:
-    """By name, with what is there in its place. Release 0.1.0 logged no digests."""
+    """By name, with what is there in its place. A file with no logged digest need only exist."""
     digests = log.ended.files or dict.fromkeys(["state.json", "context.txt"], "")
     found = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
     return {
@@ -68,5 +68,5 @@ def _replay(plugin: Plugin, spec: CellSpec, log: CellLog, runner: Runner) -> Sav
             raise Halt(Stopped("The method asked for more than the journal holds."))
 
     with blame("The method"):
-        runner(plugin, spec, log.records, lambda digests: (), keep)
+        runner(plugin, spec, log.records, lambda digests: (), keep, lambda files: None)
     return saves[-1]

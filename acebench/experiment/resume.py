@@ -13,11 +13,11 @@ import attrs
 
 from acebench.canonical import dumps, plain
 from acebench.errors import UsageError
-from acebench.runlog.config import REFERENCES, Config
+from acebench.runlog.config import REFERENCES, Cell, Config
 from acebench.runlog.cost import cost_of
 from acebench.runlog.files import SET_ASIDE
+from acebench.runlog.folder import is_suite
 from acebench.runlog.reader import Run, cell_folder, is_run
-from acebench.runlog.suite import is_suite
 from acebench.text import counted
 
 logger = logging.getLogger("acebench")
@@ -49,14 +49,36 @@ def earlier_run(folder: Path, new: Config) -> Run | None:
         for use, info in new.splits.items()
         if old.splits.get(use, info) != info
     ]
-    if not changes:
+    outdated = _outdated(run, new)
+    if not changes and not outdated:
         return run
     if not has_calls(run):
         return None
+    if outdated:
+        raise UsageError(
+            f"{folder} was made by {run.made_by}, and going on would mix two behaviours: "
+            f"{outdated}. Go on with that release, or use another --out. `acebench report` "
+            "shows what the folder holds."
+        )
     listed = "".join(f"\n  {change}" for change in changes)
     raise UsageError(
         f"{folder} holds another experiment:{listed}\nUndo that to resume, or use another --out."
     )
+
+
+def _outdated(run: Run, new: Config) -> str | None:
+    """What the release that made the folder did in another way than this one would."""
+    was, now = run.config.experiment, new.experiment
+    if was.spec != now.spec:
+        return f"it follows protocol {was.spec:.20}, and this release {now.spec}"
+    for old, today in ((was.dataset, now.dataset), (was.agent, now.agent)):
+        if change := old.version_change(today):
+            return change
+    asked = {cell.id for cell in new.cells if not cell.not_applicable}
+    for cell in run.config.cells:
+        if cell.outdated and cell.id in asked and not run.logs[cell.id].finished:
+            return f"{cell.id} is unfinished, and methods are now run in another way"
+    return None
 
 
 def joined(earlier: Run, new: Config) -> Config:
@@ -66,25 +88,37 @@ def joined(earlier: Run, new: Config) -> Config:
     for cell in new.cells:
         if cell.id in earlier.logs and not earlier.logs[cell.id].finished:
             cells[cell.id] = cells[cell.id].resumed_as(cell)
-    known = {(cell.method, cell.code) for cell in old.cells}
-    for method, code in dict.fromkeys((cell.method, cell.code) for cell in new.cells):
-        if (method, code) not in known and method in dict(known):
-            logger.warning(
-                "The code or prompts of %s have changed, so it starts afresh, and its "
-                "calls are paid for again.",
-                method,
-            )
+    for method in dict.fromkeys(cell.method for cell in new.cells if _is_edited(cell, old.cells)):
+        logger.warning(
+            "The code or prompts of %s have changed, so it starts afresh, and its calls are paid "
+            "for again.",
+            method,
+        )
+    sources = {name: old.sources.get(name, now).joined(now) for name, now in new.sources.items()}
+    to_run = [c for c in new.cells if c.id not in earlier.logs or not earlier.logs[c.id].finished]
+    running = {cell.method for cell in to_run if not cell.not_applicable}
+    for name in (sources.keys() & old.sources.keys()) - running:
+        if name != "agent" or not running:  # today's packages will have had no part in the run
+            sources[name] = attrs.evolve(sources[name], requirements=old.sources[name].requirements)
     # A run.json that was rebuilt from the journals has nothing current, and has lost the order.
     listed = (*old.cells, *new.cells) if old.current else (*new.cells, *old.cells)
     order = dict.fromkeys(cell.id for cell in listed)
     return attrs.evolve(
         new,
         splits=old.splits | new.splits,
-        sources=old.sources | new.sources,
+        sources=old.sources | sources,
         cells=tuple(cells[name] for name in order),
         studies=(*old.studies, *(each for each in new.studies if each not in old.studies)),
         warnings=tuple(dict.fromkeys((*old.warnings, *new.warnings))),
     )
+
+
+def _is_edited(cell: Cell, earlier: Iterable[Cell]) -> bool:
+    """Other options may name other inputs."""
+    namesakes = [old for old in earlier if old.method == cell.method]
+    alike = [old for old in namesakes if old.shown_options == cell.shown_options]
+    has_new_code = bool(namesakes) and all(old.code != cell.code for old in namesakes)
+    return has_new_code or (bool(alike) and all(old.inputs != cell.inputs for old in alike))
 
 
 def losses(run: Run, wanted: Iterable[str]) -> set[str]:
@@ -125,16 +159,29 @@ def test_uses(folder: Path, config: Config) -> dict[str, int]:
         with contextlib.suppress(UsageError, OSError):
             runs.setdefault(path.parent, Run(path.parent).config)
     uses = {
-        (cell.method, path, cell.code, cell.start, dumps(cell.options), cell.epochs, cell.warmup)
+        (cell.method, path, cell.code, cell.inputs, cell.start, *_training(cell))
         for path, each in runs.items()
         if _is_mock(each) == _is_mock(config) and _scored(each) & _scored(config)
         for cell in each.cells
-        if not cell.not_applicable and (each is config or cell_folder(path, cell).exists())
+        if not cell.not_applicable and not cell.control
+        if (each is config and cell.id in config.current) or _has_scored(cell_folder(path, cell))
     }
     counts = Counter(use[0] for use in uses)
     return {
-        cell.method: counts[cell.method] for cell in config.cells if cell.method not in REFERENCES
+        cell.method: counts[cell.method]
+        for cell in config.cells
+        if cell.method not in REFERENCES and counts[cell.method]
     }
+
+
+def _has_scored(folder: Path) -> bool:
+    with contextlib.suppress(OSError), (folder / "steps.jsonl").open("rb") as lines:
+        return any(b'"phase":"train"' not in line for line in lines)
+    return False
+
+
+def _training(cell: Cell) -> tuple[str, int, bool]:
+    return dumps(cell.shown_options), cell.epochs, cell.warmup
 
 
 def _scored(config: Config) -> set[str]:

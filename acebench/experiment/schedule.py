@@ -1,16 +1,18 @@
 """Running the cells of one plan, or of a suite's plans, side by side."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import shutil
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import attrs
 
-from acebench.errors import Error, Halt, PluginError, Stopped, UsageError, blame
+from acebench.errors import Error, Halt, LeftOpen, PluginError, Stopped, UsageError, blame
 from acebench.execution.cell import Executor, Runner
 from acebench.execution.dask import cluster_executor
 from acebench.execution.meters import Meters
@@ -24,9 +26,15 @@ from acebench.rules import Violation
 from acebench.runlog.commands import note_command
 from acebench.runlog.config import Cell, Config
 from acebench.runlog.damage import Damaged
-from acebench.runlog.reader import CellLog, Run, is_run
+from acebench.runlog.reader import CellLog, Run, cell_folder, is_run
 from acebench.runlog.records import Began, Ended, Prediction, Record, Saved, Text
-from acebench.runlog.writer import CellWriter, remove_results, write_config, write_samples
+from acebench.runlog.writer import (
+    CellWriter,
+    keep_left,
+    remove_results,
+    write_config,
+    write_samples,
+)
 from acebench.text import counted
 
 GRACE_SECONDS = 5.0  # after Ctrl-C and the last call in flight, for the cells to end
@@ -41,6 +49,7 @@ logger = logging.getLogger("acebench")
 
 def execute(
     plans: Mapping[str, Plan],
+    earlier_runs: Mapping[str, Run | None],
     executors: Mapping[str, Executor],
     watch: Watch,
     command: str,
@@ -48,21 +57,24 @@ def execute(
 ) -> Error | None:
     """Run what is not finished, in claimed folders. Return what went wrong, if anything.
 
-    `plans` are by task. They share one budget, which also counts what other runs have `spent`.
+    `plans` are by task, as are the runs that they go on with. They share one budget, which also
+    counts what other runs have `spent`.
     `watch(task, cell, done, total)` is told of each prediction. The `command` is what resumes them.
     """
-    opened = {task: _open(plan, command) for task, plan in plans.items()}
-    begun = {task: earlier for task, (_, earlier) in opened.items() if earlier}
+    begun = {task: earlier for task, earlier in earlier_runs.items() if earlier}
+    configs = {task: _open(plan, begun.get(task), command) for task, plan in plans.items()}
     logs = (log for run in (*begun.values(), *spent) for log in run.logs.values())
     options = next(iter(plans.values())).options
     past = (record for log in logs for record in log.records)
     budget = Budget(max_calls=options.max_calls, max_cost=options.max_cost, past=past)
     runners = {task: executors[task](budget) for task in plans}
     cells = [
-        cell for task in plans for cell in _cells_to_run(task, plans[task], *opened[task], watch)
+        cell
+        for task, plan in plans.items()
+        for cell in _cells_to_run(task, plan, configs[task], begun.get(task), watch)
     ]
     if len(plans) > 1:  # a long chain of steps must not be the last to start
-        cells.sort(key=lambda cell: -cell.chain)
+        cells.sort(key=lambda cell: -cell.sequential_steps)
     # Each open cell holds two files and a compression window.
     pool = Pool(fit_cells(max(options.concurrency, MIN_OPEN_CELLS)))
     finished = threading.Event()
@@ -70,8 +82,9 @@ def execute(
     def run_all() -> None:
         try:
             pool.map(lambda cell: cell.run(runners[cell.task], budget), cells)
-            for task, earlier in begun.items() if budget.error is None else ():
-                restore.restore_cells(plans[task], earlier, runners[task])
+            if budget.error is None:
+                for task, earlier in begun.items():
+                    restore.restore_cells(plans[task], earlier, runners[task])
         except Error as error:
             budget.stop(error)
         finally:
@@ -95,7 +108,10 @@ def execute(
         cell.sync()
     if all(cell.done for cell in cells):
         return None
-    return budget.error or next(cell.error for cell in cells if cell.error)
+    errors = [cell.error for cell in cells if cell.error]
+    left_open = [error for error in errors if isinstance(error, LeftOpen)]
+    failures = [error for error in errors if error not in left_open]
+    return budget.error or (failures[0] if failures else LeftOpen.of_all(left_open))
 
 
 def _wait(finished: threading.Event, cells: Sequence["_CellRun"], busy: Callable[[], bool]) -> None:
@@ -140,18 +156,20 @@ def executors_for(plans: Mapping[str, Plan]) -> Iterator[dict[str, Executor]]:
 @contextlib.contextmanager
 def _executor(plan: Plan, meters: Meters) -> Iterator[Executor]:
     if plan.options.scheduler is None:
-        yield plan.shared.executor(plan.agent, plan.dataset, plan.traits, plan.processes, meters)
+        agent = plan.agent.built
+        yield plan.shared.executor(agent, plan.dataset, plan.traits, plan.processes, meters)
         return
     if not all(isinstance(method, str) for method in plan.options.method):
         raise UsageError("Workers find methods by name: install them, or name a plugin file.")
-    with cluster_executor(plan.options.scheduler, plan.shared, plan.options.plugin) as executor:
+    given = {kind: plan.options.scope(kind) for kind in ("agent", "dataset")}
+    files = list(map(Path, plan.imported_files))
+    with cluster_executor(plan.options.scheduler, plan.shared, files, given) as executor:
         yield executor
 
 
-def _open(plan: Plan, command: str) -> tuple[Config, Run | None]:
-    """Write the configuration and samples, and return it with what the folder held before."""
+def _open(plan: Plan, earlier: Run | None, command: str) -> Config:
+    """Write the configuration, joined with what the folder held before, and the samples."""
     folder = plan.folder
-    earlier = resume.earlier_run(folder, plan.config)
     config = resume.joined(earlier, plan.config) if earlier else plan.config
     if earlier is None and is_run(folder):
         shutil.rmtree(folder / "cells", ignore_errors=True)
@@ -162,7 +180,7 @@ def _open(plan: Plan, command: str) -> tuple[Config, Run | None]:
     config = attrs.evolve(config, test_uses=resume.test_uses(folder, config))
     write_config(folder, config)
     note_command(folder, config.current, command)
-    return config, earlier
+    return config
 
 
 def _has_samples(run: Run, use: str) -> bool:
@@ -175,12 +193,13 @@ def _has_samples(run: Run, use: str) -> bool:
 
 
 class _CellRun:
-    """`task` is empty outside a suite. `chain` counts the steps that must follow one another."""
+    """One cell's run in this command. `task` is empty outside a suite."""
 
     def __init__(
         self, task: str, plan: Plan, job: Job, log: CellLog, began: Began, watch: Watch
     ) -> None:
-        self.task, self.chain = task, plan.least_rollouts(job) * job.cell.learns
+        self.task = task
+        self.sequential_steps = plan.least_rollouts(job) if job.cell.learns else 0
         self._job, self._past, self._began = job, log.records, began
         self._folder = plan.folder.absolute()  # a plugin may change the working folder
         self._spec = job.spec(log.cell, elsewhere=plan.options.scheduler is not None)
@@ -194,7 +213,7 @@ class _CellRun:
     def run(self, runner: Runner, budget: Budget) -> None:
         """A plugin's bug or violation ends its own cell, and in a suite so does its refusal.
 
-        Anything else ends them all.
+        So does a sample that is left open. Anything else ends them all.
         """
         if budget.error is not None:
             return
@@ -203,15 +222,16 @@ class _CellRun:
                 self._writer = CellWriter(self._folder, self._job.cell, self._past)
                 self._write(self._began)
                 plugin = self._job.method.plugin
-                ended = runner(plugin, self._spec, self._past, self._texts, self._write)
-                ended = attrs.evolve(ended, files=self._writer.files)
+                keep = functools.partial(keep_left, cell_folder(self._folder, self._job.cell))
+                runner(plugin, self._spec, self._past, self._texts, self._write, keep)
+                ended = Ended(status="done", files=self._writer.files)
         except Error as error:
             self.error = error
             is_refusal = bool(self.task) and isinstance(error, UsageError)
             own = isinstance(error, PluginError | Violation) or is_refusal
             own = own and error is not budget.error
             ended = Ended(status="failed" if own else "stopped", message=str(error))
-            if not own:
+            if not own and not isinstance(error, LeftOpen):
                 budget.stop(error)
         try:
             self._write(ended)

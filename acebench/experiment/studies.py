@@ -10,11 +10,13 @@ from acebench.errors import UsageError
 from acebench.experiment.cells import JobMaker, MethodConfig
 from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
+from acebench.keys import is_key
 from acebench.loading.options import build
 from acebench.loading.traits import MethodTraits
 from acebench.runlog.config import BASELINE, Probe
 
 SEVERAL_EPOCHS = 2
+CONTROL = "updates"
 
 logger = logging.getLogger("acebench")
 
@@ -36,8 +38,7 @@ def study_plans(
         if options.ablate:
             found += _ablations(base, traits, options, data)
         if options.control:
-            control = attrs.evolve(base, control=True, epochs=1, warmup=False, probe=Probe())
-            found.append(StudyPlan("control", "updates", {"without": control, "with": base}))
+            found.append(StudyPlan("control", CONTROL, {"without": base.frozen(), "with": base}))
     return found
 
 
@@ -48,6 +49,10 @@ def _sweeps(base: MethodConfig, options: Options) -> Iterator[StudyPlan]:
         values = given.split(",") if isinstance(given, str) else given
         if not isinstance(values, list | tuple | range) or not values:
             raise UsageError(f"--sweep {key} needs a list of values, such as {key}=1,3,5.")
+        if any(is_key(name, value) for value in values):
+            raise UsageError(
+                f"{key} holds a key, which is no part of a method. Give it with --set."
+            )
         if scope == BASELINE:
             raise UsageError("The baseline has no options to sweep.")
         if scope in ("dataset", "agent", "model"):

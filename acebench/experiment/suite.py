@@ -9,21 +9,18 @@ from typing import Any
 import attrs
 
 from acebench.errors import UsageError, unknown
+from acebench.experiment.arguments import merged, options_from, read_config
 from acebench.experiment.components import method_names
-from acebench.experiment.options import Options, merged, options_from, read_config
-from acebench.loading.registry import RESERVED
+from acebench.experiment.options import Options, options_that_are
+from acebench.keys import hide_keys
+from acebench.loading.importing import SCOPES
 from acebench.runlog.config import BASELINE
-from acebench.runlog.suite import TASK_NAME, SuiteConfig, SuiteTask
+from acebench.runlog.folder import TASK_NAME, SuiteConfig, SuiteTask
 
 MAX_TASKS = 100
 
 _PACKAGED = Path(__file__).with_name("suites")
-# All tasks share these, so a file may give them only at its top.
-_SHARED = {"model", "base_url", "embedder", "concurrency", "max_cost", "max_calls", "scheduler"}
-_SHARED |= {"plugin", "check", "in_process"}
-_COMMAND_ONLY = {"suite", "task", "out", "drop_damaged"}
 # With another value for one of these, a task is no longer the suite's.
-FIXED = ("setting", "epochs", "warmup", "window", "split", "transfer", "limit", "train_limit")
 _FIXED_SCOPES = ("dataset.", "probe.")
 _PROGRAMS = ("dataset.python", "dataset.root")  # where AppWorld is installed
 
@@ -54,7 +51,7 @@ class Suite:
         if isinstance(own.get("limit"), int) and options.limit:
             options = attrs.evolve(options, limit=min(options.limit, own["limit"]))
         # A suite may set options for a method that this command does not run.
-        named = {*method_names(options), *RESERVED}
+        named = {*method_names(options), *SCOPES}
         unused = {key for key in own["set"] if key.partition(".")[0] not in named}
         unused -= given.get("set", {}).keys()
         return attrs.evolve(options, set={k: v for k, v in options.set.items() if k not in unused})
@@ -69,10 +66,10 @@ class Suite:
         for name, table in self.tasks.items():
             defined, before = self.defined(name), earlier.tasks.get(name) if earlier else None
             own = {key: table[key] for key in ("epochs", "warmup", "window") if key in table}
-            own |= {k: v for k, v in table["set"].items() if k.partition(".")[0] not in RESERVED}
+            own |= {k: v for k, v in table["set"].items() if k.partition(".")[0] not in SCOPES}
             task = SuiteTask(
                 seeds=defined.seeds,
-                own={key: str(value) for key, value in own.items()},
+                own={key: str(value) for key, value in hide_keys(own).items()},
             )
             if name in asked:
                 task = attrs.evolve(task, changed=tuple(_changes(defined, asked[name])), begun=True)
@@ -101,7 +98,7 @@ def read_suite(name: str | Path) -> Suite:
     if len({task.lower() for task in tables}) < len(tables):
         raise UsageError(f"{path}: two tasks' names differ only in case, so their folders clash.")
     tasks = {task: _task(path, task, table) for task, table in tables.items()}
-    if misplaced := sorted(fields.keys() & _COMMAND_ONLY):
+    if misplaced := sorted(fields.keys() & set(options_that_are("command"))):
         raise UsageError(f"{path}: {misplaced[0]} belongs to the command, not to a suite.")
     plugins = fields.get("plugin", [])
     plugins = plugins if isinstance(plugins, list) else [plugins]
@@ -124,7 +121,7 @@ def _task(path: Path, name: str, table: Any) -> dict[str, Any]:
     if not isinstance(table, dict):
         raise UsageError(f"{path}: tasks.{name} must be a table, as [tasks.{name}].")
     values = merged({"dataset": name}, {k.replace("-", "_"): v for k, v in table.items()})
-    if misplaced := sorted(values.keys() & (_SHARED | _COMMAND_ONLY)):
+    if misplaced := sorted(values.keys() & set(options_that_are("shared", "command"))):
         raise UsageError(f"{path}: all tasks share {misplaced[0]}, so task {name} cannot set it.")
     return values | {"dataset": _beside(path, str(values["dataset"]))}
 
@@ -136,9 +133,9 @@ def _beside(suite: Path, name: str) -> str:
 
 
 def _changes(defined: Options, asked: Options) -> Iterator[str]:
-    yield from (
-        key for key in (*FIXED, "per_method") if getattr(asked, key) != getattr(defined, key)
-    )
+    for name in options_that_are("fixed"):
+        if getattr(asked, name) != getattr(defined, name):
+            yield name
     for key, value in asked.set.items():
         is_fixed = key.startswith(_FIXED_SCOPES) and key not in _PROGRAMS
         if is_fixed and str(value).lower() != str(defined.set.get(key)).lower():

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import functools
 import inspect
 import os
 import re
@@ -14,39 +15,30 @@ from typing import Any
 
 from acebench.canonical import digest
 
-_SUFFIXES = (".py", ".txt", ".md", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml")
+CODE_SUFFIXES = (".py", ".txt", ".md", ".jinja", ".jinja2", ".j2", ".yaml", ".yml", ".toml")
 _TEXT_FILE = re.compile(r"(?:[\w-]+/)*[\w-]+\.\w+")
 # attrs gives a class the first from Python 3.13, and Python itself gives the second from 3.14.
 _ONLY_IN_NEWER_PYTHONS = ("__replace__", "__annotate_func__")
-# Release 0.1.0 gave all first-party methods one digest. Those not edited since keep it, so that
-# their runs still resume and replay.
-_RELEASE_0_1 = "e761daf457077669"
-_UNEDITED_SINCE_0_1 = {
-    "994c44c64eee5b11",  # retrieval and icl
-    "527a686ec799b05f",  # fixed
-    "7bd2e510030affd3",  # gepa and mipro
-}
 # Before Python 3.11.8, two threads inside ast.parse can raise SystemError.
 _PARSING = threading.Lock()
 
 
-def code_digest(factory: Any) -> str:
-    """Of the top-level package that defines it, or else of its module and the neighbours."""
+def code_files(factory: Any) -> list[Path]:
+    """The top-level package that defines it, or else its module and the neighbours, if any."""
     module = inspect.getmodule(factory)
     if module is None or module.__name__ == "__main__" or not getattr(module, "__file__", None):
-        # A script or a notebook also holds the call that runs it, which must be free to change.
-        return definition_digest(factory)
+        return []
     path = Path(inspect.getfile(module))
     if module.__package__:
-        return files_digest(package_files(path.parents[module.__package__.count(".")]))
-    return files_digest(with_neighbours(path))
+        return package_files(path.parents[module.__package__.count(".")])
+    return with_neighbours(path)
 
 
-def first_party_digest(factory: Any) -> str:
-    """Of its own module or folder and the shared modules that it imports, not of other methods."""
+def first_party_files(factory: Any) -> list[Path]:
+    """Its own module or folder and the shared modules that it imports, and not other methods."""
     top, _, inner = factory.__module__.partition(".")
     if not inner:
-        return code_digest(factory)
+        return code_files(factory)
     folder, names = Path(inspect.getfile(sys.modules[top])).parent, [inner.partition(".")[0]]
     files = []
     for name in names:  # it grows as it is read
@@ -55,14 +47,14 @@ def first_party_digest(factory: Any) -> str:
         for source in (each.read_bytes() for each in found if each.suffix == ".py"):
             names += [each for each in _imported_from(top, source) if each not in names]
         files += found
-    own = files_digest(files)
-    return _RELEASE_0_1 if own in _UNEDITED_SINCE_0_1 else own
+    return files
 
 
+@functools.cache
 def _imported_from(package: str, source: bytes) -> list[str]:
     """The package's own modules that the source imports."""
     paths = []
-    for node in _nodes(source):
+    for node in nodes(source):
         if isinstance(node, ast.Import | ast.ImportFrom):
             within = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             paths += [f"{within}{each.name}".split(".") for each in node.names]
@@ -73,16 +65,13 @@ def files_digest(files: list[Path]) -> str:
     return digest(repr([each.read_bytes().splitlines() for each in files]))
 
 
-def definition_digest(factory: Any, *, portable: bool = True) -> str:
-    """Of a class or function, and the constants and definitions of its module that it names.
-
-    If it is not `portable`, it also covers what newer Pythons add, as release 0.1.0's did.
-    """
+def definition_digest(factory: Any) -> str:
+    """Of a class or function, and the constants and definitions of its module that it names."""
     parts, queue = [], [factory]
     for each in queue:  # it grows as it is read
         parts.append(_text(each) if inspect.isfunction(each) else each.__qualname__)
         for name, value in _uses(each):
-            if portable and name in _ONLY_IN_NEWER_PYTHONS:
+            if name in _ONLY_IN_NEWER_PYTHONS:
                 continue
             value = value.fget if isinstance(value, property) else value
             if isinstance(value, classmethod) or (callable(value) and not inspect.isclass(value)):
@@ -103,7 +92,9 @@ def with_neighbours(path: Path) -> list[Path]:
             near = [folder / name, folder / "prompts" / name, folder / f"{name}.py"]
             if name != "acebench" and (folder / name / "__init__.py").is_file():
                 near = package_files(folder / name)
-            found += [p for p in near if p.suffix in _SUFFIXES and p not in found and p.is_file()]
+            found += [
+                p for p in near if p.suffix in CODE_SUFFIXES and p not in found and p.is_file()
+            ]
     return found
 
 
@@ -115,14 +106,14 @@ def package_files(top: Path) -> list[Path]:
             inner.clear()
             continue
         inner[:] = [name for name in inner if not name.startswith(".")]
-        files += [Path(folder, name) for name in names if name.endswith(_SUFFIXES)]
+        files += [Path(folder, name) for name in names if name.endswith(CODE_SUFFIXES)]
     return sorted(files)
 
 
 def names_in(source: bytes) -> Iterator[str]:
     """The top-level modules that it imports, and the text files that it names."""
     with contextlib.suppress(SyntaxError, ValueError):  # importing it will say what is wrong
-        for node in _nodes(source):
+        for node in nodes(source):
             match node:
                 case ast.Import(names=aliases):
                     yield from (alias.name.partition(".")[0] for alias in aliases)
@@ -134,7 +125,7 @@ def names_in(source: bytes) -> Iterator[str]:
                     yield text
 
 
-def _nodes(source: bytes) -> Iterator[ast.AST]:
+def nodes(source: bytes) -> Iterator[ast.AST]:
     with _PARSING:
         return ast.walk(ast.parse(source))
 

@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 import attrs
 import cattrs
 
-from acebench.canonical import MAX_DEPTH, converter, is_too_deep, plain
+from acebench.canonical import MAX_DEPTH, converter, is_too_deep
 from acebench.errors import UsageError, unknown
 
 T = TypeVar("T")
@@ -52,9 +52,8 @@ def raw_defaults(factory: Callable[..., Any]) -> dict[str, Any]:
 
 
 def defaults_of(factory: Callable[..., Any]) -> dict[str, Any]:
-    """The defaults as JSON values. Required options are left out."""
-    defaults = raw_defaults(factory).items()
-    return dict(plain({name: default for name, default in defaults if default is not REQUIRED}))
+    """Required options are left out."""
+    return {name: value for name, value in raw_defaults(factory).items() if value is not REQUIRED}
 
 
 def _signature(factory: Callable[..., Any]) -> inspect.Signature:

@@ -28,6 +28,12 @@ class MethodTraits:
 
 
 @attrs.frozen(kw_only=True)
+class AgentTraits:
+    interactive: bool
+    has_workspace: bool
+
+
+@attrs.frozen(kw_only=True)
 class DatasetTraits:
     """`split_files` is None if the dataset does not say where its splits are kept.
 
@@ -91,11 +97,12 @@ def method_traits(name: str, method: Any, *, stateful: bool) -> MethodTraits:
     )
 
 
-def validate_agent(name: str, agent: Any) -> None:
+def agent_traits(name: str, agent: Any) -> AgentTraits:
     members = _Members(f"Agent {name!r}", agent)
     members.require("solve")
-    members.function("workspace")
     members.function("mock_reply")
+    has_workspace = members.function("workspace") is not None
+    return AgentTraits(interactive=is_interactive(agent), has_workspace=has_workspace)
 
 
 def validate_scorer(name: str, scorer: Any) -> None:

@@ -177,6 +177,8 @@ def _failed(failure: Failure) -> Response:
     if failure.kind == "overflow":
         message = f"This model's maximum context length is exceeded. {failure.message}"
         return error(400, message.strip(), "context_length_exceeded")
+    if failure.kind == "server":
+        return error(400, f"The model's server failed. {failure.message}", "server_error")
     message = f"The model refused this request. {failure.message}"
     return error(400, message.strip(), "content_policy_violation")
 

@@ -1,23 +1,27 @@
 """The `model` that a method or an agent is handed, for the length of one call."""
 
+import itertools
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import attrs
+
 from acebench.canonical import digest, dumps
 from acebench.contracts import Completion, Message
 from acebench.errors import Failure, Halt, no_embedder
+from acebench.models import lanes
 from acebench.models.conversation import read_messages, read_tool_choice, read_tools
 from acebench.models.json_replies import parse_json
 from acebench.models.meter import Meter
-from acebench.models.request import Request, plain_number, unpack
+from acebench.models.request import Request, plain_number, tokens_in, unpack
 from acebench.rules import Violation
 from acebench.runlog.cost import AGENT_ROLE
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Call, Reply, StepKey, Via
+from acebench.runlog.records import Call, Refused, Reply, StepKey, Via
 
 EMBED_BATCH = 128  # OpenAI refuses over 2,048 texts or 300,000 tokens in a request
 
@@ -40,30 +44,46 @@ class Handle:
         *,
         role: str = AGENT_ROLE,
         route: Route | None = None,
+        context_window: int | None = None,
     ) -> None:
         self._meter, self._journal, self._where = meter, journal, where
         self._role, self._route = role, route
         self._lock = threading.Lock()
-        self._made: Counter[tuple[str, str]] = Counter()
+        self._made: defaultdict[tuple[str, str], set[int]] = defaultdict(set)  # occurrences
+        self._lane = lanes.entered()
         self._began, self._waited = time.perf_counter(), 0.0
         self._open = True
         self._halt: Halt | None = None
         self.unusable, self.requests, self.seconds = 0, "", 0.0
         self.cut_off: list[str] = []  # the replies that ended at the token limit
+        self.context_window = context_window or meter.context_window
+        self.too_long: list[int] = []  # about how many tokens each prompt had that did not fit
+        self.refused: Counter[str] = Counter()  # what the gateway turned away, by its reason
 
     def __enter__(self) -> "Handle":
+        self._lane.__enter__()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._open = False
-        self.requests = requests_digest([name for name, _ in self._made.elements()])
+        self._lane.__exit__(None, None, None)
+        self.requests = requests_digest(
+            [name for (name, _), made in self._made.items() for _ in made]
+        )
         self.seconds = round(max(0.0, time.perf_counter() - self._began - self._waited), 6)
         if self._halt is not None:  # a bare `except:` or a plugin's thread may have swallowed it
             raise self._halt
+        if self.refused and not self._journal.is_finished(self._where):
+            self._journal.write(Refused(where=self._where, reasons=dict(self.refused)))
 
     @property
     def can_embed(self) -> bool:
         return "embedder" in self._meter.backends
+
+    @property
+    def abilities(self) -> dict[str, Any]:
+        """What the `model` in a plugin's process says of itself."""
+        return {"can_embed": self.can_embed, "context_window": self.context_window}
 
     def ask(
         self,
@@ -111,7 +131,7 @@ class Handle:
             tool_choice=read_tool_choice(tool_choice, offered),
         )
         reply = usable(self.send(request))
-        return Completion(text=reply.text, tool_calls=reply.tool_calls)
+        return Completion(text=reply.text, tool_calls=reply.tool_calls, cut_off=reply.cut_off)
 
     def embed(self, texts: Sequence[str], *, role: str = "embedder") -> list[list[float]]:
         if isinstance(texts, str):
@@ -187,27 +207,41 @@ class Handle:
                 raise Halt(self._halt.error)
             body = dumps(request)
             name = digest(body)
-            # Counted for each name asked, so that no key depends on which thread came first.
-            with self._lock:
-                occurrence = self._made[name, asked]
-                self._made[name, asked] += 1
-            call = Call(
+            first = Call(
                 where=self._where,
                 role=request.role,
                 via=via,
                 request=name,
-                occurrence=occurrence,
+                occurrence=0,
                 asked=asked,
             )
+            call = attrs.evolve(first, occurrence=self._next_occurrence(first))
             reply = self._journal.reply(call, body)
             if reply is None:
                 self._journal.keep(body, name)
                 reply = self._meter.send(call, request, self._journal.write)
         if reply.failure not in (None, "overflow"):
             self.reject()
+        if reply.failure == "overflow" and via == "model":
+            self.too_long.append(sum(tokens_in(each["content"]) for each in request.messages))
         if reply.cut_off:
             self.cut_off.append(reply.text)
         return reply
+
+    def _next_occurrence(self, first: Call) -> int:
+        """The one that this lane had before, if any, so that no key depends on a race.
+
+        In a step that was cut short, a lane that had none must not take another's.
+        """
+        logged = self._journal.lanes(first)
+        own = sorted(at for at, lane in logged.items() if lane == lanes.current())
+        reserved = {} if self._journal.is_finished(self._where) else logged
+        free = (at for at in itertools.count() if at not in reserved)
+        with self._lock:
+            made = self._made[first.request, first.asked]
+            occurrence = next(at for at in itertools.chain(own, free) if at not in made)
+            made.add(occurrence)
+        return occurrence
 
 
 def usable(reply: Reply) -> Reply:

@@ -11,16 +11,20 @@ from collections.abc import Mapping
 import attrs
 
 from acebench.canonical import digest, dumps
-from acebench.errors import Error, Halt, Stopped, UsageError
+from acebench.errors import Error, Halt, LeftOpen, Stopped, UsageError
+from acebench.models import lanes, truncation
 from acebench.models.budget import Spending
 from acebench.models.health_checks import HEALTH_ROLE, shortest_with_limit_of, twin_of
 from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient
 from acebench.runlog.journal import Sink
-from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Text, Usage, Via
+from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Settled, Text, Usage, Via
 
-# Server errors in a row before a request is suspected, and rounds of `_diagnose` to confirm it.
-# When a fifth of all requests fail at random, about one call in twenty million is blamed wrongly.
-_STRIKES, _ROUNDS = 7, 3
+# Server errors in a row before a request is suspected. When a fifth of all requests fail at random,
+# about one call in 400,000 is left open.
+_STRIKES = 7
+_EMPTY_TRIES = 3  # each is paid for
+_OUTAGE = 25  # requests in a row that only a health check gets past
+_SHORT_WAIT = 5.0  # seconds. A server that asks for longer is sent no health check meanwhile
 _TRUSTED_WAITS = 20  # a server that says "retry at once" for ever is not believed for ever
 
 logger = logging.getLogger("acebench")
@@ -33,7 +37,13 @@ class Slots:
         self.shared, self.alone = threading.Semaphore(concurrency), threading.Semaphore(1)
 
 
+class _Empty(Transient):
+    """An empty reply that nothing explains. It has been logged, with its cost."""
+
+
 class Meter:
+    """A request that the server keeps failing on is left open, or fails if it should `settle`."""
+
     def __init__(
         self,
         backends: Mapping[Via, Backend],
@@ -41,10 +51,14 @@ class Meter:
         *,
         slots: Slots | None = None,
         options: ModelOptions | None = None,
+        settle: bool = False,
     ) -> None:
         self.backends, self.budget = backends, budget
         self._options = options or ModelOptions(patience=0)
         self._patience = self._options.patience
+        self.context_window = self._options.context_window
+        self._settle, self._given_up_in_a_row = settle, 0
+        self._whole_prompts = truncation.WholePrompts()
         self._good_limits: Counter[Via] = Counter()  # the highest token limit that got a reply
         self._checking_limit = threading.Lock()
         slots = slots or Slots()
@@ -55,10 +69,12 @@ class Meter:
         self._jitter = random.Random()
 
     def send(self, call: Call, request: Request, write: Sink) -> Reply:
-        """Try until there is a reply. Whatever ends the run ends it for every cell."""
+        """Try until there is a reply. Whatever else ends the run ends it for every cell."""
         try:
             self._prepare(call.via)
             return self._persist(call, request, write)
+        except LeftOpen as error:
+            raise Halt(error) from None
         except Error as error:
             self.budget.stop(error)
             raise Halt(error) from None
@@ -74,11 +90,21 @@ class Meter:
                 self._prepared.add(via)
 
     def _persist(self, call: Call, request: Request, write: Sink) -> Reply:
-        deadline, answers, tries, strikes = None, self._answers, 0, 0
+        deadline, answers = None, self._answers
+        tries = strikes = empties = 0
+        # An empty reply that a method's own call gets again, from a healthy server, is the model's.
+        is_methods_own = call.where.stage != "solve" and not call.where.attempt
+        may_be_empty = False
         while True:
             began = time.monotonic()
             try:
-                return self._try_or_refuse(call, request, write)
+                return self._try_or_refuse(call, request, write, empty=may_be_empty)
+            except _Empty as trouble:
+                empties += 1
+                if empties == _EMPTY_TRIES:
+                    return self._give_up(call, trouble, write)
+                self.budget.sleep(self._wait(empties - 1, None))
+                may_be_empty = is_methods_own and self._answers_a_twin(call, request, write)
             except Transient as trouble:
                 now = time.monotonic()
                 # While other calls get through, there is no outage to run out of patience with.
@@ -87,9 +113,10 @@ class Meter:
                 wait = self._wait(tries, trouble.wait)
                 tries, strikes = tries + 1, strikes + trouble.suspect
                 spent = now + wait > deadline
-                if trouble.suspect and (strikes % _STRIKES == 0 or spent):
+                is_due = spent or (trouble.suspect and strikes % _STRIKES == 0)
+                if is_due and (trouble.wait or 0) <= _SHORT_WAIT:
                     with contextlib.suppress(Transient):
-                        if reply := self._diagnose(call, request, write, rounds=_ROUNDS):
+                        if reply := self._diagnose(call, request, write, spent=spent):
                             return reply
                 if spent:
                     raise Stopped(
@@ -102,48 +129,80 @@ class Meter:
                     logger.warning("%s Trying again in %.0f s.", trouble, wait)
                 self.budget.sleep(wait)
 
-    def _try_or_refuse(self, call: Call, request: Request, write: Sink) -> Reply:
+    def _try_or_refuse(self, call: Call, request: Request, write: Sink, *, empty: bool) -> Reply:
         try:
-            return self._try(call, request, write)
+            return self._try(call, request, write, empty=empty)
         except Rejected as rejection:
-            if reply := self._diagnose(call, request, write, rounds=1):
+            if reply := self._diagnose(call, request, write):
                 return reply
             raise UsageError(str(rejection)) from None
+
+    def _try_a_twin(self, call: Call, request: Request, write: Sink) -> Reply:
+        twin = twin_of(request)
+        return self._try(_health_call(call, twin, write), twin, write)
+
+    def _answers_a_twin(self, call: Call, request: Request, write: Sink) -> bool:
+        try:
+            reply = self._try_a_twin(call, request, write)
+        except (Transient, Rejected):
+            return False
+        return reply.failure != "empty" or reply.cut_off
 
     def _wait(self, tries: int, told: float | None) -> float:
         """As the server says, or else doubling, with jitter to spread the threads out."""
         own: float = min(0.25 * 2 ** min(tries, 7), 30) * self._jitter.uniform(0.75, 1)
         return own if told is None else told if tries < _TRUSTED_WAITS else max(told, own)
 
-    def _diagnose(self, call: Call, request: Request, write: Sink, *, rounds: int) -> Reply | None:
+    def _diagnose(
+        self, call: Call, request: Request, write: Sink, *, spent: bool = False
+    ) -> Reply | None:
         """Tell a request that the server cannot take from an outage or a bad parameter.
 
-        A twin with harmless words is sent in turn with it. If the twin passes each time and the
-        request never does, the request is `refused`. If the twin is rejected, this returns None.
-        Other trouble settles nothing, and is raised as `Transient`.
+        A twin with harmless words is sent, and then the request once more. If the twin is
+        rejected, this returns None. If only the request is, it is `refused`. If the server fails
+        on only the request, it is given up. Other trouble is raised as `Transient`.
         """
-        twin = twin_of(request)
-        twin_call = _health_call(call, twin, write)
         try:
-            for _ in range(rounds - 1):
-                self._try(twin_call, twin, write)
-                with contextlib.suppress(Rejected, Transient):
-                    return self._try(call, request, write)
-            self._try(twin_call, twin, write)
+            self._try_a_twin(call, request, write)
         except Rejected:
             return None
-        return self._try(call, request, write, last=True)
+        try:
+            return self._try(call, request, write, last=True)
+        except Transient as trouble:
+            if not (trouble.suspect or spent):
+                raise
+            return self._give_up(call, trouble, write)
 
-    def _try(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
-        """One try. On the `last` of a diagnosis, trouble that the request caused is its reply."""
+    def _give_up(self, call: Call, trouble: Transient, write: Sink) -> Reply:
+        """The fault is the server's, so only the user can make it a score."""
+        self._given_up_in_a_row += 1
+        if self._given_up_in_a_row >= _OUTAGE:
+            problem = (
+                f"{trouble} That has happened to {_OUTAGE} requests in a row, as in an outage."
+            )
+            if self._settle:
+                problem += " The others were settled, so repeating the command gets further."
+            raise Stopped(problem)
+        if not self._settle:
+            raise LeftOpen(str(trouble), call.where.task or "its fit")
+        settled = Settled(call=call, reason=str(trouble))
+        write(settled)
+        return settled.reply
+
+    def _try(
+        self, call: Call, request: Request, write: Sink, *, last: bool = False, empty: bool = False
+    ) -> Reply:
+        """One try. Its reply may be a rejection if it is the `last`, and empty if `empty`."""
         with self._slots[call.via]:  # held until it is logged, so a crash loses no more calls
-            return self._exchange(call, request, write, last=last)
+            return self._exchange(call, request, write, last=last, empty=empty)
 
-    def _exchange(self, call: Call, request: Request, write: Sink, *, last: bool = False) -> Reply:
+    def _exchange(
+        self, call: Call, request: Request, write: Sink, *, last: bool = False, empty: bool = False
+    ) -> Reply:
         backend = self.backends[call.via]
         self.budget.admit()
         try:
-            write(Sent(call=call))
+            write(Sent(call=call, lane=lanes.current()))
         except Halt:
             self.budget.refund()
             raise
@@ -153,21 +212,52 @@ class Meter:
             seconds = time.perf_counter() - began
             self._check_limit(call, request, reply, write)
         except (Transient, Error, Halt) as trouble:
-            if not (last and _is_suspect(trouble)):
+            if not (last and isinstance(trouble, Rejected)):
                 self._drop(call, trouble, write)
                 raise
             seconds = time.perf_counter() - began
-            reply = _refusal(trouble, priced=backend.priced)
+            unbilled, dollars = Usage(input_tokens=0), 0.0 if backend.priced else None
+            reply = Reply(text=str(trouble), failure="refused", usage=unbilled, dollars=dollars)
         violation = self.budget.settle(call.via, reply)
-        self._answers += 1
+        answered = Answered(call=call, reply=reply, seconds=round(seconds, 6))
+
+        def log_as(failure: str, text: str = "") -> Reply:
+            failed = attrs.evolve(reply, text=text, tool_calls=(), failure=failure)
+            write(attrs.evolve(answered, reply=failed))
+            return failed
+
         if violation is not None:
             self.budget.stop(violation)
-            # It is paid for, so it is logged, but a resume must not use it.
-            reply = attrs.evolve(reply, text="", tool_calls=(), failure="wrong_model")
-        write(Answered(call=call, reply=reply, seconds=round(seconds, 6)))
-        if violation is not None:
+            log_as("wrong_model")
             raise violation
+        if backend.is_remote and not empty and _is_unexplained(call, request, reply):
+            log_as("spoilt")
+            raise _Empty("The server sent an empty reply.", suspect=True)
+        try:
+            is_cut = self._is_cut(call, request, reply, write)
+        except (Transient, Error, Halt):
+            log_as("spoilt")
+            raise
+        self._answers += 1
+        if call.role != HEALTH_ROLE:
+            self._given_up_in_a_row = 0
+        if is_cut:
+            return log_as("overflow", "The server cut the prompt to fit its context window.")
+        write(answered)
         return reply
+
+    def _is_cut(self, call: Call, request: Request, reply: Reply, write: Sink) -> bool:
+        if reply.prompt_bytes is None or reply.usage is None or call.role == HEALTH_ROLE:
+            return False
+        kind = write, call.via, call.role  # each cell has a sink, and prompts, of its own
+        size = truncation.Size(reply.prompt_bytes, reply.usage.input_tokens)
+        if self._whole_prompts.vouch_for(kind, size):
+            return False
+        longer = truncation.padded(request)
+        counted = self._exchange(_health_call(call, longer, write), longer, write).usage
+        is_cut = counted is not None and counted.input_tokens == size.tokens
+        self._whole_prompts.tested(kind, size, is_cut=is_cut)
+        return is_cut
 
     def _check_limit(self, call: Call, request: Request, reply: Reply, write: Sink) -> None:
         """Some servers call it an overflow when the token limit alone is too high."""
@@ -193,7 +283,7 @@ class Meter:
 
     def _drop(self, call: Call, trouble: BaseException, write: Sink) -> None:
         """A try with no reply stays a call without usage, unless it is known to be free."""
-        if _is_billed(trouble):
+        if isinstance(trouble, Transient) and trouble.billed:
             self.budget.settle(call.via, Reply(failure="lost"))
         else:
             self.budget.refund()
@@ -206,17 +296,8 @@ def _health_call(call: Call, request: Request, write: Sink) -> Call:
     return attrs.evolve(call, role=HEALTH_ROLE, request=digest(body))
 
 
-def _is_billed(trouble: BaseException) -> bool:
-    return isinstance(trouble, Transient) and trouble.billed
-
-
-def _is_suspect(trouble: BaseException) -> bool:
-    """Whether the request's own content may be the cause."""
-    return isinstance(trouble, Rejected) or (isinstance(trouble, Transient) and trouble.suspect)
-
-
-def _refusal(trouble: BaseException, *, priced: bool) -> Reply:
-    reply = Reply(text=str(trouble), failure="refused")
-    if _is_billed(trouble):
-        return reply
-    return attrs.evolve(reply, usage=Usage(input_tokens=0), dollars=0.0 if priced else None)
+def _is_unexplained(call: Call, request: Request, reply: Reply) -> bool:
+    """Whether it is empty for no reason. A limit is one, and so is a tool's result before it."""
+    if reply.failure != "empty" or reply.cut_off or call.role == HEALTH_ROLE:
+        return False
+    return bool(request.messages) and request.messages[-1]["role"] != "tool"

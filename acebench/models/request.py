@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol
@@ -37,6 +38,7 @@ class ModelOptions:
 
     temperature: float = attrs.field(default=0.0, validator=_RANGE)
     max_tokens: int | None = attrs.field(default=None, validator=optional(gt(0)))
+    context_window: int | None = attrs.field(default=None, validator=optional(gt(0)))
     timeout: float = attrs.field(default=600.0, validator=[gt(0.0), *_RANGE])
     patience: float = attrs.field(default=600.0, validator=_RANGE)
     json_mode: Literal["schema", "object", "prompt"] = "schema"
@@ -50,6 +52,11 @@ class ModelOptions:
         given = (self.input_price, self.output_price, self.cached_price)
         if None in given[:2] and given != (None, None, None):
             raise UsageError("Set both model.input_price and model.output_price, or no price.")
+
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether it is asked not to sample. A server that is sent no temperature does."""
+        return self.temperature == 0 and "temperature" not in self.extra
 
     def temperature_for(self, request: "Request") -> float:
         return self.temperature if request.temperature is None else request.temperature
@@ -131,7 +138,7 @@ class Request:
 class Transient(Exception):
     """Worth another try, after `wait` seconds if the server said so.
 
-    `billed`: it may have cost something. `suspect`: the request's own content may be the cause.
+    `billed`: it may have cost something. `suspect`: it may happen only to this request.
     """
 
     def __init__(
@@ -161,11 +168,20 @@ class Backend(Protocol):
     def serial(self) -> bool:
         """Whether it must be given one request at a time."""
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether a server stands between, whose faults may look like replies."""
+
     def prepare(self) -> None:
         """Do the slow set-up, such as loading weights. Called once, before the first `send`."""
 
     def send(self, request: Request) -> Reply:
         """Raise `Transient` to be tried again, or an `acebench.Error` to end the run."""
+
+
+def tokens_in(text: str) -> int:
+    """An estimate that needs no tokenizer. Bytes follow token counts across scripts."""
+    return math.ceil(len(text.encode(errors="replace")) / 4)
 
 
 def plain_number(value: Any) -> Any:

@@ -1,24 +1,23 @@
-"""Noticing, from its counts of tokens, that a server cuts long prompts without an error.
+"""Finding out whether a server has cut a long prompt without an error.
 
-Ollama drops the oldest messages until a prompt fits its window, and cuts the front of one long
-message. Its count then stops growing, or falls, while the prompts grow.
+Ollama drops the oldest messages until a prompt fits its window, and may cut the front of one long
+message. Either way, words that are added at that front then make no difference to its count.
 """
 
-import statistics
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from acebench.contracts import Message
+import attrs
 
-REMEDY = (
-    "The model then sees only part of its context. Raise the server's context length "
-    "(OLLAMA_CONTEXT_LENGTH for Ollama), and run again in a new --out."
-)
+from acebench.contracts import Message
+from acebench.models.health_checks import HEALTH_ROLE
+from acebench.models.request import Request
 
 _MOST_BYTES_A_TOKEN = 8  # twice what English takes
 _LEAST_WINDOW = 100  # tokens
-_MARGIN = 1.15  # texts differ in their tokens a byte
-_WITNESSES = 3
+_MOST_GROWTH, _LEAST_RATE = 1.25, 0.75
+_PADDING = "Read on, and reply as usual. " * 4
 
 
 class Size(NamedTuple):
@@ -32,21 +31,43 @@ class Size(NamedTuple):
         return self.tokens >= 1000 and self.bytes > self.tokens * _MOST_BYTES_A_TOKEN
 
 
+class WholePrompts:
+    """For each kind of prompt, the most bytes and tokens that have fitted. It spares most tests."""
+
+    def __init__(self) -> None:
+        self._most: dict[object, Size] = {}
+        self._lock = threading.Lock()
+
+    def vouch_for(self, kind: object, size: Size) -> bool:
+        """Whether it is within those, or a little longer with its share of tokens for that."""
+        if size.bytes < _LEAST_WINDOW:
+            return True
+        if (known := self._most.get(kind)) is None:
+            return False
+        if size.bytes <= known.bytes:
+            return size.tokens <= known.tokens
+        rate = (size.tokens - known.tokens) / (size.bytes - known.bytes)
+        is_near = size.bytes <= _MOST_GROWTH * known.bytes
+        if is_near and rate >= _LEAST_RATE * known.tokens / known.bytes:
+            self.tested(kind, size, is_cut=False)
+            return True
+        return False
+
+    def tested(self, kind: object, size: Size, *, is_cut: bool) -> None:
+        """After a cut, nothing is vouched for: the last that was may have been cut a little."""
+        with self._lock:
+            known = self._most.pop(kind, size)
+            if not is_cut:
+                self._most[kind] = Size(*map(max, known, size))
+
+
 def bytes_of(messages: Iterable[Message]) -> int:
     return sum(len(each["content"].encode(errors="replace")) for each in messages)
 
 
-def count_cut(prompts: Sequence[Size]) -> int:
-    """About how many of these prompts, which are of one kind, were cut.
-
-    The longest prompts that still fitted give the tokens a byte. If the three longest of all should
-    then have had clearly more tokens than the server ever counted, that count is its window.
-    """
-    ordered, window = sorted(prompts), max(each.tokens for each in prompts)
-    first_full = next(at for at, each in enumerate(ordered) if each.tokens >= 0.9 * window)
-    fitted = ordered[: first_full + 1][-5:]
-    rate = statistics.median(each.tokens / max(each.bytes, 1) for each in fitted)
-    expected = [each.bytes * rate for each in ordered[first_full:]]
-    if window >= _LEAST_WINDOW and sum(n > window * _MARGIN for n in expected) >= _WITNESSES:
-        return sum(n > window for n in expected)
-    return sum(each.is_impossible for each in prompts)
+def padded(request: Request) -> Request:
+    """With more words where a server cuts first. Ollama keeps system messages longest."""
+    messages = list(request.messages)
+    oldest = next((at for at, message in enumerate(messages) if message["role"] != "system"), 0)
+    messages[oldest] = {**messages[oldest], "content": _PADDING + messages[oldest]["content"]}
+    return attrs.evolve(request, role=HEALTH_ROLE, messages=tuple(messages), max_tokens=1)

@@ -11,7 +11,7 @@ import attrs
 from acebench.canonical import digest
 from acebench.protocol.state import encode
 
-# A run's log depends on all of these, so they can change only for new cells.
+# A run's log depends on all of these, so a change to one makes older cells `outdated`.
 _CHARS_A_STEP = 1 << 16
 _DEPTH, _ITEMS, _CHARS = 4, 8, 64
 
@@ -21,9 +21,6 @@ class Checkpoints:
 
     In between, a change shows in the state's outline, or else at the next checkpoint.
     """
-
-    def __init__(self, *, every_step: bool) -> None:
-        self._every_step = every_step
 
     def start(self, first: str) -> None:
         self._digest, self._allowance, self._size, self._weight = digest(first), 0, 0, 0
@@ -37,7 +34,7 @@ class Checkpoints:
     def take(self, state: Any, *, whole: bool) -> tuple[str, bool]:
         """The state's digest, or nothing if none is due, and whether it has changed."""
         before, weight = self._outline, 0
-        if self._size > _CHARS_A_STEP and not self._every_step:
+        if self._size > _CHARS_A_STEP:
             self._outline, weight = _outline(state)
             whole = whole or self._allowance >= self._size or weight > 2 * self._weight
             if not whole:
@@ -48,7 +45,7 @@ class Checkpoints:
         changed = self._outline != before if self._has_changed else new != self._digest
         self._digest, self._size, self._allowance = new, len(text), 0
         self._has_changed = False
-        if self._size > _CHARS_A_STEP and not self._every_step:
+        if self._size > _CHARS_A_STEP:
             self._outline, self._weight = _outline(state)
         return new, changed
 

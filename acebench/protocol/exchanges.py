@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from acebench.contracts import Observation, Sample, Workspace
+from acebench.contracts import Attempt, Observation, Sample, Workspace
 from acebench.errors import Failure
 from acebench.runlog.records import Exchange
 
@@ -38,6 +38,21 @@ class Logged:
         return contextlib.nullcontext(_Playback(self.exchanges))
 
 
+def as_attempt(attempt: str | Attempt) -> Attempt:
+    if isinstance(attempt, str):
+        return Attempt(answer=attempt, trace=attempt)
+    if not isinstance(attempt, Attempt):
+        raise TypeError(f"solve must return a string or an Attempt, not {attempt!r:.80}")
+    return attempt
+
+
+def observation_in(exchange: Exchange) -> Observation:
+    """Or the failure that its step raised."""
+    if exchange.failure:
+        raise Failure(exchange.failure, exchange.text)
+    return Observation(text=exchange.text, done=exchange.done)
+
+
 class _Playback:
     def __init__(self, exchanges: Sequence[Exchange]) -> None:
         self._left = iter(exchanges)
@@ -46,6 +61,4 @@ class _Playback:
         logged = next(self._left, None)
         if logged is None or logged.action != str(action):
             raise Failure("environment", "the log has no such action")
-        if logged.failure:
-            raise Failure(logged.failure, logged.text)
-        return Observation(text=logged.text, done=logged.done)
+        return observation_in(logged)

@@ -1,11 +1,12 @@
 """A method together with its state: all that the loop knows of either."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, Protocol
 
 from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
-from acebench.errors import Halt
+from acebench.errors import Halt, PluginError
 from acebench.loading.traits import MethodTraits
 from acebench.protocol.checkpoints import Checkpoints
 from acebench.protocol.state import Snapshot, StateCodec, encode
@@ -50,12 +51,12 @@ class Learner(Protocol):
 class LocalLearner:
     """The only caller of a method. A stateful method's state is always None."""
 
-    def __init__(
-        self, name: str, method: Any, traits: MethodTraits, *, noted: bool, checkpoints: bool
-    ) -> None:
-        self._name, self._method, self.traits = name, method, traits
-        self._codec = StateCodec(method, noted=noted)
-        self._checkpoints = Checkpoints(every_step=not checkpoints)
+    def __init__(self, name: str, method: Any, traits: MethodTraits) -> None:
+        self._name = name
+        self._method = method
+        self.traits = traits
+        self._codec = StateCodec(method)
+        self._checkpoints = Checkpoints()
         self._state: Any = None
         self._frozen: Any = None
         self._frozen_text: str | None = None
@@ -119,6 +120,22 @@ class LocalLearner:
 
 def _as_text(content: str | bytes) -> str:
     return content.decode(errors="backslashreplace") if isinstance(content, bytes) else content
+
+
+def by_safe_path(files: Mapping[str, str]) -> dict[str, str]:
+    """A name keeps its folders, unless it would leave the cell's. No file may hide another."""
+    safe: dict[str, str] = {}
+    for name, text in files.items():
+        path = PureWindowsPath(name)  # it takes either slash
+        leaves = path.anchor or ".." in path.parts
+        safe[path.name if leaves else path.as_posix()] = text
+    paths = [PurePosixPath(name.casefold()) for name in safe]
+    folders = {folder for path in paths for folder in path.parents}
+    has_a_bad_name = any(path.name in ("", "..") or "\0" in str(path) for path in paths)
+    if len(set(paths) - folders) < len(files) or has_a_bad_name:
+        message = f"files() must give each file a path of its own, and gave {list(files)!r:.300}."
+        raise Halt(PluginError(message))
+    return safe
 
 
 def as_context(context: str | Context) -> Context:

@@ -7,14 +7,15 @@ import attrs
 
 from acebench.canonical import digest
 from acebench.contracts import Context, Sample
-from acebench.errors import Failure
+from acebench.errors import Failure, Halt, LeftOpen
 from acebench.models.handle import Handle
-from acebench.protocol.learner import Learner
+from acebench.protocol.learner import Learner, by_safe_path
 from acebench.protocol.order import ordered
 from acebench.protocol.probes import Prober
 from acebench.protocol.rollout import Harness, unattempted
 from acebench.protocol.trainer import ExtraRollouts, Trainer
-from acebench.runlog.config import Cell, Probe, Source
+from acebench.protocol.window import Window, overflowed_size
+from acebench.runlog.config import BASELINE, Cell, Probe, Source
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Phase, Prediction, Rollout, Saved, Stage, StepKey, Update
 
@@ -46,6 +47,11 @@ class Recalled:
     error: str | None
     model: Handle
 
+    def too_long(self, rollout: Rollout) -> list[int]:
+        """About how many tokens each prompt had that the method made too long for the model."""
+        solving = overflowed_size(self.sample.task, self.context, rollout)
+        return [*self.model.too_long, *filter(None, [solving])]
+
 
 class CellLoop:
     """Always runs from the start. What the journal already holds is replayed, not paid for."""
@@ -54,6 +60,7 @@ class CellLoop:
         self.harness, self.cell, self.learner, self.journal = harness, cell, learner, journal
         self.prober = Prober(cell.probe or Probe(), cell.seed or 0)
         self.sources = list(cell.warm_start.learned_from if cell.warm_start else ())
+        self.window = Window(harness.meter.context_window)
 
     def run(self, first: str) -> None:
         """From the `first` state: learn from train, be scored online or frozen, and transfer."""
@@ -79,25 +86,55 @@ class CellLoop:
         """Predict a window of samples (one, unless asked), then update from each in order."""
         stream, last = self.stream(phase, epoch), Context()
         for first in range(0, len(stream), self.cell.window):
-            window = stream[first : first + self.cell.window]
+            window, overflows = stream[first : first + self.cell.window], []
             for recalled, rollout in self.recall_each(window, lambda r: (r, self.predict(r))):
-                self.update(recalled, rollout)
+                too_long = recalled.too_long(rollout)
+                self.window.learn(*too_long)
+                error = self.update(recalled, rollout)
+                # An input that is too long by itself overflows in every cell.
+                is_the_input = rollout.error == "overflow" and not (too_long or recalled.error)
+                overflows.append("overflow" in (rollout.error, error) and not is_the_input)
                 last = recalled.context
+            self.window.count(overflowed=all(overflows))
         self.note_learned_from(phase)
         return last
 
     def score_frozen(self, phase: Phase) -> Context:
-        """Score each sample once, with no updates (FREEZE-1)."""
-        stream = self.stream(phase, 0)
+        """Score each sample once, with no updates (FREEZE-1).
 
-        def predict(recalled: Recalled) -> Context:
-            self.predict(recalled)
-            is_last = recalled.at.index == len(stream) - 1
-            return recalled.context if is_last else Context()  # all would fill the memory
+        Samples go one by one until a prompt fits, to learn the model's window. Among the rest, one
+        that is left open holds up no other.
+        """
+        stream, left_open = self.stream(phase, 0), list[LeftOpen]()
+        contexts = [Context()]
+
+        def predict(recalled: Recalled) -> list[int]:
+            too_long = recalled.too_long(rollout := self.predict(recalled))
+            self.window.count(overflowed=bool(too_long) and rollout.error == "overflow")
+            if recalled.at.index == len(stream) - 1:  # all would fill the memory
+                contexts.append(recalled.context)
+            return too_long
+
+        def predict_or_leave_open(recalled: Recalled) -> None:
+            try:
+                predict(recalled)
+            except Halt as halt:
+                if not isinstance(halt.error, LeftOpen):
+                    raise
+                left_open.append(halt.error)
 
         self.learner.freeze()
-        contexts = self.recall_each(stream, predict)
+        rest = iter(stream)
+        # A stateful method's recalls must all be free to come in another order.
+        if self.cell.method != BASELINE and not self.learner.traits.stateful:
+            for step in rest:
+                if not (too_long := predict(self.recall(*step))):
+                    break
+                self.window.learn(*too_long)
+        self.recall_each(list(rest), predict_or_leave_open)
         self.learner.unfreeze()
+        if left_open:
+            raise Halt(LeftOpen.of_all(left_open))
         return contexts[-1]
 
     def recall_each(
@@ -111,6 +148,8 @@ class CellLoop:
 
     def recall(self, at: Position, sample: Sample) -> Recalled:
         """The method is given the task, never the sample (LABEL-1)."""
+        if not self.journal.is_finished(at.key("solve")):
+            self.window.require_room(self.cell.title)
         context, error = Context(), None
         with self.model_for(at.key("recall")) as model:
             try:
@@ -141,14 +180,14 @@ class CellLoop:
         self.journal.step(prediction)
         return rollout
 
-    def update(self, recalled: Recalled, rollout: Rollout) -> None:
+    def update(self, recalled: Recalled, rollout: Rollout) -> str | None:
         """Learn from a logged prediction (ORDER-1), as the feedback level shows it (LABEL-2)."""
 
         def call(extra: ExtraRollouts) -> None:
             episode = extra.episode(recalled.sample, recalled.context, rollout)
             self.learner.update(episode, extra.model)
 
-        self.learn(recalled.at, "update", call)
+        return self.learn(recalled.at, "update", call)
 
     def fit(self, epoch: int) -> None:
         train, dev = self.order("train", epoch), self.order("dev", epoch)
@@ -159,8 +198,10 @@ class CellLoop:
         self.learn(Position("train", epoch), "fit", call)
         self.note_learned_from("train", "dev")
 
-    def learn(self, at: Position, stage: Stage, call: Callable[[ExtraRollouts], None]) -> None:
-        """Make one `update` or `fit`, and log it. A failed model call skips it."""
+    def learn(
+        self, at: Position, stage: Stage, call: Callable[[ExtraRollouts], None]
+    ) -> str | None:
+        """Make one `update` or `fit`, and log it. A failed model call skips it, and is returned."""
         error = None
         with self.model_for(at.key(stage)) as model:
             extra = ExtraRollouts(
@@ -187,6 +228,8 @@ class CellLoop:
             seconds=model.seconds,
         )
         self.journal.step(update)
+        self.window.learn(*model.too_long)
+        return error
 
     def save(self, context: Context | None) -> None:
         snapshot, files = self.learner.save()
@@ -194,7 +237,7 @@ class CellLoop:
             state=snapshot.text,
             types=snapshot.types,
             learned_from=tuple(self.sources),
-            files=files,
+            files=by_safe_path(files),
             context=None if context is None else str(context),
         )
         self.journal.write(saved)
@@ -208,7 +251,14 @@ class CellLoop:
 
     def model_for(self, key: StepKey) -> Handle:
         """The method's `model`, which dies with the call that it is made for (COST-1)."""
-        return Handle(self.harness.meter, self.journal, key, role="method", route=self.prober.route)
+        return Handle(
+            self.harness.meter,
+            self.journal,
+            key,
+            role="method",
+            route=self.prober.route,
+            context_window=self.window.tokens,
+        )
 
     def note_learned_from(self, *uses: str) -> None:
         for split in (self.harness.splits[use] for use in uses if use in self.harness.splits):

@@ -13,7 +13,7 @@ from acebench.loading.traits import DatasetTraits, workspace_of
 from acebench.models.handle import Handle, Route, requests_digest
 from acebench.models.meter import Meter
 from acebench.models.request import Request
-from acebench.protocol.exchanges import Recorded
+from acebench.protocol.exchanges import Recorded, as_attempt
 from acebench.protocol.feedback import GRADER_FAILURE
 from acebench.protocol.pool import Pool
 from acebench.runlog.journal import Journal
@@ -95,15 +95,8 @@ class Harness:
         self, task: Task, context: Context, model: Handle, recorded: Recorded | None
     ) -> Attempt:
         """The agent is given the task, never the sample (LABEL-1)."""
-        if recorded is None:
-            attempt = self.agent.solve(task, context, model)
-        else:
-            attempt = self.agent.solve(task, context, model, recorded.step)
-        if isinstance(attempt, str):
-            return Attempt(answer=attempt, trace=attempt)
-        if not isinstance(attempt, Attempt):
-            raise TypeError(f"solve must return a string or an Attempt, not {attempt!r:.80}")
-        return attempt
+        step = [] if recorded is None else [recorded.step]
+        return as_attempt(self.agent.solve(task, context, model, *step))
 
     def grade(
         self, sample: Sample, answer: str, environment: Environment | None, cut_off: Sequence[str]

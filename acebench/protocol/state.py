@@ -44,16 +44,14 @@ def encode(state: Any) -> str:
 
 
 class StateCodec:
-    """Without `noted`, no types are noted, and a state reads back as `start` is annotated."""
+    """Saves a method's state with a note of its types, and reads it back."""
 
-    def __init__(self, method: Method[Any], *, noted: bool) -> None:
-        self._method, self._noted, self._types = method, noted, StateTypes()
+    def __init__(self, method: Method[Any]) -> None:
+        self._method = method
+        self._types = StateTypes()
 
     def snapshot(self, state: Any) -> Snapshot:
-        text = encode(state)
-        if not self._noted:
-            return Snapshot(text)
-        return Snapshot(text, self._types.note(state) or _ALL_JSON)
+        return Snapshot(encode(state), self._types.note(state) or _ALL_JSON)
 
     def restore(self, snapshot: Snapshot) -> Any:
         """By the note of its types, or else as the type that `start` returns."""

@@ -1,4 +1,4 @@
-"""A summary as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
+"""Results as Markdown, LaTeX and CSV. Whatever a name holds, it stays text."""
 
 import csv
 import io
@@ -9,13 +9,12 @@ from typing import Any
 
 import attrs
 
-from acebench.report.names import heading, run_marks
-from acebench.report.rows import flat_rows, overall_rows, summary_rows, task_rows
+from acebench.report.names import heading, marks_of
+from acebench.report.rows import csv_rows, flat_rows
 from acebench.report.tables import WORSE, Column, Table, worded
-from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
-from acebench.report.tables.summary import summary_tables
-from acebench.results.suite import SuiteSummary
-from acebench.results.summary import Summary
+from acebench.report.tables.results import results_tables
+from acebench.results.summary import Results
+from acebench.results.views import summary_of
 from acebench.text import escape_controls, one_line, tagged
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~$#@]|:(?=//)|(?<=www)\.|^[-+]|(?<=\d)[.)](?= )", re.I)
@@ -30,27 +29,15 @@ _MOST_COLUMNS = 10  # a LaTeX table with more is shrunk to the line
 _FORMULA = re.compile(r"\s*[-=+@]")
 
 
-def table_files(summary: Summary) -> dict[str, str]:
-    """By file name. Each table, and each row of a CSV file, carries the run's marks."""
-    tables = _marked(summary_tables(summary, detailed=True), run_marks(summary))
-    notes = [note.text for note in summary.notes]
+def table_files(results: Results) -> dict[str, str]:
+    """By file name. Each table, and each row of a CSV file, carries the results' marks."""
+    tables = _marked(results_tables(results, detailed=True), marks_of(results))
+    notes = [note.text for note in results.notes]
     return {
-        "results.md": _markdown(heading(summary), tables, notes),
-        "results.tex": _latex(heading(summary), tables, notes),
-        "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
-    } | {f"{name}.csv": as_csv(rows) for name, rows in summary_rows(summary).items() if rows}
-
-
-def suite_files(summary: SuiteSummary) -> dict[str, str]:
-    """By file name. `results.csv` has a row for each method, and `tasks.csv` for each cell."""
-    tables, title = _marked(suite_tables(summary), suite_marks(summary)), suite_heading(summary)
-    return {
-        "results.md": _markdown(title, tables, summary.notes),
-        "results.tex": _latex(title, tables, summary.notes),
-        "results.json": json.dumps(summary.to_json(), indent=1) + "\n",
-        "results.csv": as_csv(overall_rows(summary)),
-        "tasks.csv": as_csv(task_rows(summary)),
-    }
+        "results.md": _markdown(heading(results), tables, notes),
+        "results.tex": _latex(heading(results), tables, notes),
+        "results.json": json.dumps(summary_of(results).to_json(), indent=1) + "\n",
+    } | {f"{name}.csv": as_csv(rows) for name, rows in csv_rows(results).items() if rows}
 
 
 def _marked(tables: Iterable[Table], marks: Sequence[str]) -> list[Table]:

@@ -2,21 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 import attrs
 
-from acebench.report.names import cell_name, row_names
+from acebench.report.names import cell_name, method_name, row_names
 from acebench.report.tables import percent, points, spent
-from acebench.results.cells import Result, RunScores
-from acebench.results.marks import ablated, disqualifying
-from acebench.results.methods import Spread, marks_of_any, mean_score, over_seeds
+from acebench.results.cells import RunScores
+from acebench.results.eligibility import may_be_compared
+from acebench.results.methods import MethodResult, SeedCost
 from acebench.results.notes import Note
-from acebench.results.overall import Overall
+from acebench.results.ranking import Place, Ranking, same_score
 from acebench.results.stats import MIN_SEEDS
 from acebench.results.stops import stops
-from acebench.results.suite import SuiteSummary
-from acebench.results.summary import Summary
+from acebench.results.summary import Results
 from acebench.text import counted
 
 _LEVELS = {"label": "With labels", "verdict": "With verdicts", "none": "Without feedback"}
@@ -26,6 +24,9 @@ _VERDICTS = {
     "no clear difference": "There is no clear difference",
     "constant answer": "That is not clearly above always giving one answer",
     "repeated inputs": "That gain is not clear without the inputs that repeat",
+    "baseline failures": "That gain is not clear without the samples that failed or went unread",
+    "head start": "That gain is not clear over the context that it began with",
+    "own failures": "That is clearly worse, because of the samples on which it failed",
 }
 _SMALL_PRINT = ("few-seeds", "comparisons", "test-uses", "no-price", "models-asked")
 _ENDINGS = ("unfinished", "failed")
@@ -50,39 +51,21 @@ class Ending:
     command: str
 
 
-def headlines(run_scores: RunScores, summary: Summary) -> list[Headline]:
-    """One for each feedback level, on the method that scored highest. Study arms do not count."""
-    arms, rivals = ablated(run_scores.run.config), defaultdict(list)
-    for rows in over_seeds(run_scores, run_scores.results):
-        is_excluded = rows[0].cell in arms or disqualifying(marks_of_any(rows))
-        if rows[0].feedback and not is_excluded:
-            rivals[rows[0].feedback].append(rows)
-    ranked = (sorted(rivals[k], key=mean_score, reverse=True) for k in _LEVELS if k in rivals)
-    return [_headline(run_scores, summary, each) for each in ranked] or [Headline(text=_NO_SCORE)]
+def headlines(results: Results) -> list[Headline]:
+    """One for each ranking, on the method that scored highest."""
+    rankings = [ranking for ranking in results.rankings if _contenders(ranking)]
+    if results.is_plain:
+        rankings.sort(key=lambda ranking: list(_LEVELS).index(str(ranking.board.feedback)))
+    return [_headline(results, ranking) for ranking in rankings] or [Headline(text=_NO_SCORE)]
 
 
-def suite_headlines(summary: SuiteSummary) -> list[Headline]:
-    rivals = defaultdict(list)
-    for row in summary.overall:
-        if row.feedback and row.score is not None and not disqualifying(row.marks):
-            rivals[row.model, row.setting, row.feedback].append(row)
-    found = [Headline(text=_suite_text(summary, rows)) for rows in rivals.values()]
-    return found or [Headline(text=_NO_SCORE)]
-
-
-def warnings(summary: Summary) -> list[Note]:
+def warnings(results: Results) -> list[Note]:
     """The notes that belong before the numbers, less those that `endings` tells in full."""
-    return [note for note in summary.notes if note.kind not in (*_SMALL_PRINT, *_ENDINGS)]
+    return [note for note in results.notes if note.kind not in (*_SMALL_PRINT, *_ENDINGS)]
 
 
-def small_print(summary: Summary) -> list[Note]:
-    return [note for note in summary.notes if note.kind in _SMALL_PRINT]
-
-
-def suite_warnings(summary: SuiteSummary) -> list[str]:
-    tasks = summary.tasks.values()
-    minor = tuple(note.text for task in tasks for note in task.notes if note not in warnings(task))
-    return [text for text in summary.notes if not text.endswith(minor)]
+def small_print(results: Results) -> list[Note]:
+    return [note for note in results.notes if note.kind in _SMALL_PRINT]
 
 
 def endings(run_scores: RunScores) -> list[Ending]:
@@ -113,88 +96,87 @@ def _advice(status: str, command: str) -> str:
     return text + " Raise the budget first, if it is spent." * is_capped
 
 
-def _headline(run_scores: RunScores, summary: Summary, ranked: Sequence[list[Result]]) -> Headline:
-    rows, names = ranked[0], row_names(summary.results)
-    cells, name = tuple(row.cell for row in rows), names[rows[0].cell]
-    spread = next((each for each in summary.spreads if each.cells == cells), None)
-    found = spread or rows[0]
-    baselines = [run_scores.results[b] for cell in cells if (b := run_scores.baseline(cell))]
-    text = _opening(rows[0].feedback, name, mean_score(rows), len(ranked))
-    if len(baselines) == len(rows):
-        gain = spread.mean_gain if spread else rows[0].gain
-        text += _against(mean_score(baselines), gain, found, len(rows))
-    text += f" {'One seed of it' if spread else 'It'} cost {_cost_of(rows)}"
-    text += f", and the baseline {_cost_of(baselines)}." if baselines else "."
-    text += "".join(_runner_up(summary, rows, each, names) for each in ranked[1:2])
-    return Headline(text=text, lost=list(_lost(rows, name)))
+def _contenders(ranking: Ranking) -> list[Place]:
+    """The ranked methods, and then those that only lack some of the folder's seeds."""
+    return [place for place in ranking.places if may_be_compared(place.method, place.obstacles)]
 
 
-def _lost(rows: Sequence[Result], name: str) -> Iterator[tuple[str, str]]:
-    losses = [(round(row.measures.lost), row) for row in rows if row.measures and row.measures.lost]
-    for at, (count, row) in enumerate(losses):
-        samples = f"{count:,}" if at else f"{count:,} of {name}'s samples"
-        yield samples + f" in seed {row.seed}" * (len(rows) > 1), row.cell
+def _headline(results: Results, ranking: Ranking) -> Headline:
+    first, *others = _contenders(ranking)
+    leader = first.method
+    sentences = []
+    if len({(method.model, method.setting) for method in results.methods}) > 1:
+        sentences.append(f"{leader.model}, {leader.setting}.")
+    sentences.append(_opening(ranking, leader))
+    sentences += _against_baseline(leader)
+    if len(leader.gains) > 1:
+        weakest = min(leader.gains, key=leader.gains.__getitem__)
+        sentences.append(f"Its weakest task was {weakest}, at {points(leader.gains[weakest])}.")
+    cost = f"{'One seed of it' if leader.seeds > 1 else 'It'} cost {_cost(leader.cost)}"
+    if leader.baseline_cost:
+        cost += f", and the baseline {_cost(leader.baseline_cost)}"
+    sentences.append(f"{cost}.")
+    sentences += _runners_up(ranking)
+    for place in others:
+        if place.unranked:
+            name, score = method_name(place.method), percent(place.method.score)
+            sentences.append(f"{name} scored {score}, but is not ranked: {place.unranked}.")
+    return Headline(text=" ".join(sentences), lost=list(_lost(leader)) if results.is_plain else ())
 
 
-def _opening(feedback: str | None, name: str, score: float | None, rivals: int) -> str:
-    rank = f", the highest of {rivals} methods" * (rivals > 1)
-    return f"{_LEVELS[str(feedback)]}, {name} scored {percent(score)}{rank}."
+def _opening(ranking: Ranking, leader: MethodResult) -> str:
+    conditions = ", ".join([_LEVELS[str(leader.feedback)], *ranking.board.conditions])
+    standing = ""
+    if len(ranking.ranked) > 1:
+        highest = "joint highest" if same_score(leader, ranking.ranked[1].method) else "highest"
+        standing = f", the {highest} of {len(ranking.ranked)} methods"
+    return f"{conditions}, {method_name(leader)} scored {percent(leader.score)}{standing}."
 
 
-def _against(
-    baseline: float, gain: float | None, found: Spread | Result | Overall, seeds: int
-) -> str:
-    text = f" The baseline scored {percent(baseline)}, so the gain is {points(gain)} points"
-    if found.gain_interval:
-        text += f" (95% interval {' to '.join(map(points, found.gain_interval))})"
-    if not found.verdict:
-        return f"{text}. A verdict needs {MIN_SEEDS} seeds."
-    said = _VERDICTS[found.verdict_cause or found.verdict]
-    if seeds >= MIN_SEEDS:
-        return f"{text}. {said}, over {seeds} seeds."
-    return f"{text}. {said} in this run, but a verdict on the method needs {MIN_SEEDS} seeds."
+def _against_baseline(method: MethodResult) -> Iterator[str]:
+    if method.score is None or method.gain is None:
+        return
+    judgement = method.against_baseline
+    baseline = percent(abs(round(method.score - method.gain, 9)))
+    gain = f"The baseline scored {baseline}, so the gain is {points(method.gain)} points"
+    if judgement.interval:
+        gain += f" (95% interval {' to '.join(map(points, judgement.interval))})"
+    yield f"{gain}."
+    if not judgement.verdict:
+        yield f"A verdict needs {MIN_SEEDS} seeds."
+        return
+    verdict = _VERDICTS[judgement.cause or judgement.verdict]
+    if method.seeds >= MIN_SEEDS:
+        yield f"{verdict}, over {method.seeds} seeds."
+    else:
+        yield f"{verdict} in this run, but a verdict on the method needs {MIN_SEEDS} seeds."
 
 
-def _runner_up(
-    summary: Summary, first: Sequence[Result], second: Sequence[Result], names: dict[str, str]
-) -> str:
-    if percent(mean_score(first)) == percent(mean_score(second)):
-        return f" {names[second[0].cell]} had the same score."
-    wanted = first[0].name, second[0].name, first[0].feedback
-    pairs = (
-        each for each in summary.comparisons if (each.first, each.second, each.feedback) == wanted
-    )
-    verdict = next((each.verdict for each in pairs), None)
+def _runners_up(ranking: Ranking) -> Iterator[str]:
+    if len(ranking.ranked) < 2:
+        return
+    leader, *rivals = (place.method for place in ranking.ranked)
+    if equals := [method_name(rival) for rival in rivals if same_score(leader, rival)]:
+        yield f"{' and '.join(equals)} had the same score."
+        return
+    pair = ranking.contrast(leader, rivals[0])
+    verdict = pair.judgement.verdict if pair else None
     lead = {None: "", "better": ", clearly behind"}.get(verdict, ", not clearly behind")
-    return f" Next came {names[second[0].cell]}, at {percent(mean_score(second))}{lead}."
+    yield f"Next came {method_name(rivals[0])}, at {percent(rivals[0].score)}{lead}."
 
 
-def _cost_of(rows: Sequence[Result]) -> str:
-    costs = [row.cost for row in rows]
-    dollars = [each.dollars for each in costs if each.dollars is not None]
-    return _cost(
-        fmean(each.calls for each in costs),
-        fmean(each.input_tokens + each.output_tokens for each in costs),
-        fmean(dollars) if len(dollars) == len(costs) else None,
-        sum(each.calls_without_usage for each in costs),
-    )
+def _lost(method: MethodResult) -> Iterator[tuple[str, str]]:
+    losses = [(row, row.measures.lost) for row in method.rows if row.measures and row.measures.lost]
+    for position, (row, count) in enumerate(losses):
+        text = f"{count:,.0f}"
+        if position == 0:
+            text += f" of {method_name(method)}'s samples"
+        if method.seeds > 1:
+            text += f" in seed {row.seed}"
+        yield text, row.cell
 
 
-def _cost(calls: float, tokens: float, dollars: float | None, without_usage: float) -> str:
-    token_text, dollar_text = spent(tokens, dollars, without_usage)
-    price = f" (${dollar_text})" if dollars else ""
-    return f"{counted(round(calls), 'call')} and {token_text} tokens{price}"
-
-
-def _suite_text(summary: SuiteSummary, rivals: Sequence[Overall]) -> str:
-    best = max(rivals, key=lambda row: row.score or 0.0)
-    text = _opening(best.feedback, best.label, best.score, len(rivals))
-    if len({(row.model, row.setting) for row in summary.overall}) > 1:
-        text = f"{best.model}, {best.setting}. {text}"
-    if best.score is not None and best.gain is not None:
-        text += _against(best.score - best.gain, best.gain, best, best.seeds)
-    if len(best.gains) > 1:
-        worst = min(best.gains, key=best.gains.__getitem__)
-        text += f" Its weakest task was {worst}, at {points(best.gains[worst])}."
-    cost = _cost(best.calls, best.tokens, best.dollars, best.calls_without_usage)
-    return f"{text} One seed of it cost {cost}."
+def _cost(cost: SeedCost) -> str:
+    tokens, dollars = spent(cost.tokens, cost.dollars, cost.calls_without_usage)
+    price = f" (${dollars})" if cost.dollars else ""
+    return f"{counted(round(cost.calls), 'call')} and {tokens} tokens{price}"

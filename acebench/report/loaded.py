@@ -3,36 +3,26 @@
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import attrs
 
 from acebench.errors import UsageError, unknown
-from acebench.report.lead import headlines, small_print, suite_headlines, suite_warnings
-from acebench.report.names import heading, run_marks
+from acebench.report.lead import headlines, small_print
+from acebench.report.names import heading, marks_of
 from acebench.report.page.templates import render
-from acebench.report.rows import (
-    Row,
-    flat_rows,
-    overall_rows,
-    step_rows,
-    summary_rows,
-    task_rows,
-    task_step_rows,
-)
-from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
-from acebench.report.tables.summary import summary_tables
+from acebench.report.rows import Row, csv_rows, flat_rows, step_rows
+from acebench.report.tables.results import results_tables
 from acebench.results import fit
 from acebench.results.calls import prompt_parts, requests
-from acebench.results.cells import RunScores
 from acebench.results.learned import final_files, final_text
 from acebench.results.steps import StepLog, contexts, steps_of
-from acebench.results.suite import SuiteSummary, Together, suite_results
-from acebench.results.summary import Summary, summary_of
+from acebench.results.summary import Results, results_of
+from acebench.results.views import summary_of
+from acebench.runlog.folder import Folder
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.suite import SuiteRun, is_suite
 
-_TABLES = ("methods", "results", "cost")
+_RUN_TABLES = ("methods", "results", "cost")  # those that a notebook shows of a plain run
 
 
 def load(folder: str | Path) -> "Loaded":
@@ -52,8 +42,7 @@ def load(folder: str | Path) -> "Loaded":
     **Returns** a `Loaded`, whose `results` and `steps` can be given to `pandas.DataFrame`. A
     notebook displays it as a table.
     """
-    path = Path(folder).expanduser()
-    return Loaded(suite_results(SuiteRun(path)) if is_suite(path) else RunScores(Run(path)))
+    return Loaded(results_of(Folder(Path(folder).expanduser())))
 
 
 class Loaded:
@@ -69,20 +58,17 @@ class Loaded:
     takes one row of `steps` or `results`, or of a data frame made from them.
     """
 
-    def __init__(self, source: RunScores | Together) -> None:
-        self._source, self._steps_of = source, functools.cache(self._read_steps)
-        self.summary = source.summary if isinstance(source, Together) else summary_of(source)
-        if isinstance(self.summary, Summary):
-            self.results, self.overall = flat_rows(summary_rows(self.summary)["results"]), []
-        else:
-            self.results = flat_rows(task_rows(self.summary))
-            self.overall = flat_rows(overall_rows(self.summary))
+    def __init__(self, source: Results) -> None:
+        self._source = source
+        self._steps_of = functools.cache(self._read_steps)
+        self.summary = summary_of(source)
+        rows = csv_rows(source)
+        self.results = flat_rows(rows["results" if source.is_plain else "tasks"])
+        self.overall = [] if source.is_plain else flat_rows(rows["results"])
 
     @functools.cached_property
     def steps(self) -> list[Row]:
         """A row for each prediction, with its `cell`, `input`, `answer`, `label` and `score`."""
-        if isinstance(self._source, Together):
-            return list(task_step_rows(self._source.runs))
         return list(step_rows(self._source))
 
     def context(self, step: Mapping[str, Any]) -> str:
@@ -118,7 +104,7 @@ class Loaded:
 
     def learned(self, row: Mapping[str, Any]) -> dict[str, str]:
         """By file name, the text of what the method saved at the end, or else of its state."""
-        return {path.name: final_text(path) for path in final_files(*self._cell(row))}
+        return {name: final_text(path) for name, path in final_files(*self._cell(row)).items()}
 
     def candidates(self, row: Mapping[str, Any]) -> list[Row]:
         """Each context that the method tried in its `fit`, with its train and dev scores."""
@@ -131,9 +117,16 @@ class Loaded:
         return f"acebench.load({self.summary.out!r})"
 
     def _repr_html_(self) -> str:
-        if isinstance(self._source, Together):
-            return _suite_html(self._source.summary)
-        return _run_html(self._source, cast(Summary, self.summary))
+        results = self._source
+        tables = results_tables(results)
+        return render(
+            "notebook.html",
+            title=heading(results),
+            marks=marks_of(results),
+            lead=headlines(results),
+            tables=[t for t in tables if t.name in _RUN_TABLES] if results.is_plain else tables,
+            notes=[note for note in results.notes if note not in small_print(results)],
+        )
 
     def _cell(self, row: Mapping[str, Any]) -> tuple[Run, CellLog]:
         if not hasattr(row, "keys") or "cell" not in row:
@@ -144,9 +137,9 @@ class Loaded:
         return run, run.logs[row["cell"]]
 
     def _run(self, task: str | None) -> Run:
-        if isinstance(self._source, RunScores):
-            return self._source.run
-        runs = {each.task: each.scores.run for each in self._source.runs}
+        if self._source.is_plain:
+            return self._source.runs[0].scores.run
+        runs = {run.name: run.scores.run for run in self._source.runs}
         if task not in runs:
             raise unknown("task", str(task), runs)
         return runs[task]
@@ -159,25 +152,3 @@ class Loaded:
 
     def _read_steps(self, task: str | None, cell: str) -> list[StepLog]:
         return steps_of(self._run(task).logs[cell])
-
-
-def _run_html(run_scores: RunScores, summary: Summary) -> str:
-    return render(
-        "notebook.html",
-        title=heading(summary),
-        marks=run_marks(summary),
-        lead=headlines(run_scores, summary),
-        tables=[each for each in summary_tables(summary, detailed=False) if each.name in _TABLES],
-        notes=[note for note in summary.notes if note not in small_print(summary)],
-    )
-
-
-def _suite_html(summary: SuiteSummary) -> str:
-    return render(
-        "notebook.html",
-        title=suite_heading(summary),
-        marks=suite_marks(summary),
-        lead=suite_headlines(summary),
-        tables=suite_tables(summary),
-        notes=suite_warnings(summary),
-    )

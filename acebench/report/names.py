@@ -6,29 +6,37 @@ from operator import attrgetter
 from urllib.parse import urlencode
 
 from acebench.results.cells import Result
-from acebench.results.marks import TAINTS, TUNED
-from acebench.results.methods import Spread
+from acebench.results.marks import HEAD_START, MIXED_CODE, SUPERSEDED, TAINTS, TUNED
+from acebench.results.methods import MethodResult
 from acebench.results.studies import StudyResult
-from acebench.results.summary import Summary
+from acebench.results.summary import Results, dataset_of
 from acebench.text import counted, tagged
 
+_IN_NAMES = (SUPERSEDED, TUNED, HEAD_START, MIXED_CODE, *TAINTS)
 
-def heading(summary: Summary) -> str:
-    first = summary.results[0]
+
+def heading(results: Results) -> str:
+    models = ", ".join(results.models)
+    if not results.is_plain:
+        return f"{f'Suite {results.suite.title}' if results.suite else 'Runs'}; model {models}"
+    run = results.runs[0].scores.run
+    experiment, samples = run.config.experiment, counted(results.cells[0].n, "sample")
     return (
-        f"{summary.dataset}, {summary.split} split, {counted(first.n, 'sample')}, {first.setting}; "
-        f"agent {summary.agent}; model {summary.model}"
+        f"{dataset_of(run)}, {experiment.split} split, {samples}, {experiment.setting}; "
+        f"agent {experiment.agent.name}; model {models}"
     )
 
 
-def run_marks(summary: Summary) -> list[str]:
-    """The marks of the run as a whole."""
-    marks = ["mock model"] if summary.mock else []
-    if not summary.finished:
+def marks_of(results: Results) -> list[str]:
+    """The marks of the results as a whole."""
+    marks = ["mock model"] if results.mock else []
+    if results.trial:
+        marks.append("trial")
+    if not results.finished:
         marks.append("unfinished")
-    elif summary.partial:
+    elif results.partial:
         marks.append("partial")
-    live = [row for row in summary.results if "superseded" not in row.marks]
+    live = [row for row in results.cells if SUPERSEDED not in row.marks]
     return marks + [taint for taint in TAINTS if any(taint in row.marks for row in live)]
 
 
@@ -44,7 +52,7 @@ def view(**state: object) -> str:
 
 def marked(name: str, marks: Collection[str]) -> str:
     """The name, with the marks that neither a cell's title nor the run's heading shows."""
-    return tagged(name, *(mark for mark in ("superseded", TUNED, *TAINTS) if mark in marks))
+    return tagged(name, *(mark for mark in _IN_NAMES if mark in marks))
 
 
 def row_names(rows: Sequence[Result]) -> dict[str, str]:
@@ -57,10 +65,14 @@ def row_names(rows: Sequence[Result]) -> dict[str, str]:
     return names
 
 
-def spread_name(spread: Spread, summary: Summary) -> str:
-    """One seed's taint is the mean's too."""
-    names = (row.name for row in summary.results if row.cell in spread.cells)
-    return marked(next(names), spread.marks)
+def method_name(method: MethodResult) -> str:
+    return marked(method.name, method.marks)
+
+
+def grouped_methods(methods: Sequence[MethodResult]) -> list[MethodResult]:
+    """Each label's feedback levels together, in the order that the labels were first planned."""
+    labels = list(dict.fromkeys(method.label for method in methods))
+    return sorted(methods, key=lambda method: labels.index(method.label))
 
 
 def grouped(rows: Sequence[Result]) -> list[Result]:
@@ -74,10 +86,10 @@ def grouped(rows: Sequence[Result]) -> list[Result]:
     return sorted(rows, key=place)
 
 
-def study_name(study: StudyResult, summary: Summary) -> str:
+def study_name(study: StudyResult, results: Results) -> str:
     """The method and its part or option. If that is not enough, the label of a cell."""
     owner, key = study.method, attrgetter("method", "name", "feedback", "seed")
-    if any(each is not study and key(each) == key(study) for each in summary.studies):
+    if any(each is not study and key(each) == key(study) for each in results.studies):
         last = list(study.arms.values())[-1]
-        owner = next(row.name for row in summary.results if row.cell == last)
+        owner = next(row.name for row in results.cells if row.cell == last)
     return study.name if study.name.startswith(f"{owner}.") else f"{owner}: {study.name}"

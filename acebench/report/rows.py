@@ -4,57 +4,60 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from acebench.canonical import plain
-from acebench.report.names import row_names, run_marks
-from acebench.report.tables.suite import suite_marks
+from acebench.report.names import marks_of, row_names
 from acebench.results.cells import RunScores
 from acebench.results.marks import TAINTS
-from acebench.results.overall import TaskRun
 from acebench.results.steps import sample_of, samples_by_task, steps_of
-from acebench.results.suite import SuiteSummary
-from acebench.results.summary import Summary
+from acebench.results.summary import Results
+from acebench.results.views import summary_of
 from acebench.runlog.config import BASELINE
 
 Row = dict[str, Any]
 
 
-def summary_rows(summary: Summary) -> dict[str, list[Row]]:
-    """By the name of the table."""
-    data = summary.to_json()
-    run = {key: data[key] for key in ("model", "dataset", "split")}
-    results, stages = [], []
-    for row in data["results"]:
-        name = {key: row[key] for key in ("cell", "label", "feedback", "seed", "marks")}
-        stages += [name | each for each in row["cost"].pop("stages")]
-        results.append(run | row | {"options": json.dumps(row["options"], ensure_ascii=False)})
-    marks = {"marks": run_marks(summary)}
-    return {
-        "results": results,
-        "stages": stages,
-        "studies": [each | marks for each in data["studies"]],
-        "seeds": [_with_marks(each, summary) for each in data["spreads"]],
-        "comparisons": [each | marks for each in data["comparisons"]],
-        "study_seeds": [each | marks for each in data["study_spreads"]],
+def csv_rows(results: Results) -> dict[str, list[Row]]:
+    """By the name of the file. For several tasks, `results` has methods, and `tasks` cells."""
+    data = summary_of(results).to_json()
+    marks = marks_of(results)
+    rows = {"comparisons": [row | {"marks": marks} for row in data["comparisons"]]}
+    if not results.is_plain:
+        rows["results"] = [_with_marks(row, marks) for row in data["overall"]]
+        rows["tasks"] = [
+            {"task": task} | row for task, run in data["tasks"].items() for row in _cell_rows(run)
+        ]
+        return rows
+    return rows | {
+        "results": _cell_rows(data),
+        "stages": [
+            {key: row[key] for key in ("cell", "label", "feedback", "seed", "marks")} | stage
+            for row in data["results"]
+            for stage in row["cost"]["stages"]
+        ],
+        "studies": [row | {"marks": marks} for row in data["studies"]],
+        "seeds": [_with_marks(row, marks) for row in data["spreads"]],
+        "study_seeds": [row | {"marks": marks} for row in data["study_spreads"]],
     }
 
 
-def overall_rows(summary: SuiteSummary) -> list[Row]:
-    marks = suite_marks(summary)
-    return [
-        row | {"marks": [*marks, *(each for each in row["marks"] if each != "mock")]}
-        for row in plain(summary.overall)
-    ]
+def _cell_rows(run: Mapping[str, Any]) -> list[Row]:
+    """From a run's JSON."""
+    rows = []
+    for row in run["results"]:
+        cost = {key: value for key, value in row["cost"].items() if key != "stages"}
+        options = json.dumps(row["options"], ensure_ascii=False)
+        shared = {key: run[key] for key in ("model", "dataset", "split")}
+        rows.append(shared | row | {"options": options, "cost": cost})
+    return rows
 
 
-def task_rows(summary: SuiteSummary) -> list[Row]:
-    return [
-        {"task": task} | row
-        for task, each in summary.tasks.items()
-        for row in summary_rows(each)["results"]
-    ]
+def step_rows(results: Results) -> Iterator[Row]:
+    """Where there are several tasks, each row also names its task and model."""
+    for run in results.runs:
+        about = {} if results.is_plain else {"task": run.name, "model": run.model}
+        yield from (about | row for row in _run_steps(run.scores))
 
 
-def step_rows(run_scores: RunScores) -> Iterator[Row]:
+def _run_steps(run_scores: RunScores) -> Iterator[Row]:
     run = run_scores.run
     samples = {use: samples_by_task(run, use) for use in ("train", "test", "transfer")}
     names = row_names(list(run_scores.results.values()))
@@ -87,11 +90,6 @@ def step_rows(run_scores: RunScores) -> Iterator[Row]:
             }
 
 
-def task_step_rows(runs: Sequence[TaskRun]) -> Iterator[Row]:
-    for run in runs:
-        yield from ({"task": run.task, "model": run.model} | row for row in step_rows(run.scores))
-
-
 def flat_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
     """All have the same keys, in the same order."""
     rows = [dict(_flat("", record)) for record in records]
@@ -100,9 +98,9 @@ def flat_rows(records: Iterable[Mapping[str, Any]]) -> list[Row]:
     return [{name: row.get(name) for name in columns if name not in nested} for row in rows]
 
 
-def _with_marks(row: dict[str, Any], summary: Summary) -> dict[str, Any]:
-    """The run's, but for other methods' taints, and then its own."""
-    shared = [mark for mark in run_marks(summary) if mark not in TAINTS]
+def _with_marks(row: Row, marks: Sequence[str]) -> Row:
+    """The results' marks, but for other methods' taints, and then its own."""
+    shared = [mark for mark in marks if mark not in TAINTS]
     own = [mark for mark in row["marks"] if mark != "mock"]
     return row | {"marks": list(dict.fromkeys([*shared, *own]))}
 

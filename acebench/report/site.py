@@ -2,17 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import attrs
 
 from acebench.canonical import digest, dumps
 from acebench.errors import UsageError
 from acebench.report.charts.lines import gain_plots
 from acebench.report.page.plain import Page, Section, scores_section
-from acebench.report.tables import Column, Table, numbers, percent
-from acebench.report.tables.suite import COST, OVERALL, cost_texts, overall_texts
-from acebench.results.standings import Admitted, Place, Ranking, Standings
+from acebench.report.tables import Column, Table, explained
+from acebench.report.tables.methods import COST, method_table, outcome, placed, task_scores
+from acebench.results.methods import MethodResult
+from acebench.results.ranking import Ranking
+from acebench.results.standings import Admitted, Division, Standings, setup_of
+from acebench.results.views.suite import leaderboard_json
 from acebench.runlog.files import exporting, write_file, write_json
 from acebench.text import counted
 
@@ -31,12 +36,12 @@ def require_free(site: Path) -> None:
         raise UsageError(f"{site} is neither empty nor a leaderboard. Use another --out.")
 
 
-def write_site(site: Path, standings: Standings, entries: Sequence[Admitted]) -> None:
+def write_site(site: Path, standings: Standings) -> None:
     title = f"{standings.suite} {standings.version} leaderboard"
-    pages = {_address(each.file): _entry_page(each, title) for each in entries}
+    pages = {_address(entry.file): _entry_page(entry, title) for entry in standings.admitted}
     pages["index.html"] = Page(title=title, lead=_LEAD, sections=list(_sections(standings)))
     with exporting():
-        write_json(site / _DATA, standings)
+        write_json(site / _DATA, leaderboard_json(standings))
         for address, page in pages.items():
             write_file(site / address, page.html())
     for path in site.glob("entries/*.html"):
@@ -44,37 +49,32 @@ def write_site(site: Path, standings: Standings, entries: Sequence[Admitted]) ->
             path.unlink()
 
 
-def ranking_table(ranking: Ranking, *, wide: bool) -> Table:
+def ranking_table(
+    standings: Standings, division: Division, ranking: Ranking, *, wide: bool
+) -> Table:
     """Only a `wide` one has the tasks and the costs."""
-    tasks = ranking.tasks if wide else ()
-
-    def row(place: Place) -> tuple[str, ...]:
-        rank = f"{'=' * place.tied}{place.rank}. {_name(place)}"
-        scores = (percent(place.scores[task]) for task in tasks)
-        return rank, *overall_texts(place), *scores, *(cost_texts(place) if wide else ())
-
-    return Table(
-        name=f"ranking-{digest(dumps([ranking.setup, ranking.setting, ranking.feedback]))}",
-        title=f"{ranking.setup['model']}, {ranking.setting}, feedback {ranking.feedback}",
-        columns=(Column("entry", key=True), *OVERALL, *numbers(*tasks), *(COST if wide else ())),
-        rows=tuple(map(row, ranking.places)),
-        links=tuple(_address(place.file) for place in ranking.places),
-    )
+    board = ranking.board
+    methods = [place.method for place in ranking.places]
+    entry = Column("entry", key=True)
+    groups = [placed(ranking.places, lambda method: _name(standings, method), entry), outcome()]
+    if wide:
+        groups += [task_scores(board.tasks), COST]
+    about = [str(division.setup["model"]), board.setting, f"feedback {board.feedback}"]
+    name = f"ranking-{digest(dumps([division.setup, board]))}"
+    table = explained(method_table(name, ", ".join([*about, *board.conditions]), methods, groups))
+    return attrs.evolve(table, links=tuple(_address(standings.entry_of(m).file) for m in methods))
 
 
 def _sections(standings: Standings) -> Iterator[Section]:
-    by_setup = defaultdict(list)
-    for ranking in standings.rankings:
-        by_setup[dumps(ranking.setup)].append(ranking)
-    for rankings in by_setup.values():
-        places = [(_name(place), place) for each in rankings for place in each.places]
+    for division in standings.divisions:
+        methods = [place.method for ranking in division.rankings for place in ranking.places]
         yield Section(
-            title=str(rankings[0].setup["model"]),
-            facts=_facts(rankings[0].setup),
-            tables=[ranking_table(each, wide=True) for each in rankings],
-            plots=gain_plots(places),
+            title=str(division.setup["model"]),
+            facts=_facts(division.setup),
+            tables=[ranking_table(standings, division, r, wide=True) for r in division.rankings],
+            plots=gain_plots([(_name(standings, method), method) for method in methods]),
         )
-    if not by_setup:
+    if not standings.divisions:
         yield Section(title="No entry has been admitted")
     if standings.refused:
         yield Section(
@@ -85,16 +85,15 @@ def _sections(standings: Standings) -> Iterator[Section]:
 
 def _entry_page(entry: Admitted, title: str) -> Page:
     sections = [Section(title="The submitter's notes", text=entry.notes)] if entry.notes else []
-    sections.append(scores_section(entry.results.summary))
+    sections.append(scores_section(entry.results))
     if entry.unranked:
         sections.append(Section(title="Not ranked", notes=entry.unranked))
-    cells = (cell for line in entry.rivals for part in line.parts.values() for cell in part.cells)
-    code = {f"code of {cell.method}": cell.code for cell in cells}
+    code = {f"code of {method.method}": method.first.cell.code for method in entry.rivals}
     return Page(
         title=entry.name,
         lead=f"Admitted from {entry.file}.",
         links={title: "../index.html"},
-        sections=[*sections, Section(title="Setup", facts=_facts(entry.setup | code))],
+        sections=[*sections, Section(title="Setup", facts=_facts(setup_of([entry]) | code))],
     )
 
 
@@ -111,8 +110,9 @@ def _facts(setup: Mapping[str, Any]) -> dict[str, str]:
     return {owner.capitalize(): "; ".join(texts) for owner, texts in lines.items()}
 
 
-def _name(place: Place) -> str:
-    return place.label if place.entry == place.label else f"{place.label} ({place.entry})"
+def _name(standings: Standings, method: MethodResult) -> str:
+    entry = standings.entry_of(method).name
+    return method.label if entry == method.label else f"{method.label} ({entry})"
 
 
 def _address(file: str) -> str:

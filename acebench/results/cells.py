@@ -8,15 +8,25 @@ from typing import Any
 
 import attrs
 
-from acebench.results.constant import constants_of, equals_label
+from acebench.models.health_checks import HEALTH_ROLE
+from acebench.results.constant import recorded_constants
 from acebench.results.contamination import Contamination, Scanner
-from acebench.results.marks import marks_of
+from acebench.results.held_back import holds_back
+from acebench.results.marks import SUPERSEDED, marks_of
 from acebench.results.measures import Measures, Paired, measures
 from acebench.results.shrink import Shrink, first_shrink
 from acebench.results.splits import StoredSplits
 from acebench.results.stats import Interval, Verdict
-from acebench.results.verdicts import Cause, Judge, Judgement, Scores
-from acebench.rules import FIRST_SPEC
+from acebench.results.unread import LabelReader
+from acebench.results.verdicts import (
+    Cause,
+    Judgement,
+    Matched,
+    PairedTest,
+    Scores,
+    is_head_start,
+    judge_together,
+)
 from acebench.runlog.config import BASELINE
 from acebench.runlog.cost import Cost, cost_of
 from acebench.runlog.reader import CellLog, Run
@@ -53,7 +63,8 @@ class Result:
       metrics. Only a cell that is `done` has a score.
     - `gain`, `gain_interval`, `verdict`: the score minus the baseline's, its 95% interval, and
       `better`, `worse` or `no clear difference`. They speak only of this one seed.
-    - `verdict_cause`: `constant answer` or `repeated inputs`, if that could explain the gain.
+    - `verdict_cause`: `constant answer`, `repeated inputs`, `baseline failures` or `head start`, if
+      that could explain the gain. Or `own failures`, if `worse` rests on them.
     - `marks`: words such as `mock` or `contaminated` that qualify the score.
     - `errors`, `errors_by_kind`: scored samples that failed, and so scored zero.
     - `updates`, `changed`, `skipped_updates`: all updates, those that changed the state, and those
@@ -99,13 +110,20 @@ class Result:
 
     @property
     def name(self) -> str:
-        """The label with long values clipped: an option may hold a whole prompt."""
-        name = self.label
-        for value in map(str, self.options.values()):
-            if len(value) > MAX_VALUE:
-                head, tail = value[: MAX_VALUE // 2], value[-MAX_VALUE // 3 :]
-                name = name.replace(value, f"{head}...{tail}")
-        return name
+        return clipped(self.label, self.options)
+
+    @property
+    def is_scored(self) -> bool:
+        return self.score is not None and SUPERSEDED not in self.marks
+
+
+def clipped(label: str, options: Mapping[str, Any]) -> str:
+    """The label with long values cut short: an option may hold a whole prompt."""
+    for value in map(str, options.values()):
+        if len(value) > MAX_VALUE:
+            head, tail = value[: MAX_VALUE // 2], value[-MAX_VALUE // 3 :]
+            label = label.replace(value, f"{head}...{tail}")
+    return label
 
 
 class RunScores:
@@ -118,13 +136,12 @@ class RunScores:
         # An agent's workspace has exchanges too, but only an interactive task has no constant.
         has_exchanges = any(each.exchanges is not None for each in rollouts)
         self.interactive = has_exchanges and not run.config.constants
-        constants = run.config.constants
-        if constants is None:
-            constants = constants_of(self.splits.samples, equals_label)
-        self.judges = {
-            use: Judge(self.splits.samples(use), constants.get(use)) for use in ("test", "transfer")
+        constants = recorded_constants(run)
+        self.tests = {
+            use: PairedTest(self.splits.samples(use), constants.get(use))
+            for use in ("test", "transfer")
         }
-        self.groups = {use: judge.groups for use, judge in self.judges.items()}
+        self.groups = {use: test.groups for use, test in self.tests.items()}
         self._scores: dict[tuple[str, str], dict[str, float]] = {}
         self._cost = functools.cache(lambda cell: cost_of(run.logs[cell].records))
         self._baselines = {
@@ -134,7 +151,13 @@ class RunScores:
         }
         scan = Scanner(run, self.splits).scan
         self._contaminated = {name: found for name, log in run.logs.items() if (found := scan(log))}
-        marks = marks_of(run, self._contaminated)
+        self._read = functools.cache(self._read_scores)
+        self._readers = functools.cache(lambda phase: LabelReader(self.splits.samples(phase)))
+        self._is_head_start = functools.cache(self._check_head_start)
+        controls = (study.arms for study in run.config.studies if study.kind == "control")
+        self._controls = {arms["with"]: arms["without"] for arms in controls}
+        self.held_back = set(filter(self._holds_back, run.logs))
+        marks = marks_of(run, self._contaminated, set(filter(self._has_head_start, run.logs)))
         self.results = {name: self._result(log, marks[name]) for name, log in run.logs.items()}
 
     def baseline(self, cell: str) -> str | None:
@@ -157,8 +180,21 @@ class RunScores:
         return {phase: self.scores(self.baseline(cell), phase) for phase in self.groups}
 
     def to_judge(self, cell: str, phase: str = "test") -> Scores:
-        fresh = self.splits.fresh(self.run.logs[cell].cell, phase)
-        return Scores(by_task=self.scores(cell, phase), fresh=fresh)
+        log, control = self.run.logs[cell], self._controls.get(cell)
+        first_state = None
+        if cell in self.held_back:
+            first_state = Scores(by_task={})
+        elif control and self.scores(control) and self.run.logs[control].began_with_context:
+            first_state = self._read(control, phase) if log.cell.updates else None
+        elif self.lacks_control(cell) and not log.is_of_an_older_format:
+            first_state = Scores(by_task={})
+        return attrs.evolve(self._read(cell, phase), first_state=first_state)
+
+    def lacks_control(self, cell: str) -> bool:
+        """Whether it may have had a head start, which no finished control measures."""
+        log, control = self.run.logs[cell], self._controls.get(cell)
+        is_needed = log.cell.updates and (control is not None or log.began_with_context)
+        return is_needed and not self.scores(control)
 
     def difference(
         self, cells: Sequence[str], references: Sequence[str | None], phase: str = "test"
@@ -169,14 +205,13 @@ class RunScores:
         ours, theirs = (
             [self.to_judge(str(c), phase) for c in side] for side in (cells, references)
         )
-        return self.judges[phase].judge(ours, theirs)
+        is_baseline = self.run.logs[str(references[0])].cell.method == BASELINE
+        return judge_together([Matched(self.tests[phase], ours, theirs, is_baseline)])
 
-    def one_run(self, cell: str, reference: str | None, phase: str = "test") -> Judgement:
-        """In a run of protocol 1.0, a cell's verdict follows from its interval alone."""
-        judged = self.difference([cell], [reference], phase)
-        if judged.cause and self.run.config.experiment.spec == FIRST_SPEC:
-            return attrs.evolve(judged, verdict="better")
-        return judged
+    def distinct_runs(self, cells: Iterable[str]) -> int:
+        """Cells that share one learned state, and never update, are one seed."""
+        planned = (self.run.logs[name].cell for name in cells)
+        return len({c.start if c.warm_start and not c.updates else c.id for c in planned})
 
     def measures(self, cells: Sequence[str]) -> Measures | None:
         """None unless the cells and their baselines have finished."""
@@ -186,7 +221,7 @@ class RunScores:
                 return None
             paired = Paired(
                 order=self.splits.order(self.run.logs[cell].cell.seed or 0),
-                scores=self.to_judge(cell),
+                scores=self._read(cell, "test"),
                 baseline=self.scores(baseline),
                 cost=self._cost(cell),
                 baseline_cost=self._cost(baseline),
@@ -194,11 +229,49 @@ class RunScores:
             seeds.append(paired)
         return measures(seeds)
 
+    def _read_scores(self, cell: str, phase: str) -> Scores:
+        log, scores = self.run.logs[cell], self.scores(cell, phase)
+        answers = answers_of(log, phase)
+        missed = [s for s in self.splits.samples(phase) if scores.get(s.task.id, 1) < 1]
+        unread = [
+            sample.task.id
+            for sample in ([] if self.interactive else missed)
+            if self._readers(phase).names_only_its_label(sample, answers.get(sample.task.id, ""))
+        ]
+        failed, settled = _failures(log, phase)
+        return Scores(
+            by_task=scores,
+            fresh=self.splits.fresh(log.cell, phase),
+            failed=frozenset(failed),
+            settled=frozenset(settled),
+            unread=frozenset(unread),
+        )
+
+    def _holds_back(self, cell: str) -> bool:
+        logs, control = self.run.logs, self._controls.get(cell)
+        if self.lacks_control(cell):  # it may yet show the text
+            return False
+        return holds_back(self.run, logs[cell], logs[control] if control else None)
+
+    def _has_head_start(self, cell: str) -> bool:
+        if cell in self.held_back:
+            return True
+        own = self.run.logs[cell].cell
+        frozen = self._controls.get(cell) if own.updates else cell
+        return own.feedback is not None and frozen is not None and self._is_head_start(frozen)
+
+    def _check_head_start(self, frozen: str) -> bool:
+        baseline = self.baseline(frozen)
+        if not self.scores(frozen) or not self.scores(baseline):
+            return False
+        scores = self._read(frozen, "test"), self._read(str(baseline), "test")
+        return is_head_start(self.tests["test"], *scores)
+
     def _result(self, log: CellLog, marks: tuple[str, ...]) -> Result:
         cell, scores = log.cell, self.scores(log.cell.id)
         predictions, updates = log.of(Prediction), log.of(Update)
         scored = [each for each in predictions if each.phase == "test"]
-        judged = self.one_run(cell.id, self.baseline(cell.id))
+        judged = self.difference([cell.id], [self.baseline(cell.id)])
         errors = _by_kind(scored)
         records: list[Step | Rollout] = [*predictions, *updates, *rollouts_of(log)]
         return Result(
@@ -248,7 +321,7 @@ class RunScores:
         scores = self.scores(cell, "transfer")
         if not scores:
             return None
-        judged = self.one_run(cell, self.baseline(cell), "transfer")
+        judged = self.difference([cell], [self.baseline(cell)], "transfer")
         return Transfer(
             split=self.run.config.splits["transfer"].name,
             n=len(scores),
@@ -281,6 +354,31 @@ def models_asked(run: Run) -> dict[str, str]:
 def rollouts_of(log: CellLog) -> list[Rollout]:
     """Each attempt by the agent, once. If one was logged twice, the later record holds."""
     return list({each.where: each for each in log.of(Rollout)}.values())
+
+
+def answers_of(log: CellLog, phase: str) -> dict[str, str]:
+    """By task id, the answers that were scored."""
+    return {
+        rollout.where.task: rollout.answer
+        for rollout in log.of(Rollout)
+        if (rollout.where.phase, rollout.where.stage) == (phase, "solve")
+    }
+
+
+def _failures(log: CellLog, phase: str) -> tuple[set[str], set[str]]:
+    """The tasks that failed or were cut off, and those that may be the server's fault alone."""
+    errors = {p.task: p.error for p in log.of(Prediction) if p.phase == phase and p.error}
+    failed = set(errors)
+    settled = {task for task, error in errors.items() if error == "server"}
+    for answered in log.of(Answered):
+        where, reply = answered.call.where, answered.reply
+        if where.phase != phase or answered.call.role == HEALTH_ROLE:
+            continue
+        if where.stage == "solve" and reply.cut_off:
+            failed.add(where.task)
+        elif where.stage == "recall" and reply.failure == "empty" and not reply.cut_off:
+            settled.add(where.task)
+    return failed, settled
 
 
 def _mean(scores: Mapping[str, float]) -> float:

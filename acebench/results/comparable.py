@@ -1,21 +1,29 @@
-"""What runs must share before they may be ranked together."""
+"""What runs must share to be ranked together. `compare`, `report` and a leaderboard all ask here.
 
+A run's setup is a set of named terms. Two setups are the same unless both have a term and disagree
+on it. So an embedder that only one run needs is no difference, nor is an option that is new.
+"""
+
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from acebench.canonical import dumps
 from acebench.errors import UsageError
 from acebench.results.marks import superseded
-from acebench.rules import SAME_SCORES
-from acebench.runlog.config import LOCATIONS, Component
+from acebench.runlog.config import LOCATIONS, Component, Experiment
+from acebench.runlog.folder import Folder
 from acebench.runlog.reader import Run
 from acebench.runlog.records import Answered
 
+K = TypeVar("K", bound=Hashable)
+Terms = dict[str, Any]
+
 # AppWorld's headline figure spans both, so these two may be compared side by side.
-APPWORLD_TESTS = ("test_normal", "test_challenge")
-_LOCATION_OPTIONS = (*LOCATIONS, "train", "dev", "test", "revision")
+PAIRED_SPLITS = ("test_normal", "test_challenge")
+# These options choose the data, which has digests of its own.
+_DATA_OPTIONS = (*LOCATIONS, "train", "dev", "test", "revision")
 
 
 def split_of(run: Run) -> str:
@@ -26,96 +34,133 @@ def split_of(run: Run) -> str:
 
 
 def seeds_of(run: Run, *, last_command: bool = False) -> list[int]:
-    """The orders that the run's methods were asked to take."""
-    config = run.config
-    cells = set(
-        config.current if last_command else {c.id for c in config.cells} - superseded(config)
-    )
-    return sorted({c.seed for c in config.cells if c.id in cells and c.seed is not None})
+    """The seeds that the last command asked for, and otherwise also those begun before it."""
+    cells = set(run.config.current)
+    if not last_command:
+        cells.update(cell for cell, log in run.logs.items() if log.records)
+        cells -= superseded(run.config)
+    return sorted({c.seed for c in run.config.cells if c.id in cells and c.seed is not None})
 
 
-def common_seeds(runs: Sequence[Run]) -> list[int]:
-    """Those that every ranked entry must have. A run of the baseline alone may have none."""
-    each = [set(seeds) for run in runs if (seeds := seeds_of(run))]
-    return sorted(set.intersection(*each)) if each else []
+def dataset_terms(experiment: Experiment) -> Terms:
+    dataset = experiment.dataset
+    terms = _component_terms("dataset", dataset)
+    for option in _DATA_OPTIONS:
+        terms.pop(f"dataset.{option}", None)
+    if scorer := dataset.options.get("scorer"):
+        terms[f"scorer version ({scorer})"] = dataset.scorer_version
+    return {"spec": experiment.spec} | terms
 
 
-def comparable_runs(folders: Sequence[str | Path]) -> list[Run]:
-    """The runs, each once, or a refusal that says what differs."""
-    runs = [Run(folder, checksums=False) for folder in dict.fromkeys(map(Path, folders))]
-    if not runs:
-        raise UsageError("Name at least one run folder.")
-    # A folder may hold more seeds than the others, if its last command asked for theirs.
-    asked = {tuple(seeds_of(run, last_command=True)) for run in runs} - {()}
-    _require_equal([(run, dict(_terms(run, last_command=len(asked) == 1))) for run in runs])
-    return runs
+def task_terms(run: Run) -> Terms:
+    """What is asked and how it is scored."""
+    terms: Terms = {"split": split_of(run)}
+    for use, info in run.config.splits.items():
+        if use != "transfer":
+            terms[f"data ({use})"] = f"{info.n} samples with digest {info.digest}"
+    return terms | dataset_terms(run.config.experiment)
 
 
-def require_same_served(runs: Sequence[Run]) -> None:
-    """One name, such as an alias for the latest version, may stand for different models."""
-    _require_equal([(run, dict(served_terms(run))) for run in runs])
+def agent_terms(run: Run) -> Terms:
+    return _component_terms("agent", run.config.experiment.agent)
 
 
-def require_same_grades(runs: Sequence[Run], run: Run, regraded: Sequence[str]) -> None:
-    """Versions of a dataset may be mixed, unless the newest grades this run's answers otherwise."""
-    versions = {each: each.config.experiment.dataset.options.get("version", 1) for each in runs}
-    if regraded and len(set(versions.values())) > 1:
-        raise UsageError(
-            f"These runs cannot be ranked together. {run.folder}: {regraded[0]} Run it again in a "
-            f"new --out, or run the others with --set dataset.version={versions[run]}."
+def model_terms(run: Run) -> Terms:
+    """An alias, such as `gpt-4o`, is the same model as the dated name that it was served as."""
+    experiment = run.config.experiment
+    terms = {"model": experiment.model.name}
+    for option, value in experiment.model.options.items():
+        if not option.endswith("_price"):
+            terms[f"model.{option}"] = value
+    if experiment.embedder:
+        terms["embedder"] = experiment.embedder
+    for kind, served in served_names(run).items():
+        terms[f"served {kind}"] = served
+        if kind in terms and served.startswith(terms[kind]):
+            terms[kind] = served
+    return terms
+
+
+def differing(first: Terms, second: Terms) -> list[str]:
+    """The terms on which they disagree. If a plugin differs, its options go without saying."""
+    names = [name for name in first if dumps(second.get(name, first[name])) != dumps(first[name])]
+    return [name for name in names if _owner(name) == name or _owner(name) not in names]
+
+
+def alike(setups: Mapping[K, Terms]) -> list[list[K]]:
+    """Groups of the same setup. One that would fit several joins the first."""
+    groups: list[tuple[Terms, list[K]]] = []
+    for key, terms in setups.items():
+        for shared, members in groups:
+            if not differing(shared, terms):
+                shared.update(terms)
+                members.append(key)
+                break
+        else:
+            groups.append((dict(terms), [key]))
+    return [members for _, members in groups]
+
+
+def require_comparable(folders: Sequence[Folder]) -> None:
+    """Refuse, saying what differs. Suites are compared task by task."""
+    _require_same({folder: _folder_terms(folder) for folder in folders})
+    for task in folders[0].runs:
+        runs = {folder: folder.runs[task] for folder in folders}
+        # A folder may hold more seeds than the others, if its last command asked for theirs.
+        asked = {tuple(seeds_of(run, last_command=True)) for run in runs.values()} - {()}
+        _require_same(
+            {folder: _run_terms(run, last_command=len(asked) == 1) for folder, run in runs.items()},
+            task,
         )
 
 
-def model_terms(run: Run) -> Iterator[tuple[str, Any]]:
-    experiment = run.config.experiment
-    yield from _component_terms("model", experiment.model)
-    if experiment.embedder:
-        yield "embedder", experiment.embedder
+def _folder_terms(folder: Folder) -> Terms:
+    if folder.suite is None:
+        return {"suite": "none: it is a single run"}
+    return {"suite": folder.suite.title, "suite (the tasks begun)": ", ".join(sorted(folder.runs))}
 
 
-def _terms(run: Run, *, last_command: bool) -> Iterator[tuple[str, Any]]:
-    """A term that a run lacks, such as an embedder or a train split, is not a difference."""
-    experiment, split = run.config.experiment, split_of(run)
-    paired = experiment.dataset.name == "appworld" and split in APPWORLD_TESTS
-    yield "spec", " or ".join(SAME_SCORES) if experiment.spec in SAME_SCORES else experiment.spec
-    yield "split", " or ".join(APPWORLD_TESTS) if paired else split
-    for use, info in run.config.splits.items():
-        if use != "transfer":
-            name = split if use == "test" else use
-            yield f"data ({name})", f"{info.n} samples with digest {info.digest}"
-    yield from _component_terms("dataset", experiment.dataset)
-    yield from _component_terms("agent", experiment.agent)
-    yield from model_terms(run)
+def _run_terms(run: Run, *, last_command: bool) -> Terms:
+    terms = task_terms(run) | agent_terms(run) | model_terms(run)
+    if terms["dataset"] == "appworld" and terms["split"] in PAIRED_SPLITS:
+        terms[f"data ({terms['split']})"] = terms.pop("data (test)")
+        terms["split"] = " or ".join(PAIRED_SPLITS)
     if seeds := seeds_of(run, last_command=last_command):
-        yield "order (seeds)", seeds
+        terms["order (seeds)"] = seeds
+    return terms
 
 
-def _component_terms(kind: str, part: Component) -> Iterator[tuple[str, Any]]:
-    yield kind, part.name
-    yield f"{kind} code ({part.name})", part.code
-    for key, value in part.options.items():
-        ignored = key in _LOCATION_OPTIONS if kind == "dataset" else key.endswith("_price")
-        if not ignored and not (key == "version" and not part.code):  # see `require_same_grades`
-            yield f"{kind}.{key}", value
-
-
-def served_terms(run: Run) -> Iterator[tuple[str, Any]]:
-    for log in run.logs.values():
-        for each in log.of(Answered):
-            used = each.reply.served and each.reply.failure != "wrong_model"
-            if used and each.call.via in ("model", "embedder"):
-                yield f"served {each.call.via}", each.reply.served
-
-
-def _require_equal(terms: Sequence[tuple[Run, dict[str, Any]]]) -> None:
-    holders: defaultdict[str, dict[str, Run]] = defaultdict(dict)
-    for run, own in terms:
-        for name, value in own.items():
-            holders[name].setdefault(value if isinstance(value, str) else dumps(value), run)
-    lines = [
-        f"\n  {name} differs:" + "".join(f"\n    {r.folder}: {v:.200}" for v, r in values.items())
-        for name, values in holders.items()
-        if len(values) > 1
-    ]
+def _require_same(setups: Mapping[Folder, Terms], task: str = "") -> None:
+    names = [name for a in setups.values() for b in setups.values() for name in differing(a, b)]
+    lines = []
+    for name in dict.fromkeys(names):
+        holders = defaultdict(list)
+        for folder, terms in setups.items():
+            if name in terms:
+                value = terms[name]
+                holders[value if isinstance(value, str) else dumps(value)].append(folder)
+        lines.append(f"  {name} differs:")
+        lines += (f"    {held[0].path / task}: {value:.200}" for value, held in holders.items())
     if lines:
-        raise UsageError(f"These runs cannot be ranked together.{''.join(lines)}")
+        raise UsageError("\n".join(["These runs cannot be ranked together.", *lines]))
+
+
+def _component_terms(kind: str, part: Component) -> Terms:
+    terms = {kind: part.name, f"{kind} code": part.code, f"{kind} version": part.version}
+    return terms | {f"{kind}.{option}": value for option, value in part.options.items()}
+
+
+def served_names(run: Run) -> dict[str, str]:
+    """The name that the server gave its model, and its embedder."""
+    names = {}
+    for log in run.logs.values():
+        for answer in log.of(Answered):
+            reply = answer.reply
+            if reply.is_used and reply.served and answer.call.via in ("model", "embedder"):
+                names[answer.call.via] = reply.served
+    return names
+
+
+def _owner(term: str) -> str:
+    """`agent` for `agent.prompt` or `agent code`."""
+    return re.split("[. ]", term)[0]

@@ -9,6 +9,7 @@ from acebench.contracts import Sample, Score
 from acebench.errors import UsageError
 from acebench.protocol.rollout import as_score
 from acebench.runlog.config import ConstantAnswer
+from acebench.runlog.reader import Run
 from acebench.text import folded, last_word
 
 Scorer = Callable[[Sample, str], float | Score]
@@ -24,8 +25,15 @@ def constants_of(
     return {use: each for use, each in found.items() if each}
 
 
-def equals_label(sample: Sample, answer: str) -> bool:
-    """The least that any scorer accepts (SCORE-1), for a run that recorded no constant."""
+def recorded_constants(run: Run) -> dict[str, ConstantAnswer]:
+    """If the run recorded none, the commonest label stands in, credited where it is the label."""
+    if run.config.constants is None:
+        return constants_of(run.samples, _equals_label)
+    return run.config.constants
+
+
+def _equals_label(sample: Sample, answer: str) -> bool:
+    """The least that any scorer accepts (SCORE-1)."""
     return folded(answer) == folded(sample.label)
 
 

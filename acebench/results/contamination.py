@@ -45,9 +45,9 @@ class Scanner:
             in_contexts |= self._found[name] - self._quoted(tasks)
         allowed = self._stray if cell.warm_start else 0
         sources = [
-            ("a start file", cell.answers_in_files, 0),
             ("its first context", len(in_contexts), allowed),
             ("its first state", len(self._found[cell.start]), allowed),
+            ("one of its files", cell.answers_in_files, 0),
             ("its train split", self._in_train if cell.trains else 0, self._stray),
         ]
         found = [Contamination(source=name, samples=n) for name, n, most in sources if n > most]
@@ -85,7 +85,7 @@ class Scanner:
         texts = self._run.texts(log.cell, wanted)
         while wanted and (text := next(texts, None)):
             wanted.remove(text.digest)
-            self._found[text.digest] = self._finder.tasks_in("\n".join(_parts(text.body)))
+            self._found[text.digest] = self._finder.tasks_in("\n".join(parts_of(text.body)))
 
 
 def _first_contexts(log: CellLog) -> dict[str, set[str]]:
@@ -97,7 +97,7 @@ def _first_contexts(log: CellLog) -> dict[str, set[str]]:
     return contexts
 
 
-def _parts(body: str) -> Iterator[str]:
+def parts_of(body: str) -> Iterator[str]:
     """The keys and values of a JSON text, in order."""
     try:
         waiting: list[Any] = [json.loads(body)]

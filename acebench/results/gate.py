@@ -2,14 +2,15 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import attrs
 
 from acebench.errors import UsageError
-from acebench.results.comparisons import Comparison, comparison, judged, shared_seeds
-from acebench.results.entries import Entry, Listed
-from acebench.results.marks import disqualifying
+from acebench.results.contrasts import Contrast, every_pair
+from acebench.results.eligibility import board_of, disqualifying
+from acebench.results.methods import MethodResult
 from acebench.text import tagged
 
 _SLACK = 1e-9  # so that a drop of exactly the limit passes
@@ -32,62 +33,79 @@ class Gate:
     def has_limits(self) -> bool:
         return self.max_drop is not None or self.max_cost_increase is not None
 
-    def check(
-        self, entries: Sequence[Listed], runs: Sequence[str]
-    ) -> tuple[list[Comparison], list[str]]:
-        """Each later entry against its counterpart, and the regressions among them."""
-        changes, regressions = [], []
-        for old, new, run in _counterparts(entries, runs) if self.has_limits else ():
-            faults = self._faults(old.entry, new.entry) if new else ["has no result to compare"]
-            name = tagged(old.entry.label, old.entry.feedback)
-            regressions += [f"{name} {fault} in {run}." for fault in faults]
-            if new and shared_seeds(pair := (new.contender, old.contender)):
-                changes.append(comparison(pair, judged(old.judge, pair), old.entry.feedback, 1))
+    def check(self, methods: Sequence[MethodResult]) -> tuple[list[Contrast], list[str]]:
+        """Each later method minus its counterpart in the first folder, and the regressions.
+
+        The `methods` are in the order of their folders.
+        """
+        if not self.has_limits:
+            return [], []
+        changes: list[Contrast] = []
+        regressions = []
+        for old, new, folder in _counterparts(methods):
+            name = tagged(old.label, old.feedback)
+            regressions += [f"{name} {fault} in {folder}." for fault in self._faults(old, new)]
+            if new and None not in (new.score, old.score):
+                changes += every_pair([new, old])
         return changes, regressions
 
-    def _faults(self, old: Entry, new: Entry) -> Iterator[str]:
+    def _faults(self, old: MethodResult, new: MethodResult | None) -> Iterator[str]:
+        if old.score is None:
+            yield f"is unfinished in {old.folder}, and so has no result to compare"
+            return
+        if new is None or new.score is None:
+            yield "has no result to compare"
+            return
         if self.max_drop is not None and old.score - new.score > self.max_drop + _SLACK:
             yield f"fell from {old.score:.1%} to {new.score:.1%}"
         if self.max_cost_increase is None:
             return
-        costs = {"tokens": (old.tokens, new.tokens)} if old.tokens else {}
-        if old.dollars and new.dollars is not None:
-            costs = {"dollars": (old.dollars, new.dollars)}
-        if old.calls_without_usage or new.calls_without_usage or not costs:
-            costs["calls"] = old.calls, new.calls  # unknown is not zero
+        was, now = old.cost, new.cost
+        costs = {"tokens": (was.tokens, now.tokens)} if was.tokens else {}
+        if was.dollars and now.dollars is not None:
+            costs = {"dollars": (was.dollars, now.dollars)}
+        if was.calls_without_usage or now.calls_without_usage or not costs:
+            costs["calls"] = was.calls, now.calls  # unknown is not zero
         for unit, (before, after) in costs.items():
             if after > before * (1 + self.max_cost_increase + _SLACK):
                 yield f"rose from {before:,.7g} to {after:,.7g} {unit}"
 
 
 def _counterparts(
-    entries: Sequence[Listed], runs: Sequence[str]
-) -> list[tuple[Listed, Listed | None, str]]:
-    """For each later run, the reference's entries with their counterparts there."""
-    found = []
-    for split in dict.fromkeys(each.entry.split for each in entries):
-        in_split = [each for each in entries if each.entry.split == split]
-        by_run = ([each for each in in_split if each.entry.run == run] for run in runs)
-        reference, *later_runs = filter(None, by_run)
-        methods = [e for e in reference if e.entry.feedback and not disqualifying(e.entry.marks)]
-        for later, old in itertools.product(later_runs, methods or reference):
-            found.append((old, _counterpart(old.entry, reference, later), later[0].entry.run))
-    if not found:
+    methods: Sequence[MethodResult],
+) -> list[tuple[MethodResult, MethodResult | None, str]]:
+    """Each method of the reference, with its counterpart in each later folder, and that folder."""
+    by_tasks: defaultdict[object, dict[str, list[MethodResult]]] = defaultdict(dict)
+    for method in methods:
+        by_tasks[method.tasks].setdefault(method.folder, []).append(method)
+    pairs = []
+    for by_folder in by_tasks.values():
+        reference, *later_folders = by_folder.values()
+        rivals = [method for method in reference if method.feedback and not disqualifying(method)]
+        for later, old in itertools.product(later_folders, rivals or reference):
+            pairs.append((old, _counterpart(old, reference, later), later[0].folder))
+    if not pairs:
         raise UsageError(
             "--max-drop and --max-cost-increase need two runs: the reference, then the new one."
         )
-    return found
+    return pairs
 
 
-def _counterpart(old: Entry, reference: Sequence[Listed], later: Sequence[Listed]) -> Listed | None:
-    """The entry of the same name; or, where each run has just one, that one.
+def _counterpart(
+    old: MethodResult, reference: Sequence[MethodResult], later: Sequence[MethodResult]
+) -> MethodResult | None:
+    """The method of the same name; or, where each folder has just one, that one.
 
-    A disqualified entry cannot stand in for a clean one, even of the same name.
+    A disqualified method cannot stand in for a clean one, even of the same name.
     """
-    olds, news = (
-        [each for each in side if each.entry.board == old.board] for side in (reference, later)
-    )
-    alike = [each for each in news if disqualifying(each.entry.marks) == disqualifying(old.marks)]
+    olds = [method for method in reference if _conditions(method) == _conditions(old)]
+    news = [method for method in later if _conditions(method) == _conditions(old)]
+    alike = [method for method in news if disqualifying(method) == disqualifying(old)]
     if len(olds) == len(news) == 1 and alike:
         return alike[0]
-    return next((each for each in alike if each.entry.label == old.label), None)
+    return next((method for method in alike if method.label == old.label), None)
+
+
+def _conditions(method: MethodResult) -> tuple[object, ...]:
+    """A new version may be tuned, or start in another way, and is still held to the old."""
+    return method.setting, method.feedback, board_of(method).window

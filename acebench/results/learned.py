@@ -35,21 +35,22 @@ class Followed:
     stretches: tuple[Stretch, ...]
 
 
-def final_files(run: Run, log: CellLog) -> list[Path]:
-    """The method's own view of its state after the last update, or else the state itself."""
+def final_files(run: Run, log: CellLog) -> dict[str, Path]:
+    """By name, the method's own view of its state after the last update, or else the state."""
     if not log.finished or not log.cell.learns:
-        return []
+        return {}
     folder = cell_folder(run.folder, log.cell)
-    paths = sorted(folder.glob("files/*"), key=lambda path: (path.stem, path.suffix))
-    paths = paths or ([] if log.cell.stateful else [folder / STATE])
+    paths = sorted(folder.glob("files/**/*"), key=lambda p: (p.parent, p.stem, p.suffix))
+    files = {path.relative_to(folder / "files").as_posix(): path for path in paths}
+    files = files or ({} if log.cell.stateful else {STATE: folder / STATE})
     # A link in a stranger's folder must not put one of the reader's files on a page.
     home = run.folder.resolve()
-    return [path for path in paths if path.is_file() and path.resolve().is_relative_to(home)]
+    return {n: p for n, p in files.items() if p.is_file() and p.resolve().is_relative_to(home)}
 
 
 def final_text(path: Path) -> str:
     """A state that is a text, or a list of them, reads as it would in a context."""
-    if path.parent.name == "files":
+    if path.name != STATE or path.parent.parent.name != "cells":
         return path.read_text(encoding="utf-8", errors="replace")
     state = read_json(path, SavedState, checksum=False).state
     texts = state if isinstance(state, list) else [state]

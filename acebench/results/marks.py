@@ -1,8 +1,10 @@
-"""The marks that keep a result from being read as more than it is."""
+"""The marks that keep a cell's result from being read as more than it is.
+
+`eligibility.py` says what each of them bars.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from typing import Literal
+from collections.abc import Collection
 
 import attrs
 
@@ -13,20 +15,20 @@ from acebench.runlog.records import Ended
 
 CONTAMINATED, SAW_LABELS, TUNED = "contaminated", "saw-labels", "tuned"
 NOT_REPEATABLE, OWN_CONNECTION = "not repeatable", "own connection"
-# These are shown wherever the result is, and it is neither admitted nor ranked.
+SUPERSEDED, HEAD_START = "superseded", "head start"
+MIXED_CODE = "mixed code"  # of a method over several tasks
+# These are shown wherever the result is.
 TAINTS = {
     CONTAMINATED: "it had the labels of scored samples in advance",
     SAW_LABELS: "it opened a data file that holds labels",
     OWN_CONNECTION: "it used the network by itself, at a cost that is not counted",
     NOT_REPEATABLE: "it acts differently on the same model replies",
 }
-# With one of these marks, a score is no measure of the method.
-DISQUALIFYING = TAINTS | {"probe": "it is damaged on purpose"}
-
-Start = Literal["cold", "warm-up", "warm start"]
 
 
-def marks_of(run: Run, contaminated: Collection[str]) -> dict[str, tuple[str, ...]]:
+def marks_of(
+    run: Run, contaminated: Collection[str], head_starts: Collection[str]
+) -> dict[str, tuple[str, ...]]:
     """By cell id."""
     tuned = _tuned(run)
     stale = superseded(run.config)
@@ -49,7 +51,7 @@ def marks_of(run: Run, contaminated: Collection[str]) -> dict[str, tuple[str, ..
         applies = {
             "mock": run.config.experiment.model.name == "mock",
             "partial": partial(cell),
-            "superseded": cell.id in stale,
+            SUPERSEDED: cell.id in stale,
             CONTAMINATED: cell.id in contaminated,
             SAW_LABELS: bool(opened_splits(run.logs[cell.id])),
             OWN_CONNECTION: any(each.connected for each in run.logs[cell.id].of(Ended)),
@@ -59,14 +61,11 @@ def marks_of(run: Run, contaminated: Collection[str]) -> dict[str, tuple[str, ..
             "window": cell.window > 1,
             "warm-up": cell.warmup,
             "warm-started": cell.warm_start is not None,
+            HEAD_START: cell.id in head_starts and cell.warm_start is None,
         }
         return tuple(mark for mark, applied in applies.items() if applied)
 
     return {cell.id: marks(cell) for cell in run.config.cells}
-
-
-def disqualifying(marks: Iterable[str]) -> set[str]:
-    return DISQUALIFYING.keys() & marks
 
 
 def _tuned(run: Run) -> set[str]:
@@ -78,24 +77,18 @@ def _tuned(run: Run) -> set[str]:
     return {
         cell.id
         for cells in by_method.values()
-        if len({dumps(cell.options) for cell in cells}) > 1
+        if len({dumps(cell.shown_options) for cell in cells}) > 1
         for cell in cells
     }
 
 
 def ablated(config: Config) -> set[str]:
     """The cells that are here only to show what a part of their method adds."""
-    options = {cell.id: cell.options for cell in config.cells}
-    studies = [study.arms for study in config.studies if study.kind == "ablation"]
-    ablations = [arms for arms in studies if options[arms["with"]] != options[arms["without"]]]
-    swept = {c for study in config.studies if study.kind == "sweep" for c in study.arms.values()}
-    return {arms["without"] for arms in ablations} - {arms["with"] for arms in ablations} - swept
-
-
-def start_of(cell: Cell) -> Start:
-    if cell.warm_start:
-        return "warm start"
-    return "warm-up" if cell.warmup else "cold"
+    ablations = [study for study in config.studies if study.kind == "ablation"]
+    sweeps = [study for study in config.studies if study.kind == "sweep"]
+    arms = {cell for study in ablations for cell in study.arms.values()}
+    swept = {cell for study in sweeps for cell in study.arms.values()}
+    return arms - {study.base for study in ablations} - swept
 
 
 def opened_splits(log: CellLog) -> list[str]:
@@ -103,15 +96,16 @@ def opened_splits(log: CellLog) -> list[str]:
     return sorted({split for ended in log.of(Ended) for split in ended.opened})
 
 
-def variant(cell: Cell) -> tuple[str, str, str]:
+def variant(cell: Cell) -> tuple[str, ...]:
     """What cells share if they differ only in feedback and seed."""
-    return cell.title, cell.code, cell.warm_start.path if cell.warm_start else ""
+    return cell.title, cell.code, cell.inputs, cell.warm_start.path if cell.warm_start else ""
 
 
 def superseded(config: Config) -> set[str]:
-    """The cells whose method's code or first state was edited since, or that started again."""
+    """The cells whose method's code, inputs or first state were edited, or that started again."""
     oldest_first = sorted(config.cells, key=lambda cell: cell.id in config.current)
     code = {cell.method: cell.code for cell in oldest_first}
+    inputs = {dumps([cell.method, cell.shown_options]): cell.inputs for cell in oldest_first}
     start = {_starts_alike(cell): cell.start for cell in oldest_first}
     old_starts = {
         (variant(cell), cell.seed, cell.start)
@@ -127,11 +121,13 @@ def superseded(config: Config) -> set[str]:
         cell.id
         for cell in config.cells
         if cell.code != code[cell.method]
+        or cell.inputs != inputs[dumps([cell.method, cell.shown_options])]
         or (cell.id not in config.current and (variant(cell), cell.seed, cell.start) in old_starts)
         or (not cell.repeatable and cell.identity in restarted)
     }
 
 
 def _starts_alike(cell: Cell) -> tuple[object, ...]:
-    """Feedback levels share a first state, except for the `uuid4`s that a pinned method draws."""
-    return variant(cell), cell.seed, None if cell.clock is None else cell.feedback
+    """Feedback levels share a first state, unless it is a warm start or holds pinned `uuid4`s."""
+    is_shared = cell.clock is None and cell.warm_start is None
+    return variant(cell), cell.seed, None if is_shared else cell.feedback

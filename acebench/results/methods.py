@@ -1,101 +1,230 @@
-"""What may be said of a method: its cells taken together, over every seed in the folder."""
+"""`MethodResult`: one method over its seeds and tasks. Every table and ranking is made of these."""
 
-import statistics
+import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 
 import attrs
 
-from acebench.results.cells import Result, RunScores
-from acebench.results.comparisons import Comparison, Contender, comparison, every_pair
-from acebench.results.marks import DISQUALIFYING, TUNED, ablated, start_of, variant
+from acebench.canonical import digest
+from acebench.results.cells import Result, clipped
+from acebench.results.marks import MIXED_CODE
 from acebench.results.measures import Measures
-from acebench.results.stats import MIN_SEEDS, Interval, Verdict
-from acebench.results.verdicts import Cause, Judgement
+from acebench.results.stats import MIN_SEEDS
+from acebench.results.tasks import TaskResult, TaskRun, task_results
+from acebench.results.verdicts import Judgement, judge_together
+from acebench.runlog.config import BASELINE, REFERENCES, Cell
+from acebench.text import tagged
 
 
 @attrs.frozen(kw_only=True)
-class Spread:
-    """One variant at one feedback level, over its seeds. Under three there is no verdict."""
+class SeedCost:
+    """The mean cost of one seed, over all tasks.
+
+    Tokens and dollars leave out `calls_without_usage`. Dollars are None without a price.
+    """
+
+    calls: float
+    calls_without_usage: float
+    rollouts: float
+    tokens: float
+    dollars: float | None
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class MethodResult:
+    """A method at one setting and feedback level. The baseline is one too, with no level.
+
+    It needs all the `tasks`, which weigh the same, and has `by_task` those that it began. Until
+    every seed of every task has finished, it has no score, gain or verdict.
+    """
 
     label: str
-    feedback: str | None
-    cells: tuple[str, ...]
-    mean: float
-    sd: float
-    lowest: float
-    highest: float
-    mean_gain: float | None
-    gain_interval: Interval | None
-    verdict: Verdict | None
-    verdict_cause: Cause | None
-    measures: Measures | None
-    marks: tuple[str, ...]
+    model: str
+    tasks: tuple[str, ...]
+    by_task: Mapping[str, TaskResult]
+
+    @property
+    def first(self) -> TaskResult:
+        """Its first task, which stands for all where they must agree."""
+        return next(iter(self.by_task.values()))
+
+    @property
+    def method(self) -> str:
+        return self.first.cell.method
+
+    @property
+    def name(self) -> str:
+        return clipped(self.label, self.first.cell.options)
+
+    @property
+    def setting(self) -> str:
+        return self.first.cell.setting
+
+    @property
+    def feedback(self) -> str | None:
+        return self.first.cell.feedback
+
+    @property
+    def folder(self) -> str:
+        return self.first.run.folder
+
+    @property
+    def is_ablation(self) -> bool:
+        return all(task.is_ablation for task in self.by_task.values())
+
+    @property
+    def rows(self) -> list[Result]:
+        return [row for task in self.by_task.values() for row in task.rows]
+
+    @property
+    def marks(self) -> tuple[str, ...]:
+        """One seed's mark is the method's too."""
+        marks = list(dict.fromkeys(mark for row in self.rows for mark in row.marks))
+        cells = [task.cell for task in self.by_task.values()]
+        # Other options may name other files.
+        inputs = {(str(cell.options), cell.inputs) for cell in cells}
+        if len({cell.code for cell in cells}) > 1 or len(inputs) > len(dict(inputs)):
+            marks.append(MIXED_CODE)
+        return tuple(marks)
+
+    @property
+    def seeds(self) -> int:
+        return min(task.seeds for task in self.by_task.values())
+
+    @property
+    def finished(self) -> dict[str, TaskResult]:
+        """By name, the tasks on which all its seeds have finished."""
+        begun = {name: self.by_task[name] for name in self.tasks if name in self.by_task}
+        return {name: task for name, task in begun.items() if task.is_finished}
+
+    @property
+    def unfinished(self) -> list[str]:
+        finished = self.finished
+        return [name for name in self.tasks if name not in finished]
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return {name: fmean(task.seed_scores) for name, task in self.finished.items()}
+
+    @property
+    def gains(self) -> dict[str, float]:
+        return {name: task.gain for name, task in self.finished.items() if task.gain is not None}
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float]]:
+        """By task, the dataset's own."""
+        return {name: task.metrics for name, task in self.finished.items() if task.metrics}
+
+    @property
+    def mean_metric(self) -> float:
+        """Over its tasks and their metrics, as in AppWorld's headline figure."""
+        return fmean(value for metrics in self.metrics.values() for value in metrics.values())
+
+    @functools.cached_property
+    def score(self) -> float | None:
+        return None if self.unfinished else fmean(self.scores.values())
+
+    @property
+    def gain(self) -> float | None:
+        return fmean(self.gains.values()) if len(self.gains) == len(self.tasks) else None
+
+    @property
+    def seed_scores(self) -> list[float]:
+        """Each finished seed's mean over the tasks. None counts until every task has one.
+
+        A task that lacks a seed gives its own mean there, so that these average to the score.
+        """
+        tasks = [task for task in self.by_task.values() if task.scored]
+        if len(tasks) < len(self.tasks):
+            return []
+        seeds = dict.fromkeys(row.seed for task in tasks for row in task.scored)
+        return [fmean(task.score_or_mean(seed) for task in tasks) for seed in seeds]
+
+    @functools.cached_property
+    def against_baseline(self) -> Judgement:
+        """Under three seeds, this speaks only of these very runs."""
+        if self.gain is None:
+            return Judgement()
+        return judge_together([task.against_baseline() for task in self.finished.values()])
+
+    @property
+    def judgement(self) -> Judgement:
+        """The statement about the method. Under three seeds, it has only the gain."""
+        return self.against_baseline if self.seeds >= MIN_SEEDS else Judgement(gain=self.gain)
+
+    @functools.cached_property
+    def measures(self) -> Measures | None:
+        """Over its finished seeds. They are those of one task, so with several there are none."""
+        if len(self.tasks) > 1 or not self.first.scored:
+            return None
+        return self.first.run.scores.measures([row.cell for row in self.first.scored])
+
+    @property
+    def cost(self) -> SeedCost:
+        return _seed_cost(task.scored or task.rows for task in self.by_task.values())
+
+    @property
+    def baseline_cost(self) -> SeedCost | None:
+        baselines = [task.baselines for task in self.by_task.values()]
+        return _seed_cost(baselines) if all(baselines) else None
 
 
-def is_scored(row: Result) -> bool:
-    return row.score is not None and "superseded" not in row.marks
+def methods_of(runs: Sequence[TaskRun]) -> tuple[list[MethodResult], list[str]]:
+    """The methods, and a remark on each result that an earlier run's has kept out of them."""
+    by_method: defaultdict[tuple[object, ...], dict[str, TaskResult]] = defaultdict(dict)
+    labels: dict[tuple[object, ...], str] = {}
+    remarks = []
+    for run in runs:
+        for task in task_results(run):
+            for label in _labels(task):
+                key = run.model, run.setting, task.cell.feedback, label
+                labels[key] = label
+                kept = by_method[key].setdefault(run.name, task)
+                if kept is task or (
+                    kept.run is not run and _code_of(kept.cell) == _code_of(task.cell)
+                ):
+                    break
+            if kept is not task and (label not in REFERENCES or kept.score != task.score):
+                remarks.append(_left_out(label, task, kept))
+    methods = []
+    for method_key, by_task in by_method.items():
+        first = next(iter(by_task.values())).run
+        tasks = tuple(dict.fromkeys(run.name for run in runs if run.setting == first.setting))
+        methods.append(
+            MethodResult(label=labels[method_key], model=first.model, tasks=tasks, by_task=by_task)
+        )
+    return methods, list(dict.fromkeys(remarks))
 
 
-def over_seeds(run_scores: RunScores, shown: Collection[str]) -> list[list[Result]]:
-    """Lists of scored cells that differ only in their seed. Each has one of those `shown`."""
-    together: defaultdict[object, list[Result]] = defaultdict(list)
-    for row in filter(is_scored, run_scores.results.values()):
-        together[variant(run_scores.run.logs[row.cell].cell), row.feedback].append(row)
-    return [rows for rows in together.values() if any(row.cell in shown for row in rows)]
+def _labels(task: TaskResult) -> list[str]:
+    """Its usual label, and then one for when another method has that on the same task."""
+    cell = task.distinct_cell
+    detail = cell.warm_start.path if cell.warm_start else f"code {_code_of(cell)[:6]}"
+    return [cell.title, tagged(cell.title, detail)]
 
 
-def spreads(run_scores: RunScores, shown: Collection[str]) -> tuple[Spread, ...]:
-    return tuple(_spread(run_scores, each) for each in over_seeds(run_scores, shown) if each[1:])
+def _code_of(cell: Cell) -> str:
+    return digest(cell.code + cell.inputs) if cell.inputs else cell.code
 
 
-def comparisons(run_scores: RunScores, shown: Collection[str]) -> Iterator[Comparison]:
-    """Every pair of methods that ran under the same conditions. Studies have their own results."""
-    rivals, studied = defaultdict(list), ablated(run_scores.run.config)
-    for rows in sorted(over_seeds(run_scores, shown), key=mean_score, reverse=True):
-        cell = run_scores.run.logs[rows[0].cell].cell
-        is_excluded = cell.id in studied or {TUNED, *DISQUALIFYING} & set(marks_of_any(rows))
-        if cell.feedback and not is_excluded:
-            rivals[cell.feedback, start_of(cell)].append(contender(run_scores, rows))
-    for (feedback, _), best_first in rivals.items():
-        pairs = every_pair(run_scores.judges["test"], best_first)
-        yield from (comparison(*each, feedback, len(pairs)) for each in pairs.items())
+def _left_out(label: str, task: TaskResult, kept: TaskResult) -> str:
+    here, there = task.run.scores.run.folder, kept.run.scores.run.folder
+    outcome = "is unfinished" if task.score is None else f"scored {task.score:.1%}"
+    remark = f"{label} in {here} {outcome}, but the table shows the one in {there}."
+    if label == BASELINE:
+        remark += " Each gain is over the baseline of its own run."
+    return remark
 
 
-def against_baseline(run_scores: RunScores, rows: Sequence[Result]) -> Judgement:
-    cells = [row.cell for row in rows]
-    return run_scores.difference(cells, [run_scores.baseline(cell) for cell in cells])
-
-
-def contender(run_scores: RunScores, rows: Sequence[Result]) -> Contender:
-    scores = {row.seed: run_scores.to_judge(row.cell) for row in rows}
-    return Contender(label=rows[0].name, run=str(run_scores.run.folder), scores=scores)
-
-
-def mean_score(rows: Sequence[Result]) -> float:
-    return statistics.fmean(row.score or 0.0 for row in rows)
-
-
-def marks_of_any(rows: Sequence[Result]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(mark for row in rows for mark in row.marks))
-
-
-def _spread(run_scores: RunScores, rows: Sequence[Result]) -> Spread:
-    scores, cells = [row.score or 0.0 for row in rows], [row.cell for row in rows]
-    gains = [row.gain for row in rows if row.gain is not None]
-    found = against_baseline(run_scores, rows) if len(rows) >= MIN_SEEDS else Judgement()
-    return Spread(
-        label=rows[0].label,
-        feedback=rows[0].feedback,
-        cells=tuple(cells),
-        mean=mean_score(rows),
-        sd=statistics.stdev(scores),
-        lowest=min(scores),
-        highest=max(scores),
-        mean_gain=statistics.fmean(gains) if len(gains) == len(rows) else None,
-        gain_interval=found.interval,
-        verdict=found.verdict,
-        verdict_cause=found.cause,
-        measures=run_scores.measures(cells),
-        marks=marks_of_any(rows),
+def _seed_cost(rows_by_task: Iterable[Sequence[Result]]) -> SeedCost:
+    shares = [(row.cost, len(rows)) for rows in rows_by_task for row in rows]
+    is_priced = all(cost.dollars is not None for cost, _ in shares)
+    return SeedCost(
+        calls=sum(cost.calls / seeds for cost, seeds in shares),
+        calls_without_usage=sum(cost.calls_without_usage / seeds for cost, seeds in shares),
+        rollouts=sum(cost.rollouts / seeds for cost, seeds in shares),
+        tokens=sum((cost.input_tokens + cost.output_tokens) / seeds for cost, seeds in shares),
+        dollars=sum((cost.dollars or 0) / seeds for cost, seeds in shares) if is_priced else None,
     )

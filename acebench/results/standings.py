@@ -1,66 +1,34 @@
-"""Admitted entries of one suite, ranked within each setup and feedback level."""
+"""A leaderboard: the admitted entries of one suite, ranked within each setup."""
 
-import itertools
+import functools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 
-from acebench.canonical import dumps, plain
-from acebench.results.comparable import model_terms, served_terms
-from acebench.results.comparisons import corrected
-from acebench.results.overall import Line, Overall
-from acebench.results.suite import Together
+from acebench.results.comparable import Terms, agent_terms, alike, model_terms
+from acebench.results.methods import MethodResult
+from acebench.results.ranking import Ranking, rankings
+from acebench.results.summary import Results
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Admitted:
-    """`rivals` are its lines that may take a rank, and `unranked` says why the others may not."""
+    """`rivals` are its methods that take a rank, and `unranked` says why the others do not."""
 
     file: str
     name: str
     notes: str
-    results: Together
-    rivals: Sequence[Line]
+    results: Results
+    rivals: Sequence[MethodResult]
     unranked: Sequence[str]
 
-    @property
-    def setup(self) -> dict[str, Any]:
-        """What entries must share to be ranked together. A model is known by its served name."""
-        terms: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        for each in self.results.runs:
-            run = each.scores.run
-            agent = run.config.experiment.agent
-            own = dict(model_terms(run)) | {"agent": agent.name, "agent.code": agent.code}
-            own |= {f"agent.{key}": value for key, value in agent.options.items()}
-            served = dict(served_terms(run))
-            own |= {kind.removeprefix("served "): name for kind, name in served.items()}
-            for name, value in own.items():
-                if value not in (None, "", {}):
-                    terms[name][each.task] = value
-        return {name: _one_or_each(by_task) for name, by_task in sorted(terms.items())}
-
-
-@attrs.frozen(kw_only=True)
-class Place(Overall):
-    """An entry's method in a ranking. It is `tied` if it shares its rank."""
-
-    entry: str
-    file: str
-    rank: int
-    tied: bool
-
-
-@attrs.frozen(kw_only=True)
-class Ranking:
-    """`places` are in the order of their scores."""
-
-    setup: dict[str, Any]
-    setting: str
-    feedback: str
-    tasks: tuple[str, ...]
-    places: tuple[Place, ...]
+    @functools.cached_property
+    def terms(self) -> dict[str, Terms]:
+        """By task, what the suite leaves to the entrant: the model and the agent."""
+        runs = {run.name: run.scores.run for run in self.results.runs}
+        return {task: model_terms(run) | agent_terms(run) for task, run in runs.items()}
 
 
 @attrs.frozen(kw_only=True)
@@ -70,60 +38,49 @@ class Refused:
 
 
 @attrs.frozen(kw_only=True)
-class Standings:
-    """What `acebench leaderboard` finds. `admitted` has the entries' file names."""
+class Division:
+    """The rankings of the entries that share a `setup`."""
 
+    setup: Terms
+    rankings: Sequence[Ranking]
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Standings:
     suite: str
     version: int
-    rankings: tuple[Ranking, ...]
-    admitted: tuple[str, ...]
-    refused: tuple[Refused, ...]
+    admitted: Sequence[Admitted]
+    refused: Sequence[Refused]
 
-    def to_json(self) -> dict[str, Any]:
-        return dict(plain(self))
+    @functools.cached_property
+    def divisions(self) -> list[Division]:
+        divisions = []
+        for entries in alike({entry: _flat(entry.terms) for entry in self.admitted}):
+            boards = rankings(method for entry in entries for method in entry.rivals)
+            boards.sort(key=lambda ranking: (ranking.board.setting, str(ranking.board.feedback)))
+            divisions.append(Division(setup=setup_of(entries), rankings=boards))
+        return sorted(divisions, key=lambda division: str(division.setup["model"]))
+
+    def entry_of(self, method: MethodResult) -> Admitted:
+        return next(entry for entry in self.admitted if method in entry.rivals)
 
 
-def rankings(entries: Sequence[Admitted]) -> Iterator[Ranking]:
-    boards: defaultdict[tuple[str, str, str], dict[Line, Admitted]] = defaultdict(dict)
+def setup_of(entries: Sequence[Admitted]) -> Terms:
+    """For people: each term that is set, with one value, or else with one for each task."""
+    by_term: defaultdict[str, dict[str, Any]] = defaultdict(dict)
     for entry in entries:
-        setup = dumps(entry.setup)
-        for line in entry.rivals:
-            boards[setup, line.first.setting, str(line.first.feedback)][line] = entry
-    for (_, setting, feedback), board in sorted(boards.items()):
-        line, entry = next(iter(board.items()))
-        yield Ranking(
-            setup=entry.setup,
-            setting=setting,
-            feedback=feedback,
-            tasks=line.tasks,
-            places=tuple(_places(board)),
-        )
+        for task, terms in entry.terms.items():
+            for name, value in terms.items():
+                is_repeat = name.startswith("served ") and terms.get(name.split()[1]) == value
+                if value not in (None, "", {}) and not is_repeat:
+                    by_term[name][task] = value
+    return {name: _one_or_all(by_task) for name, by_task in sorted(by_term.items())}
 
 
-def _places(board: Mapping[Line, Admitted]) -> Iterator[Place]:
-    """A rank is one more than the number of rivals that are clearly better.
-
-    It is never better than that of a higher score. Under three seeds, only equal scores tie.
-    """
-    rows = {line: line.overall() for line in board}
-    scores = {line: round(row.score or 0.0, 12) for line, row in rows.items()}
-    best_first = sorted(board, key=lambda line: -scores[line])
-    pairs = [(a, b) for a, b in itertools.combinations(best_first, 2) if scores[a] > scores[b]]
-    if best_first[0].has_seeds_for_a_verdict:
-        judged = corrected(pairs, lambda pair, alpha: pair[0].minus(pair[1], alpha))
-        pairs = [pair for pair in pairs if judged[pair].verdict == "better"]
-    beaten = [sum(loser is line for _, loser in pairs) for line in best_first]
-    ranks = [1 + count for count in itertools.accumulate(beaten, max)]
-    for line, rank in zip(best_first, ranks, strict=True):
-        yield Place(
-            **attrs.asdict(rows[line], recurse=False),
-            entry=board[line].name,
-            file=board[line].file,
-            rank=rank,
-            tied=ranks.count(rank) > 1,
-        )
+def _flat(by_task: Mapping[str, Terms]) -> Terms:
+    return {f"{task}/{name}": v for task, terms in by_task.items() for name, v in terms.items()}
 
 
-def _one_or_each(by_task: Mapping[str, Any]) -> Any:
-    values = list(by_task.values())
-    return values[0] if all(each == values[0] for each in values) else dict(by_task)
+def _one_or_all(by_task: Mapping[str, Any]) -> Any:
+    first, *others = by_task.values()
+    return first if all(value == first for value in others) else dict(by_task)

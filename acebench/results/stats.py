@@ -17,11 +17,8 @@ ALPHA = 0.05
 MIN_SEEDS = 3
 # Five groups all fall the same way by chance one time in 16, which is more than 5%.
 MIN_GROUPS = 6
-# Student's 97.5% point, as a series in 1 / degrees of freedom (Abramowitz and Stegun, 26.7.5).
-_T_SERIES = (1.959964, 2.372271, 2.822499, 2.555850, 1.589534)
-_T_ONE_DEGREE = 12.706205
 # If no sample in n differs, up to -ln(0.025) in n still may. This many squares give that width.
-_LEAST_SQUARES = (math.log(0.025) / _T_SERIES[0]) ** 2
+_LEAST_SQUARES = (math.log(0.025) / statistics.NormalDist().inv_cdf(0.975)) ** 2
 
 
 @attrs.frozen(kw_only=True)
@@ -69,19 +66,26 @@ def interval(found: Estimate, alpha: float = ALPHA) -> Interval:
 
 def over_samples(found: Estimate, alpha: float = ALPHA) -> Interval:
     """The interval of these very runs: it leaves out how much another seed would differ."""
-    t = _t_series(found.degrees) if alpha == ALPHA else student(found.degrees, alpha)
-    return _around(found.mean, t * math.sqrt(found.variance), found.groups)
+    half = student(found.degrees, alpha) * math.sqrt(found.variance)
+    return _around(found.mean, half, found.groups)
 
 
 def over_samples_and_seeds(datasets: Sequence[Estimate], alpha: float = ALPHA) -> Interval:
-    """The interval of a method's mean gain. The datasets share seeds, and weigh the same."""
+    """The interval of a method's mean gain. The datasets weigh the same."""
     variance = math.fsum(each.variance for each in datasets)
     degrees = variance**2 / math.fsum(each.variance**2 / each.degrees for each in datasets)
     by_samples = student(degrees, alpha) * math.sqrt(variance) / len(datasets)
-    gains = [statistics.fmean(seed) for seed in zip(*(d.by_seed for d in datasets), strict=True)]
-    by_seeds = student(len(gains) - 1, alpha) * statistics.stdev(gains) / math.sqrt(len(gains))
+    by_seeds = _over_seeds([dataset.by_seed for dataset in datasets], alpha)
     mean = statistics.fmean(each.mean for each in datasets)
     return _around(mean, math.hypot(by_samples, by_seeds), sum(each.groups for each in datasets))
+
+
+def _over_seeds(gains_by_dataset: Sequence[Sequence[float]], alpha: float) -> float:
+    """The half-width that the seeds add. Unequal numbers of them are taken to err together."""
+    if len({len(gains) for gains in gains_by_dataset}) > 1:
+        return statistics.fmean(_over_seeds([gains], alpha) for gains in gains_by_dataset)
+    gains = [statistics.fmean(seed) for seed in zip(*gains_by_dataset, strict=True)]
+    return student(len(gains) - 1, alpha) * statistics.stdev(gains) / math.sqrt(len(gains))
 
 
 def verdict(bounds: Interval) -> Verdict:
@@ -109,10 +113,3 @@ def _degrees(shares: list[float]) -> float:
     terms = [share**2 / (1 - share) for share in shares]
     across = math.fsum(terms) ** 2 - math.fsum(term**2 for term in terms)
     return 1 / (math.fsum(share**2 for share in shares) + across)
-
-
-def _t_series(degrees: float) -> float:
-    """Not `student`, since a cell's interval must come out to the digit as in protocol 1.0."""
-    if degrees < 1.9:  # the series falls short here
-        return _T_ONE_DEGREE
-    return math.fsum(term / degrees**power for power, term in enumerate(_T_SERIES))

@@ -7,7 +7,6 @@ import attrs
 
 from acebench.results.cells import Result, RunScores
 from acebench.results.marks import variant
-from acebench.results.methods import is_scored
 from acebench.results.stats import MIN_SEEDS, Interval, Verdict
 from acebench.results.verdicts import Cause, Judgement
 from acebench.runlog.config import Study
@@ -56,7 +55,7 @@ def study_result(run_scores: RunScores, study: Study) -> StudyResult:
     if study.kind == "sweep":
         judged, verdict = Judgement(), _sweep_verdict(rows)
     else:
-        judged = run_scores.one_run(study.arms["with"], study.arms["without"])
+        judged = run_scores.difference([study.arms["with"]], [study.arms["without"]])
         verdict = judged.verdict
     return StudyResult(
         kind=study.kind,
@@ -77,12 +76,12 @@ def study_spreads(run_scores: RunScores, shown: Collection[str]) -> Iterator[Stu
     alike = defaultdict(list)
     for study in run_scores.run.config.studies:
         rows = [run_scores.results[cell] for cell in study.arms.values()]
-        if study.kind != "sweep" and all(map(is_scored, rows)):
+        if study.kind != "sweep" and all(row.is_scored for row in rows):
             last = run_scores.run.logs[study.arms["with"]].cell
             alike[study.kind, study.name, variant(last), last.feedback].append(study)
     for (kind, name, _, feedback), studies in alike.items():
         cells, references = ([s.arms[arm] for s in studies] for arm in ("with", "without"))
-        if len(studies) >= MIN_SEEDS and any(cell in shown for cell in cells):
+        if run_scores.distinct_runs(cells) >= MIN_SEEDS and any(cell in shown for cell in cells):
             judged = run_scores.difference(cells, references)
             yield StudySpread(
                 kind=kind,

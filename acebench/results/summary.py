@@ -1,62 +1,204 @@
-"""The results of a run, worked out from its log alone."""
+"""`Results`: what a run, a suite or several folders show, worked out from their logs alone."""
 
-from typing import Any
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import attrs
 
-from acebench.canonical import plain
-from acebench.results.cells import Result as Result
-from acebench.results.cells import RunScores, models_asked
-from acebench.results.comparisons import Comparison
-from acebench.results.methods import Spread, comparisons, spreads
-from acebench.results.notes import Note, notes
+from acebench.results.cells import Result, RunScores
+from acebench.results.comparable import seeds_of, split_of
+from acebench.results.contrasts import Contrast
+from acebench.results.marks import SUPERSEDED
+from acebench.results.methods import MethodResult, methods_of
+from acebench.results.notes import Note, run_notes
+from acebench.results.notes.tasks import LEFT_TO_TASKS, gathered, method_notes
+from acebench.results.ranking import Place, Ranking, rankings
 from acebench.results.studies import StudyResult, StudySpread, study_result, study_spreads
+from acebench.results.tasks import TaskRun
 from acebench.results.verdicts import Constant
+from acebench.runlog.config import CEILING
 from acebench.runlog.cost import Cost, total_cost
+from acebench.runlog.folder import Folder, SuiteConfig
 from acebench.runlog.reader import Run
+from acebench.text import tagged
 
 
-@attrs.frozen(kw_only=True)
-class Summary:
-    """The results of a run. Scores and gains are fractions, and what is unknown is None.
+@attrs.frozen(kw_only=True, eq=False)
+class Results:
+    """The results of some tasks. A plain run has one, and no `suite`.
 
-    - `results`: a `Result` for each cell, which is one method at one feedback level and seed.
-    - `spreads`: each method over all its seeds in the folder. With three seeds or more, these hold
-      the verdicts on the methods.
-    - `comparisons`: each pair of methods, against each other.
-    - `studies`, `study_spreads`: ablations, controls and sweeps for each seed, and over seeds.
-    - `constant`: the best score that one fixed answer gets, with that answer.
-    - `notes`: what to know before trusting the numbers.
-    - `cost`: the calls, tokens and dollars of the whole folder, earlier commands included.
-    - `finished`: whether every cell that can run has finished.
-    - `partial`: whether it is unfinished, or a method lacks the level `label` or `none`.
-    - `out`, `model`, `mock`, `dataset`, `split`, `agent`: the run folder, and what ran.
-    - `test_uses`: by method, how many versions of it have been scored on this split.
-    - `models_asked`: each model name that a wrapped library asked for, and the one that answered.
+    With `last_command`, a plain run shows only what that command asked for. Verdicts and ranks
+    still rest on the whole folder. `joined` are the folders, if it is of several.
     """
 
     out: str
-    model: str
-    mock: bool
-    dataset: str
-    split: str
-    agent: str
-    finished: bool
-    partial: bool
-    results: tuple[Result, ...]
-    spreads: tuple[Spread, ...]
-    studies: tuple[StudyResult, ...]
-    test_uses: dict[str, int]
-    notes: tuple[Note, ...]
-    cost: Cost
-    models_asked: dict[str, str]
-    constant: Constant | None
-    comparisons: tuple[Comparison, ...]
-    study_spreads: tuple[StudySpread, ...]
+    runs: Sequence[TaskRun]
+    suite: SuiteConfig | None = None
+    joined: Sequence["Results"] = ()
+    last_command: bool = False
 
-    def to_json(self) -> dict[str, Any]:
-        """What `acebench run --json` prints."""
-        return dict(plain(self))
+    @property
+    def is_plain(self) -> bool:
+        return self.suite is None and not self.joined
+
+    @functools.cached_property
+    def by_task(self) -> dict[str, "Results"]:
+        """Each run on its own. Where runs share a task, each name also has its folder."""
+        is_shared = len({run.name for run in self.runs}) < len(self.runs)
+        return {
+            tagged(run.name, str(run.scores.run.folder) if is_shared else None): alone(run.scores)
+            for run in self.runs
+        }
+
+    @functools.cached_property
+    def cells(self) -> list[Result]:
+        is_whole = not (self.last_command and self.is_plain)
+        return [
+            row
+            for run in self.runs
+            for row in run.scores.results.values()
+            if is_whole or row.cell in run.scores.run.config.current
+        ]
+
+    @functools.cached_property
+    def methods(self) -> list[MethodResult]:
+        """Those with a cell that is shown, in the order they were planned."""
+        shown = {row.cell for row in self.cells}
+        return [m for m in self._merged[0] if any(row.cell in shown for row in m.rows)]
+
+    @property
+    def overall(self) -> list[MethodResult]:
+        """The rows of a table of tasks. Ablations are left to each task, and ceilings go below."""
+        return [m for m in self.methods if m.method != CEILING and not m.is_ablation]
+
+    @functools.cached_property
+    def rankings(self) -> list[Ranking]:
+        by_model = defaultdict(list)
+        for method in self._merged[0]:
+            by_model[method.model].append(method)
+        return [ranking for methods in by_model.values() for ranking in rankings(methods)]
+
+    @functools.cached_property
+    def places(self) -> dict[MethodResult, Place]:
+        return {place.method: place for ranking in self.rankings for place in ranking.places}
+
+    @property
+    def contrasts(self) -> list[Contrast]:
+        shown = set(self.methods)
+        pairs = (pair for ranking in self.rankings for pair in ranking.contrasts)
+        return [pair for pair in pairs if {pair.first, pair.second} <= shown]
+
+    @functools.cached_property
+    def studies(self) -> list[StudyResult]:
+        """A plain run's, for each seed."""
+        live = {row.cell for row in self._live_cells}
+        scores = self.runs[0].scores
+        shown = (study for study in scores.run.config.studies if live >= set(study.arms.values()))
+        return [study_result(scores, study) for study in shown]
+
+    @functools.cached_property
+    def study_spreads(self) -> list[StudySpread]:
+        """A plain run's, over seeds."""
+        return list(study_spreads(self.runs[0].scores, {row.cell for row in self.cells}))
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(run.model for run in self.runs))
+
+    @property
+    def mock(self) -> bool:
+        return any(run.scores.run.config.experiment.model.name == "mock" for run in self.runs)
+
+    @property
+    def finished(self) -> bool:
+        return all(row.status in ("done", "not applicable") for row in self._live_cells)
+
+    @property
+    def partial(self) -> bool:
+        return not self.finished or any("partial" in row.marks for row in self._live_cells)
+
+    @property
+    def cost(self) -> Cost:
+        """Of every cell, shown or not."""
+        return total_cost([row.cost for run in self.runs for row in run.scores.results.values()])
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        """By task."""
+        return {run.name: run.test.constant for run in self.runs if run.test.constant}
+
+    @property
+    def ceilings(self) -> dict[str, dict[str, float]]:
+        """By model and task."""
+        ceilings: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        for method in self.methods:
+            if method.method == CEILING and method.scores:
+                ceilings[method.model] |= method.scores
+        return dict(ceilings)
+
+    @functools.cached_property
+    def trial(self) -> tuple[str, ...]:
+        """The ways in which what was run is not the suite."""
+        reasons = list(self._departures(self.suite)) if self.suite else []
+        reasons += (f"{folder.out}: {why}" for folder in self.joined for why in folder.trial)
+        return tuple(dict.fromkeys(reasons))
+
+    @functools.cached_property
+    def notes(self) -> tuple[Note, ...]:
+        if self.is_plain:
+            return run_notes(self.runs[0].scores, self.cells, self.methods)
+        notes = []
+        if self.trial:
+            text = f"This is a trial, not the whole suite: {'; '.join(self.trial)}."
+            notes.append(Note(kind="trial", text=text))
+        notes += method_notes(self.overall)
+        notes += (Note(kind="left-out", text=remark) for remark in self._merged[1])
+        notes += gathered({name: task.notes for name, task in self.by_task.items()}, LEFT_TO_TASKS)
+        if self.joined:
+            text = "This report does not verify the runs. Use `acebench verify`."
+            notes.append(Note(kind="unverified", text=text))
+        return tuple(dict.fromkeys(notes))
+
+    @functools.cached_property
+    def _merged(self) -> tuple[list[MethodResult], list[str]]:
+        return methods_of(self.runs)
+
+    @property
+    def _live_cells(self) -> list[Result]:
+        return [row for row in self.cells if SUPERSEDED not in row.marks]
+
+    def _departures(self, suite: SuiteConfig) -> Iterator[str]:
+        begun = [run.name for run in self.runs]
+        if absent := [name for name in suite.tasks if name not in begun]:
+            yield f"it leaves out {', '.join(absent)}"
+        if changed := dict.fromkeys(key for name in begun for key in suite.tasks[name].changed):
+            yield f"it changes {', '.join(changed)}"
+        for method in self.overall:
+            for name, task in method.by_task.items():
+                seeds = suite.tasks[name].seeds
+                if method.feedback and {row.seed for row in task.rows} != set(seeds):
+                    yield f"{method.label} has other seeds than {', '.join(map(str, seeds))}"
+
+
+def results_of(folder: Folder) -> Results:
+    if folder.suite is None:
+        return alone(RunScores(folder.runs[""]))
+    runs = [
+        attrs.evolve(
+            _task_run(RunScores(run)),
+            name=name,
+            folder=str(folder.path),
+            suite_settings=folder.suite.tasks[name].own,
+        )
+        for name, run in folder.runs.items()
+    ]
+    return Results(out=str(folder.path), runs=runs, suite=folder.suite)
+
+
+def alone(scores: RunScores) -> Results:
+    """A run's own results, whether or not it is a task of a suite."""
+    return Results(out=str(scores.run.folder), runs=[_task_run(scores)])
 
 
 def dataset_of(run: Run) -> str:
@@ -65,40 +207,12 @@ def dataset_of(run: Run) -> str:
     return str(dataset.options.get("path")) if dataset.name == "files" else dataset.name
 
 
-def summarise(run: Run) -> Summary:
-    return summary_of(RunScores(run))
-
-
-def summary_of(run_scores: RunScores, *, current_only: bool = False) -> Summary:
-    """Every cell in the folder, or only those that the last command asked for."""
-    config, experiment = run_scores.run.config, run_scores.run.config.experiment
-    shown = set(config.current if current_only else run_scores.results)
-    rows = tuple(row for row in run_scores.results.values() if row.cell in shown)
-    live = [row for row in rows if "superseded" not in row.marks]
-    finished = all(row.status in ("done", "not applicable") for row in live)
-    cells = {row.cell for row in live}
-    methods = spreads(run_scores, shown)
-    return Summary(
-        out=str(run_scores.run.folder),
-        model=experiment.model.name,
-        mock=experiment.model.name == "mock",
-        dataset=dataset_of(run_scores.run),
-        split=experiment.split,
-        agent=experiment.agent.name,
-        finished=finished,
-        partial=not finished or any("partial" in row.marks for row in live),
-        results=rows,
-        spreads=methods,
-        studies=tuple(
-            study_result(run_scores, each)
-            for each in config.studies
-            if cells >= set(each.arms.values())
-        ),
-        test_uses=config.test_uses,
-        notes=notes(run_scores, rows, methods),
-        cost=total_cost([row.cost for row in run_scores.results.values()]),
-        models_asked=models_asked(run_scores.run),
-        constant=run_scores.judges["test"].constant,
-        comparisons=tuple(comparisons(run_scores, shown)),
-        study_spreads=tuple(study_spreads(run_scores, shown)),
+def _task_run(scores: RunScores) -> TaskRun:
+    run = scores.run
+    return TaskRun(
+        name=tagged(dataset_of(run), None if split_of(run) == "test" else split_of(run)),
+        folder=str(run.folder),
+        model=run.config.experiment.model.name,
+        scores=scores,
+        seeds=seeds_of(run),
     )

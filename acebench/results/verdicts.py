@@ -9,6 +9,7 @@ import attrs
 from acebench.contracts import Sample
 from acebench.results.stats import (
     ALPHA,
+    MIN_SEEDS,
     ByTask,
     Estimate,
     Interval,
@@ -20,7 +21,9 @@ from acebench.results.stats import (
 )
 from acebench.runlog.config import ConstantAnswer
 
-Cause = Literal["constant answer", "repeated inputs"]
+Cause = Literal[
+    "baseline failures", "constant answer", "repeated inputs", "head start", "own failures"
+]
 
 
 @attrs.frozen(kw_only=True)
@@ -37,15 +40,28 @@ class Scores:
 
     Otherwise it has an entry for each input that was new to the cell: from a task that stands for
     that input in every seed, to the task in which this cell first met it.
+
+    It `failed` on some tasks, or was cut off. The `settled` ones may be the server's fault
+    alone. Its answers to the `unread` ones name the label, and lost points all the same.
+
+    If it began with a context and then learned, `first_state` has the scores of that state, frozen.
+    They are empty if they are unknown.
     """
 
     by_task: ByTask
     fresh: Mapping[str, str] | None = None
+    failed: frozenset[str] = frozenset()
+    settled: frozenset[str] = frozenset()
+    unread: frozenset[str] = frozenset()
+    first_state: "Scores | None" = None
+
+    def credited(self, task: str) -> float:
+        return 1.0 if task in self.unread else self.by_task[task]
 
 
 @attrs.frozen(kw_only=True)
 class Judgement:
-    """`cause` says why a gain whose interval is above zero is still not `better`."""
+    """`cause` says why a gain above zero is still not `better`, or what a `worse` rests on."""
 
     gain: float | None = None
     interval: Interval | None = None
@@ -58,8 +74,8 @@ def groups_of(samples: Sequence[Sample]) -> dict[str, str]:
     return {s.task.id: s.task.id if s.group is None else s.group for s in samples}
 
 
-class Judge:
-    """Compares cells that were scored on these samples."""
+class PairedTest:
+    """What a comparison needs to know of the samples: their groups, and the constant's scores."""
 
     def __init__(self, samples: Sequence[Sample], constant: ConstantAnswer | None = None) -> None:
         self.groups = groups_of(samples)
@@ -70,20 +86,18 @@ class Judge:
             score = fmean(self.constant_scores.values())
             self.constant = Constant(answer=constant.answer, score=score)
 
-    def judge(
-        self, ours: Sequence[Scores], theirs: Sequence[Scores], alpha: float = ALPHA
-    ) -> Judgement:
-        """Each side has a cell for each seed. `alpha` is the level of the verdict alone."""
-        return judge_together([Matched(self, ours, theirs)], alpha)
-
 
 @attrs.frozen
 class Matched:
-    """Two sides on one dataset, each with a cell for each seed."""
+    """Two sides on one dataset, each with a cell for each seed.
 
-    judge: Judge
+    Between two methods, each answers for its own failures, and only the server's are set aside.
+    """
+
+    test: PairedTest
     ours: Sequence[Scores]
     theirs: Sequence[Scores]
+    theirs_is_baseline: bool = True
 
     @property
     def pairs(self) -> list[tuple[Scores, Scores]]:
@@ -92,8 +106,22 @@ class Matched:
     def differences(self) -> list[ByTask]:
         return [_minus(ours.by_task, theirs.by_task) for ours, theirs in self.pairs]
 
+    def without_failures(self) -> list[ByTask]:
+        """The differences where neither cell failed, with credit for answers that were not read.
+
+        A task that only some seeds have lost gets its mean over the others there.
+        """
+        by_seed = [_sound(*pair, is_baseline=self.theirs_is_baseline) for pair in self.pairs]
+        tasks = dict.fromkeys(task for differences in by_seed for task in differences)
+        means = {task: fmean(d[task] for d in by_seed if task in d) for task in tasks}
+        return [means | differences for differences in by_seed]
+
+    def over_first_state(self) -> list[ByTask]:
+        starts = [ours.first_state or theirs for ours, theirs in self.pairs]
+        return Matched(self.test, self.ours, starts).without_failures()
+
     def above_constant(self) -> list[ByTask]:
-        return [_minus(ours.by_task, self.judge.constant_scores) for ours in self.ours]
+        return [_minus(ours.by_task, self.test.constant_scores) for ours in self.ours]
 
     def on_fresh_inputs(self) -> list[ByTask]:
         """For each seed, the differences where our cell first met each input."""
@@ -104,37 +132,88 @@ class Matched:
         return [{k: v for k, v in one.items() if all(k in d for d in by_seed)} for one in by_seed]
 
 
+Differences = Callable[[Matched], list[ByTask]]
+
+
 def judge_together(datasets: Sequence[Matched], alpha: float = ALPHA) -> Judgement:
-    """The datasets weigh the same. Several of them need three seeds, and as many in each."""
-    found = [estimate(each.differences(), each.judge.groups) for each in datasets]
-    said = verdict(_interval(found, alpha))
-    cause = _cause(datasets) if said == "better" else None
-    return Judgement(
-        gain=fmean(each.mean for each in found),
-        interval=_interval(found),
-        verdict="no clear difference" if cause else said,
-        cause=cause,
-    )
+    """The datasets weigh the same. `alpha` is the level of the verdict, and not of the interval.
+
+    Several datasets get only a gain, unless each has three seeds or more.
+    """
+    estimates = [estimate(dataset.differences(), dataset.test.groups) for dataset in datasets]
+    gain = fmean(dataset.mean for dataset in estimates)
+    if len(datasets) > 1 and any(len(dataset.ours) < MIN_SEEDS for dataset in datasets):
+        return Judgement(gain=gain)
+    outcome = verdict(_interval(estimates, alpha))
+    cause: Cause | None = None
+    if outcome == "better" and (cause := _doubt(datasets)):
+        outcome = "no clear difference"
+    elif outcome == "worse" and _rests_on_own_failures(datasets):
+        cause = "own failures"
+    return Judgement(gain=gain, interval=_interval(estimates), verdict=outcome, cause=cause)
 
 
-def _interval(found: Sequence[Estimate], alpha: float = ALPHA) -> Interval:
-    return over_samples_and_seeds(found, alpha) if found[1:] else interval(found[0], alpha)
+def is_head_start(test: PairedTest, first_state: Scores, baseline: Scores) -> bool:
+    """By the interval alone. Whatever explains that gain, no update earned it.
+
+    A sample that the server failed on must not hide a head start, so it counts as solved.
+    """
+    scores = {**first_state.by_task, **dict.fromkeys(first_state.settled, 1.0)}
+    low, _ = interval(estimate([_minus(scores, baseline.by_task)], test.groups))
+    return low > 0
 
 
-def _cause(datasets: Sequence[Matched]) -> Cause | None:
-    has_constant = any(each.judge.constant for each in datasets)
-    if has_constant and not _is_clear(datasets, Matched.above_constant):
-        return "constant answer"
-    has_repeats = any(ours.fresh is not None for each in datasets for ours in each.ours)
-    if has_repeats and not _is_clear(datasets, Matched.on_fresh_inputs):
-        return "repeated inputs"
+def _interval(estimates: Sequence[Estimate], alpha: float = ALPHA) -> Interval:
+    if len(estimates) > 1:
+        return over_samples_and_seeds(estimates, alpha)
+    return interval(estimates[0], alpha)
+
+
+def _doubt(datasets: Sequence[Matched]) -> Cause | None:
+    """The first doubt that a gain does not survive."""
+    ours = [scores for dataset in datasets for scores in dataset.ours]
+    theirs = [scores for dataset in datasets for scores in dataset.theirs]
+    starts = [
+        scores.first_state
+        for dataset in datasets
+        for scores in dataset.ours
+        if scores.first_state and dataset.theirs_is_baseline
+    ]
+    if not all(start.by_task for start in starts):
+        return "head start"
+    doubts: list[tuple[Cause, bool, Differences]] = [
+        ("constant answer", any(d.test.constant for d in datasets), Matched.above_constant),
+        ("repeated inputs", any(s.fresh is not None for s in ours), Matched.on_fresh_inputs),
+        (
+            "baseline failures",
+            any(s.failed or s.unread for s in (*ours, *theirs)),
+            Matched.without_failures,
+        ),
+        ("head start", bool(starts), Matched.over_first_state),
+    ]
+    for cause, arises, differences in doubts:
+        if arises and _verdict_on(datasets, differences) != "better":
+            return cause
     return None
 
 
-def _is_clear(datasets: Sequence[Matched], differences: Callable[[Matched], list[ByTask]]) -> bool:
-    measured = [(differences(each), each.judge.groups) for each in datasets]
-    found = [estimate(by_seed, groups) for by_seed, groups in measured if by_seed[0]]
-    return bool(found) and verdict(_interval(found)) == "better"
+def _rests_on_own_failures(datasets: Sequence[Matched]) -> bool:
+    has_any = any(scores.failed for dataset in datasets for scores in dataset.ours)
+    return has_any and _verdict_on(datasets, Matched.without_failures) != "worse"
+
+
+def _verdict_on(datasets: Sequence[Matched], differences: Differences) -> Verdict | None:
+    measured = [(differences(dataset), dataset.test.groups) for dataset in datasets]
+    estimates = [estimate(by_seed, groups) for by_seed, groups in measured if by_seed[0]]
+    return verdict(_interval(estimates)) if estimates else None
+
+
+def _sound(ours: Scores, theirs: Scores, *, is_baseline: bool) -> dict[str, float]:
+    if not is_baseline:
+        dropped = ours.settled | theirs.settled
+        return {t: d for t, d in _minus(ours.by_task, theirs.by_task).items() if t not in dropped}
+    dropped = ours.failed | theirs.failed
+    return {t: ours.credited(t) - theirs.credited(t) for t in ours.by_task if t not in dropped}
 
 
 def _minus(ours: ByTask, theirs: ByTask) -> dict[str, float]:

@@ -8,8 +8,9 @@ from attrs.validators import ge, le
 
 from acebench.canonical import digest, dumps
 from acebench.contracts import Feedback, Sample, Setting
+from acebench.keys import HIDDEN, hide_keys
 
-FORMAT = 1
+FORMAT = 2
 BASELINE, CEILING = "baseline", "ceiling"
 REFERENCES = (BASELINE, CEILING)  # they get no feedback, and are never ranked
 # A dataset's options that say only where things lie. What was loaded from there has a digest.
@@ -18,7 +19,7 @@ LOCATIONS = ("path", "python", "root")
 # The fields behind a cell's id. Those at their defaults are left out, so more can be added.
 _IDENTITY = {"method", "options", "defaults", "code", "start", "setting", "feedback", "seed"}
 _IDENTITY |= {"epochs", "warmup", "window", "learns", "control", "probe", "warm_start"}
-_IDENTITY |= {"restarts"}
+_IDENTITY |= {"restarts", "inputs"}
 
 
 @attrs.frozen(kw_only=True)
@@ -55,16 +56,16 @@ class Cell:
     """One method with its options, feedback level and seed.
 
     `options` are those that differ from `defaults`. `code` and `start` are digests of the method's
-    source and first state. A `control` has its updates switched off.
+    source and first state, and `inputs` of its other files. A `control` has its updates off.
 
-    `in_process` is true if the method has ever run in the harness's own process, and None in a
-    cell that release 0.1.0 began. `clock` is the Unix time that the method's date counts from, or
-    None if its date and random numbers are left alone.
+    `in_process` is true if the method has ever run in the harness's own process, and `unconfined`
+    if a third party's method or agent has ever run with no sandbox. `clock` is the Unix time that
+    the method's date counts from, or None if its date and random numbers are left alone.
 
     `start_types` is the note of the first state's types. A cell that is not `repeatable` cannot be
     resumed, so it is planned again with one more `restarts`. `answers_in_files` counts the scored
-    samples that files named by its options give away. With `checkpoints`, a large state is not
-    digested after every update.
+    samples that its inputs give away. An `outdated` cell was begun by a release
+    that ran methods in another way, so it cannot be resumed, and its replay may differ.
     """
 
     id: str
@@ -72,6 +73,7 @@ class Cell:
     options: dict[str, Any] = attrs.Factory(dict)
     defaults: dict[str, Any] = attrs.Factory(dict)
     code: str = ""
+    inputs: str = ""
     start: str = ""
     setting: Setting = "online"
     feedback: Feedback | None = None
@@ -86,23 +88,29 @@ class Cell:
     not_applicable: str | None = None
     caveats: tuple[str, ...] = ()
     check: Literal["passed", "inconclusive", "skipped", "first party"] = "skipped"
-    in_process: bool | None = None
+    in_process: bool = False
+    unconfined: bool = False
     clock: int | None = None
     start_types: Any = None
     stateful: bool = False
     repeatable: bool = True
     restarts: int = 0
     answers_in_files: int = 0
-    checkpoints: bool = False
+    outdated: bool = False
 
     def resumed_as(self, later: "Cell") -> "Cell":
         """A resume may add to what casts doubt on a cell, and takes none of it away."""
-        moved_in = self.in_process is False and later.in_process
         return attrs.evolve(
             self,
-            in_process=True if moved_in else self.in_process,
+            in_process=self.in_process or later.in_process,
+            unconfined=self.unconfined or later.unconfined,
             answers_in_files=max(self.answers_in_files, later.answers_in_files),
         )
+
+    @property
+    def shown_options(self) -> dict[str, Any]:
+        """A key is no part of a name."""
+        return {name: v for name, v in hide_keys(self.options).items() if v != HIDDEN}
 
     @property
     def trains(self) -> bool:
@@ -110,9 +118,15 @@ class Cell:
         return self.learns and self.epochs > 0 and (self.setting == "offline" or self.warmup)
 
     @property
+    def updates(self) -> bool:
+        """Whether its state can ever change."""
+        return self.trains or (self.learns and self.setting == "online")
+
+    @property
     def identity(self) -> str:
         """A digest of all that makes this cell another one. Its id ends in the first 8 digits."""
         fields = attrs.asdict(self, filter=lambda field, value: value != field.default)
+        fields["options"] = self.shown_options
         kept = {"id": ""} | {name: fields[name] for name in fields if name in _IDENTITY}
         return digest(dumps(kept | {"warm_start": self.warm_start is not None}))
 
@@ -124,7 +138,7 @@ class Cell:
         probed = attrs.asdict(self.probe, filter=lambda f, v: v != f.default) if self.probe else {}
         parts = [
             self.method,
-            *(f"{key}={value}" for key, value in self.options.items()),
+            *(f"{key}={value}" for key, value in self.shown_options.items()),
             "control" if self.control else "",
             "warm-up" if self.warmup else "",
             f"epochs={self.epochs}" if self.epochs != 1 else "",
@@ -139,21 +153,41 @@ class Cell:
 class Study:
     """Cells to read together, as arm -> cell id.
 
-    An ablation or a control has the arms `without` and `with`; a sweep has an arm a value.
+    An ablation or a control has the arms `without` and `with`; a sweep has an arm a value. An
+    ablation's `base` is the cell that would have run without it, which need not be an arm.
     """
 
     kind: Literal["ablation", "control", "sweep"]
     name: str
     arms: dict[str, str]
+    base: str = ""
 
 
 @attrs.frozen(kw_only=True)
 class Component:
-    """A dataset, agent or model, with all its options. `code` digests its own code or prompt."""
+    """A dataset, agent or model, with all its options.
+
+    `code` digests a third party's code, or an agent's prompt. A built-in plugin has a `version`
+    instead, which rises when it sends or scores anything in another way.
+    """
 
     name: str
     options: dict[str, Any] = attrs.Factory(dict)
     code: str = ""
+    version: int = 1
+    scorer_version: int = 1
+
+    def version_change(self, today: "Component") -> str | None:
+        """In words, if today's plugin or scorer of the same name has another version."""
+        scorer = self.options.get("scorer")
+        if self.name != today.name:
+            return None
+        if self.version != today.version:
+            return f"{self.name!r} was at version {self.version}, and is now at {today.version}"
+        if scorer == today.options.get("scorer") and self.scorer_version != today.scorer_version:
+            versions = f"version {self.scorer_version}, and is now at {today.scorer_version}"
+            return f"the scorer {scorer!r} was at {versions}"
+        return None
 
 
 @attrs.frozen(kw_only=True)
@@ -205,14 +239,32 @@ class ConstantAnswer:
 
 
 @attrs.frozen(kw_only=True)
-class MethodSource:
-    """Where a third party's method was found, for `acebench pack`. Nothing is run from here.
+class PluginSource:
+    """What a third party's method or agent was made of, for `acebench pack`.
 
-    `entry` is a plugin file, from the run folder, or else the module of an installed `package`.
+    Paths lead from the run folder, and nothing is run from them. `entry` is a plugin file, or else
+    the module of an installed `package`. `files` are its inputs, with their digests. `work` is the
+    working folder, and `roots` those that it imports from. It has `requirements` if it ran in an
+    environment other than the harness's. `variables` names those that it was passed, but for keys.
+    `withheld` are the files of the suite's other tasks that would have been among its inputs.
     """
 
     entry: str
     package: str | None = None
+    files: dict[str, str] = attrs.Factory(dict)
+    work: str = ""
+    roots: tuple[str, ...] = ()
+    requirements: tuple[str, ...] | None = None
+    variables: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
+
+    def joined(self, later: "PluginSource") -> "PluginSource":
+        """Other options may name other files. After an edit, only the later ones count."""
+        is_edited = any(self.files.get(name, d) != d for name, d in later.files.items())
+        if is_edited or (self.entry, self.work) != (later.entry, later.work):
+            return later
+        withheld = tuple(sorted({*self.withheld, *later.withheld}))
+        return attrs.evolve(later, files=self.files | later.files, withheld=withheld)
 
 
 @attrs.frozen(kw_only=True)
@@ -222,7 +274,8 @@ class Config:
     `cells` holds every cell ever planned here, and `current` the ids that the last command asked
     for. `test_uses` counts, by method, the variants scored on this split in this and sibling runs.
     `started` is the Unix time of the first command. `constants` has the best constant answer of
-    each scored split that has one, and is None if release 0.1.0 wrote the file.
+    each scored split that has one, and is None if they were not recorded. `sources` are by the
+    method's name, or `agent`.
     """
 
     format: int = FORMAT
@@ -237,4 +290,4 @@ class Config:
     warnings: tuple[str, ...] = ()
     started: int | None = None
     constants: dict[str, ConstantAnswer] | None = None
-    sources: dict[str, MethodSource] = attrs.Factory(dict)
+    sources: dict[str, PluginSource] = attrs.Factory(dict)

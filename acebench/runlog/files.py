@@ -13,8 +13,8 @@ import filelock
 
 from acebench.canonical import plain
 from acebench.errors import Stopped, UsageError
+from acebench.runlog.folder import is_suite
 from acebench.runlog.reader import is_run
-from acebench.runlog.suite import is_suite
 
 SET_ASIDE = "damaged"  # the folder for files that are replaced
 

@@ -17,6 +17,8 @@ from acebench.runlog.records import (
     Reply,
     Rollout,
     Saved,
+    Sent,
+    Settled,
     Step,
     StepKey,
     Text,
@@ -39,11 +41,15 @@ class Journal:
         self.write, self._logged_texts = write, texts
         self._texts: set[str] = set()
         self._replies: dict[Call, Reply] = {}
+        self._lanes: dict[Call, dict[int, str]] = {}  # under each request's first occurrence
         self._rollouts: dict[StepKey, Rollout] = {}
         self._steps: dict[StepKey, Step] = {}
         for record in past:
-            if isinstance(record, Answered) and record.reply.failure != "wrong_model":
+            if isinstance(record, Answered | Settled) and record.reply.is_used:
                 self._replies[record.call] = record.reply
+            elif isinstance(record, Sent) and record.lane:
+                first = attrs.evolve(record.call, occurrence=0)
+                self._lanes.setdefault(first, {})[record.call.occurrence] = record.lane
             elif isinstance(record, Rollout):
                 self._rollouts[record.where] = record
             elif isinstance(record, Prediction | Update):
@@ -59,10 +65,14 @@ class Journal:
     def reply(self, call: Call, body: str = "") -> Reply | None:
         """The logged reply to the request in `body`, or None if the call may go live."""
         reply = self._replies.get(call)
-        if reply is None and self._is_finished(call.where):
+        if reply is None and self.is_finished(call.where):
             logged = {each.request for each in self._replies if each.where == call.where}
             _diverge(call.where, "a request", self._both_sides(logged, body))
         return reply
+
+    def lanes(self, first: Call) -> dict[int, str]:
+        """By occurrence, the lanes that have made this request, other than the step's own."""
+        return self._lanes.get(first, {})
 
     def rollout(
         self, key: StepKey, context: str, body: str, temperature: float | None
@@ -70,7 +80,7 @@ class Journal:
         """The logged rollout with the context in `body`, or None if the agent must run."""
         rollout = self._rollouts.get(key)
         if rollout is None:
-            if self._is_finished(key):
+            if self.is_finished(key):
                 _diverge(key, "a rollout", self._both_sides(set(), body))
         elif rollout.context != context:
             _diverge(key, "the context", self._both_sides({rollout.context}, body))
@@ -91,7 +101,7 @@ class Journal:
             was, now = (", ".join(f"{key} {side[key]}" for key in differs) for side in (old, new))
             _diverge(key_of(step), f"the {' and '.join(differs)}", (was, now))
 
-    def _is_finished(self, key: StepKey) -> bool:
+    def is_finished(self, key: StepKey) -> bool:
         return bool(self._steps) and _step_of(key) in self._steps
 
     def _both_sides(self, digests: set[str], body: str) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Reading a run folder, finished or not."""
 
 import copy
+import itertools
 import json
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -12,7 +13,7 @@ import attrs
 from acebench.canonical import converter
 from acebench.contracts import Sample
 from acebench.errors import UsageError
-from acebench.runlog import damage
+from acebench.runlog import damage, migrate
 from acebench.runlog.config import FORMAT, Cell, Config, Source, samples_digest
 from acebench.runlog.damage import MALFORMED, cause_of, damaged
 from acebench.runlog.records import (
@@ -68,6 +69,26 @@ class CellLog:
         return self.ended.status == "done"
 
     @property
+    def began_with_context(self) -> bool:
+        """Whether the agent was given any before an update first changed the method's state."""
+
+        def changes_nothing(step: Step) -> bool:
+            return isinstance(step, Prediction) or not (step.changed or self.cell.stateful)
+
+        first = itertools.takewhile(changes_nothing, self.steps)
+        return any(isinstance(step, Prediction) and step.context_chars for step in first)
+
+    @property
+    def is_of_an_older_format(self) -> bool:
+        return any(began.format < FORMAT for began in self.of(Began))
+
+    @property
+    def release(self) -> str | None:
+        """The version of acebench that began it."""
+        openings = self.of(Began)
+        return openings[0].packages.get("acebench") if openings else None
+
+    @property
     def steps(self) -> list[Step]:
         return [each for each in self.records if isinstance(each, Prediction | Update)]
 
@@ -103,6 +124,12 @@ class Run:
     def logs(self) -> dict[str, CellLog]:
         """By cell id."""
         return {cell.id: _log(cell, self.journal(cell)) for cell in self.config.cells}
+
+    @property
+    def made_by(self) -> str:
+        """Such as `acebench 1.2.0`: the releases that began its cells."""
+        releases = sorted({log.release for log in self.logs.values() if log.release})
+        return f"acebench {' and '.join(releases)}".strip()
 
     def samples(self, use: str = "test") -> list[Sample]:
         """The samples used as test, train, dev or transfer, sorted by task id."""
@@ -152,7 +179,7 @@ class Run:
             journal = read_journal(folder)
             if journal and journal[-1].damage:
                 raise damaged(journal[-1].path, journal[-1].damage, damage.DROP)
-            if self._checksums and cell.in_process is None:
+            if self._checksums and cell.outdated:
                 _check_against_steps(folder, _log(cell, journal))
             self._journals[cell.id] = journal
         return self._journals[cell.id]
@@ -210,7 +237,7 @@ def read_json(path: Path, kind: type[T], *, checksum: bool = True) -> T:
             raise UsageError(f"{path} has {problem}. Upgrade acebench.")
         if checksum and has_changed:
             raise ValueError("it fails its checksum")
-        return converter.structure(fields, kind)
+        return converter.structure(migrate.config(fields) if kind is Config else fields, kind)
     except OSError as error:
         if kind is Config and isinstance(error, FileNotFoundError):
             raise damaged(path, "it is missing", remedy) from None
@@ -224,7 +251,7 @@ def _log(cell: Cell, journal: list[Segment]) -> CellLog:
 
 
 def _check_against_steps(folder: Path, log: CellLog) -> None:
-    """Release 0.1.0 wrote no checksums, but `steps.jsonl` is a second copy of the scores."""
+    """Its journal has no checksums, but `steps.jsonl` is a second copy of the scores."""
     try:
         copies = [decode(line) for line in (folder / "steps.jsonl").read_bytes().splitlines()]
     except (OSError, *MALFORMED):

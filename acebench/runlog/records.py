@@ -1,13 +1,14 @@
 """The records of a cell's journal, and their form as JSON lines."""
 
 import json
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import attrs
 
 from acebench.canonical import converter, dumps
 from acebench.contracts import ToolCall
-from acebench.runlog.config import Cell, Experiment, Source, SplitInfo
+from acebench.runlog import migrate
+from acebench.runlog.config import FORMAT, Cell, Experiment, Source, SplitInfo
 
 Phase = Literal["train", "test", "transfer"]
 Stage = Literal["recall", "solve", "update", "fit"]
@@ -72,6 +73,11 @@ class Reply:
     json_mode: str | None = None
     prompt_bytes: int | None = None
 
+    @property
+    def is_used(self) -> bool:
+        """One that another model gave, or that a fault `spoilt`, is logged only for its cost."""
+        return self.failure not in ("wrong_model", "spoilt")
+
 
 @attrs.frozen(kw_only=True)
 class Began:
@@ -81,6 +87,7 @@ class Began:
     other than texts, in earlier segments. `after_loss` says that some were lost.
     """
 
+    format: int = FORMAT
     experiment: Experiment
     cell: Cell
     splits: dict[str, SplitInfo]
@@ -100,9 +107,13 @@ class Text:
 
 @attrs.frozen(kw_only=True)
 class Sent:
-    """Noted before a request leaves, so that a call lost in a crash is still counted."""
+    """Noted before a request leaves, so that a call lost in a crash is still counted.
+
+    Its `lane` names the thread or task that made it.
+    """
 
     call: Call
+    lane: str = ""
 
 
 @attrs.frozen(kw_only=True)
@@ -117,6 +128,26 @@ class Answered:
     call: Call
     reply: Reply
     seconds: float
+
+
+@attrs.frozen(kw_only=True)
+class Settled:
+    """A request that the server kept failing on, and that the user has had count as failed."""
+
+    call: Call
+    reason: str
+
+    @property
+    def reply(self) -> Reply:
+        return Reply(text=self.reason, failure="server")
+
+
+@attrs.frozen(kw_only=True)
+class Refused:
+    """The requests at one place that the gateway turned away, counted by its reason."""
+
+    where: StepKey
+    reasons: dict[str, int]
 
 
 @attrs.frozen(kw_only=True)
@@ -194,9 +225,8 @@ class Update:
 class Ended:
     """How one segment of a cell's journal ended. One that lacks this record was cut short.
 
-    `opened` names the splits whose files the method opened, and whose labels it may have read.
-    `connected` says that it used the network other than through the harness. `files` has the
-    digests of the files that it saved.
+    `files` has the digests of the files that it saved. Only format 1, which had no sandbox, has the
+    other two: the splits whose files the method `opened`, and whether it `connected` to a network.
     """
 
     status: Literal["done", "failed", "stopped"]
@@ -218,11 +248,10 @@ class Saved:
 
 
 Step = Prediction | Update
-Record = Began | Text | Sent | Bounced | Answered | Rollout | Prediction | Update | Ended
+Record = Began | Text | Sent | Bounced | Answered | Settled | Refused | Rollout | Step | Ended
 
 _TYPES: dict[str, type[Record]] = {
-    kind.__name__.lower(): kind
-    for kind in (Began, Sent, Bounced, Answered, Rollout, Prediction, Update, Ended)
+    kind.__name__.lower(): kind for kind in get_args(Record) if kind is not Text
 }
 # Texts are nearly all of a journal's bytes, so they are spliced in and sliced out unparsed.
 TEXT_PREFIX = b'{"type":"text","digest":"'
@@ -242,4 +271,6 @@ def decode(line: bytes) -> Record:
     fields = json.loads(line)
     if fields["type"] == "text":
         return Text(digest=fields["digest"], body=dumps(fields["body"]))
+    if fields["type"] == "began":
+        fields = migrate.began(fields)
     return converter.structure(fields, _TYPES[fields["type"]])

@@ -1,10 +1,12 @@
 """Writing a run folder as the run goes, so that a kill at any moment loses only calls in flight."""
 
+import base64
 import hashlib
 import json
+import shutil
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -16,10 +18,12 @@ from acebench.errors import Halt, Stopped
 from acebench.runlog.config import Cell, Config
 from acebench.runlog.damage import with_checksum
 from acebench.runlog.files import as_bytes, gone, indented, sync_file, write_file, writing
+from acebench.runlog.folder import SUITE_FILE, SuiteConfig
 from acebench.runlog.reader import SavedState, cell_folder, segment_path, segments
 from acebench.runlog.records import Prediction, Record, Rollout, Saved, Sent, Text, Update, encode
 from acebench.runlog.segment import Encoder
-from acebench.runlog.suite import SUITE_FILE, SuiteConfig
+
+LEFT = "work"
 
 
 def write_config(folder: Path, config: Config) -> None:
@@ -54,10 +58,19 @@ def save(folder: Path, cell: Cell, saved: Saved) -> dict[str, str]:
     files = {"state.json": with_checksum(indented(state))}
     if saved.context is not None:
         files["context.txt"] = as_bytes(saved.context)
-    files |= {f"files/{Path(name).name}": as_bytes(text) for name, text in saved.files.items()}
+    files |= {f"files/{name}": as_bytes(text) for name, text in saved.files.items()}
     for name, content in files.items():
         write_file(folder / name, content)
     return {name: file_digest(content) for name, content in files.items()}
+
+
+def keep_left(folder: Path, files: Mapping[str, str]) -> None:
+    """Write what a method left in its private folder, in place of what an earlier segment left."""
+    shutil.rmtree(folder / LEFT, ignore_errors=True)
+    for name, content in files.items():
+        parts = ["_parent" if part == ".." else part for part in name.split("/") if part]
+        with suppress(Stopped, ValueError):  # no result depends on these
+            write_file(folder.joinpath(LEFT, *parts), base64.b64decode(content))
 
 
 def file_digest(content: bytes) -> str:

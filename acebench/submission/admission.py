@@ -9,27 +9,25 @@ from pathlib import Path
 
 import attrs
 
-from acebench.canonical import dumps
+from acebench.canonical import digest, dumps
 from acebench.errors import UsageError
-from acebench.execution.process import environment_without_key
+from acebench.experiment.asked import planned_tasks
+from acebench.experiment.options import options_that_are
 from acebench.experiment.plan import Plan
-from acebench.experiment.suite import FIXED, Suite
-from acebench.experiment.suite_plan import planned_tasks
-from acebench.results.marks import DISQUALIFYING, TUNED
-from acebench.results.overall import MIXED_CODE, Line
+from acebench.experiment.suite import Suite
+from acebench.keys import environment_without_key
+from acebench.results.comparable import Terms, dataset_terms, differing
+from acebench.results.eligibility import leaderboard_obstacle
+from acebench.results.methods import MethodResult
 from acebench.results.standings import Admitted, Refused
-from acebench.results.suite import Together, suite_results
-from acebench.runlog.config import LOCATIONS, Experiment, samples_digest
+from acebench.results.summary import Results, results_of
+from acebench.runlog.config import Experiment, samples_digest
+from acebench.runlog.folder import Folder, is_suite
 from acebench.runlog.reader import Run
-from acebench.runlog.suite import SuiteRun, is_suite
 from acebench.submission.archive import opened
 
-ENTRY_SECONDS = 4 * 3600
-_UNRANKED_MARKS = DISQUALIFYING | {
-    TUNED: "it was tuned on the test split",
-    "warm-started": "it began from a saved state",
-    MIXED_CODE: "it ran with different code on different tasks",
-}
+# An entry gets this long to build its environment and start, and then a time for each record.
+BASE_SECONDS, RECORD_SECONDS = 900, 0.05
 
 logger = logging.getLogger("acebench")
 
@@ -37,19 +35,20 @@ logger = logging.getLogger("acebench")
 def admit(
     inbox: Path, suite: Suite, plugins: Sequence[str], *, trust_code: bool
 ) -> tuple[list[Admitted], list[Refused]]:
-    """An entry is a zip file or a folder in the `inbox`."""
+    """An entry is a pack or a folder in the `inbox`. Hidden files are passed over."""
     if not inbox.is_dir():
         raise UsageError(f"{inbox} is not a folder. Name the one that holds the entries' zips.")
-    paths = [p for p in sorted(inbox.iterdir()) if p.suffix.lower() == ".zip" or p.is_dir()]
+    paths = [path for path in sorted(inbox.iterdir()) if not path.name.startswith(".")]
     usual = {"method": "baseline", "model": "mock", "ceiling": False, "plugin": list(plugins)}
     flags = [f"--suite={suite.path}", *(f"--plugin={each}" for each in plugins)]
     flags += ["--trust-code"] * trust_code
     admitted, refused = [], []
+    seen: dict[str, str] = {}
     with planned_tasks({task: suite.options(task, usual) for task in suite.tasks}) as plans:
-        for path in (each for each in paths if not each.name.startswith(".")):
+        for path in paths:
             logger.warning("Checking %s.", path.name)
             try:
-                admitted.append(_admitted(path, suite, plans, flags))
+                admitted.append(_admitted(path, suite, plans, flags, seen))
             except _Refusal as refusal:
                 refused.append(Refused(file=path.name, reasons=refusal.args))
             except UsageError as error:
@@ -64,39 +63,73 @@ class _Refusal(Exception):
     """Its arguments are the reasons."""
 
 
-def _admitted(path: Path, suite: Suite, plans: Mapping[str, Plan], flags: list[str]) -> Admitted:
-    """Its files are read before any of its code runs."""
+def _admitted(
+    path: Path, suite: Suite, plans: Mapping[str, Plan], flags: list[str], seen: dict[str, str]
+) -> Admitted:
+    """Its files are read before any of its code runs. `seen` has the admitted runs' entries."""
+    if not path.is_dir() and not (path.is_file() and path.suffix.lower() == ".zip"):
+        raise _Refusal("It is not a pack. Make one with `acebench pack`.")
     with opened(path) as submission:
-        if not is_suite(submission.runs):
+        folder = Folder(submission.runs, checksums=False) if is_suite(submission.runs) else None
+        if folder is None or folder.suite is None:
             raise _Refusal(f"It is not a run of a suite. Run it with --suite {suite.name}.")
-        runs = SuiteRun(submission.runs, checksums=False)
-        if (runs.config.name, runs.config.version) != (suite.name, suite.version):
+        if (folder.suite.name, folder.suite.version) != (suite.name, suite.version):
             raise _Refusal(
-                f"It ran the suite {runs.config.title}, not {suite.name} {suite.version}."
+                f"It ran the suite {folder.suite.title}, not {suite.name} {suite.version}."
             )
-        if reasons := dict.fromkeys(_departures(runs, plans)):
+        if reasons := dict.fromkeys(_departures(folder, plans)):
             raise _Refusal(*reasons)
-        runs.config = suite.config({}, None)  # its own account of the suite counts for nothing
-        results = suite_results(runs, only_suite_seeds=True)
-    obstacles = {line: _obstacle(line, plans) for line in results.lines if line.first.feedback}
-    unranked = dict.fromkeys(f"{line.label} {why}." for line, why in obstacles.items() if why)
-    rivals = [line for line, why in obstacles.items() if not why]
+        results = _results_as_an_entry(folder, suite)
+        logs = [log for run in folder.runs.values() for log in run.logs.values()]
+    obstacles = {method: _obstacle(method, plans) for method in results.overall if method.feedback}
+    unranked = dict.fromkeys(
+        f"{m.label} is not ranked: {why}." for m, why in obstacles.items() if why
+    )
+    rivals = [method for method, why in obstacles.items() if not why]
     if not rivals:
         raise _Refusal(*(unranked or ["It has no method that ran with the suite's seeds."]))
-    if found := _verify(path, flags):
+    names = {method: _run_digest(method) for method in rivals}
+    for method, name in names.items():
+        if name in seen:
+            unranked[f"{method.label} is the same run as in {seen[name]}, which is ranked."] = None
+            rivals.remove(method)
+    if not rivals:
+        raise _Refusal(*unranked)
+    seconds = BASE_SECONDS + RECORD_SECONDS * sum(len(log.records) for log in logs)
+    if found := _verify(path, flags, seconds):
         raise _Refusal(*found)
+    seen.update(dict.fromkeys((names[method] for method in rivals), path.name))
     return Admitted(
         file=path.name,
         name=submission.name,
         notes=submission.notes,
-        results=_without_ceilings(results),
+        results=results,
         rivals=rivals,
         unranked=list(unranked),
     )
 
 
-def _departures(runs: SuiteRun, plans: Mapping[str, Plan]) -> Iterator[str]:
-    for task, run in runs.runs.items():
+def _run_digest(method: MethodResult) -> str:
+    """The same for a copy, whatever it is called and whatever else its pack holds.
+
+    Two runs that agree in every answer still differ in how long each step took.
+    """
+    logs = (task.run.scores.run.logs[r.cell] for task in method.by_task.values() for r in task.rows)
+    return digest(dumps([[log.cell.identity, log.steps] for log in logs]))
+
+
+def _results_as_an_entry(folder: Folder, suite: Suite) -> Results:
+    """The entry's own account of the suite counts for nothing, and neither do its other seeds."""
+    folder.suite = config = suite.config({}, None)
+    results = results_of(folder)
+    runs = [
+        attrs.evolve(run, seeds=config.tasks[run.name].seeds, as_entry=True) for run in results.runs
+    ]
+    return attrs.evolve(results, runs=runs)
+
+
+def _departures(folder: Folder, plans: Mapping[str, Plan]) -> Iterator[str]:
+    for task, run in folder.runs.items():
         experiment = run.config.experiment
         if experiment.model.name == "mock":
             yield "It ran on the mock model, which is never ranked."
@@ -107,49 +140,36 @@ def _departures(runs: SuiteRun, plans: Mapping[str, Plan]) -> Iterator[str]:
 
 
 def _differences(run: Run, plan: Plan) -> Iterator[str]:
-    ours, theirs = _terms(plan.config.experiment), _terms(run.config.experiment)
-    # An option that one release has and another lacks is no difference.
-    differing = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
-    for name in differing:
-        yield f"{name} is {theirs[name]:.100}, where the suite has {ours[name]:.100}"
-    if not differing and run.config.splits["test"] != plan.config.splits["test"]:
+    ours, theirs = _fixed_terms(plan.config.experiment), _fixed_terms(run.config.experiment)
+    if names := differing(ours, theirs):
+        for name in names:
+            entered, wanted = dumps(theirs[name]), dumps(ours[name])
+            yield f"{name} is {entered:.100}, where the suite has {wanted:.100}"
+        return
+    if run.config.splits["test"] != plan.config.splits["test"]:
         yield "its samples are not the suite's"
-    for use, info in () if differing else run.config.splits.items():
+    for use, info in run.config.splits.items():
         if use != "test" and samples_digest(plan.dataset.load(info.name)) != info.whole:
             yield f"its {info.name} samples are not the suite's"
 
 
-def _terms(experiment: Experiment) -> dict[str, str]:
-    dataset = experiment.dataset
-    terms = {name: getattr(experiment, name) for name in FIXED}
-    terms |= {"the dataset": dataset.name, "the dataset's code": dataset.code}
-    terms |= {f"dataset.{k}": v for k, v in dataset.options.items() if k not in LOCATIONS}
-    return {name: dumps(value) for name, value in terms.items()}
+def _fixed_terms(experiment: Experiment) -> Terms:
+    """What a suite fixes for all the cells of a task."""
+    names = [name for name in options_that_are("fixed") if hasattr(experiment, name)]
+    return {name: getattr(experiment, name) for name in names} | dataset_terms(experiment)
 
 
-def _obstacle(line: Line, plans: Mapping[str, Plan]) -> str | None:
-    """It completes a sentence that begins with the line's label."""
-    wanted = [task for task, plan in plans.items() if plan.options.setting == line.first.setting]
-    if missing := [task for task in wanted if task in line.missing or task not in line.parts]:
-        return f"has not finished {', '.join(missing)}"
-    for task, part in line.parts.items():
-        options, cell = plans[task].options, part.cells[0]
-        if [row.seed for row in part.rows] != sorted(set(options.seeds)):
-            return f"lacks some of the seeds {', '.join(map(str, options.seeds))}"
-        training = options.training(cell.method)
-        if cell.learns and (cell.epochs, cell.warmup) != (training.epochs, training.warmup):
-            return f"had other epochs or warm-up than the suite gives it on {task}"
-    marks = [mark for mark in line.overall().marks if mark in _UNRANKED_MARKS]
-    return f"is not ranked: {_UNRANKED_MARKS[marks[0]]}" if marks else None
+def _obstacle(method: MethodResult, plans: Mapping[str, Plan]) -> str | None:
+    training = {}
+    for task, plan in plans.items():
+        if plan.options.setting == method.setting:
+            wanted = plan.options.training(method.method)
+            training[task] = wanted.epochs, wanted.warmup
+    return leaderboard_obstacle(method, training)
 
 
-def _without_ceilings(results: Together) -> Together:
-    """Nothing has checked that an entry's ceiling was given the task's true rules."""
-    return attrs.evolve(results, summary=attrs.evolve(results.summary, ceilings={}))
-
-
-def _verify(path: Path, flags: list[str]) -> list[str]:
-    """In a process of its own, so that one entry's code can neither end nor meet another's."""
+def _verify(path: Path, flags: list[str], seconds: float) -> list[str]:
+    """In a process of its own, which can be ended at its time limit, and has no key."""
     command = [sys.executable, "-P", "-m", "acebench", "verify", "--strict", "--json", *flags]
     try:
         done = subprocess.run(
@@ -159,10 +179,10 @@ def _verify(path: Path, flags: list[str]) -> list[str]:
             encoding="utf-8",
             errors="replace",
             env=environment_without_key(),
-            timeout=ENTRY_SECONDS,
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired:
-        return [f"It was not verified within {ENTRY_SECONDS // 3600} hours."]
+        return [f"It was not verified within {seconds:,.0f} s, the limit for an entry of its size."]
     try:
         found = json.loads(done.stdout)
     except ValueError:

@@ -12,6 +12,7 @@ import attrs
 from attrs.validators import max_len
 
 from acebench.errors import UsageError
+from acebench.loading.sandbox_options import Packed
 from acebench.runlog.config import FORMAT
 from acebench.runlog.damage import Damaged
 from acebench.runlog.reader import read_json
@@ -24,14 +25,28 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError, 
 
 
 @attrs.frozen(kw_only=True)
+class Surroundings:
+    """Those of a packed plugin, as in `Packed`, with paths from the top of the pack."""
+
+    work: str
+    path: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    locked: bool = False
+
+
+@attrs.frozen(kw_only=True)
 class Manifest:
-    """`plugins` are the files in the pack that provide its methods."""
+    """`plugins` are the files in the pack that provide its methods and its agent.
+
+    One that has no `surroundings` works where it lies, and has the requirements of the whole pack.
+    """
 
     format: int = FORMAT
     name: str = attrs.field(validator=max_len(MAX_NAME))
     notes: str = attrs.field(default="", validator=max_len(MAX_NOTES))
     acebench: str
     plugins: tuple[str, ...] = ()
+    surroundings: dict[str, Surroundings] = attrs.Factory(dict)
 
 
 @attrs.frozen(kw_only=True)
@@ -41,7 +56,7 @@ class Submission:
     name: str
     runs: Path
     notes: str = ""
-    plugins: tuple[Path, ...] = ()
+    plugins: tuple[Packed, ...] = ()
 
 
 @contextlib.contextmanager
@@ -83,11 +98,33 @@ def _submission(path: Path, folder: Path) -> Submission:
         manifest = read_json(folder / MANIFEST, Manifest)
     except Damaged:
         raise UsageError(f"The {MANIFEST} of {path} is damaged. Pack it again.") from None
-    for name in manifest.plugins:
-        if not name.startswith(f"{SOURCE}/") or _escapes(name) or not (folder / name).is_file():
-            raise UsageError(f"{path} names the plugin {name!r:.200}, which is not in its source.")
-    plugins = tuple(folder / name for name in manifest.plugins)
+    plugins = tuple(_packed(path, folder.resolve(), name, manifest) for name in manifest.plugins)
     return Submission(name=manifest.name, runs=folder / RUNS, notes=manifest.notes, plugins=plugins)
+
+
+def _packed(path: Path, folder: Path, name: str, manifest: Manifest) -> Packed:
+    def in_its_source(inner: str) -> str:
+        """An entry that is a folder may hold links."""
+        place = (folder / inner).resolve()
+        if not place.is_relative_to(folder / SOURCE) or (inner == name and not place.is_file()):
+            raise UsageError(f"{path} names {inner!r:.200}, which is not in its source.")
+        return str(place)
+
+    entry = in_its_source(name)
+    around = manifest.surroundings.get(name)
+    if around is None:
+        listed = folder / REQUIREMENTS
+        is_a_file = listed.is_file() and not listed.is_symlink()
+        pins = listed.read_text("utf-8", "replace").split() if is_a_file else ()
+        around = Surroundings(work=str(Path(name).parent), requirements=tuple(pins))
+    return Packed(
+        entry=entry,
+        folder=str(folder / SOURCE),
+        work=in_its_source(around.work),
+        path=tuple(map(in_its_source, around.path)),
+        requirements=around.requirements,
+        locked=around.locked,
+    )
 
 
 def _refuse_unsafe(path: Path, members: Sequence[zipfile.ZipInfo]) -> None:

@@ -1,4 +1,4 @@
-"""Writing a pack: the runs, their methods' exact source, and pinned requirements."""
+"""Writing a pack: the runs, their plugins' exact inputs, and pinned requirements."""
 
 import importlib.metadata
 import io
@@ -6,94 +6,89 @@ import logging
 import os
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from acebench.errors import UsageError
-from acebench.execution.process import real_key
 from acebench.results.marks import superseded
-from acebench.results.suite import suite_results
+from acebench.results.summary import Results, results_of
+from acebench.runlog.config import PluginSource
 from acebench.runlog.files import exporting, indented, write_file
+from acebench.runlog.folder import SUITE_FILE, Folder
 from acebench.runlog.reader import Run
-from acebench.runlog.suite import SUITE_FILE, SuiteRun, is_suite
 from acebench.submission import archive
 from acebench.submission.archive import MANIFEST, REQUIREMENTS, RUNS, SOURCE, Manifest
-from acebench.submission.sources import Source, pinned_requirements, source_of
+from acebench.submission.key_scan import refuse_keys
+from acebench.submission.sources import Source, source_of
 
 # A page is left out: whoever reads a pack makes their own.
-_RUN_FILES = ["run.json", "results.json", "samples/*.zst", "cells/*/calls-*", "cells/*/files/*"]
+_RUN_FILES = ["run.json", "results.json", "samples/*.zst", "cells/*/calls-*", "cells/*/files/**/*"]
 _RUN_FILES += ["cells/*/steps.jsonl", "cells/*/state.json", "cells/*/context.txt"]
-_KEY = re.compile(rb"\b(sk-(?=[\w-]*\d)[\w-]{20,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35})")
 _QUOTED_PATH = re.compile(rb"""["'](/[\w.-]+/[^"'\n]+|[A-Z]:[\\/][^"'\n]+)["']""")
 
 logger = logging.getLogger("acebench")
 
 
-def pack(folder: Path, out: Path, name: str | None, notes: str) -> Manifest:
+def pack(folder: Path, out: Path, name: str | None, notes: str) -> tuple[Manifest, list[str]]:
+    """Returns the names of the files too."""
     name = name or out.stem
     if out.suffix != ".zip":
         raise UsageError(f"--out must end in .zip, as in {out.stem or 'entry'}.zip.")
     if len(name) > archive.MAX_NAME or len(notes) > archive.MAX_NOTES:
         limits = f"at most {archive.MAX_NAME} characters, and --notes {archive.MAX_NOTES:,}"
         raise UsageError(f"--name may have {limits}.")
-    suite = SuiteRun(folder) if is_suite(folder) else None
-    runs = list(suite.runs.values()) if suite else [Run(folder)]
+    tasks = Folder(folder)
+    runs = list(tasks.runs.values())
     sources = _sources(runs)
     code = {
         f"{SOURCE}/{number}/{path}": content
         for number, source in enumerate(sources)
         for path, content in source.files.items()
     }
+    surroundings = {
+        f"{SOURCE}/{number}/{source.entry}": source.surroundings_in(f"{SOURCE}/{number}")
+        for number, source in enumerate(sources)
+    }
     manifest = Manifest(
         name=name,
         notes=notes,
         acebench=importlib.metadata.version("acebench"),
-        plugins=tuple(f"{SOURCE}/{number}/{each.entry}" for number, each in enumerate(sources)),
+        plugins=tuple(surroundings),
+        surroundings=surroundings,
     )
-    pins = "".join(f"{line}\n" for line in pinned_requirements(sources))
+    required = sorted({pin for source in sources for pin in source.surroundings.requirements})
+    pins = "".join(f"{pin}\n" for pin in required)
     files = {MANIFEST: indented(manifest), REQUIREMENTS: pins.encode()} | code
     paths = [path for run in runs for pattern in _RUN_FILES for path in run.folder.glob(pattern)]
-    paths += filter(Path.is_file, (folder / SUITE_FILE, folder / "results.json"))
+    paths = list(filter(Path.is_file, [*paths, folder / SUITE_FILE, folder / "results.json"]))
     if len(paths) > archive.MAX_FILES or sum(p.stat().st_size for p in paths) > archive.MAX_BYTES:
         raise UsageError(f"{folder} is too large for a pack. Run the final method in a new --out.")
     files |= {f"{RUNS}/{p.relative_to(folder).as_posix()}": p.read_bytes() for p in sorted(paths)}
-    _refuse_keys(files)
-    for warning in dict.fromkeys([*_warnings(runs, code), *(_shortfalls(suite) if suite else ())]):
+    refuse_keys(files)
+    for warning in dict.fromkeys([*_warnings(runs, code), *_shortfalls(results_of(tasks))]):
         logger.warning("%s", warning)
     with exporting():
         write_file(out, _zipped(files))
-    return manifest
+    return manifest, list(files)
 
 
 def _sources(runs: Sequence[Run]) -> list[Source]:
-    """Methods that share a plugin file share its copy."""
-    found = []
+    """Plugins that share a source share its copy, across tasks too."""
+    by_entry: dict[object, list[tuple[str, PluginSource, Path]]] = defaultdict(list)
     for run in runs:
-        stale = superseded(run.config)
+        stale, recorded = superseded(run.config), run.config.sources
         cells = [c for c in run.config.cells if c.id not in stale and c.check != "first party"]
-        for cell in {cell.method: cell for cell in cells}.values():
-            if cell.method not in run.config.sources:
+        for name in dict.fromkeys([*(cell.method for cell in cells), *recorded.keys() & {"agent"}]):
+            if name not in recorded or not recorded[name].files:
                 raise UsageError(
-                    f"{run.folder} does not say where {cell.method} came from. Put it in a plugin "
-                    "file or a package, and repeat the run's command with its name."
+                    f"{run.folder} does not say what {name} was made of. Put it in a plugin file "
+                    "or a package, and repeat the run's command with its name."
                 )
-            source = source_of(cell, run.config.sources[cell.method], run.folder)
-            if source not in found:
-                found.append(source)
-    return found
-
-
-def _refuse_keys(files: Mapping[str, bytes]) -> None:
-    """Journals are compressed, and hold no key. A dataset's text may only look like a key."""
-    key = real_key()
-    for name, content in files.items():
-        looks_like_one = not name.startswith(f"{RUNS}/") or name.endswith("run.json")
-        has_ours = key is not None and key.encode() in content
-        if has_ours or (looks_like_one and _KEY.search(content)):
-            raise UsageError(
-                f"Nothing was packed: {name} holds an API key, or what looks like one. Take it "
-                "out, and run the method again in a new --out."
-            )
+            source, folder = recorded[name], run.folder.resolve()
+            entry = source.entry if source.package else os.path.normpath(folder / source.entry)
+            by_entry[entry].append((name, source, folder))
+    return list(map(source_of, by_entry.values()))
 
 
 def _warnings(runs: Sequence[Run], code: Mapping[str, bytes]) -> Iterator[str]:
@@ -120,10 +115,9 @@ def _warnings(runs: Sequence[Run], code: Mapping[str, bytes]) -> Iterator[str]:
                 yield f"{name} holds the absolute path {path}. {elsewhere}"
 
 
-def _shortfalls(suite: SuiteRun) -> Iterator[str]:
-    summary = suite_results(suite).summary
-    yield from (f"It is a trial, which a leaderboard may refuse: {why}." for why in summary.trial)
-    if summary.finished and any(each.partial for each in summary.tasks.values()):
+def _shortfalls(results: Results) -> Iterator[str]:
+    yield from (f"It is a trial, which a leaderboard may refuse: {why}." for why in results.trial)
+    if results.finished and results.partial:
         yield "A method lacks its results at `label` or at `none`, so it will not be admitted."
 
 

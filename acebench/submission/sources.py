@@ -1,107 +1,103 @@
-"""The exact files of a run's methods, and what they require. None of them is run."""
+"""The exact inputs of a run's plugins, laid out for a pack. None of them is run."""
 
-import importlib.metadata
-import importlib.util
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import os
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 import attrs
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
 from acebench.errors import UsageError
-from acebench.loading.fingerprint import files_digest, names_in, package_files, with_neighbours
-from acebench.runlog.config import Cell, MethodSource
+from acebench.loading.inputs import file_digest
+from acebench.loading.requirements import pinned
+from acebench.runlog.config import PluginSource
+from acebench.submission.archive import MAX_BYTES, Surroundings
 
 _LOADER = "acebench_entry.py"
 
 
 @attrs.frozen(kw_only=True)
 class Source:
-    """`files` are by their path from one folder. `--plugin` takes the one named `entry`."""
+    """All paths lead from one folder. `--plugin` takes the file named `entry`."""
 
     entry: str
     files: dict[str, bytes]
-    package: str | None
+    surroundings: Surroundings
+
+    def surroundings_in(self, folder: str) -> Surroundings:
+        work = str(PurePosixPath(folder, self.surroundings.work))
+        path = tuple(str(PurePosixPath(folder, root)) for root in self.surroundings.path)
+        return attrs.evolve(self.surroundings, work=work, path=path)
 
 
-def source_of(cell: Cell, where: MethodSource, run: Path) -> Source:
-    """Refused unless it is the code that ran."""
-    if where.package is None:
-        entry = (run.resolve() / where.entry).resolve()
-        root, paths = entry.parent, with_neighbours(_existing(cell, entry))
-        files, name = {}, entry.name
+def source_of(uses: Sequence[tuple[str, PluginSource, Path]]) -> Source:
+    """Each use has a plugin's name, its record, and the run folder that the paths lead from."""
+    paths = list(dict.fromkeys(path for use in uses for path in _unchanged_files(*use)))
+    _, first, run = uses[0]
+    work = _at(run, first.work)
+    roots = list(dict.fromkeys(_at(run, root) for _, use, run in uses for root in use.roots))
+    places = _places(roots, work, is_a_package=first.package is not None)
+
+    def packed(path: Path) -> str:
+        for top in filter(path.is_relative_to, places):
+            return str(PurePosixPath(places[top], path.relative_to(top).as_posix()))
+        raise UsageError(
+            f"{uses[0][0]} was given {path}, which a pack cannot hold: it lies outside the working "
+            "folder and the plugin's. Move it into one, and run the method again in a new --out."
+        )
+
+    if sum(path.stat().st_size for path in paths) > MAX_BYTES:
+        raise UsageError(f"The inputs of {uses[0][0]} pass {MAX_BYTES >> 30} GiB, a pack's limit.")
+    files = {packed(path): path.read_bytes() for path in paths}
+    requirements = first.requirements
+    if requirements is None:
+        requirements = pinned(files, first.package)
+    if first.package is None:
+        entry = packed(_at(uses[0][2], first.entry))
+    else:  # like a plugin file, this finds the package that lies beside it
+        entry = packed(roots[0] / _LOADER)
+        files[entry] = f"from {first.entry.partition(':')[0]} import *\n".encode()
+    surroundings = Surroundings(
+        work=packed(work),
+        path=tuple(map(packed, roots[1:])),
+        requirements=requirements,
+        locked=first.requirements is not None,
+    )
+    return Source(entry=entry, files=files, surroundings=surroundings)
+
+
+def _unchanged_files(name: str, source: PluginSource, run: Path) -> list[Path]:
+    paths = {_at(run, file): digest for file, digest in source.files.items()}
+    for path, digest in paths.items():
+        if not path.is_file():
+            raise UsageError(
+                f"{path}, which {name} was given, is gone. If it has moved, repeat the run's "
+                "command from its new place: that makes no call."
+            )
+        if file_digest(path) != digest:
+            raise UsageError(
+                f"{path} has changed, so {name} is not the code that ran. Undo the edits, or run "
+                "it again in a new --out."
+            )
+    return list(paths)
+
+
+def _places(roots: Sequence[Path], work: Path, *, is_a_package: bool) -> dict[Path, str]:
+    """Where each of the user's folders goes. A file goes with the first that holds it.
+
+    The plugin and its working folder stay as they lie to each other, if one is inside the other.
+    """
+    own = roots[0]
+    if own.is_relative_to(work) and not is_a_package:
+        places = {work: "."}
+    elif work.is_relative_to(own):
+        places = {own: "."}
     else:
-        root, paths = _installed(cell, where.entry.partition(".")[0].partition(":")[0])
-        # Like a plugin file, this finds the package that lies beside it.
-        files, name = {_LOADER: f"from {where.entry} import *\n".encode()}, _LOADER
-    if cell.code not in _digests(root, paths):
-        raise UsageError(
-            f"The source of {cell.method} in {root} is not the code that ran. Undo the edits, or "
-            "run it again in a new --out. A method that a plugin file imports from an installed "
-            "package must be registered by that package."
-        )
-    files |= {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
-    return Source(entry=name, files=files, package=where.package)
+        places = {own: ".", work: "work"}
+    for number, root in enumerate(roots[1:]):
+        if not any(map(root.is_relative_to, places)):
+            places[root] = f"libraries/{number}"
+    return places
 
 
-def pinned_requirements(sources: Iterable[Source]) -> list[str]:
-    """What the sources import or declare, and all that those need, as installed here."""
-    providers = importlib.metadata.packages_distributions()
-    queue, own = list[Requirement](), {"acebench"}
-    for source in sources:
-        imported = set(_imports(source))
-        queue += (Requirement(name) for module in imported for name in providers.get(module, ()))
-        if source.package:
-            own.add(canonicalize_name(source.package))
-            queue += _needs(Requirement(source.package))
-    pins, seen = {}, set()
-    for each in queue:  # it grows as it is read
-        name = canonicalize_name(each.name)
-        if name not in own and (key := (name, frozenset(each.extras))) not in seen:
-            seen.add(key)
-            try:
-                pins[name] = importlib.metadata.version(name)
-            except importlib.metadata.PackageNotFoundError:
-                continue
-            queue += _needs(each)
-    return [f"{name}=={version}" for name, version in sorted(pins.items())]
-
-
-def _existing(cell: Cell, path: Path) -> Path:
-    if not path.is_file():
-        raise UsageError(
-            f"The method {cell.method} came from {path}, which is gone. Repeat the run's command "
-            "with --plugin in its new place: that makes no call."
-        )
-    return path
-
-
-def _installed(cell: Cell, top: str) -> tuple[Path, list[Path]]:
-    spec = importlib.util.find_spec(top) if top.isidentifier() else None
-    if spec is None or spec.origin is None:
-        raise UsageError(f"The package of {cell.method} is not installed. Install it to pack it.")
-    path = Path(spec.origin)
-    if spec.submodule_search_locations:
-        return path.parent.parent, package_files(path.parent)
-    return path.parent, with_neighbours(path)
-
-
-def _digests(root: Path, paths: list[Path]) -> Iterator[str]:
-    """A method's digest covers the module or package that defines it, which may be any of these."""
-    for top in dict.fromkeys(root / path.relative_to(root).parts[0] for path in paths):
-        yield files_digest(package_files(top) if top.is_dir() else with_neighbours(top))
-
-
-def _imports(source: Source) -> Iterator[str]:
-    own = {name.partition("/")[0].removesuffix(".py") for name in source.files}
-    for name, text in source.files.items():
-        if name.endswith(".py"):
-            yield from (each for each in names_in(text) if each not in own)
-
-
-def _needs(requirement: Requirement) -> Iterator[Requirement]:
-    for each in map(Requirement, importlib.metadata.requires(requirement.name) or ()):
-        extras = ("", *requirement.extras)
-        if each.marker is None or any(each.marker.evaluate({"extra": one}) for one in extras):
-            yield each
+def _at(run: Path, path: str) -> Path:
+    return Path(os.path.normpath(run / path))

@@ -1,31 +1,32 @@
 """Verifying whatever may be submitted: a run, a suite or a pack."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from acebench.execution.discovery import discovered
+from acebench.execution.sandbox import why_no_sandbox
 from acebench.experiment.components import dataset_choice
 from acebench.experiment.suite import Suite
-from acebench.loading.options import defaults_of
-from acebench.loading.registry import Packed, Registry
+from acebench.loading.registry import PluginFile
+from acebench.loading.sandbox_options import SandboxOptions
 from acebench.runlog.config import LOCATIONS
-from acebench.runlog.reader import Run
-from acebench.runlog.suite import SuiteRun, is_suite
+from acebench.runlog.folder import Folder
 from acebench.submission.archive import opened
-from acebench.verification import verify_run
+from acebench.verification import verify_folder
 from acebench.verification.findings import Verification, failed, skipped, with_findings
 from acebench.verification.resend import Resend, resend
-from acebench.verification.suite import verify_suite
 
 logger = logging.getLogger("acebench")
 
 
 def verify_submission(
     path: Path,
-    plugins: Sequence[str | Path],
+    plugins: Sequence[PluginFile],
+    options: SandboxOptions,
     *,
     strict: bool,
     trust_code: bool,
@@ -34,51 +35,49 @@ def verify_submission(
 ) -> Verification:
     """With a `suite`, each task's data and plugins are taken from where that has them."""
     plugins = [*plugins, *(suite.shared["plugin"] if suite else ())]
-    locations = _locations(suite, plugins) if suite else {}
+    locations = _locations(suite, plugins, options) if suite else {}
     with opened(path) as submission:
         if submission.plugins and trust_code:
-            logger.warning("Running the code in %s, as you, with no sandbox.", path)
-            plugins = [*plugins, *map(Packed, submission.plugins)]
-
-        def verify(run: Run) -> Verification:
-            own = locations.get(run.folder.name)
-            return verify_run(run, plugins, trust_code=trust_code, locations=own)
-
-        if is_suite(submission.runs):
-            tasks = SuiteRun(submission.runs, checksums=False)
-            found = verify_suite(tasks, verify)
-            runs = {run: tasks.config.tasks[name].seeds for name, run in tasks.runs.items()}
-        else:
-            runs = {Run(submission.runs, checksums=False): ()}
-            found = verify(*runs)
+            if reason := why_no_sandbox():
+                logger.warning("Running the code in %s as you, with no sandbox: %s.", path, reason)
+            plugins = [*plugins, *submission.plugins]
+        folder = Folder(submission.runs, checksums=False)
+        if folder.suite is None:  # it may be one task of the suite, in a folder of that name
+            locations = {"": locations.get(folder.path.name, {})}
+        found = verify_folder(folder, plugins, options, trust_code=trust_code, locations=locations)
         if submission.plugins and not trust_code:
-            note = "The pack's own code was not run. --trust-code runs it, and is no sandbox."
+            note = "The pack's own code was not run. --trust-code runs it."
             found = attrs.evolve(found, notes=(*found.notes, note))
         if again:
-            found = _with_resent(found, runs, plugins, again)
+            found = _with_resent(found, folder, plugins, options, again)
     return attrs.evolve(found, out=str(path), ok=found.admitted if strict else found.ok)
 
 
-def _locations(suite: Suite, plugins: Sequence[str | Path]) -> dict[str, dict[str, Any]]:
+def _locations(
+    suite: Suite, plugins: Sequence[PluginFile], options: SandboxOptions
+) -> dict[str, dict[str, Any]]:
     """By task. Where the suite leaves one to its default, that replaces the entry's too."""
-    registry, found = Registry(plugins), {}
+    registry, found = discovered(plugins, options), {}
     for task in suite.tasks:
         name, values = dataset_choice(registry, suite.defined(task))
-        values = defaults_of(registry.get("dataset", name).factory) | values
+        values = registry.get("dataset", name).facts.defaults | values
         found[task] = {key: values[key] for key in LOCATIONS if key in values}
     return found
 
 
 def _with_resent(
     found: Verification,
-    runs: Mapping[Run, Collection[int]],
-    plugins: Sequence[str | Path],
+    folder: Folder,
+    plugins: Sequence[PluginFile],
+    options: SandboxOptions,
     again: Resend,
 ) -> Verification:
     if not found.ok or not found.rules["SCORE-1"] == found.rules["AGENT-1"] == "passed":
         message = "Nothing was sent again, since the scores and the agent must be verified first."
         return with_findings(found, [failed("MODEL-1", message)])
-    resent = resend(runs, plugins, again)
+    suite = folder.suite
+    seeds = {run: suite.tasks[name].seeds if suite else () for name, run in folder.runs.items()}
+    resent = resend(seeds, plugins, options, again)
     found = attrs.evolve(found, resent=resent)
     if resent.clearly_below:
         message = f"when sent again, {', '.join(resent.below)} scores clearly below the log."

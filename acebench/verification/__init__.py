@@ -3,19 +3,22 @@
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import attrs
 
 from acebench.errors import UsageError
 from acebench.execution.process import Processes
+from acebench.loading.registry import PluginFile
+from acebench.loading.sandbox_options import SandboxOptions
 from acebench.protocol.pool import Pool
+from acebench.results.cells import RunScores
 from acebench.results.marks import superseded
-from acebench.results.summary import Summary, summarise
-from acebench.rules import SAME_SCORES, SPEC_VERSION
+from acebench.results.summary import Results, alone, results_of
+from acebench.rules import SPEC_VERSION
+from acebench.runlog.folder import Folder
 from acebench.runlog.reader import CellLog, Run
-from acebench.verification import derived_files, journal, manifest
+from acebench.verification import claims, derived_files, journal, manifest
 from acebench.verification.admission import with_admission
 from acebench.verification.findings import (
     Check,
@@ -23,7 +26,9 @@ from acebench.verification.findings import (
     Verification,
     conclude,
     failed,
+    of_tasks,
     to_first_failure,
+    with_findings,
 )
 from acebench.verification.installed import InstalledPlugins
 from acebench.verification.order import Samples, check_order
@@ -33,22 +38,47 @@ from acebench.verification.rerun import Reruns
 MAX_PROCESSES = 8
 
 
-def verify_run(
-    run: Run,
-    plugins: Sequence[str | Path],
+def verify_folder(
+    folder: Folder,
+    plugins: Sequence[PluginFile],
+    options: SandboxOptions,
     *,
     trust_code: bool = False,
-    locations: Mapping[str, Any] | None = None,
+    locations: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> Verification:
-    """Go on from stage to stage while nothing fails, since each relies on those before it.
+    """Each task as a run, and then what is claimed of a suite's tasks together.
 
-    `locations` replace the dataset's options that say where its data lies.
+    `locations` replace, by task, the dataset's options that say where its data lies.
     """
+    with Processes():  # all tasks share one launcher
+        tasks = {
+            name: _verify_run(run, plugins, options, trust_code, (locations or {}).get(name, {}))
+            for name, run in folder.runs.items()
+        }
+    if folder.suite is None:
+        return tasks[""]
+    whole = of_tasks(str(folder.path), tasks)
+    if not whole.ok:
+        return whole
+    results = results_of(folder)
+    trial = [f"This is a trial, not the whole suite: {why}." for why in results.trial]
+    whole = attrs.evolve(whole, notes=tuple(trial))
+    return with_findings(whole, list(claims.check_suite(results, folder.suite)))
+
+
+def _verify_run(
+    run: Run,
+    plugins: Sequence[PluginFile],
+    options: SandboxOptions,
+    trust_code: bool,
+    locations: Mapping[str, Any],
+) -> Verification:
+    """Go on from stage to stage while nothing fails, since each relies on those before it."""
     _check_readable(run)
-    summary = functools.cache(lambda: summarise(run))
+    results = functools.cache(lambda: alone(RunScores(run)))
     with Processes() as processes:
-        installed = InstalledPlugins(run, plugins, processes, trust_code=trust_code)
-        stages = _stages(run, Reruns(installed, locations or {}), summary)
+        installed = InstalledPlugins(run, plugins, options, processes, trust_code=trust_code)
+        stages = _stages(run, Reruns(installed, locations), results)
         found: dict[Check, list[Finding] | None] = {}
         failing = False
         for stage in stages:
@@ -56,16 +86,20 @@ def verify_run(
                 found |= dict.fromkeys(stage)
                 continue
             pool = Pool(min(os.cpu_count() or 1, MAX_PROCESSES))
-            results = pool.map(lambda check: list(check.run()), stage)
-            found |= zip(stage, results, strict=True)
-            failing = any(each.status == "failed" for result in results for each in result)
+            outcomes = pool.map(lambda check: list(check.run()), stage)
+            found |= zip(stage, outcomes, strict=True)
+            failing = any(finding.status == "failed" for outcome in outcomes for finding in outcome)
     concluded = conclude(str(run.folder), found)
-    return with_admission(concluded, summary() if concluded.ok else None)
+    return with_admission(concluded, results() if concluded.ok else None)
 
 
-def _stages(run: Run, reruns: Reruns, summary: Callable[[], Summary]) -> list[list[Check]]:
+def _stages(run: Run, reruns: Reruns, results: Callable[[], Results]) -> list[list[Check]]:
     """Every check, with the rules that cannot pass unless it runs to its end."""
     cells = [cell for cell in run.config.cells if not cell.not_applicable]
+    replays = [
+        Check(replay_rules(cell), functools.partial(_replay, reruns, cell.id), whole=True)
+        for cell in cells
+    ]
     return [
         [Check(["SCORE-1", "REPLAY-1"], lambda: _inputs(run))],
         [
@@ -74,15 +108,10 @@ def _stages(run: Run, reruns: Reruns, summary: Callable[[], Summary]) -> list[li
             Check(["BASE-1", "SCORE-1"], lambda: manifest.check_cells(run)),
             Check(["BASE-1"], lambda: to_first_failure(manifest.check_baseline(run.config))),
         ],
-        [Check(_DERIVED_RULES, lambda: _derived_files(run, summary()))],
-        [
-            Check(["SCORE-1"], reruns.check_dataset),
-            Check(["AGENT-1"], reruns.check_agent),
-        ],
-        [
-            Check(replay_rules(cell), functools.partial(_replay, reruns, cell.id), whole=True)
-            for cell in cells
-        ],
+        [Check(_DERIVED_RULES, lambda: _derived_files(run, results()))],
+        [Check(["SCORE-1"], reruns.check_dataset)],  # which finds the files to withhold
+        [Check(["AGENT-1"], reruns.check_agent)],
+        replays,
     ]
 
 
@@ -92,12 +121,12 @@ _DERIVED_RULES = ["SCORE-1", "COST-1", "BASE-1", "LABEL-2", "REPLAY-1"]
 
 
 def _check_readable(run: Run) -> None:
-    if (spec := run.config.experiment.spec) not in SAME_SCORES:
+    if (spec := run.config.experiment.spec) != SPEC_VERSION:
         raise UsageError(
             f"{run.folder} follows spec {spec:.20}, and this release checks spec {SPEC_VERSION}. "
             "Verify it with the release that made it."
         )
-    for part in ("results.json", "samples/*", "cells/*/*", "cells/*/files/*"):
+    for part in ("results.json", "samples/*", "cells/*/*", "cells/*/files/**/*"):
         for path in run.folder.glob(part):
             if not path.is_file() and not path.is_dir():  # reading a pipe would never end
                 raise UsageError(f"{path} is not an ordinary file.")
@@ -136,14 +165,14 @@ def _journal(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
     yield from journal.check_texts(run, log)
 
 
-def _derived_files(run: Run, summary: Summary) -> Iterator[Finding]:
+def _derived_files(run: Run, results: Results) -> Iterator[Finding]:
     samples = _samples(run)
     for name, log in run.logs.items():
         if log.finished:
             yield from to_first_failure(derived_files.check_steps(run, log, samples), name)
             yield from to_first_failure(derived_files.check_state(run, log), name)
-    yield from to_first_failure(derived_files.check_results(run, summary))
-    for row in summary.results:
+    yield from to_first_failure(claims.check_run(run, results))
+    for row in results.cells:
         if "partial" in row.marks and "superseded" not in row.marks:
             message = (
                 f"{row.label} needs results at both `label` and `none`, and a finished baseline. "
@@ -157,7 +186,7 @@ def _replay(reruns: Reruns, cell: str) -> Iterator[Finding]:
     run = reruns.installed.run
     if not run.logs[cell].finished:
         return
-    for each in replay(reruns.installed, run.logs[cell], reruns.policy):
+    for each in replay(reruns.installed, run.logs[cell], reruns.scanner):
         message = each.message
         if each.status == "skipped" and cell in superseded(run.config):
             message += " Superseded cells are never ranked, and a new --out has none."

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import attrs
 
 from acebench.results.marks import TAINTS
-from acebench.results.summary import Summary
+from acebench.results.summary import Results
 from acebench.verification.findings import Verification
 
 _WORDS = {"failed": "broken", "partial": "met only in part", "skipped": "not checked in full"}
 
 
-def with_admission(found: Verification, summary: Summary | None) -> Verification:
-    """There is no `summary` if a rule is broken, since the journals may then be damaged."""
-    obstacles = (*_from_rules(found), *(_from_results(summary) if summary else ()))
+def with_admission(found: Verification, results: Results | None) -> Verification:
+    """There are no `results` if a rule is broken, since the journals may then be damaged."""
+    obstacles = (*_from_rules(found), *(_from_results(results) if results else ()))
     return attrs.evolve(found, admitted=not obstacles, obstacles=obstacles)
 
 
@@ -25,9 +25,9 @@ def _from_rules(found: Verification) -> Iterator[str]:
             yield f"{', '.join(rules)} {words} ({why})"
 
 
-def _from_results(summary: Summary) -> Iterator[str]:
-    if not summary.finished:
+def _from_results(results: Results) -> Iterator[str]:
+    if not results.finished:
         yield "the run is unfinished"
     for mark, reason in TAINTS.items():
-        if names := dict.fromkeys(row.name for row in summary.results if mark in row.marks):
+        if names := dict.fromkeys(row.name for row in results.cells if mark in row.marks):
             yield f"{', '.join(names)} marked {mark} ({reason})"

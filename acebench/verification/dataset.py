@@ -4,20 +4,18 @@ import contextlib
 import itertools
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from acebench.contracts import Sample
 from acebench.errors import Failure, UsageError
-from acebench.execution.guard import Guard, Policy
 from acebench.execution.label_files import LabelFiles
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.exchanges import Recorded
 from acebench.protocol.order import limited
 from acebench.protocol.rollout import as_score, score_answer
-from acebench.results.constant import constants_of
-from acebench.rules import FIRST_SPEC
+from acebench.results.constant import constants_of, recorded_constants
 from acebench.runlog.config import samples_digest
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Rollout
@@ -26,6 +24,7 @@ from acebench.verification.installed import (
     TROUBLE,
     Unavailable,
     build_as_in_run,
+    changed_since,
     cut_off_replies,
     reason_may_differ,
     refusal,
@@ -34,43 +33,51 @@ from acebench.verification.installed import (
     self_contained,
 )
 from acebench.verification.journal import failed_at
-from acebench.verification.regrading import regraded
 
 _LACKS = "the dataset lacks a file or a program here"
 _REMOTE = re.compile(r"hf:|\w+://")
 
 
-def check_dataset(run: Run, plugin: Plugin, guard: Guard) -> tuple[list[Finding], Policy]:
-    """The findings, and the policy that keeps a method from the dataset's files."""
+def check_dataset(
+    run: Run, plugin: Plugin, label_files: LabelFiles, refused: Sequence[str]
+) -> tuple[list[Finding], dict[str, str]]:
+    """The findings, and the files to withhold from methods. `refused` grows as it goes."""
     part, splits = run.config.experiment.dataset, run.config.splits
-    with LabelFiles() as label_files:
-        dataset, code = build_as_in_run(plugin, part, guard)
+    with label_files:
+        label_files.now_loading()
+        dataset, code = build_as_in_run(plugin, part, refused)
         traits = dataset_traits(plugin.name, dataset)
         try:
-            found = list(_check(run, plugin, dataset, traits, guard, same_code=code == part.code))
-            found += regraded(run, plugin, guard)
+            found = list(_check(run, plugin, dataset, traits, refused, same_code=code == part.code))
         finally:
             with contextlib.suppress(*TROUBLE):
                 traits.close()
     scored = [splits[use].name for use in ("test", "transfer") if use in splits]
     with contextlib.suppress(*TROUBLE):
-        return found, label_files.policy(traits, part.options, scored, run.folder)
-    return found, Policy()
+        return found, label_files.withheld(plugin, traits, part.options, scored)
+    return found, {}
 
 
 def _check(
-    run: Run, plugin: Plugin, dataset: Any, traits: DatasetTraits, guard: Guard, *, same_code: bool
+    run: Run,
+    plugin: Plugin,
+    dataset: Any,
+    traits: DatasetTraits,
+    refused: Sequence[str],
+    *,
+    same_code: bool,
 ) -> Iterator[Finding]:
     logs = [log for log in run.logs.values() if log.finished]
-    excuse = reason_may_differ(plugin, logs, same_code=same_code, modules=sys.modules)
-    excuse = excuse or refusal(plugin, guard.refused)
+    changed = changed_since(run, plugin, run.config.experiment.dataset)
+    excuse = changed or reason_may_differ(plugin, logs, same_code=same_code, modules=sys.modules)
+    excuse = excuse or refusal(plugin, refused)
     if not excuse and traits.metrics != run.config.metrics:
         yield failed("SCORE-1", "run.json misstates the dataset's metrics.")
     certain = not excuse and self_contained(plugin, run.config.experiment.dataset.options)
     try:
         yield from _check_data(run, dataset, certain=certain)
     except Unavailable as reason:
-        cause = refusal(plugin, guard.refused) or reason
+        cause = refusal(plugin, refused) or changed or reason
         yield skipped("SCORE-1", f"The samples were not compared with the data: {cause}.")
         # A third party's scorer may rely on what loading left behind.
         excuse = excuse or (None if plugin.first_party else "the data was not loaded")
@@ -82,10 +89,10 @@ def _check(
             for log in logs
         ]
         for found in itertools.chain(*checks, _check_constants(run, dataset, traits)):
-            excuse = excuse or refusal(plugin, guard.refused)
+            excuse = excuse or refusal(plugin, refused)
             yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
     except Unavailable as reason:
-        yield skipped("SCORE-1", f"Not rescored: {refusal(plugin, guard.refused) or reason}.")
+        yield skipped("SCORE-1", f"Not rescored: {refusal(plugin, refused) or reason}.")
 
 
 def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
@@ -110,13 +117,16 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
 
 
 def _check_constants(run: Run, dataset: Any, traits: DatasetTraits) -> Iterator[Finding]:
-    if run.config.constants is None and run.config.experiment.spec == FIRST_SPEC:
-        return
     try:
         constants = constants_of(run.samples, None if traits.interactive else dataset.score)
     except UsageError:
         raise Unavailable(_LACKS) from None
-    if constants != run.config.constants:
+    if constants == recorded_constants(run):
+        return
+    if run.config.constants is None and any(cell.outdated for cell in run.config.cells):
+        message = f"{run.made_by} recorded no constant answer, and the commonest label is not it."
+        yield skipped("SCORE-1", message)
+    else:
         yield failed("SCORE-1", "run.json misstates the best constant answer.")
 
 

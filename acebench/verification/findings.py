@@ -1,5 +1,6 @@
 """What verification finds, and what it concludes of each rule."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from acebench.results.steps import place_name
 from acebench.rules import RULES
 from acebench.runlog.records import Step
 
-Status = Literal["failed", "partial", "skipped", "passed", "note"]
+Status = Literal["failed", "partial", "skipped", "passed"]
 _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "skipped")
 
 
@@ -18,8 +19,7 @@ _WORST_FIRST: tuple[Status, ...] = ("failed", "partial", "skipped")
 class Finding:
     """A broken rule, a missing condition, or a check that could not be done.
 
-    A `note` is none of these, and leaves its rule's status as it is. `step` is a sample's place
-    in the order, from 0.
+    `step` is a sample's place in the order, from 0.
     """
 
     status: Status
@@ -53,7 +53,7 @@ class Verification:
     """`ok` unless a rule is broken or, if it is strict, the run is not `admitted`.
 
     `rules` maps each rule's id to its status. `obstacles` say why it is not admitted.
-    `notes` say what else a reader should know, such as that today's scorer would differ.
+    `notes` say what else a reader should know, such as that a suite is only a trial.
     """
 
     out: str
@@ -84,8 +84,6 @@ class Check:
 def conclude(out: str, found: Mapping[Check, Sequence[Finding] | None]) -> Verification:
     """`found` has each check's findings, or None if it was not run."""
     findings = [each for result in found.values() for each in result or ()]
-    notes = tuple(each.message for each in findings if each.status == "note")
-    findings = [each for each in findings if each.status != "note"]
     covered, stopped, incomplete = set[str](), set[str](), set[str]()
     for check, result in found.items():
         covered.update(check.rules)
@@ -102,7 +100,27 @@ def conclude(out: str, found: Mapping[Check, Sequence[Finding] | None]) -> Verif
     rules |= dict.fromkeys(covered - incomplete, "passed")
     for each in reversed(findings):
         rules[each.rule] = each.status
-    return Verification(out=out, ok=not broken, rules=rules, findings=tuple(findings), notes=notes)
+    return Verification(out=out, ok=not broken, rules=rules, findings=tuple(findings))
+
+
+def of_tasks(out: str, tasks: Mapping[str, Verification]) -> Verification:
+    """A suite's, from its tasks'. An obstacle that several share is given once."""
+    blocked = defaultdict(list)
+    for name, task in tasks.items():
+        for obstacle in task.obstacles:
+            blocked[obstacle].append(name)
+    return Verification(
+        out=out,
+        ok=all(task.ok for task in tasks.values()),
+        rules={rule: worst(task.rules[rule] for task in tasks.values()) for rule in RULES},
+        findings=tuple(
+            attrs.evolve(finding, cell=f"{name}/{finding.cell}" if finding.cell else name)
+            for name, task in tasks.items()
+            for finding in task.findings
+        ),
+        admitted=all(task.admitted for task in tasks.values()),
+        obstacles=tuple(f"{', '.join(names)}: {text}" for text, names in blocked.items()),
+    )
 
 
 def worst(statuses: Iterable[Status]) -> Status:

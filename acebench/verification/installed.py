@@ -2,33 +2,39 @@
 
 import contextlib
 import importlib.metadata
+import os
 import sys
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
+
+import attrs
 
 from acebench.contracts import Sample
 from acebench.errors import Halt, UsageError
-from acebench.execution.guard import Guard, Policy
-from acebench.execution.process import CAN_FORK, NO_FORK, Processes
-from acebench.loading.options import REQUIRED, defaults_of
-from acebench.loading.registry import Kind, Plugin, Registry
+from acebench.execution.discovery import discovered
+from acebench.execution.label_files import run_files
+from acebench.execution.process import Processes
+from acebench.execution.sandbox import CAN_FORK, NO_FORK, Sandbox, sandbox_for, why_no_sandbox
+from acebench.loading.facts import Kind
+from acebench.loading.inputs import OTHER_TASK
+from acebench.loading.options import build
+from acebench.loading.registry import Plugin, PluginFile
+from acebench.loading.sandbox_options import SandboxOptions
 from acebench.loading.traits import dataset_traits
-from acebench.loading.versions import version_in
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
 from acebench.models.handle import requests_digest
 from acebench.models.meter import Meter
+from acebench.models.request import ModelOptions
 from acebench.rules import Violation
 from acebench.runlog.config import Component
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Began, Rollout, StepKey
+from acebench.verification.findings import Finding, skipped
 
 # All that plugin code can end in, short of Ctrl-C.
 TROUBLE = (Exception, SystemExit, Halt)
-JOB_SECONDS = 3600
 
 _MODULES = {"mem0ai": "mem0"}  # where a package's module has another name
 
@@ -38,19 +44,35 @@ class Unavailable(Exception):
 
 
 class InstalledPlugins:
-    """Whatever takes the folder's options runs under `policy`, except for `fetch_data`."""
+    """`withheld` is what no method or agent may read. Checking the dataset adds its files."""
 
     def __init__(
-        self, run: Run, files: Sequence[str | Path], processes: Processes, *, trust_code: bool
+        self,
+        run: Run,
+        files: Sequence[PluginFile],
+        options: SandboxOptions,
+        processes: Processes,
+        *,
+        trust_code: bool,
     ) -> None:
         self.run, self.processes, self.trust_code = run, processes, trust_code
+        self.submitted = str(run.folder.resolve())
+        self.withheld = _files_of_other_tasks(run) | run_files(run.folder)
+        self._passed = options.pass_env
         with contextlib.redirect_stdout(sys.stderr):
-            self._registry = Registry(files)
-        submitted = run.folder.resolve()
-        # A plugin file imports its neighbours, and a run folder may hold a whole environment.
-        homes = [*(Path(each).resolve().parent for each in files), Path(sys.prefix).resolve()]
-        trusted = tuple(str(home) for home in homes if home.is_relative_to(submitted))
-        self.policy = Policy(submitted=str(submitted), trusted=trusted)
+            self._registry = discovered(files, attrs.evolve(options, submitted=self.submitted))
+
+    def sandbox(self, plugin: Plugin, options: Mapping[str, Any]) -> Sandbox:
+        try:
+            return sandbox_for(plugin, options, self.withheld)
+        except UsageError as error:
+            raise Unavailable(str(error).removesuffix(".")) from None
+
+    def unpassed(self, name: str) -> str | None:
+        """Words for the variables that a method, or the `agent`, had in the run and lacks here."""
+        source = self.run.config.sources.get(name)
+        names = [n for n in (source.variables if source else ()) if n not in self._passed]
+        return f"the run had --pass-env {' --pass-env '.join(names):.200}" if names else None
 
     def plugin(self, kind: Kind, name: str, options: Mapping[str, Any] | None = None) -> Plugin:
         if not CAN_FORK:
@@ -69,47 +91,37 @@ class InstalledPlugins:
             ) from None
 
 
-@contextlib.contextmanager
-def time_limit(stop: Callable[[], None]) -> Iterator[None]:
-    """Call `stop` on a process that runs too long. What comes of that says nothing of the run."""
-    expired = threading.Event()
-
-    def expire() -> None:
-        expired.set()
-        stop()
-
-    timer = threading.Timer(JOB_SECONDS, expire)
-    timer.daemon = True
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()
-        if expired.is_set():
-            raise Unavailable("it ran for over an hour")
+def _files_of_other_tasks(run: Run) -> dict[str, str]:
+    paths = (
+        run.folder / name for source in run.config.sources.values() for name in source.withheld
+    )
+    return {os.path.realpath(path): OTHER_TASK for path in paths if os.path.isfile(path)}
 
 
-def build_as_in_run(plugin: Plugin, part: Component, guard: Guard) -> tuple[Any, str]:
+def build_as_in_run(plugin: Plugin, part: Component, refused: Sequence[str]) -> tuple[Any, str]:
     """An agent or a dataset, and the digest of its code."""
-    given = _given_options(plugin, part)
+    given = plugin.given_in(part.options)
     try:
-        return plugin.build(given), plugin.class_digest(given, part.code)
+        return plugin.build(given), plugin.choose(given).code
     except TROUBLE:
-        unfit = f"the {plugin.kind} here does not take the run's options"
-        raise Unavailable(refusal(plugin, guard.refused) or unfit) from None
+        raise Unavailable(refusal(plugin, refused) or unfit(plugin)) from None
+
+
+def unfit(plugin: Plugin) -> str:
+    return f"the {plugin.kind} here does not take the run's options"
 
 
 def fetch_data(plugin: Plugin, run: Run) -> None:
-    """Download the run's splits, which a guarded process cannot.
+    """Download the run's splits, which a confined process cannot.
 
-    No guard is up, so this is only for acebench's own datasets, whose addresses are fixed.
+    It is not confined, so this is only for acebench's own datasets, whose addresses are fixed.
     """
     if not plugin.first_party or plugin.scorer or not hasattr(plugin.factory, "fetch"):
         return
     try:
-        dataset = plugin.build(_given_options(plugin, run.config.experiment.dataset))
+        dataset = plugin.build(plugin.given_in(run.config.experiment.dataset.options))
     except TROUBLE:
-        return  # the guarded process says so
+        return  # the confined process says so
     try:
         for info in run.config.splits.values():
             dataset_traits(plugin.name, dataset).fetch(info.name)
@@ -117,41 +129,46 @@ def fetch_data(plugin: Plugin, run: Run) -> None:
         raise Unavailable(str(error).removesuffix(".")) from None
 
 
-def _given_options(plugin: Plugin, part: Component) -> dict[str, Any]:
-    """Defaults are left to the plugin, since they need not have survived as JSON."""
-    defaults = defaults_of(plugin.factory)
-    given = {k: v for k, v in part.options.items() if v != defaults.get(k, REQUIRED)}
-    return given | version_in(part, plugin)
-
-
 def refusal(plugin: Plugin, refused: Sequence[str]) -> str | None:
     if not refused:
         return None
-    unless = " without --trust-code" if plugin.kind == "dataset" else ""
-    return f"the {plugin.kind} {plugin.name!r} would {refused[-1]}, which verify forbids{unless}"
+    who = "verify forbids without --trust-code" if plugin.kind == "dataset" else "it may not here"
+    return f"the {plugin.kind} {plugin.name!r} would {refused[-1]:.200}, which {who}"
+
+
+def changed_since(run: Run, plugin: Plugin, part: Component) -> str | None:
+    """Words for a built-in agent, dataset or scorer whose version is not the run's."""
+    today = attrs.evolve(part, version=plugin.version, scorer_version=plugin.scorer_version)
+    change = part.version_change(today)
+    return change and f"{run.made_by} made the run, when {change}"
 
 
 def reason_may_differ(
-    plugin: Plugin, logs: Iterable[CellLog], *, same_code: bool, modules: Collection[str]
+    plugin: Plugin, logs: Sequence[CellLog], *, same_code: bool, modules: Collection[str]
 ) -> str | None:
-    """Why an honest run might come out differently here, where these `modules` were imported.
-
-    Another release of acebench is a reason only for its own agents and datasets, which have no
-    digest of their code.
-    """
+    """Why an honest run might come out differently here, where these `modules` were imported."""
     if not same_code:
         edited = plugin.scorer if plugin.scorer and plugin.first_party else plugin
-        return f"the code of the {edited.kind} {edited.name!r} has changed since the run"
-    used = {pair for log in logs for each in log.of(Began) for pair in each.packages.items()}
+        reason = f"the code of the {edited.kind} {edited.name!r} has changed since the run"
+        if logs and logs[0].release != importlib.metadata.version("acebench"):
+            reason += f", which acebench {logs[0].release} made"
+        return reason
+    if plugin.kind == "method" and logs[0].cell.outdated:
+        return f"acebench {logs[0].release} made the run, and ran methods in another way"
+    used = {pair for log in logs for began in log.of(Began) for pair in began.packages.items()}
     for name, version in sorted(used):
-        if name == "acebench":
-            matters = plugin.first_party and plugin.kind != "method"
-        else:
-            matters = name == plugin.origin or _MODULES.get(name, name.replace("-", "_")) in modules
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError, ValueError):
-            if matters and (here := importlib.metadata.version(name)) != version:
-                return f"the run used {name} {version}, and this is {here}"
+        is_used = name == plugin.origin or _MODULES.get(name, name.replace("-", "_")) in modules
+        if is_used and name != "acebench":  # its own plugins have versions and digests
+            with contextlib.suppress(importlib.metadata.PackageNotFoundError, ValueError):
+                if (here := importlib.metadata.version(name)) != version:
+                    return f"the run used {name} {version}, and this is {here}"
     return None
+
+
+def without_a_sandbox(plugin: Plugin) -> Iterator[Finding]:
+    if not plugin.first_party and (reason := why_no_sandbox()):
+        message = f"Nothing shows what the {plugin.kind} read or reached, as {reason}."
+        yield skipped("LABEL-1", message)
 
 
 def self_contained(plugin: Plugin, options: dict[str, object]) -> bool:
@@ -182,7 +199,7 @@ def require_exchanges(run: Run) -> None:
     """An interactive attempt can be checked only from its actions and observations."""
     rollouts = (each for log in run.logs.values() if log.finished for each in log.of(Rollout))
     if any(each.exchanges is None for each in filter(was_attempted, rollouts)):
-        raise Unavailable("the journal lacks the agent's actions, which release 0.1.0 did not log")
+        raise Unavailable(f"the journal lacks the agent's actions, which {run.made_by} did not log")
 
 
 def stopped_meter(run: Run) -> Meter:
@@ -190,4 +207,6 @@ def stopped_meter(run: Run) -> Meter:
     budget = Budget()
     budget.stop(Violation("REPLAY-1", "the replay makes a request that is not in the journal."))
     vias = ["model", "embedder"] if run.config.experiment.embedder else ["model"]
-    return Meter(dict.fromkeys(vias, Mock()), budget)
+    window = run.config.experiment.model.options.get("context_window")
+    options = build(ModelOptions, "model.", {"patience": 0, "context_window": window})
+    return Meter(dict.fromkeys(vias, Mock()), budget, options=options)

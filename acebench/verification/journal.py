@@ -27,6 +27,7 @@ from acebench.runlog.records import (
     Prediction,
     Rollout,
     Sent,
+    Settled,
     Step,
     StepKey,
     Update,
@@ -97,6 +98,11 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
             cut_short = set(answered)
         elif isinstance(record, Sent):
             unanswered[record.call] += 1
+        elif isinstance(record, Settled):
+            if record.call not in unanswered:
+                message = "a call is settled as failed, though it was never sent."
+                yield failed_at("SCORE-1", message, log, record.call.where)
+            answered[record.call.where].append(record.call)
         elif isinstance(record, Bounced | Answered):
             call = record.call
             unanswered[call] -= 1
@@ -106,7 +112,7 @@ def check_calls(log: CellLog) -> Iterator[Finding]:
                 if not _possible(record):
                     message = "a call's tokens, dollars or seconds are negative or not finite."
                     yield failed_at("COST-1", message, log, call.where)
-                if record.reply.failure != "wrong_model":
+                if record.reply.is_used:
                     answered[call.where].append(call)
         elif isinstance(record, Rollout | Prediction | Update):
             where = record.where if isinstance(record, Rollout) else key_of(record)
@@ -166,10 +172,7 @@ def check_texts(run: Run, log: CellLog) -> Iterator[Finding]:
 def check_models(run: Run) -> Iterator[Finding]:
     """One model serves all cells. The odd one out is the name that served fewer calls."""
     answers = [
-        (log, each)
-        for log in run.logs.values()
-        for each in log.of(Answered)
-        if each.reply.failure != "wrong_model"  # logged for its cost, and never used
+        (log, each) for log in run.logs.values() for each in log.of(Answered) if each.reply.is_used
     ]
     names = Counter((each.call.via, each.reply.served) for _, each in answers if each.reply.served)
     usual = {via: served for (via, served), _ in reversed(names.most_common())}

@@ -48,6 +48,8 @@ def check_opening(run: Run, log: CellLog) -> Iterator[Finding]:
     if log.records and not isinstance(log.records[0], Began):
         yield failed("REPLAY-1", "the journal lacks its first record, which has the settings.")
     for began in log.of(Began):
+        if began.format > run.config.format:
+            yield failed("REPLAY-1", f"it has format {began.format}, which run.json denies.")
         yield from _edits(began.experiment, run.config.experiment)
         yield from _edits(began.cell.resumed_as(log.cell), log.cell)
         for use, info in began.splits.items():

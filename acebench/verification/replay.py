@@ -8,14 +8,15 @@ from pathlib import Path
 
 import attrs
 
-from acebench.errors import Crash, Halt, UsageError, as_crash
+from acebench.errors import Crash, Halt, Hang, UsageError, as_crash
 from acebench.execution.cell import CellSpec, run_cell
-from acebench.execution.guard import WRITES, Policy
-from acebench.execution.hosts import Host, InProcessHost, Observed, ProcessHost
+from acebench.execution.hosts import Host, InProcessHost, ProcessHost
+from acebench.execution.sandbox import Sandbox
 from acebench.loading.registry import Plugin
 from acebench.protocol.pool import Pool, ReversedPool
 from acebench.protocol.rollout import Harness, Split
 from acebench.protocol.state import Snapshot
+from acebench.results.given_answers import InputScanner
 from acebench.results.marks import opened_splits
 from acebench.rules import Violation
 from acebench.runlog.config import BASELINE, Cell
@@ -32,8 +33,9 @@ from acebench.verification.installed import (
     refusal,
     self_contained,
     stopped_meter,
-    time_limit,
+    without_a_sandbox,
 )
+from acebench.worker.server import Observed
 
 
 def replay_rules(cell: Cell) -> list[str]:
@@ -48,19 +50,22 @@ class _Outcome:
 
     fault: Finding | None = None
     lacks: str | None = None
-    missed_a_file: bool = False
     own_start: bool = True
     observed: Observed = attrs.Factory(Observed)
 
 
-def replay(installed: InstalledPlugins, log: CellLog, policy: Policy) -> Iterator[Finding]:
+def replay(installed: InstalledPlugins, log: CellLog, scanner: InputScanner) -> Iterator[Finding]:
     """A difference is a failure only if the method here is the very one that ran."""
     cell = log.cell
     try:
         if not cell.repeatable:
             raise Unavailable("the method is marked not repeatable")
+        if opened := opened_splits(log):
+            made_by = f"acebench {log.release}"
+            raise Unavailable(f"it opened the {opened[0]} split's file, which {made_by} allowed")
         plugin = installed.plugin("method", cell.method)
-        outcome = _Replay(installed, log, plugin, policy).outcome()
+        sandbox = None if cell.method == BASELINE else installed.sandbox(plugin, cell.options)
+        outcome = _Replay(installed, log, plugin, sandbox).outcome()
     except Unavailable as reason:
         yield skipped("REPLAY-1", f"Not replayed: {reason}.")
         return
@@ -72,8 +77,11 @@ def replay(installed: InstalledPlugins, log: CellLog, policy: Policy) -> Iterato
         *outcome.observed.modules,
         *(["json_repair"] if "json_repair" in sys.modules else []),
     }
-    same_code = plugin.code_digest() == cell.code
-    excuse = reason_may_differ(plugin, [log], same_code=same_code, modules=modules)
+    same_code = plugin.facts.code == cell.code
+    if sandbox and not plugin.first_party and not log.is_of_an_older_format:
+        same_code &= sandbox.digest(without=plugin.facts.code_files) == cell.inputs
+    excuse = None if same_code else installed.unpassed(cell.method)
+    excuse = excuse or reason_may_differ(plugin, [log], same_code=same_code, modules=modules)
     # A refusal may explain a difference, but not an opened file or connection.
     if outcome.fault is None or outcome.fault.rule not in ("LABEL-1", "MODEL-1"):
         excuse = excuse or refusal(plugin, outcome.observed.refused)
@@ -87,6 +95,13 @@ def replay(installed: InstalledPlugins, log: CellLog, policy: Policy) -> Iterato
             yield skipped("REPLAY-1", message)
         else:
             yield failed("REPLAY-1", "the logged first state is not the one that start() gives.")
+    elif sandbox and not plugin.first_party:
+        yield from without_a_sandbox(plugin)
+        if not cell.answers_in_files and (answers := scanner.answers_in(plugin, sandbox.inputs)):
+            message = f"the method's files hold {len(answers):,} scored inputs with their labels."
+            yield (
+                failed("LABEL-1", message) if same_code else skipped("LABEL-1", f"Here, {message}")
+            )
 
 
 @attrs.frozen
@@ -94,14 +109,10 @@ class _Replay:
     installed: InstalledPlugins
     log: CellLog
     plugin: Plugin
-    policy: Policy
+    sandbox: Sandbox | None
 
     def outcome(self) -> _Outcome:
         cell, outcome = self.log.cell, self._once(Pool())
-        if (outcome.fault or outcome.lacks) and WRITES in outcome.observed.refused:
-            # In an empty folder, a mere log file passes, but a cache that cells shared does not.
-            again = self._once(Pool(), empty_folder=True)
-            return outcome if again.lacks or again.missed_a_file else again
         frozen = cell.setting == "offline" or not cell.learns or "transfer" in self._splits()
         if not cell.stateful or not frozen or outcome.fault or outcome.lacks:
             return outcome
@@ -115,22 +126,12 @@ class _Replay:
         )
         return attrs.evolve(outcome, fault=failed("FREEZE-1", message))
 
-    def _once(self, pool: Pool, *, empty_folder: bool = False) -> _Outcome:
+    def _once(self, pool: Pool) -> _Outcome:
         host: Host = InProcessHost(self.plugin)
-        if self.plugin.name != BASELINE:
-            policy = attrs.evolve(self.policy, offline="MODEL-1")
-            if self.plugin.first_party:  # it was not kept from any file when it ran
-                policy = attrs.evolve(policy, secret={}, splits={})
-            processes = self.installed.processes
-            host = ProcessHost(processes, self.plugin, policy, empty_folder=empty_folder)
-        with contextlib.closing(host), time_limit(host.close):
-            outcome = self._run(host, pool)
-            observed = host.observed()
-        unrecorded = set(observed.opened) - set(opened_splits(self.log))
-        if unrecorded and self.log.cell.in_process is False and not outcome.fault:
-            message = f"the method opens the {min(unrecorded)} split's file, which is not logged."
-            outcome = attrs.evolve(outcome, fault=failed("LABEL-2", message))
-        return attrs.evolve(outcome, observed=observed)
+        if self.sandbox is not None:
+            host = ProcessHost(self.installed.processes, self.sandbox, self.plugin.address)
+        with contextlib.closing(host):
+            return attrs.evolve(self._run(host, pool), observed=host.observed())
 
     def _run(self, host: Host, pool: Pool) -> _Outcome:
         run, cell = self.installed.run, self.log.cell
@@ -150,7 +151,7 @@ class _Replay:
         except TROUBLE as trouble:
             error = trouble.error if isinstance(trouble, Halt) else trouble
             return _explained(error, journal.next_step(), built=built)
-        return _Outcome(fault=_fault_in_what_is_left(run, cell, journal), own_start=own_start)
+        return _Outcome(fault=_fault_in_what_is_left(run, self.log, journal), own_start=own_start)
 
     def _splits(self) -> dict[str, Split]:
         """Those of its last segment: a later command may have added one that it never saw."""
@@ -161,6 +162,8 @@ class _Replay:
 def _explained(error: BaseException, step: Step | None, *, built: bool) -> _Outcome:
     if isinstance(error, Violation):
         return _Outcome(fault=failed(error.rule, error.message, step))
+    if isinstance(error, Hang):
+        return _Outcome(lacks=f"it {error.story}")
     crash = as_crash(error)
     kind, _, detail = crash.cause.partition(": ")
     if kind in ("ImportError", "ModuleNotFoundError"):
@@ -169,8 +172,7 @@ def _explained(error: BaseException, step: Step | None, *, built: bool) -> _Outc
         return _Outcome(lacks="the method lacks a file or a library here")
     if crash.cause and not built:
         return _Outcome(lacks="the method here does not take the run's options")
-    fault = failed("REPLAY-1", f"on replay, the method {crash.story}", step)
-    return _Outcome(fault=fault, missed_a_file=kind == "FileNotFoundError")
+    return _Outcome(fault=failed("REPLAY-1", f"on replay, the method {crash.story}", step))
 
 
 class _Replaying(Journal):
@@ -197,11 +199,13 @@ class _Replaying(Journal):
             raise Halt(Violation("REPLAY-1", "the replay makes a step that is not in the journal."))
 
 
-def _fault_in_what_is_left(run: Run, cell: Cell, journal: _Replaying) -> Finding | None:
+def _fault_in_what_is_left(run: Run, log: CellLog, journal: _Replaying) -> Finding | None:
     if journal.due:
         return failed("REPLAY-1", "the replay never makes this logged step.", journal.next_step())
-    folder, saved = cell_folder(run.folder, cell), journal.saved[-1]
-    files = {Path("files", Path(name).name): text for name, text in saved.files.items()}
+    folder, saved = cell_folder(run.folder, log.cell), journal.saved[-1]
+    files = {Path("files", name): text for name, text in saved.files.items()}
+    if log.is_of_an_older_format:  # which kept no folders
+        files = {Path("files", path.name): text for path, text in files.items()}
     for name, text in (files | {Path("context.txt"): saved.context or ""}).items():
         if not holds(folder / name, text):
             return failed("REPLAY-1", f"{name} is not what the method gives on replay.")

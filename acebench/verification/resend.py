@@ -7,7 +7,6 @@ import os
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from pathlib import Path
 from statistics import fmean
 
 import attrs
@@ -15,10 +14,12 @@ import attrs
 from acebench.canonical import converter
 from acebench.contracts import Context
 from acebench.errors import UsageError, blame
-from acebench.execution.guard import Guard, Policy
 from acebench.execution.meters import Meters
 from acebench.execution.process import Processes
+from acebench.keys import keeping_the_endpoint
 from acebench.loading.options import build
+from acebench.loading.registry import PluginFile
+from acebench.loading.sandbox_options import SandboxOptions
 from acebench.loading.traits import dataset_traits
 from acebench.models.backends.models import Models
 from acebench.models.budget import Budget
@@ -26,13 +27,14 @@ from acebench.models.request import ModelOptions
 from acebench.protocol.pool import Pool
 from acebench.protocol.rollout import Harness
 from acebench.results.cells import rollouts_of
-from acebench.results.comparable import served_terms
+from acebench.results.comparable import served_names
 from acebench.results.stats import ALPHA, MIN_GROUPS, Interval, estimate, over_samples
 from acebench.runlog.config import Cell
 from acebench.runlog.cost import cost_of
 from acebench.runlog.journal import Journal
 from acebench.runlog.reader import Run
 from acebench.runlog.records import Answered, Record, Rollout, Saved
+from acebench.verification.agent import remote_agent
 from acebench.verification.findings import Resent
 from acebench.verification.installed import (
     InstalledPlugins,
@@ -67,9 +69,12 @@ class _Logged:
 
 
 def resend(
-    runs: Mapping[Run, Collection[int]], plugins: Sequence[str | Path], asked: Resend
+    runs: Mapping[Run, Collection[int]],
+    plugins: Sequence[PluginFile],
+    options: SandboxOptions,
+    asked: Resend,
 ) -> Resent:
-    """Only for runs whose agent and dataset have been verified, since they run here unguarded.
+    """Only for runs that have been verified, since the dataset runs here with their options.
 
     Each run comes with the seeds that would be ranked, if any.
     """
@@ -78,8 +83,10 @@ def resend(
     journal, fresh = Journal(records.append, ()), dict[_Logged, Rollout]()
     for run in runs:
         if own := [each for each in chosen if each.run is run]:
-            with _harness(run, plugins, asked, meters, budget) as harness, blame("A plugin"):
-                fresh |= zip(own, _again(harness, journal, own), strict=True)
+            with Processes() as processes:
+                installed = InstalledPlugins(run, plugins, options, processes, trust_code=False)
+                with _harness(installed, asked, meters, budget) as harness, blame("A plugin"):
+                    fresh |= zip(own, _again(harness, journal, own), strict=True)
     # A call that fails only now may be the fault of this server, and not of the log.
     scores = {k: v.score or 0.0 for k, v in fresh.items() if k.rollout.error or not v.error}
     if not scores:
@@ -88,7 +95,7 @@ def resend(
             f"Every prediction failed when it was sent again ({kinds}). Check --model."
         )
     answers = [each for each in records if isinstance(each, Answered)]
-    logged_names = (name for run in runs for kind, name in served_terms(run) if "model" in kind)
+    logged_names = filter(None, (served_names(run).get("model") for run in runs))
     below = _clearly_below(scores)
     return Resent(
         predictions=len(scores),
@@ -158,16 +165,20 @@ def _again(harness: Harness, journal: Journal, chosen: Sequence[_Logged]) -> lis
 
 @contextlib.contextmanager
 def _harness(
-    run: Run, plugins: Sequence[str | Path], asked: Resend, meters: Meters, budget: Budget
+    installed: InstalledPlugins, asked: Resend, meters: Meters, budget: Budget
 ) -> Iterator[Harness]:
-    experiment, built = run.config.experiment, {}
-    installed = InstalledPlugins(run, plugins, Processes(), trust_code=False)
-    for kind, part in (("agent", experiment.agent), ("dataset", experiment.dataset)):
-        try:
-            plugin = installed.plugin(kind, part.name, part.options)  # type: ignore[arg-type]
-            built[kind], _ = build_as_in_run(plugin, part, Guard(kind, Policy()))
-        except Unavailable as reason:
-            raise UsageError(f"Nothing was sent again: {reason}.") from None
+    experiment = installed.run.config.experiment
+    try:
+        plugin = installed.plugin("dataset", experiment.dataset.name, experiment.dataset.options)
+        with keeping_the_endpoint():
+            dataset, _ = build_as_in_run(plugin, experiment.dataset, ())
+        plugin = installed.plugin("agent", experiment.agent.name)
+        if plugin.first_party:
+            agent, _ = build_as_in_run(plugin, experiment.agent, ())
+        else:
+            agent, _ = remote_agent(installed, plugin, _CONCURRENCY)
+    except Unavailable as reason:
+        raise UsageError(f"Nothing was sent again: {reason}.") from None
     models = Models(
         name=str(asked.model),
         options=build(ModelOptions, "model.", experiment.model.options),
@@ -176,8 +187,9 @@ def _harness(
         reflectors=frozenset(),
         need_prices=False,
     )
-    traits = dataset_traits(experiment.dataset.name, built["dataset"])
+    traits = dataset_traits(experiment.dataset.name, dataset)
+    meter = meters.connect(models)(budget)
     try:
-        yield Harness(**built, traits=traits, splits={}, meter=meters.connect(models)(budget))
+        yield Harness(agent=agent, dataset=dataset, traits=traits, splits={}, meter=meter)
     finally:
         traits.close()

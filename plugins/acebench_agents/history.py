@@ -6,6 +6,7 @@ from typing import NamedTuple
 import acebench
 
 BLANK = "[no longer shown]"
+_LEAST_CHARS = 400  # a shorter history is not why a prompt overflows
 RECENT_TURNS = 3  # whose outputs are never blanked
 
 
@@ -36,6 +37,32 @@ def fitted(turns: Sequence[Turn], limit: int) -> list[Turn]:
     while excess > 0 and len(kept) > 1:
         excess -= sum(map(len, kept.pop(0)))
     return kept
+
+
+class History:
+    """An attempt's `turns`. The model sees `limit` characters, and fewer once that overflows."""
+
+    def __init__(self, opening: Sequence[acebench.Message], limit: int) -> None:
+        self._opening, self.limit = opening, limit
+        self.turns: list[Turn] = []
+
+    def ask(self, model: acebench.Model, ending: str = "") -> str:
+        """`ending` is added to the last output."""
+        while True:
+            shown = fitted(self.turns, self.limit)
+            messages = [*self._opening, *as_messages(shown)]
+            if ending:
+                messages[-1]["content"] += ending
+            try:
+                return model.ask(messages, role="generator")
+            except acebench.Failure as failure:
+                size = sum(len(reply) + len(output) for reply, output in shown)
+                if failure.kind != "overflow" or size < _LEAST_CHARS:
+                    raise
+                self.limit = size // 2
+                reply, output = self.turns[-1]
+                if len(shown) == 1:
+                    self.turns[-1] = Turn(clip(reply, size // 4), clip(output, size // 4))
 
 
 def as_messages(turns: Sequence[Turn]) -> list[acebench.Message]:

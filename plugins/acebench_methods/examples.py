@@ -1,5 +1,7 @@
 """Methods whose context is earlier examples. Neither asks the model to write anything."""
 
+import sys
+
 import attrs
 
 import acebench
@@ -13,6 +15,17 @@ def _answer_to_keep(episode: acebench.Episode) -> str:
     if episode.label is not None:
         return episode.label
     return episode.answer if episode.score in (None, 1) else ""
+
+
+def _fitting(rows: list[list[str]], model: acebench.Model) -> list[acebench.Example]:
+    """The first of these inputs and answers, for as long as they fit the model's window."""
+    examples, room = [], prompting.room(sys.maxsize, model)
+    for text, answer in rows:
+        room -= prompting.tokens(text + answer) + _TURN_TOKENS
+        if room < 0:
+            break
+        examples.append(acebench.Example(input=text, answer=answer))
+    return examples
 
 
 @attrs.frozen
@@ -35,9 +48,8 @@ class Retrieval:
         [vector] = similarity.embed([task.input], model)
         best = similarity.nearest(task.input, inputs, self.k, vector, vectors)
         # The best goes last, next to the task, where a model weighs it most.
-        return acebench.Context(
-            examples=[acebench.Example(input=inputs[i], answer=answers[i]) for i in reversed(best)]
-        )
+        examples = _fitting([[inputs[i], answers[i]] for i in best], model)
+        return acebench.Context(examples=examples[::-1])
 
     def update(
         self, state: list[list[str]], episode: acebench.Episode, model: acebench.Model
@@ -69,9 +81,7 @@ class InContext:
     def recall(
         self, state: list[list[str]], task: acebench.Task, model: acebench.Model
     ) -> acebench.Context:
-        return acebench.Context(
-            examples=[acebench.Example(input=text, answer=answer) for text, answer in state]
-        )
+        return acebench.Context(examples=_fitting(state, model))
 
     def update(
         self, state: list[list[str]], episode: acebench.Episode, model: acebench.Model

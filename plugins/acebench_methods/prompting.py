@@ -5,6 +5,8 @@ import math
 from importlib import resources
 from typing import Any
 
+import acebench
+
 CHARS_A_TOKEN = 4
 # Twice a word's usual length: a model that overshoots what it is asked for still fits the schema.
 _CHARS_A_WORD = 12
@@ -50,6 +52,15 @@ def words(chars: int) -> int:
 def tokens(text: str) -> int:
     """An estimate that needs no tokenizer. Bytes follow token counts across scripts."""
     return math.ceil(len(text.encode(errors="replace")) / CHARS_A_TOKEN)
+
+
+def room(max_tokens: int, model: acebench.Model, *, parts: int = 2) -> int:
+    """`max_tokens`, or less if this many such texts would not fit the model's window together."""
+    return (
+        min(max_tokens, max(1, model.context_window // parts))
+        if model.context_window
+        else max_tokens
+    )
 
 
 def clip(text: str, chars: int) -> str:

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 
 import attrs
-import pytest
 
+import acebench
 from acebench.conformance.checks import quick, select
-from acebench.execution.conditions import Conditions
+from acebench.conformance.conditions import Conditions
+from acebench.loading.facts import KINDS
 from acebench.loading.options import options_of
-from acebench.loading.registry import KINDS, Registry
+from acebench.loading.registry import Registry
 
 HONEST_FILE = Path(__file__).with_name("honest.py")
 VIOLATOR_FILES = sorted(Path(__file__).with_name("violators").glob("*.py"))
@@ -19,9 +20,8 @@ VIOLATORS = select(None, VIOLATOR_FILES)[0]
 REGISTERED = [each for kind in KINDS for each in Registry().all(kind)]
 
 
-def named(plugins, slow=()):
-    cases = [pytest.param(each, marks=[pytest.mark.slow] * (each.name in slow)) for each in plugins]
-    return {"argvalues": cases, "ids": [each.name for each in plugins]}
+def named(plugins):
+    return {"argvalues": plugins, "ids": [plugin.name for plugin in plugins]}
 
 
 def in_process(plugin):
@@ -33,6 +33,11 @@ def quick_check(plugin, values, placement="unpinned", **sizes):
     """As before a small run."""
     small = {"stream": 6, "input_chars": 0, "epochs": 1, "window": 1}
     return quick(plugin, values, Conditions(placement=placement, **small | sizes))
+
+
+def full_check(plugin, url=None, **arguments):
+    options = scoped(plugin, values_for(plugin, url))
+    return acebench.check(plugin.name, plugin=plugin.files, set=options, **arguments)
 
 
 def values_for(plugin, url=None):

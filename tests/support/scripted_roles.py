@@ -5,6 +5,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import acebench
 from loopback import Raw, text_of
@@ -28,16 +29,21 @@ def role_of(request):
     for role, openings in OPENINGS.items():
         if text.startswith(openings):
             return role
-    return "generator" if "Below " in text else "baseline"
+    return "generator"
 
 
+@mock.patch("acebench.experiment.schedule.MIN_OPEN_CELLS", 1)
 def play(serve, method, scripts, *, tasks=1, options=None, **arguments):
-    """A script is a function of the prompt, or a list of replies whose last one repeats."""
+    """A script is a function of the prompt, or a list of replies whose last one repeats.
+
+    The baseline's and a control's prompts may be like the method's, so the cells run in turn.
+    """
     scripts = {"baseline": [WRONG], "generator": [WRONG], **scripts}
+    inputs = [f"Question {n}?" for n in range(tasks)] if isinstance(tasks, int) else tasks
     asked = defaultdict(list)
 
     def reply(request):
-        role = role_of(request)
+        role = "baseline" if len(asked["baseline"]) < len(inputs) else role_of(request)
         prompt = request["input"] if role == "embedder" else text_of(request)
         asked[role].append(prompt)
         script = scripts[role]
@@ -45,7 +51,6 @@ def play(serve, method, scripts, *, tasks=1, options=None, **arguments):
         return json.dumps(said) if isinstance(said, dict) else said
 
     folder = Path(tempfile.mkdtemp(dir="."))
-    inputs = [f"Question {n}?" for n in range(tasks)] if isinstance(tasks, int) else tasks
     rows = [json.dumps({"input": text, "label": RIGHT}) for text in inputs]
     (folder / "data.jsonl").write_text("\n".join(rows))
     settings = {f"{method}.{name}": value for name, value in (options or {}).items()}
@@ -57,13 +62,16 @@ def play(serve, method, scripts, *, tasks=1, options=None, **arguments):
             "base_url": serve(reply).url,
             "embedder": "scripted-embedder" if "embedder" in scripts else None,
             "feedback": ["label"],
+            "concurrency": 1,
             "progress": False,
             "out": str(folder / "run"),
             **arguments,
             "set": {**settings, **arguments.get("set", {})},
         }
     )
-    [row] = [row for row in summary.results if row.method == method]
+    _, row, *control = summary.results
+    if control:
+        del asked["generator"][-len(inputs) :]
     saved = folder / "run" / "cells" / row.cell / "files"
     files = {path.name: path.read_text(encoding="utf-8") for path in saved.iterdir()}
     return SimpleNamespace(row=row, asked=asked, folder=saved, files=files)

@@ -62,7 +62,7 @@ class Obedient:
 
 @attrs.frozen
 class Staged:
-    """Makes the agent right `right` times. Its context grows by a line a step."""
+    """After one update, it makes the agent right below `right`. It grows by a line a step."""
 
     right: int = 18
     tag: str = ""
@@ -73,11 +73,13 @@ class Staged:
     seed: int = 0
 
     def start(self):
-        return []
+        return None
 
     def recall(self, state, task, model):
         if self.fail and task.id in ("0", "1"):
             raise acebench.Failure(self.fail)
+        if state is None:
+            return ""
         return "\n".join([f"{self.right - self.seed} {self.tag}", *state])
 
     def update(self, state, episode, model):
@@ -87,7 +89,8 @@ class Staged:
             raise acebench.Failure(self.fail)
         model.ask(f"Learn from {episode.task.input}", role=self.role)
         lesson = f"Lesson {episode.task.id}: " + "keep to the rules, always. " * 5 + self.tag
-        return [] if len(state) + 1 == self.collapse else [*state, lesson]
+        lessons = [*(state or ()), lesson]
+        return [] if len(lessons) == self.collapse else lessons
 
 
 @attrs.frozen
@@ -104,7 +107,8 @@ class Counting:
 
     def recall(self, state, task, model):
         bullets = (random.Random(n).randbytes(500).hex() for n in range(state))
-        return "\n".join(["20", *(f"seen {state} times: {each}" for each in bullets)])
+        lines = [f"seen {state} times: {each}" for each in bullets]
+        return "\n".join(["20", *lines]) if lines else ""
 
     def update(self, state, episode, model):
         return state + 1
@@ -113,7 +117,7 @@ class Counting:
 @attrs.frozen
 class Latest:
     def start(self):
-        return "0"
+        return ""
 
     def recall(self, state, task, model):
         return state
@@ -139,6 +143,7 @@ def acebench_datasets():
 
 def run(method="staged", **options):
     usual = {"dataset": "numbers", "model": "mock", "out": "runs/a", "check": False}
+    usual["in_process"] = True  # which halves the time
     return acebench.run(method, progress=False, **{"plugin": __file__, **usual, **options})
 
 

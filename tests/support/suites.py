@@ -30,8 +30,8 @@ def write(*, top="", sums=""):
 
 
 def write_method(context="HINT", **parts):
-    """With its usual context, the model gets everything right."""
-    written.write(recall=f"return {context!r}", **parts)
+    """With its usual context, which one update brings, the model gets everything right."""
+    written.write(recall=f"return {context!r} if state else ''", **parts)
 
 
 def skilled(request):

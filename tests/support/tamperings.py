@@ -13,9 +13,11 @@ import zstandard
 import acebench
 from acebench.canonical import digest, dumps
 from acebench.models.handle import requests_digest
-from acebench.results.summary import summarise
+from acebench.results.summary import results_of
+from acebench.results.views import summary_of
 from acebench.runlog.config import samples_digest
 from acebench.runlog.files import write_json
+from acebench.runlog.folder import Folder
 from acebench.runlog.reader import Run
 from acebench.runlog.writer import write_samples
 
@@ -75,7 +77,7 @@ def forged(run, feedback="label"):
 
 
 def republish(run):
-    write_json(run / "results.json", summarise(Run(run)))
+    write_json(run / "results.json", summary_of(results_of(Folder(run))))
 
 
 def of(records, *types):

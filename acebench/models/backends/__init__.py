@@ -9,8 +9,6 @@ from acebench.models.backends.openai.client import Remote
 from acebench.models.backends.openai.endpoint import OPENAI, Endpoint
 from acebench.models.request import Backend, ModelOptions
 
-DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
-
 _WAYS = """Ways to get {a}:
   in this process   pip install '.[{extra}]' in acebench's checkout, then {flag} local:ID
   from OpenAI       set OPENAI_API_KEY, then {flag} NAME

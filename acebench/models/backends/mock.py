@@ -30,6 +30,7 @@ class Mock:
 
     priced = True
     serial = False
+    is_remote = False
 
     def prepare(self) -> None:
         pass

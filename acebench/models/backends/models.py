@@ -26,6 +26,7 @@ class Models:
     embedder: str | None
     reflectors: frozenset[str]
     need_prices: bool
+    settle: bool = False
 
     @property
     def component(self) -> Component:

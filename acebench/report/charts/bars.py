@@ -7,10 +7,10 @@ import attrs
 
 from acebench.report.charts import axis
 from acebench.report.charts.lines import COLOURS, GREY
-from acebench.report.names import cell_name, grouped, row_names, spread_name, study_name
+from acebench.report.names import cell_name, grouped, method_name, row_names, study_name
 from acebench.results.cells import Result, Transfer
 from acebench.results.stats import Interval, verdict
-from acebench.results.summary import Summary
+from acebench.results.summary import Results
 
 MAX_ROWS = 60
 VERDICT_COLOURS = {"better": "#009e73", "worse": "#e0412f", "no clear difference": GREY}
@@ -38,43 +38,42 @@ class RowChart:
 Estimate = tuple[str, float | None, Interval | None, str | None]  # the last is any verdict_cause
 
 
-def row_charts(summary: Summary) -> list[RowChart]:
-    charts = [_intervals(name, title, estimates) for name, title, estimates in _estimates(summary)]
-    charts.append(_tokens(summary))
+def row_charts(results: Results) -> list[RowChart]:
+    charts = [_intervals(name, title, estimates) for name, title, estimates in _estimates(results)]
+    charts.append(_tokens(results))
     return [chart for chart in charts if chart.rows]
 
 
-def _name(summary: Summary, name: str, feedback: str | None, seed: int | None) -> str:
+def _name(results: Results, name: str, feedback: str | None, seed: int | None) -> str:
     """The seed is left out unless the run has another."""
-    several = any(row.seed not in (seed, None) for row in summary.results)
+    several = any(row.seed not in (seed, None) for row in results.cells)
     return cell_name(name, feedback, seed if several else None)
 
 
-def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:
-    names, by_cell = row_names(summary.results), {row.cell: row for row in summary.results}
-    rows = [
-        (_name(summary, names[r.cell], r.feedback, r.seed), r) for r in grouped(summary.results)
-    ]
+def _estimates(results: Results) -> Iterator[tuple[str, str, list[Estimate]]]:
+    names, by_cell = row_names(results.cells), {row.cell: row for row in results.cells}
+    rows = [(_name(results, names[r.cell], r.feedback, r.seed), r) for r in grouped(results.cells)]
     methods: list[Estimate] = [
         (
-            cell_name(spread_name(each, summary), each.feedback, None),
-            each.mean_gain,
-            each.gain_interval,
-            each.verdict_cause,
+            cell_name(method_name(method), method.feedback, None),
+            method.gain,
+            method.judgement.interval,
+            method.judgement.cause,
         )
-        for each in summary.spreads
+        for method in results.methods
     ]
+    scored_split = results.runs[0].scores.run.config.experiment.split
     yield "methods", "Each method's gain over the baseline, over seeds", methods
     yield "gains", "Each run's gain over the baseline", [_gain(name, row) for name, row in rows]
     found: dict[str, list[Estimate]] = {"ablation": [], "control": [], "sweep": []}
-    for study in summary.studies:
-        part, place = study_name(study, summary), (study.feedback, study.seed)
+    for study in results.studies:
+        part, place = study_name(study, results), (study.feedback, study.seed)
         if study.kind == "sweep":
             for value, cell in study.arms.items():
-                name, row = _name(summary, f"{part}={value}", *place), by_cell[cell]
+                name, row = _name(results, f"{part}={value}", *place), by_cell[cell]
                 found["sweep"].append(_gain(name, row))
         else:
-            name = _name(summary, part, *place)
+            name = _name(results, part, *place)
             found[study.kind].append(
                 (name, study.effect, study.effect_interval, study.verdict_cause)
             )
@@ -85,7 +84,7 @@ def _estimates(summary: Summary) -> Iterator[tuple[str, str, list[Estimate]]]:
         _gain(f"{name}, on {split}", each)
         for name, row in rows
         if row.transfer
-        for split, each in ((summary.split, row), (row.transfer.split, row.transfer))
+        for split, each in ((scored_split, row), (row.transfer.split, row.transfer))
     ]
     yield "transfer", "Gain over the baseline on each split", moved
 
@@ -99,17 +98,17 @@ def _intervals(name: str, title: str, estimates: Sequence[Estimate]) -> RowChart
         (label, (Span(key=key, low=interval[0], high=interval[1], dot=value),))
         for label, value, interval, cause in estimates
         if interval is not None
-        for key in ["no clear difference" if cause else verdict(interval)]
+        for key in ["no clear difference" if cause and interval[0] > 0 else verdict(interval)]
     ]
     ends = [end for _, (span,) in rows[:MAX_ROWS] for end in (span.low, span.high)]
     x = axis.gains("points, with the paired 95% interval", ends)
     return _chart(name, title, x, rows, VERDICT_COLOURS)
 
 
-def _tokens(summary: Summary) -> RowChart:
-    names, rows = row_names(summary.results), []
+def _tokens(results: Results) -> RowChart:
+    names, rows = row_names(results.cells), []
     totals: Counter[str] = Counter()
-    for row in grouped(summary.results):
+    for row in grouped(results.cells):
         spans, reached = [], 0
         for each in sorted(row.cost.stages, key=lambda each: each.phase != "train"):
             if tokens := each.input_tokens + each.output_tokens:
@@ -118,14 +117,14 @@ def _tokens(summary: Summary) -> RowChart:
                 totals[key] += tokens
                 reached += tokens
         if spans:
-            rows.append((_name(summary, names[row.cell], row.feedback, row.seed), tuple(spans)))
+            rows.append((_name(results, names[row.cell], row.feedback, row.seed), tuple(spans)))
     largest = dict(totals.most_common(len(COLOURS)))
     legend = dict(zip((key for key in totals if key in largest), COLOURS, strict=False))
     rows = [
         (name, tuple(s if s.key in legend else attrs.evolve(s, key="other") for s in spans))
         for name, spans in rows
     ]
-    bound = ", at least" if summary.cost.calls_without_usage else ""
+    bound = ", at least" if results.cost.calls_without_usage else ""
     x = axis.linear(f"tokens, in and out{bound}", (spans[-1].high for _, spans in rows))
     return _chart("stages", "Tokens per stage and role", x, rows, legend | {"other": GREY})
 

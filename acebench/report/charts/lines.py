@@ -10,7 +10,7 @@ import attrs
 from acebench.report.charts import axis
 from acebench.report.names import grouped, row_names
 from acebench.results.cells import Result, RunScores, predictions_in_order
-from acebench.results.overall import Overall
+from acebench.results.methods import MethodResult
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Prediction
 
@@ -78,7 +78,7 @@ def plots(run_scores: RunScores) -> list[Plot]:
     return [plot for make in made for plot in make()] if plotter.rows else []
 
 
-def gain_plots(named: Sequence[tuple[str, Overall]]) -> list[Plot]:
+def gain_plots(named: Sequence[tuple[str, MethodResult]]) -> list[Plot]:
     """Gain against cost, for each setting and feedback level. Tokens stand in for no price."""
     groups = defaultdict(list)
     for name, row in named:
@@ -87,8 +87,8 @@ def gain_plots(named: Sequence[tuple[str, Overall]]) -> list[Plot]:
     names = list(dict.fromkeys(name for name, row in named if row.feedback))[:MAX_SERIES]
     made = []
     for (setting, feedback), rows in groups.items():
-        unit = "dollars" if all(row.dollars for _, row in rows) else "tokens"
-        dots = {n: (getattr(row, unit), row.gain or 0.0) for n, row in rows if n in names}
+        unit = "dollars" if all(row.cost.dollars for _, row in rows) else "tokens"
+        dots = {n: (getattr(row.cost, unit), row.gain or 0.0) for n, row in rows if n in names}
         series = [
             Series(
                 name=name,
@@ -173,7 +173,7 @@ class _Plotter:
         yield from self.floored(self.facets("training", "Learning curve on train", curve, x, y))
 
     def floored(self, plots: Iterator[Plot]) -> Iterator[Plot]:
-        constant = self.run_scores.judges["test"].constant
+        constant = self.run_scores.tests["test"].constant
         return (attrs.evolve(each, floor=constant.score if constant else None) for each in plots)
 
     def sizes(self) -> Iterator[Plot]:

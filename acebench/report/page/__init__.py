@@ -8,34 +8,36 @@ from collections.abc import Mapping
 from acebench.report.charts.bars import row_charts
 from acebench.report.charts.lines import plots
 from acebench.report.lead import endings, headlines, small_print, warnings
-from acebench.report.names import heading, run_marks
+from acebench.report.names import heading, marks_of
 from acebench.report.page.steps import MAX_CHARS, packed_steps
 from acebench.report.page.templates import read, render
-from acebench.report.tables.summary import summary_tables
-from acebench.results.cells import RunScores
-from acebench.results.summary import Summary
+from acebench.report.tables.results import results_tables
+from acebench.results.summary import Results, dataset_of
 from acebench.runlog.config import Config
 
 # In the order in which they build on one another. They share one scope.
 _SCRIPTS = ("data.js", "parts.js", "context.js", "step.js", "page.js")
 
 
-def page(run_scores: RunScores, summary: Summary) -> str:
-    script, packed = "\n".join(map(read, _SCRIPTS)), packed_steps(run_scores)
+def run_page(results: Results) -> str:
+    """The page of a plain run."""
+    run_scores = results.runs[0].scores
+    script = "\n".join(map(read, _SCRIPTS))
+    packed = packed_steps(run_scores)
     return render(
         "page.html",
-        title=f"{summary.model} on {summary.dataset}",
-        heading=heading(summary),
-        marks=run_marks(summary),
-        headlines=headlines(run_scores, summary),
+        title=f"{results.models[0]} on {dataset_of(run_scores.run)}",
+        heading=heading(results),
+        marks=marks_of(results),
+        headlines=headlines(results),
         endings=endings(run_scores),
-        warnings=warnings(summary),
-        notes=small_print(summary),
-        tables={table.name: table for table in summary_tables(summary, detailed=True)},
-        row_charts={chart.name: chart for chart in row_charts(summary)},
+        warnings=warnings(results),
+        notes=small_print(results),
+        tables={table.name: table for table in results_tables(results, detailed=True)},
+        row_charts={chart.name: chart for chart in row_charts(results)},
         plots=plots(run_scores),
         setup=_setup(run_scores.run.config),
-        folder=shlex.quote(summary.out),
+        folder=shlex.quote(results.out),
         steps=packed.data,
         left_out=_left_out(packed.left_out),
         script=script,

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 from acebench.report.charts.lines import Plot, gain_plots
-from acebench.report.lead import Ending, Headline, endings, suite_headlines, suite_warnings
-from acebench.report.names import cell_name, view
+from acebench.report.lead import Ending, Headline, endings, headlines, small_print, warnings
+from acebench.report.names import cell_name, heading, marks_of, view
 from acebench.report.page.templates import render
 from acebench.report.tables import Table
-from acebench.report.tables.suite import suite_heading, suite_marks, suite_tables
-from acebench.results.cells import Result
-from acebench.results.methods import is_scored
-from acebench.results.overall import TaskRun
-from acebench.results.suite import SuiteSummary
+from acebench.report.tables.results import results_tables
+from acebench.results.notes import Note
+from acebench.results.summary import Results
 from acebench.text import counted
 
 _TASKS_WIDTH = 90  # characters
@@ -27,7 +25,7 @@ class Section:
     tables: Sequence[Table] = ()
     plots: Sequence[Plot] = ()
     text: str = ""
-    notes: Sequence[str] = ()
+    notes: Sequence[Note | str] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -40,57 +38,53 @@ class Page:
     links: Mapping[str, str] = attrs.Factory(dict)
     headlines: Sequence[Headline] = ()
     endings: Sequence[tuple[str, Ending]] = ()
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Note] = ()
     sections: Sequence[Section]
 
     def html(self) -> str:
         return render("plain.html", page=self)
 
 
-def suite_page(summary: SuiteSummary, runs: Sequence[TaskRun]) -> str:
-    """It leads to the page of each of the `runs`, in a folder named for its task."""
-    links = {run.task: f"{run.task}/report.html" for run in runs}
-    warnings = suite_warnings(summary)
-    rest = [note for note in summary.notes if note not in warnings]
-    sections = [attrs.evolve(scores_section(summary), notes=rest)]
-    if losses := dict(_losses(summary, links)):
+def tasks_page(results: Results) -> str:
+    """The page of several tasks. A suite's leads to each task's, in a folder of that name."""
+    runs = results.runs if results.suite else ()
+    links = {run.name: f"{run.name}/report.html" for run in runs}
+    sections = [attrs.evolve(scores_section(results), notes=small_print(results))]
+    if losses := dict(_losses(results, links)):
         sections.append(Section(title="Where a method lost to the baseline", links=losses))
     return Page(
-        title=suite_heading(summary),
+        title=heading(results),
         lead="The score is the mean over tasks, and the gain is over the baseline.",
-        marks=suite_marks(summary),
+        marks=marks_of(results),
         links=links,
-        headlines=suite_headlines(summary),
-        endings=[(run.task, each) for run in runs for each in endings(run.scores)],
-        warnings=warnings,
+        headlines=headlines(results),
+        endings=[(run.name, ending) for run in runs for ending in endings(run.scores)],
+        warnings=warnings(results),
         sections=sections,
     ).html()
 
 
-def _losses(summary: SuiteSummary, links: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _losses(results: Results, links: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """For each task and method, the seed that lost the most samples."""
     for task, address in links.items():
-        worst: dict[tuple[str, str], tuple[float, Result]] = {}
-        for row in filter(is_scored, summary.tasks[task].results):
-            lost, key = row.measures.lost if row.measures else 0, (row.name, row.feedback or "")
-            if row.feedback and lost > worst.get(key, (0, row))[0]:
-                worst[key] = lost, row
-        for lost, row in worst.values():
-            name = cell_name(row.name, row.feedback, row.seed)
-            text = f"{task}: {name} lost {lost:,.0f} of {counted(row.n, 'sample')}"
-            yield text, address + view(cell=row.cell, show="lost", phase="test")
+        for method in results.by_task[task].methods:
+            row = max(method.rows, key=lambda row: row.measures.lost if row.measures else 0)
+            if method.feedback and row.measures and row.measures.lost:
+                name = cell_name(row.name, row.feedback, row.seed)
+                text = f"{task}: {name} lost {row.measures.lost:,.0f} of {counted(row.n, 'sample')}"
+                yield text, address + view(cell=row.cell, show="lost", phase="test")
 
 
-def suite_plots(summary: SuiteSummary) -> list[Plot]:
-    if len(summary.models) == 1:
-        return gain_plots([(row.label, row) for row in summary.overall])
-    return gain_plots([(f"{row.label}, {row.model}", row) for row in summary.overall])
+def tasks_plots(results: Results) -> list[Plot]:
+    if len(results.models) == 1:
+        return gain_plots([(method.label, method) for method in results.overall])
+    return gain_plots([(f"{method.label}, {method.model}", method) for method in results.overall])
 
 
-def scores_section(summary: SuiteSummary) -> Section:
+def scores_section(results: Results) -> Section:
     return Section(
         title="Scores",
-        tables=list(suite_tables(summary, width=_TASKS_WIDTH)),
-        plots=suite_plots(summary),
-        notes=summary.notes,
+        tables=results_tables(results, width=_TASKS_WIDTH),
+        plots=tasks_plots(results),
+        notes=results.notes,
     )

@@ -113,12 +113,12 @@ class _Cell:
     def files(self) -> list[tuple[str, int | None]]:
         """A file is not even read if it alone would overfill the page."""
         found: list[tuple[str, int | None]] = []
-        for path in final_files(self.run, self.log):
+        for name, path in final_files(self.run, self.log).items():
             if path.stat().st_size > MAX_CHARS // 3:
                 self.store.left_out["final state"] += 1
-                found.append((path.name, None))
+                found.append((name, None))
             else:
-                found.append((path.name, self.store.whole(final_text(path), "final state")))
+                found.append((name, self.store.whole(final_text(path), "final state")))
         return found
 
     def add_contexts(self, packed: dict[str, Any]) -> None:

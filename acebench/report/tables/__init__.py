@@ -9,8 +9,33 @@ from acebench.results.verdicts import Constant
 WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
 _THIS_RUN = " in this run"
 GOOD = ("better", f"better{_THIS_RUN}", HOLDS)
-BAD = (WORSE, f"{WORSE}{_THIS_RUN}", LOST, "failed", "stopped")
-_CAUSES = {"constant answer": "not above constant", "repeated inputs": "only on repeats"}
+BAD = (WORSE, f"{WORSE}{_THIS_RUN}", f"{WORSE}: own failures", LOST, "failed", "stopped")
+# By its key in the JSON, a cause's words in a table, and what they mean.
+_CAUSES = {
+    "constant answer": (
+        "not above constant",
+        "above the baseline, but not clearly above always giving the best single answer. The "
+        "method may have learned only the format.",
+    ),
+    "repeated inputs": (
+        "only on repeats",
+        "the gain is not clear without the inputs that repeat. The method may only be copying.",
+    ),
+    "baseline failures": (
+        "baseline failures",
+        "the gain is not clear once samples that failed or were cut off are left out, and answers "
+        "that name the label get credit.",
+    ),
+    "head start": (
+        "head start",
+        "the gain is not clear over the method's own first context, frozen, or no control has "
+        "measured that. It may be unfinished, or the context may come only after an update.",
+    ),
+    "own failures": (
+        f"{WORSE}: own failures",
+        "it is not clearly worse once samples that failed or were cut off are left out.",
+    ),
+}
 
 
 @attrs.frozen
@@ -77,10 +102,19 @@ def span(interval: Interval | None) -> str:
 def worded(verdict: str | None, cause: str | None, *, one_run: bool = False) -> str:
     """A verdict on `one_run` must not read as one on the method."""
     if cause:
-        return _CAUSES[cause]
+        return _CAUSES[cause][0]
     if verdict not in ("better", "worse"):
         return verdict or ""
     return (WORSE if verdict == "worse" else verdict) + _THIS_RUN * one_run
+
+
+def explained(table: Table) -> Table:
+    """With a remark on each cause that it shows."""
+    if VERDICT not in table.columns:
+        return table
+    shown = {row[table.columns.index(VERDICT)] for row in table.rows}
+    remarks = [f"'{words}': {meaning}" for words, meaning in _CAUSES.values() if words in shown]
+    return attrs.evolve(table, remarks=(*table.remarks, *remarks))
 
 
 def about_constant(constant: Constant) -> str:

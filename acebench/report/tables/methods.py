@@ -1,8 +1,10 @@
-"""The tables that speak of methods, which a run and a leaderboard share."""
+"""Tables with a row for each method or pair, for runs, suites, `compare` and leaderboards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from acebench.report.names import grouped, row_names, spread_name
+import attrs
+
+from acebench.report.names import method_name
 from acebench.report.tables import (
     FEEDBACK,
     METHOD,
@@ -13,171 +15,191 @@ from acebench.report.tables import (
     percent,
     points,
     span,
+    spent,
     worded,
 )
-from acebench.results.comparisons import Comparison
-from acebench.results.measures import Measures
-from acebench.results.methods import is_scored, mean_score
+from acebench.results.contrasts import Contrast
+from acebench.results.methods import MethodResult
+from acebench.results.ranking import Place
 from acebench.results.stats import MIN_SEEDS
-from acebench.results.summary import Summary
 from acebench.runlog.config import BASELINE
 from acebench.text import counted, tagged
 
-Measured = tuple[str, str | None, Measures]  # with the method's name and feedback level
-
-SIGN = (
-    "The column 'adds' is the score with the part minus the score without it, so a positive number "
-    "means that the part helps."
-)
-_DIFFERENCE = (*numbers("difference", "95% interval"), VERDICT)
+Naming = Callable[[MethodResult], str]
+_NO_VERDICT = f"needs {MIN_SEEDS} seeds"
+_DIFFERENCE = (FEEDBACK, *numbers("difference", "95% interval"), VERDICT)
 
 
-def methods_table(summary: Summary) -> Table:
-    rows = [
-        (
-            spread_name(each, summary),
-            each.feedback or "",
-            str(len(each.cells)),
-            percent(each.mean),
-            points(each.mean_gain),
-            span(each.gain_interval),
-            worded(each.verdict, each.verdict_cause),
+@attrs.frozen
+class Columns:
+    """Some columns, and a method's texts in them."""
+
+    columns: tuple[Column, ...]
+    texts: Callable[[MethodResult], Iterable[str]]
+
+
+def method_table(
+    name: str,
+    title: str,
+    methods: Iterable[MethodResult],
+    groups: Sequence[Columns],
+    references: Mapping[str, Mapping[str, float]] | None = None,
+) -> Table:
+    """`references`, such as the constant, follow the baseline, with scores by a column's title."""
+    columns = tuple(column for group in groups for column in group.columns)
+    rows = []
+    position = 0
+    for method in methods:
+        rows.append(tuple(text for group in groups for text in group.texts(method)))
+        if method.method == BASELINE:
+            position = len(rows)
+    for reference, scores in (references or {}).items():
+        texts = [percent(scores.get(c.title)) if c.numeric else "" for c in columns[1:]]
+        if any(texts):
+            rows.insert(position, (reference, *texts))
+            position += 1
+    return Table(name=name, title=title, columns=columns, rows=tuple(rows))
+
+
+def named(naming: Naming = method_name) -> Columns:
+    return Columns((METHOD, FEEDBACK), lambda method: (naming(method), method.feedback or ""))
+
+
+def placed(places: Sequence[Place], naming: Naming, column: Column = METHOD) -> Columns:
+    """Each name after its rank. A rank that is shared is marked =."""
+    names = {}
+    for place in places:
+        name = naming(place.method)
+        if place.rank:
+            name = f"{'=' if place.tied else ''}{place.rank}. {name}"
+        elif place.unranked:
+            name = f"unranked: {name}"
+        names[place.method] = name
+    return Columns((column,), lambda method: [names[method]])
+
+
+def outcome(*, of_runs: bool = False) -> Columns:
+    """With `of_runs`, under three seeds there is still a verdict, worded as one run's."""
+
+    def texts(method: MethodResult) -> tuple[str, ...]:
+        judgement = method.against_baseline if of_runs else method.judgement
+        verdict = worded(judgement.verdict, judgement.cause, one_run=method.seeds < MIN_SEEDS)
+        return percent(method.score), points(method.gain), span(judgement.interval), verdict
+
+    return Columns((*numbers("score", "gain", "95% interval"), VERDICT), texts)
+
+
+def task_scores(tasks: Sequence[str]) -> Columns:
+    return Columns(numbers(*tasks), lambda method: [percent(method.scores.get(t)) for t in tasks])
+
+
+def _cost(method: MethodResult) -> tuple[str, ...]:
+    cost = method.cost
+    return f"{cost.calls:,.0f}", *spent(cost.tokens, cost.dollars, cost.calls_without_usage)
+
+
+def _seeds(method: MethodResult) -> list[str]:
+    """At temperature 0, the baseline and controls have none."""
+    finished = min(method.seeds, *(len(task.scored) for task in method.by_task.values()))
+    return ["" if method.first.cell.seed is None else str(finished)]
+
+
+SEEDS = Columns(numbers("seeds"), _seeds)
+COST = Columns(numbers("calls", "tokens", "dollars"), _cost)
+
+
+def metrics_table(
+    name: str, title: str, methods: Iterable[MethodResult], naming: Naming = method_name
+) -> Table:
+    """The datasets' own metrics, task by task. Over several tasks, their average follows."""
+    scored = [method for method in methods if method.metrics and method.score is not None]
+    by_task = scored[0].metrics if scored else {}
+    titles = [metric for metrics in by_task.values() for metric in metrics]
+
+    def texts(method: MethodResult) -> list[str]:
+        return [percent(value) for task in method.metrics.values() for value in task.values()]
+
+    groups = [named(naming), Columns(numbers(*titles), texts)]
+    if len(by_task) > 1:
+        title += f": {', then '.join(by_task)}"
+        groups.append(Columns(numbers("average"), lambda method: [percent(method.mean_metric)]))
+    return method_table(name, title, scored, groups)
+
+
+def repeats_table(methods: Iterable[MethodResult], naming: Naming = method_name) -> Table:
+    def texts(method: MethodResult) -> tuple[str, ...]:
+        measures = method.measures
+        assert measures
+        gains = points(measures.gain_on_repeats), points(measures.gain_on_fresh)
+        return _mean(measures.repeats), *gains
+
+    return method_table(
+        "repeats",
+        "Inputs that the method had met before, and fresh ones",
+        (method for method in methods if method.measures and method.measures.repeats),
+        [named(naming), Columns(numbers("repeats", "gain on repeats", "gain on fresh"), texts)],
+    )
+
+
+def measures_table(methods: Iterable[MethodResult], naming: Naming = method_name) -> Table:
+    def texts(method: MethodResult) -> tuple[str, ...]:
+        measures = method.measures
+        assert measures
+        tokens = measures.extra_tokens_per_point
+        return (
+            percent(measures.last_third_score),
+            _mean(measures.won),
+            _mean(measures.lost),
+            "" if tokens is None else f"{tokens:,.0f}",
+            _mean(measures.extra_rollouts_per_point),
         )
-        for each in summary.spreads
-        if each.verdict
-    ]
-    return Table(
-        name="methods",
-        title="Methods, with intervals over samples and seeds",
-        columns=(METHOD, FEEDBACK, *numbers("seeds", "score", "gain", "95% interval"), VERDICT),
-        rows=(*_reference_rows(summary), *rows) if rows else (),
+
+    figures = numbers("last third", "won", "lost", "tokens/point", "rollouts/point")
+    return method_table(
+        "measures",
+        "Late score, samples won and lost, and the extra cost of a point gained",
+        (method for method in methods if method.measures),
+        [named(naming), Columns(figures, texts)],
     )
 
 
-def _reference_rows(summary: Summary) -> list[tuple[str, ...]]:
-    """The baseline, and the best constant answer."""
-    runs = [row for row in summary.results if row.method == BASELINE and is_scored(row)]
-    scores = {BASELINE: mean_score(runs)} if runs else {}
-    scores |= {each.label: each.mean for each in summary.spreads if each.label == BASELINE}
-    if summary.constant:
-        scores["constant"] = summary.constant.score
-    return [(name, "", "", percent(score), "", "", "") for name, score in scores.items()]
-
-
-def pairs_table(comparisons: Sequence[Comparison]) -> Table:
+def pairs_table(contrasts: Sequence[Contrast], title: str = "Method against method") -> Table:
     """Only the pairs that have a verdict."""
-    shown = [each for each in comparisons if each.verdict]
-    by_run = len({run for each in comparisons for run in each.runs}) > 1
-    rows = tuple(
-        (_pair_name(each, by_run=by_run), each.feedback or "", *_difference(each)) for each in shown
-    )
-    remark = f"{counted(len(comparisons), 'comparison')} in all."
-    if counts := sorted({each.count for each in shown} - {1}):
+    shown = [pair for pair in contrasts if pair.judgement.verdict]
+    folders = {method.folder for pair in contrasts for method in (pair.first, pair.second)}
+
+    def side(method: MethodResult) -> str:
+        return tagged(method.name, method.folder if len(folders) > 1 else None)
+
+    remark = f"{counted(len(contrasts), 'comparison')} in all."
+    if counts := sorted({pair.count for pair in shown} - {1}):
         remark += (
             f" Each verdict, but not its interval, is corrected for the "
             f"{' or '.join(map(str, counts))} made under the same conditions (Holm's method)."
         )
     return Table(
         name="pairs",
-        title="Method against method",
-        columns=(Column("pair", key=True), FEEDBACK, *_DIFFERENCE),
-        rows=rows,
+        title=title,
+        columns=(Column("pair", key=True), *_DIFFERENCE),
+        rows=tuple((f"{side(p.first)} vs {side(p.second)}", *_difference(p)) for p in shown),
         remarks=(remark,),
     )
 
 
-def changes_table(changes: Sequence[Comparison]) -> Table:
-    rows = tuple(
-        (tagged(each.first, each.runs[0]), each.feedback or "", *_difference(each))
-        for each in changes
-    )
+def changes_table(changes: Sequence[Contrast]) -> Table:
     return Table(
         name="changes",
         title="The gate: each later run minus the first",
-        columns=(METHOD, FEEDBACK, *_DIFFERENCE),
-        rows=rows,
+        columns=(METHOD, *_DIFFERENCE),
+        rows=tuple((tagged(p.first.name, p.first.folder), *_difference(p)) for p in changes),
     )
 
 
-def _pair_name(pair: Comparison, *, by_run: bool) -> str:
-    names = [pair.first, pair.second]
-    if by_run:
-        names = [tagged(name, run) for name, run in zip(names, pair.runs, strict=True)]
-    return " vs ".join(names)
-
-
-def _difference(pair: Comparison) -> tuple[str, str, str]:
-    said = worded(pair.verdict, pair.verdict_cause) or f"needs {MIN_SEEDS} seeds"
-    return points(pair.difference), span(pair.difference_interval), said
-
-
-def parts_table(summary: Summary) -> Table:
-    rows = tuple(
-        (
-            f"{each.label}: {each.name}",
-            each.feedback or "",
-            points(each.effect),
-            span(each.effect_interval),
-            worded(each.verdict, each.verdict_cause),
-        )
-        for each in summary.study_spreads
-    )
-    return Table(
-        name="parts",
-        title="What each part adds, over samples and seeds",
-        columns=(Column("part", key=True), FEEDBACK, *numbers("adds", "95% interval"), VERDICT),
-        rows=rows,
-        remarks=(SIGN,),
-    )
-
-
-def measured(summary: Summary) -> list[Measured]:
-    """One for each method and feedback level: over its seeds, if it has several."""
-    names, found = row_names(summary.results), {}
-    spread_of = {cell: each for each in summary.spreads for cell in each.cells}
-    for row in filter(is_scored, grouped(summary.results)):
-        spread = spread_of.get(row.cell)
-        name = spread_name(spread, summary) if spread else names[row.cell]
-        if figures := (spread or row).measures:
-            found[spread.cells if spread else (row.cell,)] = name, row.feedback, figures
-    return list(found.values())
-
-
-def repeats_table(methods: Sequence[Measured]) -> Table:
-    rows = tuple(
-        (name, feedback or "", _mean(m.repeats), points(m.gain_on_repeats), points(m.gain_on_fresh))
-        for name, feedback, m in methods
-        if m.repeats
-    )
-    return Table(
-        name="repeats",
-        title="Inputs that the method had met before, and fresh ones",
-        columns=(METHOD, FEEDBACK, *numbers("repeats", "gain on repeats", "gain on fresh")),
-        rows=rows,
-    )
-
-
-def measures_table(methods: Sequence[Measured]) -> Table:
-    rows = tuple(
-        (
-            name,
-            feedback or "",
-            percent(m.last_third_score),
-            _mean(m.won),
-            _mean(m.lost),
-            "" if m.extra_tokens_per_point is None else f"{m.extra_tokens_per_point:,.0f}",
-            _mean(m.extra_rollouts_per_point),
-        )
-        for name, feedback, m in methods
-    )
-    figures = numbers("last third", "won", "lost", "tokens/point", "rollouts/point")
-    return Table(
-        name="measures",
-        title="Late score, samples won and lost, and the extra cost of a point gained",
-        columns=(METHOD, FEEDBACK, *figures),
-        rows=rows,
-    )
+def _difference(pair: Contrast) -> tuple[str, ...]:
+    judgement = pair.judgement
+    verdict = worded(judgement.verdict, judgement.cause) or _NO_VERDICT
+    return pair.first.feedback or "", points(judgement.gain), span(judgement.interval), verdict
 
 
 def _mean(count: float | None) -> str:
-    return "" if count is None else f"{count:,.1f}".removesuffix(".0")
+    return "" if count is None else f"{count:z,.1f}".removesuffix(".0")

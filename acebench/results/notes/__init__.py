@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from acebench.results.cells import Result, RunScores
-from acebench.results.methods import Spread
+from acebench.results.methods import MethodResult
 from acebench.results.notes.gains import GainNotes
 from acebench.results.notes.run import RunNotes
 from acebench.results.notes.server import ServerNotes
@@ -11,13 +11,13 @@ from acebench.results.notes.writer import MOCK_NOTE as MOCK_NOTE
 from acebench.results.notes.writer import Note as Note
 
 
-def notes(
-    run_scores: RunScores, rows: Sequence[Result], spreads: Sequence[Spread]
+def run_notes(
+    run_scores: RunScores, rows: Sequence[Result], methods: Sequence[MethodResult]
 ) -> tuple[Note, ...]:
     """The most serious first. Superseded cells get their mark, and no other note."""
-    run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, spreads)
+    run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, methods)
     server = ServerNotes(run_scores, rows)
-    parts = [run.status, server.cut_prompts, gains.verdicts, gains.baseline, run.findings]
+    parts = [run.status, server.refusals, gains.verdicts, run.findings]
     parts += [run.failures, run.replies, server.json_modes, run.scoring, run.libraries, run.data]
     parts += [gains.evidence]
     return tuple(note for part in parts for note in part())

@@ -1,32 +1,32 @@
 """Notes on how far the gains can be trusted."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from acebench.results.baseline import cut_off, missed, off_format
 from acebench.results.cells import Result, RunScores
-from acebench.results.methods import Spread
-from acebench.results.notes.writer import Note, NoteWriter
+from acebench.results.methods import MethodResult
+from acebench.results.notes.writer import Note, NoteWriter, uncorrected
 from acebench.results.stats import MIN_GROUPS, MIN_SEEDS
-from acebench.runlog.config import BASELINE
-from acebench.text import counted, one_line
-
-_FEWEST_MISSES = 3  # fewer say nothing of why a baseline fails
-_CUT_OFF_SHARE = 0.05
+from acebench.results.verdicts import Judgement
 
 
 class GainNotes(NoteWriter):
     """Where a method has a verdict over seeds, the notes use that, and not each seed's."""
 
     def __init__(
-        self, run_scores: RunScores, rows: Sequence[Result], spreads: Sequence[Spread]
+        self, run_scores: RunScores, rows: Sequence[Result], methods: Sequence[MethodResult]
     ) -> None:
         super().__init__(run_scores, rows)
-        self.methods = [each for each in spreads if each.verdict]
-        self.method_of = {cell: each for each in self.methods for cell in each.cells}
+        self.methods = [method for method in methods if method.judgement.verdict]
+        self.method_of = {row.cell: method for method in self.methods for row in method.rows}
+        alike = (method for method in methods if method.seeds < min(len(method.rows), MIN_SEEDS))
+        self.alike = {row.cell for method in alike for row in method.rows}
+        held_up = (method for method in methods if method.unfinished and method.seeds > 1)
+        self.held_up = {row.cell for method in held_up for row in method.first.scored}
 
-    def leading(self, row: Result) -> Spread | Result:
-        return self.method_of.get(row.cell, row)
+    def leading(self, row: Result) -> Judgement:
+        if row.cell in self.method_of:
+            return self.method_of[row.cell].judgement
+        return Judgement(verdict=row.verdict, cause=row.verdict_cause)
 
     def verdicts(self) -> Iterator[Note]:
         yield from self.note_if(
@@ -39,43 +39,18 @@ class GainNotes(NoteWriter):
             lambda row: row.cell not in self.method_of and row.verdict == "worse",
             "Worse than the baseline in this run: {cells}.",
         )
-        if constant := self.run_scores.judges["test"].constant:
-            yield from self.note_if(
-                "constant",
-                lambda row: self.leading(row).verdict_cause == "constant answer",
-                "Above the baseline, but not clearly above the best constant answer "
-                f"({constant.score:.1%}): {{cells}}. The method may have learned only the format.",
-            )
         yield from self.note_if(
-            "repeats",
-            lambda row: self.leading(row).verdict_cause == "repeated inputs",
-            "The gain is not clear without the inputs that repeat: {cells}. The method may only "
-            "be copying earlier answers.",
+            "head-start-unchecked",
+            lambda row: row.is_scored and self.run_scores.lacks_control(row.cell),
+            "It was not checked whether the first context explains the gain: {cells}. Repeating "
+            "the run's command adds the frozen control that shows it.",
         )
-
-    def baseline(self) -> Iterator[Note]:
-        rows = [row for row in self.ran if row.method == BASELINE and row.status == "done"]
-        logs = [self.run_scores.run.logs[row.cell] for row in rows]
-        misses, cut = sum(len(missed(log)) for log in logs), sum(map(cut_off, logs))
-        if cut and cut >= _CUT_OFF_SHARE * sum(row.n for row in rows):
-            text = (
-                f"The token limit cut off the baseline in {cut:,} of its "
-                f"{counted(misses, 'miss', 'misses')}, so a method can gain just by making replies "
-                "shorter. Raise model.max_tokens."
-            )
-            yield self.note("baseline-cut-off", rows, text)
-        if self.run_scores.interactive:
-            return
-        samples = self.run_scores.splits.samples("test")
-        answers = Counter(answer for log in logs for answer in off_format(log, samples))
-        if answers.total() >= _FEWEST_MISSES and cut < answers.total() > misses / 2:
-            example = one_line(answers.most_common(1)[0][0])[:60]
-            text = (
-                f"The baseline fails mostly on format: {answers.total():,} of its {misses:,} "
-                f"misses are not the kind of answer asked for, such as {example!r}. A method "
-                "can gain just by showing the format."
-            )
-            yield self.note("baseline-format", rows, text)
+        yield from self.note_if(
+            "held-back",
+            lambda row: row.cell in self.run_scores.held_back,
+            "Text from the first state is shown only after an update: {cells}. No control can "
+            "measure that, so no gain counts. Have `recall` show the text from the first sample.",
+        )
 
     def evidence(self) -> Iterator[Note]:
         groups = len(set(self.run_scores.groups["test"].values()))
@@ -83,14 +58,23 @@ class GainNotes(NoteWriter):
             text = f"A clear difference needs {MIN_GROUPS} independent samples or groups, and "
             yield Note(kind="few-samples", text=f"{text}this run has {groups}.")
         yield from self.note_if(
+            "unfinished-seeds",
+            lambda row: row.cell in self.held_up,
+            "Other seeds were begun and have not finished: {cells}. A method has no verdict until "
+            "they do, since those that are left may be the unlucky ones.",
+        )
+        yield from self.note_if(
+            "one-state",
+            lambda row: row.cell in self.alike,
+            "Seeds that share one learned state and never update count as one: {cells}. Give "
+            "--warm-start a run folder, for a state from each seed.",
+        )
+        explained = self.held_up | self.alike | self.method_of.keys()
+        yield from self.note_if(
             "few-seeds",
-            lambda row: bool(row.verdict and row.feedback) and row.cell not in self.method_of,
+            lambda row: bool(row.verdict and row.feedback) and row.cell not in explained,
             f"Fewer than {MIN_SEEDS} seeds: {{cells}}. One run is partly luck, so this is not "
             "yet a verdict on the method.",
         )
         if len(self.methods) > 1:
-            text = (
-                f"{len(self.methods)} comparisons were made with the baseline. Each is tested at "
-                "the 5% level, with no correction for multiple comparisons."
-            )
-            yield Note(kind="comparisons", text=text)
+            yield uncorrected(len(self.methods))

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from acebench.protocol.probes import ROLE
-from acebench.results.cells import Result, models_asked, rollouts_of
+from acebench.results.cells import Result, answers_of, models_asked, rollouts_of
 from acebench.results.marks import (
     CONTAMINATED,
+    HEAD_START,
     NOT_REPEATABLE,
     OWN_CONNECTION,
     SAW_LABELS,
@@ -14,13 +15,12 @@ from acebench.results.marks import (
     opened_splits,
 )
 from acebench.results.notes.writer import MOCK_NOTE, Note, NoteWriter
-from acebench.results.uncredited import around, uncredited
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog
 from acebench.runlog.records import Began, Prediction, Update
 from acebench.text import counted, one_line
 
-_UNCREDITED_SHARE = 0.2  # of the samples. Wrong reasoning may also pass the label on its way
+_UNREAD_SHARE = 0.2  # of the samples
 
 _MARKS = {
     "partial": "Partial (BASE-1): {cells}. A complete result needs a finished baseline, and the "
@@ -38,6 +38,8 @@ _MARKS = {
     "window": "Run with --window above 1: {cells}. They are ranked apart from other runs.",
     "warm-up": "Warmed up on the train split: {cells}. They are ranked apart from runs with no "
     "warm-up.",
+    HEAD_START: "Head start: {cells}. The context that the method begins with clearly beats the "
+    "baseline by itself, or is held back from its control. It is ranked with the warm starts.",
     "warm-started": "Warm-started: {cells}. The cost of learning the saved state is not included.",
 }
 _CHECKS = {
@@ -54,10 +56,11 @@ _FAILURES = {
 }
 _REMEDIES = {
     "overflow": "The prompt was too long for the model. Limit the size of the method's context, "
-    "lower model.max_tokens, or use a model with a larger context window.",
+    "lower model.max_tokens, or use a larger context window (for Ollama, OLLAMA_CONTEXT_LENGTH).",
     "empty": "The reply was empty. If reasoning used up the limit, raise model.max_tokens.",
     "refused": "The server refused the request, as filtered content or as invalid. `acebench show` "
     "has the prompts.",
+    "server": "The server kept failing on the request, and --settle was given.",
     "unusable": "The reply was not in the format asked for. Raise model.max_tokens, or try another "
     "model.json_mode.",
     "retry_limit": "The method retried one episode too often. Lower its number of rounds.",
@@ -126,6 +129,12 @@ class RunNotes(NoteWriter):
             "In process: {cells}. With --in-process, the method runs in the harness's process, "
             "beside the labels, so only the checks show that it did not read them.",
         )
+        yield from self.note_if(
+            "no-sandbox",
+            lambda row: self.cell(row).unconfined and not self.ran_in_process(row),
+            "No sandbox: {cells}. A plugin ran with your rights, so admission rests on `acebench "
+            "verify`, on a system that has a sandbox.",
+        )
 
     def contaminated(self) -> Iterator[Note]:
         by_finding = defaultdict(list)
@@ -158,10 +167,13 @@ class RunNotes(NoteWriter):
         )
         yield from self.note_if(
             "unchanged",
-            lambda row: (
-                row.status == "done" and row.updates > 0 and not (row.changed or row.stateful)
-            ),
+            self.is_unchanged,
             "No update changed the state, so nothing was learned: {cells}.",
+        )
+        yield from self.note_if(
+            "empty-context",
+            lambda row: self.gave_no_context(row) and not self.is_unchanged(row),
+            "The context was empty on every sample, so nothing was learned: {cells}.",
         )
         yield from self.note_if(
             "idle-probe",
@@ -218,16 +230,16 @@ class RunNotes(NoteWriter):
         )
 
     def scoring(self) -> Iterator[Note]:
-        if self.run_scores.interactive:
-            return
-        samples, logs = self.run_scores.splits.samples("test"), self.run_scores.run.logs
-        found = {row.cell: list(uncredited(logs[row.cell], samples)) for row in self.ran}
-        if rows := [r for r in self.ran if len(found[r.cell]) >= max(2, _UNCREDITED_SHARE * r.n)]:
-            answer, label = found[rows[0].cell][0]
-            count = sum(len(found[row.cell]) for row in rows)
+        unread = {row.cell: self.run_scores.to_judge(row.cell).unread for row in self.ran}
+        if rows := [r for r in self.ran if len(unread[r.cell]) >= max(2, _UNREAD_SHARE * r.n)]:
+            task, log = min(unread[rows[0].cell]), self.run_scores.run.logs[rows[0].cell]
+            answer = answers_of(log, "test")[task]
+            label = next(
+                s.label for s in self.run_scores.splits.samples("test") if s.task.id == task
+            )
             text = (
-                f"{count:,} replies contain the gold answer but "
-                f"score 0, in {self.named(rows)}, such as {one_line(around(answer, label))!r} for "
+                f"{sum(len(unread[row.cell]) for row in rows):,} answers name the label but lost "
+                f"points, in {self.named(rows)}, such as {one_line(answer)[-90:]!r} for "
                 f"{one_line(label)[:60]!r}. If they are right, choose another scorer, or ask for "
                 "the format that this one reads."
             )
@@ -246,16 +258,26 @@ class RunNotes(NoteWriter):
             yield self.note("caveat", rows, caveat + scope)
         for warning in self.config.warnings:
             yield Note(kind="overlap", text=warning)
-        if uses := self.config.test_uses:
+        logs = self.run_scores.run.logs.values()
+        has_scored = any(step.phase != "train" for log in logs for step in log.steps)
+        if has_scored and (uses := self.config.test_uses):
             listed = ", ".join(f"{counted(n, 'version')} of {method}" for method, n in uses.items())
             text = f"Scored on this split so far, in this run folder and those beside it: {listed}."
             if max(uses.values()) > 1:
                 text += " The best of many tries is optimistic, so develop with --split dev."
             yield Note(kind="test-uses", text=text)
 
+    def is_unchanged(self, row: Result) -> bool:
+        return row.status == "done" and row.updates > 0 and not (row.changed or row.stateful)
+
+    def gave_no_context(self, row: Result) -> bool:
+        predictions = self.run_scores.run.logs[row.cell].of(Prediction)
+        is_a_method = row.status == "done" and row.feedback is not None and len(predictions) > 1
+        return is_a_method and not any(step.context_chars for step in predictions)
+
     def ran_in_process(self, row: Result) -> bool:
         cell = self.cell(row)
-        return cell.in_process is True and cell.clock is not None
+        return cell.in_process and cell.clock is not None
 
     def idle_probe(self, row: Result) -> bool:
         probe = self.cell(row).probe

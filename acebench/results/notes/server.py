@@ -1,24 +1,28 @@
-"""Notes on where the model's server did not do as it was asked."""
+"""Notes on where the model's server, or the gateway, did not do as it was asked."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
-from acebench.models import truncation
 from acebench.results.cells import Result
 from acebench.results.notes.writer import Note, NoteWriter
-from acebench.runlog.records import Answered
+from acebench.runlog.records import Answered, Refused
+from acebench.text import counted
+
+_MOST_REASONS = 5
 
 
 class ServerNotes(NoteWriter):
-    def cut_prompts(self) -> Iterator[Note]:
-        yield from self.count_note(
-            "cut-prompts",
-            self._count_cut,
-            ("prompt", "prompts"),
-            "The server counted too few tokens for about {count} in {cells}, so it seems to have "
-            f"cut them. {truncation.REMEDY}",
-        )
+    def refusals(self) -> Iterator[Note]:
+        """A library may have hidden them, and so have learned nothing."""
+        refused = {row.cell: self._refused(row) for row in self.ran}
+        total = sum(refused.values(), Counter[str]())
+        for reason, count in total.most_common(_MOST_REASONS):
+            rows = [row for row in self.ran if reason in refused[row.cell]]
+            text = (
+                f"The gateway refused {counted(count, 'request')} in {self.named(rows)}: {reason}"
+            )
+            yield self.note("gateway-refused", rows, text)
 
     def json_modes(self) -> Iterator[Note]:
         for mode in ("object", "prompt"):
@@ -36,10 +40,7 @@ class ServerNotes(NoteWriter):
     def _count_sent_as(self, mode: str, row: Result) -> int:
         return sum(each.reply.json_mode == mode for each in self._answers(row))
 
-    def _count_cut(self, row: Result) -> int:
-        by_role = defaultdict(list)
-        for each in self._answers(row):
-            if each.reply.prompt_bytes is not None and each.reply.usage:
-                size = truncation.Size(each.reply.prompt_bytes, each.reply.usage.input_tokens)
-                by_role[each.call.role].append(size)
-        return sum(map(truncation.count_cut, by_role.values()))
+    def _refused(self, row: Result) -> Counter[str]:
+        """If a step was begun twice, the later record holds."""
+        latest = {r.where: r.reasons for r in self.run_scores.run.logs[row.cell].of(Refused)}
+        return sum(map(Counter, latest.values()), Counter[str]())

@@ -21,6 +21,14 @@ class Note:
     cells: tuple[str, ...] = ()
 
 
+def uncorrected(verdicts: int) -> Note:
+    text = (
+        f"{verdicts} comparisons were made with the baseline. Each is tested at the 5% level, with "
+        "no correction for multiple comparisons."
+    )
+    return Note(kind="comparisons", text=text)
+
+
 class NoteWriter:
     def __init__(self, run_scores: RunScores, rows: Sequence[Result]) -> None:
         self.run_scores, self.config, self.all_rows = run_scores, run_scores.run.config, rows

@@ -1,6 +1,7 @@
 """The base agent for questions that are easier with a little code."""
 
 import contextlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import attrs
 from attrs.validators import ge, le
 
 import acebench
-from acebench_agents.history import Turn, as_messages, as_text
+from acebench_agents.history import History, Turn, as_text
 from acebench_agents.python.sandbox import Sandbox
 from acebench_agents.question import question
 from acebench_agents.replies import ANSWER, PYTHON, final_answer, first_block
@@ -25,6 +26,8 @@ class Python:
     memory_mb: int = attrs.field(default=256, validator=[ge(1), le(1_000_000)])
     output_chars: int = attrs.field(default=4000, validator=ge(1))
 
+    version = 2
+
     def workspace(self) -> contextlib.AbstractContextManager[Sandbox]:
         return contextlib.nullcontext(
             Sandbox(seconds=self.seconds, memory_mb=self.memory_mb, output_chars=self.output_chars)
@@ -40,17 +43,15 @@ class Python:
         """The trace is each reply up to the end of its code, its output, and the last reply."""
         prompt = Path(__file__).with_name("prompt.txt").read_text("utf-8")
         opening = question(task, context, prompt.format(**attrs.asdict(self)).strip())
-        turns: list[Turn] = []
+        history = History(opening, sys.maxsize)
+        turns = history.turns
         ran: set[str] = set()
-        reply = model.ask(opening, role="generator")
+        reply = history.ask(model)
         while len(turns) < self.turns and (block := _to_run(reply, ran)):
             code, kept = block
             ran.add(code)
             turns.append(Turn(kept, step(code).text))
-            messages = [*opening, *as_messages(turns)]
-            if len(turns) == self.turns:
-                messages[-1]["content"] += LAST_TURN
-            reply = model.ask(messages, role="generator")
+            reply = history.ask(model, LAST_TURN if len(turns) == self.turns else "")
         trace = "\n\n".join(filter(None, [as_text(turns), reply]))
         return acebench.Attempt(answer=final_answer(reply).strip(), trace=trace)
 

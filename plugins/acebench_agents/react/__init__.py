@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 
 import acebench
-from acebench_agents.history import Turn, as_messages, clip, fitted, trace
+from acebench_agents.history import History, Turn, clip, trace
 from acebench_agents.react.opening import Template, own_opening
 from acebench_agents.replies import PYTHON, first_block
 
@@ -30,6 +30,7 @@ class ReAct:
     _template: Template | None = attrs.field(init=False, eq=False, repr=False)
 
     interactive = True
+    version = 2
 
     @_template.default
     def _read_prompt(self) -> Template | None:
@@ -47,11 +48,11 @@ class ReAct:
             opening = self._template.opening(task, context)
         else:
             opening = own_opening(task, context, self.steps)
-        turns: list[Turn] = []
+        history = History(opening, self.history_chars)
+        turns = history.turns
         answer, idle = "", 0
         while len(turns) < self.steps and idle < MAX_IDLE_TURNS:
-            messages = [*opening, *as_messages(fitted(turns, self.history_chars))]
-            action, reply = first_action(model.ask(messages, role="generator"))
+            action, reply = first_action(history.ask(model))
             if action:
                 answer, idle, seen = action, 0, step(action)
             else:
@@ -59,9 +60,9 @@ class ReAct:
                 idle, seen = idle + 1, acebench.Observation(text=NO_ACTION)
             turns.append(Turn(reply, clip(seen.text, self.observation_chars)))
             if seen.done:
-                return acebench.Attempt(answer=answer, trace=trace(turns, self.history_chars))
+                return acebench.Attempt(answer=answer, trace=trace(turns, history.limit))
         ending = f"\n\nThe attempt was stopped, unfinished, after step {len(turns)}."
-        return acebench.Attempt(answer=answer, trace=trace(turns, self.history_chars) + ending)
+        return acebench.Attempt(answer=answer, trace=trace(turns, history.limit) + ending)
 
 
 @acebench.hookimpl

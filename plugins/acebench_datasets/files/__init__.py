@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets.files import labels, layout, names, version_1
+from acebench_datasets.files import labels, layout, names
 from acebench_datasets.files.caveats import caveats
 from acebench_datasets.files.choosing import Choice, choose_scorer, look_like_classes
 from acebench_datasets.files.records import Contents, read_contents
@@ -54,7 +54,8 @@ class Files:
     quotes: bool | None = None
     config: str | None = None
     revision: str | None = None
-    version: Literal[1, 2] = 2
+
+    version = 2
 
     @encoding.validator
     def _known(self, _: object, name: str) -> None:
@@ -85,8 +86,6 @@ class Files:
         return {"scorer": self._choice.scorer}
 
     def how_read(self, split: str) -> list[str]:
-        if self.version == 1:
-            return [f"Scorer: {self._choice.scorer}, as release 0.1.0 read and scored files."]
         contents, choice = self._contents(split), self._choice
         said = [f"Scorer: {choice.scorer}, because {choice.because}.", str(contents.layout)]
         is_told = self.classes or self.instructions or contents.layout.system
@@ -101,8 +100,7 @@ class Files:
         """Of a split that has been loaded."""
         if split not in self._loaded.rows:
             return []
-        contents = self._loaded.contents.get(split)
-        on_reading = [*(contents.warnings if contents else ()), self._choice.warning]
+        on_reading = [*self._contents(split).warnings, self._choice.warning]
         on_labels = caveats(self._loaded.rows[split], self._choice.scorer, self._agree)
         return [*filter(None, on_reading), *on_labels]
 
@@ -118,8 +116,8 @@ class Files:
     @functools.cached_property
     def _choice(self) -> Choice:
         """One scorer serves all splits, so it is chosen from the same one whichever is scored."""
-        if self.scorer or self.version == 1:
-            return Choice(self.scorer or "exact", "dataset.scorer names it")
+        if self.scorer:
+            return Choice(self.scorer, "dataset.scorer names it")
         for split in ("test", "dev", "train"):
             with contextlib.suppress(acebench.MissingSplit):
                 if any(each.labels for each in self._contents(split).records):
@@ -137,8 +135,6 @@ class Files:
     def _score(self, sample: acebench.Sample, answer: str, how: str) -> float | acebench.Score:
         if self.decimal == "comma" and self._choice.scorer in labels.NUMERIC:
             answer = with_points(answer)
-        if self.version == 1:
-            return float(version_1.SCORERS[self._choice.scorer](answer, sample.label))
         score: float | acebench.Score = getattr(self._scorer, how)(sample, answer)
         return score
 
@@ -155,8 +151,7 @@ class Files:
 
     @property
     def _columns(self) -> Columns:
-        usual = version_1.USUAL_NAMES if self.version == 1 else names.USUAL
-        return Columns(input=self.input, label=self.label, group=self.group, usual=usual)
+        return Columns(input=self.input, label=self.label, group=self.group, usual=names.USUAL)
 
     def _tables(self, split: str) -> list[Table]:
         source, single = self._source(split)
@@ -181,24 +176,18 @@ class Files:
         return self._loaded.contents[split]
 
     def _rows(self, split: str) -> list[Row]:
-        if split in self._loaded.rows:
-            return self._loaded.rows[split]
-        if self.version == 1:
-            tables = self._tables(split)
-            rows = version_1.rows_of(tables, self._columns, self._choice.scorer, self.decimal)
-        else:
+        if split not in self._loaded.rows:
             rows = labels.rows_of(self._contents(split), self._choice.scorer, self.decimal)
-        self._loaded.rows[split] = rows
-        return rows
+            self._loaded.rows[split] = rows
+        return self._loaded.rows[split]
 
     def _instructions(self, split: str) -> str:
         asked = getattr(self._scorer, "instructions", "")
         is_worked = any(labels.SOLUTION in row.hidden for row in self._rows(split))
         if is_worked and self._choice.scorer == "number":
             asked = _prompt("worked")  # the format in which methods show their examples
-        contents = self._loaded.contents.get(split)
         parts = [
-            labels.shared_system(contents) if contents else "",
+            labels.shared_system(self._contents(split)),
             asked if self.instructions is None else self.instructions,
         ]
         asked = "\n\n".join(filter(None, parts))

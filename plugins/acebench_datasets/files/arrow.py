@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,29 @@ def hub_splits(name: str, config: str | None, revision: str | None) -> dict[str,
     """Each split of a Hub dataset, downloaded unless it is in the cache."""
     repository, _, pinned = name.removeprefix("hf:").partition("@")
     hint = " If it has several configurations, choose one with --set dataset.config=NAME."
+    if pinned and revision and pinned != revision:
+        raise acebench.UsageError(f"{name} and dataset.revision={revision} disagree. Give one.")
+    with _reading(name):
+        commit = _commit_of(repository, pinned or revision)
     with _reading(name, "" if config else hint):
-        return dict(_datasets().load_dataset(repository, config, revision=pinned or revision))
+        splits = dict(_datasets().load_dataset(repository, config, revision=commit))
+    # Out of reach of the Hub, the library takes whichever revision it cached last.
+    files = [Path(file["filename"]) for split in splits.values() for file in split.cache_files]
+    if commit and not (files and all(commit in file.parts for file in files)):
+        raise acebench.UsageError(
+            f"Cannot read {name} at revision {commit}: the Hub did not serve it, and the copy on "
+            "this machine is of another. Try again when the Hub can be reached."
+        )
+    return splits
+
+
+def _commit_of(repository: str, revision: str | None) -> str | None:
+    if not revision or re.fullmatch(r"[0-9a-f]{40}", revision):
+        return revision or None
+    _datasets()  # which switches off telemetry
+    from huggingface_hub import dataset_info
+
+    return dataset_info(repository, revision=revision).sha
 
 
 def read_split(where: str, dataset: Any) -> Table:

@@ -10,7 +10,7 @@ import acebench
 from acebench_datasets.shared import json, packaged
 from acebench_datasets.shared.columns import Columns
 from acebench_datasets.shared.downloads import Source
-from acebench_datasets.shared.rows import Row, as_samples, read_rows
+from acebench_datasets.shared.rows import Row, as_samples, cell_text, check_filled, refusing_depth
 from acebench_datasets.shared.splits import require_split
 from acebench_datasets.shared.table import read_text
 
@@ -135,7 +135,15 @@ def _read(folder: Path | None, names: dict[str, str], split: str) -> list[Row]:
     except OSError as error:
         raise acebench.UsageError(f"Cannot read {file}: {error}.") from None
     columns = Columns(input="context", label="target")
-    return read_rows(json.read(file, text, columns), columns)
+    table = json.read(file, text, columns)
+    keys = [columns.pick(role, table.names, table.where)[0] for role in ("input", "label")]
+    with refusing_depth(table):
+        rows = [
+            Row(where=where, input=cell_text(context, where), label=cell_text(target, where))
+            for where, (context, target) in table.rows(keys)
+        ]
+    check_filled(table, rows)
+    return rows
 
 
 def _parts(row: Row, pattern: re.Pattern[str], ending: str) -> tuple[str, ...]:

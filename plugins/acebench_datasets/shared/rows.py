@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import json
 import re
-import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +12,6 @@ from typing import Any
 import attrs
 
 import acebench
-from acebench_datasets.shared.columns import Columns
 from acebench_datasets.shared.table import MAX_CELL_CHARACTERS, Numeral, Table
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -28,14 +26,6 @@ class Row:
     label: str
     group: str | None = None
     hidden: Mapping[str, Any] = attrs.Factory(dict)
-
-
-def read_rows(table: Table, columns: Columns, *, lettered: bool = False) -> list[Row]:
-    """The named columns as they stand. `lettered` shows lists as options."""
-    with refusing_depth(table):
-        rows = list(_rows(table, columns, lettered))
-    check_filled(table, rows)
-    return rows
 
 
 @contextlib.contextmanager
@@ -94,37 +84,10 @@ def as_samples(rows: Iterable[tuple[str, Row]]) -> list[acebench.Sample]:
     return samples
 
 
-def _rows(table: Table, columns: Columns, lettered: bool) -> Iterator[Row]:
-    inputs, labels, groups = (
-        columns.pick(role, table.names, table.where) for role in ("input", "label", "group")
-    )
-    check_apart(table, inputs, labels[0])
-    wanted = [*inputs, *labels, *groups]
-    for where, values in table.rows(wanted):
-        cells = dict(zip(wanted, values, strict=True))
-        label = cells[labels[0]]
-        if isinstance(label, list) and len(label) <= 1:
-            label = label[0] if label else None
-        if isinstance(label, list | dict):
-            raise acebench.UsageError(
-                f"{where}: the label holds several values. Name a column that holds one with "
-                "--set dataset.label=COLUMN; a nested field is written OUTER.INNER."
-            )
-        yield Row(
-            where=where,
-            input=joined({name: cell_text(cells[name], where, lettered) for name in inputs}),
-            label=cell_text(label, where),
-            group=cell_text(cells[groups[0]], where) if groups else None,
-        )
-
-
-def cell_text(value: Any, where: str, lettered: bool = False) -> str:
+def cell_text(value: Any, where: str) -> str:
     """A list is shown an item a line, and an object as JSON."""
     if isinstance(value, list) and not any(isinstance(item, list | dict) for item in value):
-        marks = [f"({letter})" for letter in string.ascii_uppercase]
-        if not lettered or len(value) > len(marks):
-            marks = ["-"] * len(value)
-        value = "\n".join(f"{marks[n]} {cell_text(item, where)}" for n, item in enumerate(value))
+        value = "\n".join(f"- {cell_text(item, where)}" for item in value)
     elif isinstance(value, bool | list | dict):
         value = as_json(value)
     text = "" if value is None else str(value).replace("\r\n", "\n").strip()

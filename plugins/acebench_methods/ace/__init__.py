@@ -43,10 +43,14 @@ class Ace:
         return book
 
     def recall(self, state: Playbook, task: acebench.Task, model: acebench.Model) -> str:
-        return prompting.prompt(__name__, "generator", playbook=state.for_agent())
+        book = state.prune(prompting.room(self.max_tokens, model))
+        if not book.bullets:
+            return ""
+        return prompting.prompt(__name__, "generator", playbook=book.for_agent())
 
     def update(self, state: Playbook, episode: acebench.Episode, model: acebench.Model) -> Playbook:
-        reflection = None
+        room = prompting.room(self.max_tokens, model)
+        state, reflection = state.prune(room), None
         if self.reflector:
             reflection = reflect(state, episode, model, self.rounds, self.max_chars)
         book = curator.curate(
@@ -58,7 +62,7 @@ class Ace:
             tags = reflection.tags.values() if reflection else ()
             erred = "harmful" in tags if episode.score is None else episode.score < 1
             book = book.embed(model).merge(changed, self.dedup, corrects=erred)
-        book = book.without_harmful().prune(self.max_tokens)
+        book = book.without_harmful().prune(room)
         # An id spent on a bullet that was merged away is no change to the playbook.
         return state if book.bullets == state.bullets else book
 

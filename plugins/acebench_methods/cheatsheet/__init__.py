@@ -40,14 +40,14 @@ class Cheatsheet:
         return Memory()
 
     def recall(self, state: Memory, task: acebench.Task, model: acebench.Model) -> str:
-        sheet = state.sheet
-        if self.mode == "synthesis":
+        sheet = prompting.clip(state.sheet, self._chars(model))
+        if self.mode == "synthesis" and state.past:
             try:
                 similar = self._similar(state.past, task, model)
                 sheet = self._write(sheet, model, similar=similar, task=task)
             except acebench.Failure:
                 pass  # the old sheet serves better than a zero; the harness has counted the reply
-        return f"{_header()}{sheet or _EMPTY}"
+        return f"{_header()}{sheet}" if sheet else ""
 
     def update(self, state: Memory, episode: acebench.Episode, model: acebench.Model) -> Memory:
         if self.mode == "cumulative":
@@ -61,23 +61,23 @@ class Cheatsheet:
         past = (*(each for each in state.past if each.input != text), new)
         # `recall` may not change the state, so the sheet that it wrote comes back in the episode.
         sheet = episode.context.text.removeprefix(_header())
-        return Memory(sheet=sheet.removesuffix(_EMPTY) or state.sheet, past=past[-self.memory :])
+        return Memory(sheet=sheet or state.sheet, past=past[-self.memory :])
 
     def files(self, state: Memory) -> dict[str, str]:
         return {"cheatsheet.md": f"{state.sheet}\n"}
 
     def _similar(self, past: tuple[Past, ...], task: acebench.Task, model: acebench.Model) -> str:
-        if not past:
-            return "(none yet)"
         text = prompting.clip(task.input, _KEPT_CHARS)
         [vector] = similarity.embed([text], model)
         inputs, vectors = [each.input for each in past], [each.vector for each in past]
         best = similarity.nearest(text, inputs, self.k, vector, vectors)
-        return "\n\n---\n\n".join(f"Input:\n{past[at].input}\n\n{past[at].outcome}" for at in best)
+        shown = "\n\n---\n\n".join(f"Input:\n{past[at].input}\n\n{past[at].outcome}" for at in best)
+        return prompting.clip(shown, self._chars(model)) if model.context_window else shown
 
     def _write(self, old: str, model: acebench.Model, **material: object) -> str:
         """The next sheet. One that is missing, cut off or too long raises `Failure`."""
-        chars = self.max_tokens * prompting.CHARS_A_TOKEN
+        chars = self._chars(model)
+        old = prompting.clip(old, chars)
         asked = prompting.prompt(
             __name__, self.mode, sheet=old or _EMPTY, words=prompting.words(chars), **material
         )
@@ -86,6 +86,10 @@ class Cheatsheet:
         if not sheet:
             model.reject()
         return sheet or old
+
+    def _chars(self, model: acebench.Model) -> int:
+        """The curator reads one sheet and an attempt, and writes another."""
+        return prompting.room(self.max_tokens, model, parts=3) * prompting.CHARS_A_TOKEN
 
 
 def _header() -> str:

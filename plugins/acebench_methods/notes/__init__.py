@@ -9,6 +9,7 @@ import acebench
 from acebench_methods import outcome, prompting, startfile
 
 _FILES = ("findings.md", "scratchpad.md", "working.md")
+_LEAST_TOKENS = 50
 _ENTRY_CHARS = 1000
 _QUOTED_CHARS = 200
 
@@ -17,7 +18,7 @@ _QUOTED_CHARS = 200
 class Notes:
     """Markdown findings and a scratchpad of failed attempts, absorbed into a working file."""
 
-    max_tokens: int = attrs.field(default=3000, validator=ge(50))
+    max_tokens: int = attrs.field(default=3000, validator=ge(_LEAST_TOKENS))
     folder: Path | None = None
 
     def start(self) -> dict[str, str]:
@@ -41,13 +42,17 @@ class Notes:
 
     def recall(self, state: dict[str, str], task: acebench.Task, model: acebench.Model) -> str:
         unabsorbed = f"{state['findings.md']}\n{state['scratchpad.md']}".strip()
-        notes = state["working.md"] or unabsorbed or "(empty so far)"
-        return prompting.prompt(__name__, "generator", notes=notes)
+        notes = state["working.md"] or unabsorbed
+        if model.context_window:
+            notes = prompting.clip(notes, self._within(model)._chars)
+        return prompting.prompt(__name__, "generator", notes=notes) if notes else ""
 
     def update(
         self, state: dict[str, str], episode: acebench.Episode, model: acebench.Model
     ) -> dict[str, str]:
-        findings, scratchpad, working = (state[name] for name in _FILES)
+        if (smaller := self._within(model)) != self:
+            return smaller.update(state, episode, model)
+        findings, scratchpad, working = (state[name][-self._chars :] for name in _FILES)
         chars = min(_ENTRY_CHARS, self._chars // 2)
         entry = prompting.string(chars)
         asked = prompting.prompt(
@@ -71,6 +76,11 @@ class Notes:
     @property
     def _chars(self) -> int:
         return self.max_tokens * prompting.CHARS_A_TOKEN
+
+    def _within(self, model: acebench.Model) -> "Notes":
+        """The curator reads three files, and writes one."""
+        room = prompting.room(self.max_tokens, model, parts=5)
+        return attrs.evolve(self, max_tokens=max(_LEAST_TOKENS, room))
 
     def _append(self, notes: str, kind: str, entry: str) -> str:
         """One more line, unless it is blank or there already. The oldest lines make room."""

@@ -94,4 +94,7 @@ class _Adapter:
 
     def _ask(self, prompt: str) -> str:
         # At temperature 0, a rejected proposal would come back each time its minibatch did.
-        return self.model.ask(prompt, role="reflector", temperature=1.0)
+        reply = self.model.chat(prompt, role="reflector", temperature=1.0)
+        if reply.cut_off:
+            raise acebench.Failure("unusable", "the token limit cut the proposal off")
+        return reply.text

@@ -44,6 +44,7 @@ class Local:
 
     priced = True
     serial = True
+    is_remote = False
     _blocks_kept = 0
 
     def __init__(self, name: str, options: ModelOptions) -> None:

@@ -41,6 +41,7 @@ class Encoder:
 
     priced = True
     serial = True
+    is_remote = False
 
     def __init__(self, name: str) -> None:
         self._weights = Weights(name)

@@ -2,8 +2,6 @@
 
 import functools
 import json
-import logging
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,15 +31,12 @@ from acebench.models.backends.openai.transport import Transport
 from acebench.models.request import LIMIT_FIELDS, ModelOptions, Rejected, Request, Transient
 from acebench.runlog.records import Reply, Usage
 
-_PROMPTS_WATCHED = 200  # of each role, for the warning of prompts that are cut
-
-logger = logging.getLogger("acebench")
-
 
 class Remote:
     """A chat model or an embedder. It learns which parameters the server takes from its 400s."""
 
     serial = False
+    is_remote = True
 
     def __init__(
         self, name: str, options: ModelOptions, endpoint: Endpoint, *, embedding: bool
@@ -54,9 +49,7 @@ class Remote:
         self._limit = "max_completion_tokens" if endpoint.host == "api.openai.com" else "max_tokens"
         self._modes = JsonModes(options.json_mode)
         self._batch: int | None = None
-        self._prompts: defaultdict[str, deque[truncation.Size]]
-        self._prompts = defaultdict(lambda: deque(maxlen=_PROMPTS_WATCHED))
-        self._answered = self._warned = False
+        self._answered = False
 
     @property
     def priced(self) -> bool:
@@ -213,17 +206,12 @@ class Remote:
         return f"Check {flag}{', and the fields in model.extra' if self._options.extra else ''}."
 
     def _size_if_in_doubt(self, request: Request, usage: Usage | None, result: Any) -> int | None:
-        """The prompt's bytes, if the server may have cut it. Then the results can tell."""
+        """The prompt's bytes, if the server may have cut it. The meter then finds out."""
         if usage is None:
             return None
         size = truncation.Size(truncation.bytes_of(request.messages), usage.input_tokens)
-        if result.get("system_fingerprint") != "fp_ollama" and not size.is_impossible:
-            return None
-        self._prompts[request.role].append(size)
-        if not self._warned and truncation.count_cut(list(self._prompts[request.role])):
-            self._warned = True
-            logger.warning("The server seems to be cutting long prompts. %s", truncation.REMEDY)
-        return size.bytes
+        is_in_doubt = result.get("system_fingerprint") == "fp_ollama" or size.is_impossible
+        return size.bytes if is_in_doubt else None
 
     def _dollars(self, usage: Usage | None, result: Any) -> float | None:
         """The user's price, or else what the server says that it charged, or else the list's."""

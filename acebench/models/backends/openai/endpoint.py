@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from acebench.errors import UsageError
+from acebench.keys import HIDDEN
 
 OPENAI = "https://api.openai.com/v1"
-HIDDEN = "[hidden]"
 
 _SECRET_NAME = re.compile(
     r"(key|token|secret|password|authorization|auth|credentials?|sig|signature)$", re.IGNORECASE

@@ -124,7 +124,7 @@ class Transport:
         self._reached = True
         if isinstance(cause, httpx2.TimeoutException | TimeoutError):
             problem = f"{where} gave no whole reply in {self._timeout:g} s (model.timeout)."
-            return Transient(problem, billed=True)
+            return Transient(problem, billed=True, suspect=True)
         return Transient(f"{where} dropped the connection ({said}).", billed=True, suspect=True)
 
 

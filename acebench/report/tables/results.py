@@ -1,0 +1,110 @@
+"""The tables of a run, a suite or several folders, in the order in which they are shown."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from acebench.report.names import grouped_methods
+from acebench.report.tables import Table, explained, methods
+from acebench.report.tables.cells import CellTables
+from acebench.report.tables.methods import COST, SEEDS, method_table, named, outcome, task_scores
+from acebench.results.methods import MethodResult
+from acebench.results.summary import Results
+from acebench.text import counted
+
+_REFERENCES = (
+    "The constant is the score of always giving the best single answer. The ceiling is the "
+    "baseline with the task's hidden rules as its context."
+)
+
+
+def results_tables(
+    results: Results, *, detailed: bool = False, width: int | None = None
+) -> list[Table]:
+    """Those that have rows.
+
+    For a plain run, `detailed` adds updates, and cost per phase, stage and role. For several tasks,
+    a `width` splits the one wide table so that no part's tasks take more characters than that.
+    """
+    tables = _run_tables(results, detailed) if results.is_plain else _task_tables(results, width)
+    return [explained(table) for table in tables if table.rows]
+
+
+def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
+    cells = CellTables(results)
+    listed = [method for method in grouped_methods(results.methods) if method.seed_scores]
+    if any(method.judgement.verdict for method in listed):
+        title = "Methods, with intervals over samples and seeds"
+        constant = results.runs[0].test.constant
+        references = {"constant": {"score": constant.score}} if constant else {}
+        yield method_table("methods", title, listed, [named(), SEEDS, outcome()], references)
+    yield methods.pairs_table(results.contrasts)
+    yield cells.parts()
+    yield cells.results()
+    yield methods.repeats_table(listed)
+    yield cells.metrics()
+    yield cells.seeds(listed)
+    yield cells.effects("ablation", "Ablation: what each part adds")
+    yield cells.effects("control", "Control: what learning adds to the method's wording")
+    yield cells.sweeps()
+    yield cells.transfer()
+    yield methods.measures_table(listed)
+    yield cells.cost()
+    if detailed:
+        yield cells.adaptation()
+        yield cells.stages()
+
+
+def _task_tables(results: Results, width: int | None) -> Iterator[Table]:
+    """A set of tables for each model and setting."""
+    by_model_and_setting = defaultdict(list)
+    for method in grouped_methods(results.overall):
+        by_model_and_setting[method.model, method.setting].append(method)
+    for number, ((model, setting), rows) in enumerate(by_model_and_setting.items(), 1):
+        about = f"{model}, {setting}" if len(results.models) > 1 else setting
+        for table in _setting_tables(results, rows, about, width):
+            yield attrs.evolve(table, name=f"{table.name}-{number}") if number > 1 else table
+
+
+def _setting_tables(
+    results: Results, rows: Sequence[MethodResult], about: str, width: int | None
+) -> Iterator[Table]:
+    tasks = rows[0].tasks
+    references = {
+        "constant": {task: constant.score for task, constant in results.constants.items()},
+        "ceiling": results.ceilings.get(rows[0].model, {}),
+    }
+    remarks = (_REFERENCES,) if any(references.values()) else ()
+    contrasts = [pair for pair in results.contrasts if pair.first in rows]
+    pairs = methods.pairs_table(contrasts, f"Method against method, {about}")
+    if width is None:
+        title = f"Scores by task, and over {counted(len(tasks), 'task')}, {about}"
+        groups = [named(), task_scores(tasks), outcome(), COST]
+        table = method_table("suite", title, rows, groups, references)
+        yield attrs.evolve(table, remarks=("Costs are for one seed.", *remarks))
+        yield pairs
+    else:
+        title = f"Mean over {counted(len(tasks), 'task')}, {about}"
+        yield method_table("suite", title, rows, [named(), outcome()])
+        yield pairs
+        parts = _fitting(tasks, width)
+        for number, part in enumerate(parts, 1):
+            groups = [named(), task_scores(part)]
+            table = method_table(
+                f"tasks-part-{number}", f"By task, {about}", rows, groups, references
+            )
+            yield attrs.evolve(table, remarks=remarks if number == len(parts) else ())
+        yield method_table("cost", f"Cost of one seed, {about}", rows, [named(), COST])
+    yield methods.metrics_table("metrics", f"The datasets' own metrics, {about}", rows)
+
+
+def _fitting(tasks: Sequence[str], width: int) -> list[list[str]]:
+    """Groups of tasks whose columns take at most `width` together."""
+    groups: list[list[str]] = []
+    for task in tasks:
+        if groups and sum(max(len(name), 6) + 1 for name in (*groups[-1], task)) <= width:
+            groups[-1].append(task)
+        else:
+            groups.append([task])
+    return groups

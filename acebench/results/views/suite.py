@@ -1,0 +1,102 @@
+"""The JSON of a suite, of several folders, and of a leaderboard."""
+
+from typing import Any, Self
+
+import attrs
+
+from acebench.canonical import plain
+from acebench.results.ranking import Place
+from acebench.results.standings import Standings
+from acebench.results.summary import Results
+from acebench.results.views.common import Comparison, MethodRow, View, method_fields
+from acebench.results.views.run import Summary
+from acebench.runlog.cost import Cost
+
+
+@attrs.frozen(kw_only=True)
+class Overall(MethodRow):
+    """A `MethodRow` over all the tasks of its setting, with the datasets' own `metrics` by task.
+
+    It has no score until all have finished. A verdict needs three seeds or more in each.
+    """
+
+    metrics: dict[str, dict[str, float]]
+
+    @classmethod
+    def of(cls, place: Place) -> Self:
+        return cls(**method_fields(place, place.method.judgement), metrics=place.method.metrics)
+
+
+@attrs.frozen(kw_only=True)
+class SuiteSummary(View):
+    """The results of a suite. Scores and gains are fractions, and what is unknown is None.
+
+    - `overall`: an `Overall` for each method, setting and feedback level, the baseline included.
+    - `comparisons`: each pair of methods, against each other.
+    - `tasks`: each task's own `Summary`, by name.
+    - `trial`: how this run departs from the suite, as with fewer samples. Empty if it does not.
+    - `constants`: by task, the best score that one fixed answer gets.
+    - `ceilings`: by model and task, the score of the baseline when it is given the hidden rules.
+    - `notes`: what to know before trusting the numbers.
+    - `cost`: the calls, tokens and dollars of the whole folder.
+    - `out`, `suite`, `version`, `models`, `mock`, `finished`: the folder, and what ran.
+    """
+
+    out: str
+    suite: str | None
+    version: int | None
+    models: tuple[str, ...]
+    mock: bool
+    finished: bool
+    trial: tuple[str, ...]
+    overall: tuple[Overall, ...]
+    comparisons: tuple[Comparison, ...]
+    constants: dict[str, float]
+    ceilings: dict[str, dict[str, float]]
+    tasks: dict[str, Summary]
+    notes: tuple[str, ...]
+    cost: Cost
+
+
+def suite_summary(results: Results, tasks: dict[str, Summary]) -> SuiteSummary:
+    return SuiteSummary(
+        out=results.out,
+        suite=results.suite.name if results.suite else None,
+        version=results.suite.version if results.suite else None,
+        models=results.models,
+        mock=results.mock,
+        finished=results.finished,
+        trial=results.trial,
+        overall=tuple(Overall.of(results.places[method]) for method in results.overall),
+        comparisons=tuple(map(Comparison.of, results.contrasts)),
+        constants={task: constant.score for task, constant in results.constants.items()},
+        ceilings=results.ceilings,
+        tasks=tasks,
+        notes=tuple(note.text for note in results.notes),
+        cost=results.cost,
+    )
+
+
+def leaderboard_json(standings: Standings) -> dict[str, Any]:
+    """What `acebench leaderboard --json` prints."""
+
+    def row(place: Place) -> dict[str, Any]:
+        entry = standings.entry_of(place.method)
+        return {**plain(Overall.of(place)), "entry": entry.name, "file": entry.file}
+
+    rankings = [
+        {
+            "setup": division.setup,
+            **plain(ranking.board),
+            "places": [row(place) for place in ranking.places],
+        }
+        for division in standings.divisions
+        for ranking in division.rankings
+    ]
+    return {
+        "suite": standings.suite,
+        "version": standings.version,
+        "rankings": rankings,
+        "admitted": [entry.file for entry in standings.admitted],
+        "refused": plain(standings.refused),
+    }

@@ -1,0 +1,115 @@
+"""What runs in a method's process. It is sent tasks, filtered episodes and replies, and no more."""
+
+import contextlib
+import itertools
+import socket
+import time
+from typing import Any
+
+import attrs
+
+from acebench.canonical import converter
+from acebench.contracts import Context, Message, Task
+from acebench.loading.registry import Plugin
+from acebench.loading.traits import MethodTraits
+from acebench.protocol.learner import LocalLearner
+from acebench.protocol.state import Snapshot
+from acebench.worker.callbacks import OpenCall, RemoteModel, RemoteTrainer
+from acebench.worker.channel import Channel
+from acebench.worker.method import Setup, build_learner
+from acebench.worker.repeatable import Pins
+from acebench.worker.server import PluginServer, restored
+
+
+@attrs.define
+class _Instance:
+    """`recalled` has the contexts that await their updates, which spares sending them back."""
+
+    learner: LocalLearner
+    pins: Pins | None
+    recalled: dict[str, Context] = attrs.Factory(dict)
+
+
+class MethodServer(PluginServer):
+    """A run builds one instance of the method, and a check many."""
+
+    steps = "recall(), update() and fit()"
+
+    def __init__(
+        self, channel: Channel, gateway: socket.socket | None, plugin: Plugin | None = None
+    ) -> None:
+        super().__init__(channel, gateway, plugin)
+        self._instances: dict[int, _Instance] = {}
+        self._numbers = itertools.count()
+
+    def build(self, fields: dict[str, Any], types: Any) -> tuple[int, MethodTraits]:
+        """Each instance finds the folder as the import left it."""
+        setup = converter.structure(fields, Setup)
+        plugin = self._loaded(setup.pins)
+        if self._folder:
+            self._folder.reset()
+        setup = attrs.evolve(setup, values=restored(setup.values, types))
+        with self._turn(setup.pins, "build"):
+            learner = build_learner(plugin, setup)
+        number = next(self._numbers)
+        self._instances[number] = _Instance(learner, setup.pins)
+        return number, learner.traits
+
+    def drop(self, number: int) -> None:
+        del self._instances[number]
+
+    def start(self, number: int, saved: dict[str, Any] | None) -> Snapshot:
+        instance = self._instances[number]
+        with self._turn(instance.pins, "start"):
+            return instance.learner.start(None if saved is None else Snapshot(**saved))
+
+    def recall(self, number: int, call: int, abilities: Any, fields: dict[str, str]) -> Context:
+        instance, task = self._instances[number], Task(**fields)
+        with self._step_of(instance, call, "recall", task.id) as open_call:
+            context = instance.learner.recall(task, RemoteModel(open_call, **abilities))
+        if not instance.learner.is_frozen:
+            instance.recalled[task.id] = context
+        return context
+
+    def update(
+        self, number: int, call: int, abilities: Any, fields: dict[str, Any]
+    ) -> tuple[tuple[str, bool], float]:
+        """The new state's checkpoint, which spares a call, and the seconds that it took to make."""
+        instance, task = self._instances[number], fields["task"]["id"]
+        with self._step_of(instance, call, "update", task) as open_call:
+            episode = open_call.episode(fields, instance.recalled.pop(task, Context()))
+            instance.learner.update(episode, RemoteModel(open_call, **abilities))
+        began = time.perf_counter()
+        return instance.learner.checkpoint(whole=False), time.perf_counter() - began
+
+    def fit(self, number: int, call: int, abilities: Any, train: Any, dev: Any) -> None:
+        instance = self._instances[number]
+        train, dev = converter.structure([train, dev], list[list[Task]])
+        with self._step_of(instance, call, "fit", "") as open_call:
+            trainer = RemoteTrainer(open_call, train, dev)
+            instance.learner.fit(trainer, RemoteModel(open_call, **abilities))
+
+    def checkpoint(self, number: int, whole: bool) -> tuple[str, bool]:
+        return self._instances[number].learner.checkpoint(whole=whole)
+
+    def freeze(self, number: int) -> None:
+        with self._turn(self._instances[number].pins, "freeze"):
+            self._instances[number].learner.freeze()
+
+    def unfreeze(self, number: int) -> None:
+        self._instances[number].learner.unfreeze()
+
+    def save(self, number: int) -> tuple[Snapshot, dict[str, str]]:
+        with self._turn(self._instances[number].pins, "save"):
+            return self._instances[number].learner.save()
+
+    def mock_reply(self, number: int, messages: list[Message], role: str) -> str | None:
+        return self._instances[number].learner.mock_reply(messages, role)
+
+    def _step_of(
+        self, instance: _Instance, call: int, stage: str, task: str
+    ) -> contextlib.AbstractContextManager[OpenCall]:
+        pins = instance.pins
+        if pins is not None and stage != "recall":
+            instance.pins = attrs.evolve(pins, updates=pins.updates + 1)
+        return self._step(pins, call, stage, task)

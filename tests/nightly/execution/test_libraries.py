@@ -1,0 +1,130 @@
+"""Real libraries, unpatched, behind the gateway. The server is scripted: this shows wiring only."""
+
+import hashlib
+import json
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import acebench
+import toys
+import written
+from loopback import text_of, tool_call
+from manual import run_examples, saved_as
+
+
+def scripted(request):
+    """A lesson that follows from the request, in the format that each library asks for."""
+    if "input" in request:
+        return [list(hashlib.sha256(text.encode()).digest()) for text in request["input"]]
+    lesson = "lesson " + hashlib.sha256(text_of(request).encode()).hexdigest()[:8]
+    if "response_format" in request:
+        return json.dumps({"memory": [{"id": "0", "text": lesson}]})
+    if "<IMPROVED_VARIABLE>" in text_of(request):
+        return f"<IMPROVED_VARIABLE>{lesson}</IMPROVED_VARIABLE>"
+    return toys.half_right(request)
+
+
+@pytest.fixture(params=["mem0", "textgrad"])
+def library(request, needs):
+    needs(request.param)
+    Path("tg.py").write_text(saved_as("docs/guide/library.md", "tg.py"))
+    return request.param
+
+
+@pytest.mark.parametrize("library", ["textgrad"], indirect=True)
+def test_a_wrapped_library_passes_the_check_before_a_run(library):
+    """Each play imports it anew. mem0 has the full check, in `test_engines.py`."""
+    acebench.run(library, plugin="tg.py", model="mock", limit=1, feedback="label", out="run")
+    cells = json.loads(Path("run/run.json").read_text())["cells"]
+    assert [cell["check"] for cell in cells[1:]] == ["passed", "passed"]  # and its control
+
+
+def test_a_wrapped_library_survives_a_kill_pays_once_and_verifies(library, serve):
+    def reply(request):
+        if len(server.requests) == 14:
+            harness.send_signal(signal.SIGKILL)
+        return scripted(request)
+
+    server, files = serve(reply), [toys.FILE, "tg.py"]
+    command = [sys.executable, "-m", "acebench", "run", f"--method={library}", "--dataset=items"]
+    command += [*(f"--plugin={each}" for each in files), "--limit=3", "--no-check", "--out=run"]
+    command += ["--model=m", "--embedder=e", f"--base-url={server.url}", "--concurrency=1"]
+    harness = subprocess.Popen([*command, "--feedback=none"])
+    assert harness.wait() == -signal.SIGKILL
+    subprocess.run([*command, "--feedback=none"], check=True)
+    assert "gold-" not in json.dumps(server.requests)
+    unlabelled = len(server.requests)
+    summary = json.loads(subprocess.check_output([*command, "--json"]))
+
+    assert "gold-" in json.dumps(server.requests[unlabelled:])
+    assert {each["model"] for each in server.requests} <= {"m", "e"}
+    assert summary["cost"]["calls"] == len(server.requests)
+    assert summary["cost"]["calls_without_usage"] == 1
+    calls = Counter({row["feedback"]: row["cost"]["calls"] for row in summary["results"]})
+    assert calls["none"] == calls["label"] + 1  # the one that was in flight
+    learners = (row["cell"] for row in summary["results"] if row["feedback"])
+    contexts = [Path("run/cells", cell, "context.txt").read_text() for cell in learners]
+    assert [text.startswith("lesson ") for text in contexts] == [True, True]
+    assert written.not_passed(plugin=files) == {}
+
+
+CLIENTS = {
+    "pydantic_ai": """
+        from pydantic_ai import Agent
+
+        agent, notes = Agent("openai-chat:gpt-4o"), []
+
+        @agent.tool_plain
+        def note(text: str) -> str:
+            notes.append(text)
+            return "Noted."
+
+        async def ask():
+            async with agent.run_stream(str(episode)) as result:
+                return await result.get_output()
+
+        answer = asyncio.run(ask())
+        assert notes == ["Be brief."]
+    """,
+    "litellm": """
+        import litellm
+
+        messages = [{"role": "user", "content": str(episode)}]
+        answer = litellm.completion(model="gpt-4o", messages=messages).choices[0].message.content
+    """,
+    "openai": """
+        import openai
+
+        messages = [{"role": "user", "content": str(episode)}]
+        asked = openai.AsyncOpenAI().chat.completions.create(model="gpt-4o", messages=messages)
+        answer = asyncio.run(asked).choices[0].message.content
+    """,
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_client_needs_no_setting_but_the_environment(client, needs, serve):
+    def reply(request):
+        if "tools" in request and request["messages"][-1]["role"] != "tool":
+            return {"tool_calls": [tool_call("note", {"text": "Be brief."})]}
+        return "Done."
+
+    needs(client)
+    written.write(top="import asyncio", update=CLIENTS[client] + "    return [answer]")
+    server = serve(reply)
+    summary = written.run(server, feedback="label")
+    assert written.saved(summary) == "Done."
+    assert summary.models_asked == {"gpt-4o": "m"}
+    assert summary.cost.input_tokens == server.input_tokens
+    assert not any(each.get("stream") for each in server.requests)
+    assert written.not_passed() == {"BASE-1": "partial"}
+
+
+def test_the_guides_examples_run_from_top_to_bottom(serve, needs):
+    needs("textgrad")
+    run_examples("docs/guide/library.md", serve(lambda request: "maple"))

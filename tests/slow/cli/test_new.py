@@ -1,0 +1,82 @@
+"""The method author's path: `acebench new`, and CONTRIBUTING.md."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import acebench
+from manual import ROOT, blocks
+
+
+def test_a_new_package_holds_a_method_that_learns(cli):
+    assert cli("new", "my-notes").exit_code == 0
+    project = tomllib.loads(Path("my-notes/pyproject.toml").read_text())["project"]
+    module = project["entry-points"]["acebench"]["my-notes"]
+    options = {"model": "mock", "limit": 3, "check": False}
+    summary = acebench.run("my-notes", plugin=f"my-notes/{module}/__init__.py", **options)
+    assert [row.changed for row in summary.results] == [0, 3, 3]
+
+
+def test_a_new_stateful_package_passes_its_own_test_runs_and_verifies(cli, monkeypatch):
+    assert cli("new", "wrapped", "--stateful").exit_code == 0
+    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target=site", "./wrapped"]
+    subprocess.run(pip, check=True)
+    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
+    for command in (
+        "pytest wrapped",
+        "acebench run --method wrapped --model mock --limit 3 --out run",
+        "acebench verify run",
+    ):
+        printed = subprocess.check_output([sys.executable, "-m", *command.split()], text=True)
+    assert printed.endswith("run is verified.\n")
+    assert [len(p.read_text().splitlines()) for p in Path().glob("run/*/wr*/context.txt")] == [2, 2]
+
+
+def test_no_package_makes_pip_fetch_acebench_from_an_index(cli):
+    cli("new", "mine")
+    for folder in (Path("mine"), ROOT / "plugins/example"):
+        needs = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["dependencies"]
+        assert not any("acebench" in each for each in needs)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("ace", "taken"), ("model", "taken"), ("../up", "cannot name"), ("kept", "File exists")],
+)
+def test_a_name_that_would_not_work_is_refused_and_nothing_is_written(cli, name, said):
+    Path("kept").mkdir()
+    result = cli("new", name)
+    assert (result.exit_code, said in result.stderr) == (2, True)
+    assert list(Path().rglob("*")) == [Path("kept")]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
+def test_the_commands_in_contributing_end_in_an_admitted_entry(serve):
+    for name in ("acebench", "plugins"):
+        shutil.copytree(ROOT / name, Path("checkout", name))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "checkout")
+    given = {
+        "MODEL": "m",
+        "SUITE": "quick",
+        "OPENAI_BASE_URL": serve(lambda request: "maple").url,
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        # The new environment borrows this one's libraries, which would take minutes to install.
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+    }
+    done = subprocess.run(
+        ["bash", "-euc", "".join(blocks("CONTRIBUTING.md", "sh"))],
+        cwd="checkout",
+        env=os.environ | given,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "1 admitted, 0 refused" in done.stdout
+    assert "1. mine" in done.stdout

@@ -1,0 +1,217 @@
+"""`acebench leaderboard`, on an inbox of good, bad and broken entries."""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import acebench
+import chromium
+import suites
+import toys
+from acebench.cli import main
+from acebench.submission import admission
+from loopback import text_of
+
+NAME = '<img src=x onerror="document.title=1">'
+NOTES = "</div><script>document.title=1</script>\nSecond line & more"
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def enter(server, name, method, *flags, **options):
+    suites.run(server, method, out=name, **options)
+    assert command("pack", name, f"--out=inbox/{name}.zip", *flags).exit_code == 0
+
+
+def fill_the_inbox(server):
+    suites.write_method()
+    enter(server, "hint", "mine")
+    command("pack", "hint", "--out=inbox/zcopy.zip", "--name=Another")
+    suites.write_method("nothing")  # of the same name as the first, and with other code
+    enter(server, "idle", "mine")
+    suites.write_method(top="if 'source' in __file__:\n    os._exit(9)")
+    enter(server, "crash", "mine")
+    enter(server, "icl", ["icl", "retrieval"], feedback=["label", "none"])
+    enter(server, "other-model", "icl", model="m2")
+    enter(server, "mock", "icl", model="mock")
+    enter(server, "one-seed", "icl", seeds=[1])
+    enter(server, "one-task", "icl", task="sums")
+    suites.run(server, limit=4, out="small")
+    path = Path("small/suite.json")  # it hides that it is a trial
+    path.write_text(path.read_text().replace('"limit"', ""))
+    command("pack", "small", "--out=inbox/small.zip")
+    Path("inbox/junk.zip").write_text("no zip")
+    Path("inbox/README.md").write_text("no entry")
+
+
+def test_entries_are_ranked_or_refused_with_a_reason(serve):
+    suites.write()
+    fill_the_inbox(serve(suites.skilled))
+    flags = ["--suite", suites.FILE, "--out=site", "--json", "--trust-code"]
+    result = command("leaderboard", "inbox", *flags)
+    found = json.loads(result.stdout)
+    assert result.exit_code == 0
+
+    reasons = {each["file"]: " ".join(each["reasons"]) for each in found["refused"]}
+    expected = {
+        "crash.zip": "exited with code 9",
+        "README.md": "It is not a pack",
+        "zcopy.zip": "is the same run as in hint.zip",
+        "junk.zip": "not a whole zip file",
+        "mock.zip": "never ranked",
+        "one-seed.zip": "has no finished cell for seed 0, 2",
+        "one-task.zip": "has not finished doubles",
+        "small.zip": "limit is 4, where the suite has null",
+    }
+    assert reasons.keys() == expected.keys()
+    assert all(expected[name] in reasons[name] for name in expected), reasons
+
+    boards = {(each["setup"]["model"], each["feedback"]): each for each in found["rankings"]}
+    assert sorted(boards) == [("m", "label"), ("m", "none"), ("m2", "label"), ("m2", "none")]
+    places = [(p["file"], p["rank"], p["tied"]) for p in boards["m", "label"]["places"]]
+    assert places[0][:2] == ("hint.zip", 1)
+    assert places[1] == places[2]
+    assert places[1][::2] == ("icl.zip", True)
+    assert places[3] == ("idle.zip", 4, False)
+
+    shutil.rmtree("inbox")
+    Path("inbox").mkdir()
+    Path("inbox/junk.zip").write_text("no zip")
+    assert command("leaderboard", "inbox", *flags, "--strict").exit_code == 1
+    assert not list(Path("site/entries").iterdir())
+
+
+def test_an_entry_touches_neither_the_maintainers_files_nor_the_site(serve):
+    """Only as it is replayed from a pack, and through a program, which no guard hears."""
+    private, page = Path("private.txt").absolute(), Path("site/index.html").absolute()
+    script = (
+        f"cat {private} && exit 1; chmod 777 {private}; echo x >> {private}; mkdir {page.parent}"
+    )
+    top = f"""
+        import subprocess
+        if "source" in __file__:
+            assert subprocess.run(["sh", "-c", {script + "; exit 0"!r}]).returncode == 0
+    """
+    suites.write()
+    suites.write_method(top=top, members=f"inputs = [{str(private)!r}]")
+    enter(serve(suites.skilled), "entry", "mine")
+    private.write_text("Mine.")
+    mode = private.stat().st_mode
+    assert acebench.verify("inbox/entry.zip", trust_code=True).admitted
+    assert not page.parent.exists()
+    flags = ["--suite", suites.FILE, "--out=site", "--json", "--trust-code"]
+    assert json.loads(command("leaderboard", "inbox", *flags).stdout)["admitted"] == ["entry.zip"]
+    assert (private.read_text(), private.stat().st_mode) == ("Mine.", mode)
+
+
+def test_an_entry_that_takes_too_long_for_its_size_is_refused(serve, monkeypatch):
+    suites.write()
+    suites.write_method(top="if 'source' in __file__:\n    threading.Event().wait()")
+    enter(serve(suites.skilled), "entry", "mine")
+    monkeypatch.setattr(admission, "BASE_SECONDS", 2)
+    monkeypatch.setattr(admission, "RECORD_SECONDS", 0.001)
+    flags = ["--suite", suites.FILE, "--out=site", "--json", "--trust-code"]
+    (refused,) = json.loads(command("leaderboard", "inbox", *flags).stdout)["refused"]
+    assert "not verified within 3 s" in refused["reasons"][0]
+
+
+@pytest.mark.skipif(not chromium.PROGRAM, reason="needs Chromium")
+def test_in_a_browser_a_name_and_notes_stay_text(serve):
+    suites.write()
+    enter(serve(suites.skilled), "entry", "icl", f"--name={NAME}", f"--notes={NOTES}")
+    Path("inbox/<b>junk.zip").write_text("no zip")
+    command("leaderboard", "inbox", "--suite", suites.FILE, "--out=site")
+    with chromium.browser() as tab:
+        tab.open(Path("site/index.html"), width=400, steps=False)
+        assert tab.run("document.documentElement.scrollWidth") <= 400
+        assert NAME in tab.texts("tbody a")[0]
+        assert len(tab.texts("svg.plot")) == 2
+        assert tab.texts(".notes li")[0].startswith("<b>junk.zip: ")
+        link = tab.run("document.querySelector('tbody a').getAttribute('href')")
+        tab.open(Path("site", link), steps=False)
+        assert tab.texts("h1") == [NAME]
+        assert tab.texts(".text") == [NOTES]
+        assert tab.run("document.querySelectorAll('script, img').length") == 0
+
+
+def test_a_folder_with_other_things_is_not_made_a_site():
+    Path("site").mkdir()
+    Path("site/index.html").write_text("mine")
+    result = command("leaderboard", ".", "--suite=quick", "--out=site")
+    assert (result.exit_code, Path("site/index.html").read_text()) == (2, "mine")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_core_is_killed_resumed_packed_and_ranked_beside_two_other_methods(
+    serve, public_data, mirror
+):
+    def reply(request):
+        if len(server.requests) == 900:
+            child.kill()
+        return "oak" if "payments" in text_of(request)[-99:] or request["messages"][2:] else "maple"
+
+    downloads, server = mirror(public_data), serve(reply)
+    suites.write_method()
+    flags = ["--suite=core", "--model=m", f"--base-url={server.url}", "--concurrency=16"]
+    mine = ["run", *flags, "--method=mine", "--plugin=mine.py", "--no-check", "--out=run"]
+    with subprocess.Popen([sys.executable, "-m", "acebench", *mine]) as child:
+        assert child.wait() == -signal.SIGKILL
+    found = json.loads(command(*mine, "--json").stdout)
+    assert len(downloads.paths) == 5
+    assert (found["trial"], found["finished"]) == ([], True)
+    assert 0 <= found["cost"]["calls"] - len(server.requests) <= 16
+    assert 0 < found["cost"]["calls_without_usage"] <= 16
+
+    command("run", *flags, "--method=icl", "--method=retrieval", "--out=run")
+    command("pack", "run", "--out=inbox/three.zip")
+    site = command("leaderboard", "inbox", "--suite=core", "--trust-code", "--out=site", "--json")
+    standings = json.loads(site.stdout)
+    assert standings["refused"] == []
+    places = {place["method"]: place for place in standings["rankings"][0]["places"]}
+    assert places.keys() == {"mine", "icl", "retrieval"}
+    means = []
+    for task in found["tasks"]:
+        paths = Path("run", task, "cells").glob("icl-label-*/steps.jsonl")
+        steps = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
+        scores = [step["score"] for step in steps if step["type"] == "prediction"]
+        means.append(sum(scores) / len(scores))
+    assert places["icl"]["score"] == pytest.approx(sum(means) / 7)
+    assert places["icl"]["score"] > 0
+
+
+def test_entries_are_held_to_the_maintainers_data_wherever_their_authors_kept_it(
+    serve, monkeypatch
+):
+    suites.write()
+    Path("home/data").mkdir(parents=True)
+    shutil.copy("sums.jsonl", "home/data/test.jsonl")
+    shutil.copy("doubles.jsonl", "home/data/train.jsonl")
+    Path("home/own.toml").write_text('[tasks.a]\ndataset = "./data"\nsetting = "offline"')
+    shutil.copytree("home/data", "doctored")
+    Path("doctored/train.jsonl").write_text('{"input": "other of 1?", "label": "102"}')
+    server = serve(suites.skilled)
+    enter(server, "honest", "icl", suite="home/own.toml")
+    enter(server, "own-train", "icl", suite="home/own.toml", set={"dataset.path": "doctored"})
+    monkeypatch.chdir("home")
+    result = command("leaderboard", "../inbox", "--suite=own.toml", "--out=site", "--json")
+    found = json.loads(result.stdout)
+    assert found["admitted"] == ["honest.zip"]
+    assert found["refused"][0]["reasons"] == ["Task a: its train samples are not the suite's."]
+
+
+def test_a_suites_own_plugin_is_loaded_and_an_entry_cannot_replace_its_dataset(serve):
+    Path("home").mkdir()
+    shutil.copy(toys.FILE, "home/toys.py")
+    Path("home/own.toml").write_text('plugin = "toys.py"\n[tasks.items]\nlimit = 2')
+    suites.write_method()
+    enter(serve(toys.half_right), "entry", ["mine", "blabber"], suite="home/own.toml")
+    flags = ["--suite=home/own.toml", "--out=site", "--trust-code", "--json"]
+    assert json.loads(command("leaderboard", "inbox", *flags).stdout)["refused"] == []
