@@ -35,7 +35,7 @@ _NOT_REPEATABLE = (
     "ranked. If it is interrupted, it starts again and its calls are paid for again."
 )
 _NO_GATEWAY = (
-    "{!r} has its own OpenAI client, whose calls can be counted only when it runs in a "
+    "{!r} has its own model client, whose calls can be counted only when it runs in a "
     "separate process. Leave out --in-process."
 )
 

@@ -12,7 +12,8 @@ from acebench.canonical import converter
 from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
 from acebench.errors import Crash, Error, Failure, Halt, Stopped
 from acebench.loading.traits import MethodTraits
-from acebench.models import gateway, lanes
+from acebench.models import lanes
+from acebench.models.gateway import routes
 from acebench.protocol.state import Snapshot
 from acebench.worker.channel import BadCall, Gate
 
@@ -60,7 +61,7 @@ class Callbacks:
     def serve(self, name: str, arguments: list[Any]) -> Any:
         number, given, lane = arguments
         if name == "models":
-            return gateway.list_models(**given)
+            return routes.list_models(**given)
         if (step := self._open.get(number)) is None:
             raise Halt(_STOPPED)
         with step.gate.entered() as is_open:
@@ -98,7 +99,7 @@ class _OpenStep:
             except Exception as error:
                 raise BadCall(f"model.{name}: {error}") from None
         if name == "http":
-            response = gateway.respond(self.model, **given)
+            response = routes.respond(self.model, **given)
             self.failure = response.failure
             return response
         if name == "refused":

@@ -146,7 +146,7 @@ class Guard(Watch):
 
     def reaches(self, host: str, port: int | None) -> None:
         if (host, port) != self._gateway:
-            remedy = ",\n  or through a client that reads OPENAI_BASE_URL"
+            remedy = ",\n  or through a client that reads OPENAI_BASE_URL or ANTHROPIC_BASE_URL"
             raise self.note(own_connection(self._who, self._offline, host, port, remedy))
 
     def explain(self, error: Exception) -> None:

@@ -13,11 +13,14 @@ from http.server import BaseHTTPRequestHandler
 from typing import Any
 
 from acebench.models import lanes
-from acebench.models.response import Response, error
+from acebench.models.gateway.wire import Response, error, is_anthropic
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 64 << 20
 _MOST_REFUSALS = 10_000  # in one step
+# The official clients read the first of each. LiteLLM, DSPy or LangChain reads another before it.
+_OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
+_ANTHROPIC_URLS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL")
 
 Forward = Callable[[str, str, str], Response]  # from a verb, a path and a body
 
@@ -45,9 +48,11 @@ class Listener(socketserver.ThreadingTCPServer):
         threading.Thread(target=self.serve_forever, args=[None], daemon=True).start()
 
     def advertise(self) -> None:
-        """Lead this process's OpenAI clients here, and past any proxy."""
-        url = f"http://{HOST}:{self.address[1]}/v1"
-        os.environ.update(OPENAI_BASE_URL=url, OPENAI_API_BASE=url, OPENAI_API_KEY=self.token)
+        """Lead this process's OpenAI and Anthropic clients here, and past any proxy."""
+        url = f"http://{HOST}:{self.address[1]}"
+        os.environ.update(dict.fromkeys(_OPENAI_URLS, f"{url}/v1"))
+        os.environ.update(dict.fromkeys(_ANTHROPIC_URLS, url))  # these clients add the /v1
+        os.environ.update(OPENAI_API_KEY=self.token, ANTHROPIC_API_KEY=self.token)
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         hosts = direct if direct == "*" else ",".join(filter(None, [direct, HOST]))
         os.environ.update(no_proxy=hosts, NO_PROXY=hosts)
@@ -111,13 +116,19 @@ class _Handler(BaseHTTPRequestHandler):
     def _refusal(self) -> Response | None:
         length = self.headers.get("Content-Length", "0")
         if not length.isdecimal() or "Transfer-Encoding" in self.headers:
-            return error(411, "The gateway needs a Content-Length header.", "length_required")
+            message = "The gateway needs a Content-Length header."
+            return error(self.path, 411, message, "length_required")
         if len(length) > 12 or int(length) > MAX_BODY_BYTES:
             message = f"The gateway takes requests of up to {MAX_BODY_BYTES >> 20} MiB."
-            return error(413, message, "request_too_large")
-        given = self.headers.get("Authorization", "").encode(errors="replace")
-        if not hmac.compare_digest(given, f"Bearer {self.server.token}".encode()):
+            return error(self.path, 413, message, "request_too_large")
+        token = self.server.token
+        if not (self._has("Authorization", f"Bearer {token}") or self._has("x-api-key", token)):
             self.rfile.read(int(length))  # or closing would reset the connection under the client
-            message = "This is not this cell's token. Let the client read OPENAI_API_KEY."
-            return error(401, message, "invalid_api_key")
+            variable = "ANTHROPIC_API_KEY" if is_anthropic(self.path) else "OPENAI_API_KEY"
+            message = f"This is not this cell's token. Let the client read {variable}."
+            return error(self.path, 401, message, "invalid_api_key")
         return None
+
+    def _has(self, header: str, secret: str) -> bool:
+        given = self.headers.get(header, "")
+        return hmac.compare_digest(given.encode(errors="replace"), secret.encode())

@@ -18,7 +18,7 @@ from acebench.loading.facts import Chosen, Facts, Kind, facts_of
 from acebench.loading.importing import BadPlugin, offers_of, why_broken
 from acebench.loading.registry import Plugin, load_plugin
 from acebench.models import lanes
-from acebench.models.response import Response, error
+from acebench.models.gateway.wire import Response, error
 from acebench.protocol.state_types import StateTypes
 from acebench.rules import Violation
 from acebench.worker.audit import Watch
@@ -183,9 +183,9 @@ class PluginServer:
                     return Response(**current[0].send("http", request))
         if verb == "GET" and "/models" in path:  # a client may ask as it is set up
             return Response(**self._channel.call("models", None, {"path": path}, ""))
-        refusal = str(self._late("an OpenAI client").error)
+        refusal = str(self._late("an OpenAI or Anthropic client").error)
         print(refusal, file=sys.stderr)  # the library may swallow the error
-        return error(400, refusal, "outside_a_step")
+        return error(path, 400, refusal, "outside_a_step")
 
 
 def restored(values: dict[str, Any], types: Any) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from openai.types import CreateEmbeddingResponse
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 
 from acebench.errors import Halt
-from acebench.models.gateway import respond
+from acebench.models.gateway.routes import respond
 from loopback import completion, error, tool_call
 
 HELLO = [{"role": "user", "content": "hello there"}]
@@ -247,8 +247,8 @@ def test_a_route_is_found_however_the_url_was_joined(step, path):
 
 def test_another_route_names_the_remedy(step):
     library = client(step().model)
-    with pytest.raises(openai.NotFoundError, match="Chat Completions"):
-        library.responses.create(model="gpt-4o", input="hello")
+    with pytest.raises(openai.NotFoundError, match="the whole conversation"):
+        library.responses.retrieve("resp_1")
     with pytest.raises(openai.NotFoundError, match="Use POST /v1/chat/completions"):
         library.images.generate(prompt="a cat")
 
@@ -385,6 +385,6 @@ def test_a_call_after_the_step_is_refused(step):
 
 
 def test_an_error_can_be_made_without_importing_the_harness():
-    code = "import sys, acebench.models.response; print(*sys.modules)"
+    code = "import sys, acebench.worker.listener; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"cattrs", "openai", "numpy", "acebench.models.handle"} & set(loaded)

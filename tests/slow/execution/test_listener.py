@@ -77,7 +77,7 @@ def test_a_call_between_steps_is_refused_and_fails_the_check(serve):
     server = serve(reply)
     assert written.saved(written.run(server)).startswith("400 outside_a_step")
     assert "Early?" not in json.dumps(server.requests)
-    with pytest.raises(acebench.Violation, match="COST-1: an OpenAI client was used outside"):
+    with pytest.raises(acebench.Violation, match="COST-1: an OpenAI or Anthropic client was used"):
         written.run(server, check=True)
 
 
