@@ -515,17 +515,21 @@ class Dataset(Protocol):
 class Scorer(Protocol):
     """Scores the answers to a data file, under `--set dataset.scorer=NAME`.
 
-    It takes no options, and is called from several threads.
+    Its constructor's arguments are its options, as in `--set scorer.within=0.1`. It is called from
+    several threads.
 
     ```python
     class Near:
         instructions = "Reply with your best estimate, as a number alone."
         examples = [("200", "195", 1), ("200", "150", 0)]
 
+        def __init__(self, within: float = 0.05):
+            self.within = within
+
         def score(self, sample, answer):
             try:
-                return abs(float(answer) - float(sample.label)) <= 0.05 * abs(float(sample.label))
-            except ValueError:
+                return abs(float(answer) / float(sample.label) - 1) <= self.within
+            except (ValueError, ZeroDivisionError):
                 return 0
     ```
 

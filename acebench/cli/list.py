@@ -68,4 +68,4 @@ def list_plugins(
                 )
                 click.echo(escape_controls("".join(f"{line}\n" for line in lines)), nl=False)
         click.echo()
-    click.echo("Set an option with --set METHOD.KEY=VALUE, dataset.KEY=VALUE or agent.KEY=VALUE.")
+    click.echo("Set an option with --set SCOPE.KEY=VALUE, as in ace.rounds=1 or dataset.size=9.")

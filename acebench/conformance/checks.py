@@ -24,6 +24,7 @@ from acebench.execution.hosts import usual_placement
 from acebench.execution.process import Processes
 from acebench.keys import hide_keys
 from acebench.loading.facts import KINDS, Kind
+from acebench.loading.options import in_scope, split_scorer
 from acebench.loading.registry import Plugin
 from acebench.loading.sandbox_options import SandboxOptions
 from acebench.rules import RULES, Violation
@@ -136,12 +137,16 @@ def check_each(
         raise UsageError(
             f"{rule} is not checked for this kind of plugin. `acebench verify` checks it in a run."
         )
+    scopes = {each.scope for each in plugins}
+    if any(each.facts.takes_scorer for each in plugins):
+        scopes.add("scorer")
     for key in options:
-        if (scope := key.partition(".")[0]) not in (scopes := {each.scope for each in plugins}):
+        if (scope := key.partition(".")[0]) not in scopes:
             raise unknown("--set scope", scope, scopes)
     for each in plugins:
-        prefix = f"{each.scope}."
-        values = {k.removeprefix(prefix): v for k, v in options.items() if k.startswith(prefix)}
+        values = in_scope(options, each.scope)
+        if len(plugins) > 1 and not each.scorer:  # then a scorer's options are for another
+            values, _ = split_scorer(values)
         rules = [known for known in rules_for(each.kind) if rule in (None, known)]
         try:
             if rules:
@@ -197,7 +202,7 @@ def check_rules(
             if plugin.kind == "dataset":
                 datasets.DatasetRunner(plugin, values, processes, recorder).run(rules, seed or 0)
             elif plugin.kind == "scorer":
-                scorers.check_scorer(plugin, recorder)
+                scorers.check_scorer(plugin, values, recorder)
             else:
                 subject = PluginUnderCheck(plugin, values, conditions, processes)
                 Runner(subject, recorder, rules, seed).run()

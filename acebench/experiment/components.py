@@ -1,5 +1,6 @@
 """From the names that a user gives to methods, a dataset and an agent."""
 
+import contextlib
 import inspect
 import re
 from pathlib import Path
@@ -18,9 +19,9 @@ from acebench.experiment.cells import MethodConfig
 from acebench.experiment.options import Options
 from acebench.loading.facts import Chosen
 from acebench.loading.inputs import Withheld
-from acebench.loading.options import options_of
+from acebench.loading.options import options_of, split_scorer
 from acebench.loading.registry import Plugin, Registry
-from acebench.loading.traits import DatasetTraits, agent_traits, is_interactive
+from acebench.loading.traits import DatasetTraits, agent_traits, dataset_traits, is_interactive
 from acebench.runlog.config import BASELINE, CEILING, Component
 
 
@@ -114,10 +115,20 @@ def dataset(registry: Registry, options: Options) -> tuple[Plugin, dict[str, Any
     return plugin, values
 
 
+def with_scorer_to_set(registry: Registry, plugin: Plugin, values: dict[str, Any]) -> Plugin:
+    """With the scorer that the dataset would choose, if options are given for one with no name."""
+    own, for_scorer = split_scorer(values)
+    if plugin.scorer or not for_scorer or not plugin.facts.takes_scorer:
+        return plugin
+    with contextlib.closing(dataset_traits(plugin.name, plugin.build(own))) as traits:
+        return registry.with_scorer(plugin, traits.chosen_options())
+
+
 def with_chosen(registry: Registry, dataset: Component, traits: DatasetTraits) -> Component:
     """With the options that the dataset chose for itself on loading, such as its scorer."""
     options = dataset.options | plain(traits.chosen_options())
     plugin = registry.with_scorer(registry.get("dataset", dataset.name), options)
+    options = plugin.scorer_defaults | options
     return attrs.evolve(dataset, options=options, scorer_version=plugin.scorer_version)
 
 

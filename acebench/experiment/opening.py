@@ -60,6 +60,7 @@ def opened(options: Options) -> Iterator[OpenTask]:
             with label_files:
                 plugin, values = components.dataset(registry, options)
                 label_files.now_loading()
+                plugin = components.with_scorer_to_set(registry, plugin, values)
                 dataset = plugin.build(values)
                 traits = dataset_traits(plugin.name, dataset)
                 stack.callback(traits.close)

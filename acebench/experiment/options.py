@@ -14,7 +14,7 @@ import attrs
 
 from acebench.contracts import Feedback, Setting
 from acebench.errors import UsageError, unknown
-from acebench.loading.options import build
+from acebench.loading.options import build, in_scope
 from acebench.loading.sandbox_options import PLUGIN_TIMEOUT, SandboxOptions
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -99,9 +99,9 @@ class Options:
     )
     base_url: str | None = _option(
         None,
-        "The model's OpenAI-compatible server. A key is read from OPENAI_API_KEY.",
+        "The model's server. Its key is read from OPENAI_API_KEY, or its provider's own variable.",
         metavar="URL",
-        unset="OPENAI_BASE_URL, or else OpenAI",
+        unset="OPENAI_BASE_URL, or else the model's maker",
         in_suite="shared",
     )
     embedder: str | None = _option(
@@ -175,8 +175,8 @@ class Options:
     )
     set: dict[str, Any] = _option(
         attrs.Factory(dict),
-        "Set an option, as in ace.rounds=1. SCOPE is a method's name, dataset, agent, model or "
-        "probe. `acebench list` shows the options.",
+        "Set an option, as in ace.rounds=1. SCOPE is a method's name, dataset, scorer, agent, "
+        "model or probe. `acebench list` shows the options.",
         metavar="SCOPE.KEY=VALUE",
     )
     sweep: dict[str, Any] = _option(
@@ -326,11 +326,10 @@ class Options:
 
     def scope(self, name: str) -> dict[str, Any]:
         """The `--set` values of one scope."""
-        prefix = f"{name}."
-        return {k.removeprefix(prefix): v for k, v in self.set.items() if k.startswith(prefix)}
+        return in_scope(self.set, name)
 
     def check_scopes(self, methods: Iterable[str]) -> None:
-        known = [*methods, "dataset", "agent", "model", "probe"]
+        known = [*methods, "dataset", "scorer", "agent", "model", "probe"]
         for key in (*self.set, *self.sweep):
             scope, _, name = key.partition(".")
             if not name:

@@ -55,7 +55,7 @@ def _sweeps(base: MethodConfig, options: Options) -> Iterator[StudyPlan]:
             )
         if scope == BASELINE:
             raise UsageError("The baseline has no options to sweep.")
-        if scope in ("dataset", "agent", "model"):
+        if scope in ("dataset", "scorer", "agent", "model"):
             raise UsageError(
                 f"All cells of a run share one {scope}, so {key} cannot be swept. "
                 "Run each value with --set and an --out of its own."

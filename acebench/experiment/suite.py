@@ -21,7 +21,7 @@ MAX_TASKS = 100
 
 _PACKAGED = Path(__file__).with_name("suites")
 # With another value for one of these, a task is no longer the suite's.
-_FIXED_SCOPES = ("dataset.", "probe.")
+_FIXED_SCOPES = ("dataset.", "scorer.", "probe.")
 _PROGRAMS = ("dataset.python", "dataset.root")  # where AppWorld is installed
 
 

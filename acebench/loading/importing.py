@@ -24,7 +24,7 @@ from acebench.loading import fingerprint
 from acebench.loading.facts import KINDS, Kind
 from acebench.loading.options import REQUIRED, raw_defaults
 
-SCOPES = ("dataset", "agent", "model", "probe")  # of --set, besides a method's name
+SCOPES = ("dataset", "scorer", "agent", "model", "probe")  # of --set, besides a method's name
 _ROWS = ("constant", "vote")  # what the results show beside the methods
 RESERVED = (*SCOPES, *_ROWS)
 PLUGIN_FOLDERS: set[str] = set()  # those that are on `sys.path` only for a plugin file's sake
@@ -83,10 +83,11 @@ def _validate(source: str, kind: Kind, name: str, factory: Factory) -> None:
             f"Plugin {source} must register {name!r} as a class, not as an instance or a partial. "
             "For other defaults, write a subclass."
         )
-    if kind == "scorer" and any(value is REQUIRED for value in raw_defaults(factory).values()):
+    is_function = kind == "scorer" and inspect.isfunction(factory)
+    if is_function and any(value is REQUIRED for value in raw_defaults(factory).values()):
         raise BadPlugin(
-            f"Plugin {source} must register the scorer {name!r} as a class that is made with no "
-            "arguments, and has score(self, sample, answer)."
+            f"Plugin {source} must register the scorer {name!r} as a class that has "
+            "score(self, sample, answer)."
         )
 
 

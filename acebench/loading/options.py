@@ -21,6 +21,7 @@ from acebench.errors import UsageError, unknown
 
 T = TypeVar("T")
 REQUIRED = inspect.Parameter.empty
+SCORER = "scorer."  # a dataset's options hold its scorer's, under names that start with this
 
 _TRUTHS = {"true": True, "on": True, "yes": True, "1": True}
 _TRUTHS |= {"false": False, "off": False, "no": False, "0": False}
@@ -33,6 +34,18 @@ _NAMES = {bool: "true or false", int: "a whole number", float: "a number", dict:
 class Option:
     type: Any
     default: Any
+
+
+def in_scope(values: Mapping[str, Any], scope: str) -> dict[str, Any]:
+    """Those of the `--set` values that are for one scope, by the option's name."""
+    prefixes = (f"{scope}.", SCORER) if scope == "dataset" else (f"{scope}.",)
+    return {k.removeprefix(prefixes[0]): v for k, v in values.items() if k.startswith(prefixes)}
+
+
+def split_scorer(values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A dataset's own options, and its scorer's."""
+    own = {name: value for name, value in values.items() if not name.startswith(SCORER)}
+    return own, in_scope(values, "scorer")
 
 
 def options_of(factory: Callable[..., Any]) -> dict[str, Option]:

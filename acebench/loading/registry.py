@@ -17,7 +17,7 @@ from acebench.loading.baseline import Baseline
 from acebench.loading.ceiling import Ceiling
 from acebench.loading.facts import Chosen, Facts, Kind, definition_of, facts_of, recorded
 from acebench.loading.importing import BadPlugin, Offers, offers_of, why_broken
-from acebench.loading.options import REQUIRED, all_values, build, convert
+from acebench.loading.options import REQUIRED, SCORER, all_values, build, convert, split_scorer
 from acebench.loading.sandbox_options import Packed, SandboxOptions
 from acebench.loading.traits import validate_scorer
 
@@ -95,6 +95,10 @@ class Plugin:
         return self.scorer.version if self.scorer else 1
 
     @property
+    def scorer_defaults(self) -> dict[str, Any]:
+        return _scoped(self.scorer.facts.defaults) if self.scorer else {}
+
+    @property
     def files(self) -> list[str]:
         """What `--plugin` must name for a command to find it."""
         own = [self.origin] if self.source == self.origin else []
@@ -107,36 +111,53 @@ class Plugin:
 
     def build(self, values: Mapping[str, Any]) -> Any:
         """An agent, a dataset or a scorer."""
-        built = build(self.factory, f"{self.scope}.", values)
+        own, for_scorer = self._apart(values)
+        built = build(self.factory, f"{self.scope}.", own)
         if self.kind == "scorer":
             validate_scorer(self.name, built)
         if self.scorer:
-            built.use_scorer(self.scorer.build({}))
+            built.use_scorer(self.scorer.build(for_scorer))
         return built
 
     def choose(self, values: Mapping[str, Any]) -> Chosen:
         """The options as they are recorded, or a refusal."""
-        every = all_values(self.factory, f"{self.scope}.", values)
+        own, for_scorer = self._apart(values)
+        every = all_values(self.factory, f"{self.scope}.", own)
+        scorer = self.scorer.choose(for_scorer) if self.scorer else Chosen(given={}, every={})
         return Chosen(
-            given=recorded(convert(self.factory, f"{self.scope}.", values)),
-            every=recorded(every, are_defaults=True),
-            code="" if self.kind == "method" else self._class_digest(every),
+            given=recorded(convert(self.factory, f"{self.scope}.", own)) | _scoped(scorer.given),
+            every=recorded(every, are_defaults=True) | _scoped(scorer.every),
+            code="" if self.kind == "method" else self._class_digest(every) + scorer.code,
         )
 
     def given_in(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Of recorded options. Defaults are left to the plugin: they need not survive as JSON."""
-        defaults = self.facts.defaults
+        defaults = self.facts.defaults | self.scorer_defaults
         return {name: v for name, v in options.items() if v != defaults.get(name, REQUIRED)}
+
+    def _apart(self, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its own options, and its scorer's."""
+        own, for_scorer = split_scorer(values)
+        if for_scorer and not self.scorer:
+            option = f"{SCORER}{next(iter(for_scorer))}"
+            if self.facts.takes_scorer:
+                raise UsageError(f"{option} needs its scorer's name: --set dataset.scorer=NAME.")
+            raise UsageError(f"The {self.kind} {self.name!r} takes no scorer. Leave out {option}.")
+        return own, for_scorer
 
     def _class_digest(self, options: Mapping[str, Any]) -> str:
         """Not of its whole file, which may hold a method that is being edited.
 
-        An agent's prompt files are part of it (AGENT-1). A dataset's files show in its samples.
+        The files that an agent's or a scorer's options name are part of it (AGENT-1, SCORE-1).
+        A dataset's files show in its samples.
         """
         code = "" if self.first_party else fingerprint.definition_digest(self.factory)
-        code += self.scorer.choose({}).code if self.scorer else ""
         files = [path for path in options.values() if isinstance(path, Path) and path.is_file()]
-        return code + fingerprint.files_digest(files) if files and self.kind == "agent" else code
+        return code + fingerprint.files_digest(files) if files and self.kind != "dataset" else code
+
+
+def _scoped(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{SCORER}{name}": value for name, value in options.items()}
 
 
 class Registry:

@@ -1,7 +1,7 @@
 """SCORE-1 for a scorer, on its own examples and on answers that models really give."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from acebench.conformance.outcomes import Recorder, fault
@@ -31,12 +31,13 @@ _AWKWARD = (
 Trial = tuple[Sample, str]
 
 
-def check_scorer(plugin: Plugin, recorder: Recorder) -> None:
-    recorder.attempt("SCORE-1", functools.partial(blame("It")(_scores_soundly), plugin))
+def check_scorer(plugin: Plugin, values: Mapping[str, Any], recorder: Recorder) -> None:
+    plugin.choose(values)  # a bad option is a `UsageError`, and no fault of the scorer
+    recorder.attempt("SCORE-1", functools.partial(blame("It")(_scores_soundly), plugin, values))
 
 
-def _scores_soundly(plugin: Plugin) -> None:
-    scorer = plugin.build({})
+def _scores_soundly(plugin: Plugin, values: Mapping[str, Any]) -> None:
+    scorer = plugin.build(values)
     examples = [(_sample(a), b, c) for a, b, c in getattr(scorer, "examples", [])]
     samples = [each for each, _, _ in examples] or list(map(_sample, _PLAIN_LABELS))
     unless = "" if examples else " If its labels are not numbers, give it `examples`."

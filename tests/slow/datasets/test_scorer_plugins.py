@@ -16,9 +16,14 @@ class Near:
     "Within the row's tolerance."
     instructions = "Give your best estimate."
 
+    def __init__(self, slack: float = 0):
+        self.slack = slack
+
     def score(self, sample, answer):
         try:
-            return abs(float(answer) - float(sample.label)) <= sample.hidden.get("tolerance", 0)
+            return abs(float(answer) - float(sample.label)) <= self.slack + sample.hidden.get(
+                "tolerance", 0
+            )
         except ValueError:
             return 0
 
@@ -63,6 +68,37 @@ def test_it_grades_a_file_and_an_edit_to_it_is_noticed(serve):
         acebench.run("baseline", set=OPTIONS, out="r", **common)
 
 
+def test_its_options_are_recorded_and_keep_runs_apart(serve):
+    server = serve(lambda request: "12")
+    common = {"dataset": "a.jsonl", "model": "m", "base_url": server.url, "plugin": "near.py"}
+    slack = OPTIONS | {"scorer.slack": "5"}
+    assert acebench.run("baseline", set=slack, out="r", **common).results[0].score == 1
+    recorded = json.loads(Path("r/run.json").read_text())["experiment"]["dataset"]["options"]
+    assert recorded["scorer.slack"] == 5
+    assert acebench.verify("r", plugin="near.py").rules["SCORE-1"] == "passed"
+    with pytest.raises(acebench.UsageError, match=r"scorer\.slack was 5"):
+        acebench.run("baseline", set=OPTIONS, out="r", **common)
+    acebench.run("baseline", set=OPTIONS, out="strict", **common)
+    with pytest.raises(acebench.UsageError, match=r"scorer\.slack differs"):
+        acebench.compare("r", "strict")
+
+
+def test_it_is_checked_with_its_options():
+    assert not acebench.check("near", plugin="near.py", set={"scorer.slack": -1}).ok
+    options = OPTIONS | {"dataset.path": "a.jsonl", "scorer.slack": -9}
+    assert not acebench.check("files", plugin="near.py", set=options).ok
+    with pytest.raises(acebench.UsageError, match=r"Did you mean 'scorer\.slack'"):
+        acebench.check("near", plugin="near.py", set={"scorer.slak": 1})
+
+
+@pytest.mark.parametrize(
+    ("dataset", "message"), [("helpdesk", "takes no scorer"), ("a.jsonl", "Unknown option")]
+)
+def test_an_option_that_no_scorer_takes_is_refused(dataset, message):
+    with pytest.raises(acebench.UsageError, match=message):
+        acebench.run("baseline", dataset=dataset, model="mock", set={"scorer.slack": 1})
+
+
 def test_it_is_listed_and_checked_alone_and_with_a_file(cli):
     listed = json.loads(cli("list", "--plugin", "near.py", "--json").stdout)["scorers"]
     assert [each["name"] for each in listed] == ["choice", "exact", "math", "near", "number", "set"]
@@ -76,7 +112,7 @@ def test_it_is_listed_and_checked_alone_and_with_a_file(cli):
     ("edit", "scorer", "message"),
     [
         ("Near}", "nearr", "Unknown scorer 'nearr'. Did you mean 'near'"),
-        ("lambda sample, answer: 1}", "near", "as a class that is made with no arguments"),
+        ("lambda sample, answer: 1}", "near", "as a class that has score"),
         ("Diary}", "near", r"Scorer 'near' has no score\(\)"),
     ],
 )
