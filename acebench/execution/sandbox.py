@@ -32,9 +32,19 @@ _HARMLESS = ["PATH", "LD_LIBRARY_PATH", "LANG", "LC_ALL", "LC_CTYPE", "CUDA_VISI
 _HARMLESS += ["USER", "LOGNAME", "SHELL", "TERM"]
 _HARMLESS += ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "PYTHONUTF8"]
 # Unless told not to, these libraries report their use or fetch a file, which fails MODEL-1.
-_OFFLINE = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
-_OFFLINE |= {"MEM0_TELEMETRY": "False", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-_OFFLINE |= {"ANONYMIZED_TELEMETRY": "False", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+_OFFLINE = {
+    "AGNO_TELEMETRY": "false",
+    "ANONYMIZED_TELEMETRY": "False",
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_OFFLINE": "1",
+    "LANGSMITH_TRACING_V2": "false",  # it outranks LangSmith's other switches
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "True",  # for all its downloads, but older releases lack it
+    "MEM0_TELEMETRY": "False",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+}
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w+)\s*=(.*)", re.MULTILINE)
 
 

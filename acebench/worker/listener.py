@@ -59,10 +59,9 @@ class Listener(socketserver.ThreadingTCPServer):
 
     def note(self, response: Response) -> None:
         """A library may hide a refusal. A failed call and a stopped run are logged already."""
-        if response.status >= 400 and response.failure is None:
-            said = json.loads(response.body)["error"]
-            if said["code"] != "run_stopped":
-                self._refusals.append(" ".join(said["message"].split())[:300])
+        if response.code not in (None, "run_stopped") and response.failure is None:
+            message = json.loads(response.body)["error"]["message"]
+            self._refusals.append(" ".join(message.split())[:300])
 
     def take_refusals(self) -> list[str]:
         return [self._refusals.popleft() for _ in range(len(self._refusals))]

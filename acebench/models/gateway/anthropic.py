@@ -37,20 +37,22 @@ from acebench.models.gateway.replies import (
     reply_id,
     total_usage,
 )
-from acebench.models.gateway.wire import Response
+from acebench.models.gateway.wire import Response, error
 from acebench.models.handle import Handle
 from acebench.models.request import Request
 from acebench.runlog.cost import LIBRARY_ROLE
 from acebench.runlog.records import Reply, Usage
 
-_REFUSED = {
-    "mcp_servers": NO_HOSTED_TOOLS,
-    "container": NO_HOSTED_TOOLS,
-    "thread": "Send the whole conversation in `messages`.",
-}
+_REFUSED = {"mcp_servers": NO_HOSTED_TOOLS, "container": NO_HOSTED_TOOLS}
+_NO_THREADS = (
+    "`thread` is not served. Send the whole conversation in `messages`, as Anthropic's tool "
+    "runner then does by itself."
+)
 
 
 def answer(model: Handle, fields: Fields) -> Response:
+    if fields.get("thread"):  # the tool runner knows this code
+        return error("/messages", 400, _NO_THREADS, "thread_unsupported_request")
     request = _read_request(fields)
     if request.messages[-1]["role"] == "assistant":
         raise BadRequest(

@@ -37,8 +37,9 @@ from acebench.runlog.records import Reply, Usage
 
 _NO_STATE = "Send the whole conversation in `input`: most clients do with store=False."
 _REFUSED = {
-    # On reading these words, agno sends the whole conversation by itself.
-    "previous_response_id": f"The previous response is not found, as none is kept. {_NO_STATE}",
+    "previous_response_id": (  # agno looks for "previous response" and "not found"
+        f"The previous response is not found. {_NO_STATE} agno then does so by itself."
+    ),
     "conversation": _NO_STATE,
     "prompt": "Send the prompt's text in `instructions`.",
     "background": "Leave it out, and wait for the reply.",

@@ -16,11 +16,12 @@ _ANTHROPIC_ERROR_TYPES = {
 
 @attrs.frozen(kw_only=True)
 class Response:
-    """`failure` is the kind of `Failure` that it stands for, if any."""
+    """An error has a `code`, and the kind of `failure` that it stands for, if any."""
 
     status: int
     content_type: str
     body: str
+    code: str | None = None
     failure: str | None = None
 
 
@@ -35,15 +36,13 @@ def is_anthropic(path: str) -> bool:
 
 
 def error(path: str, status: int, message: str, code: str) -> Response:
-    """An error in the shape of the path's API. Clients retry 408, 409, 429 and 5xx: avoid those.
-
-    Anthropic's own errors have no `code`, but its clients pass over one.
-    """
-    body: dict[str, Any]
+    """An error in the shape of the path's API. Clients retry 408, 409, 429 and 5xx: avoid those."""
+    fields: dict[str, Any]
     if is_anthropic(path):
         kind = _ANTHROPIC_ERROR_TYPES.get(status, "invalid_request_error")
-        body = {"type": "error", "error": {"type": kind, "message": message, "code": code}}
+        fields = {"type": kind, "message": message, "details": {"error_code": code}}
+        body = json.dumps({"type": "error", "error": fields})
     else:
         fields = {"message": message, "type": "invalid_request_error", "param": None, "code": code}
-        body = {"error": fields}
-    return Response(status=status, content_type=JSON, body=json.dumps(body))
+        body = json.dumps({"error": fields})
+    return Response(status=status, content_type=JSON, body=body, code=code)

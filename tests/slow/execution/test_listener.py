@@ -72,6 +72,24 @@ def test_another_token_is_refused(serve):
     assert "Mine?" not in json.dumps(server.requests)
 
 
+def test_an_anthropic_client_is_led_here_and_gets_errors_in_its_own_shape(serve):
+    update = """
+        def ask(key):
+            body = json.dumps({"messages": [{"role": "user", "content": "Mine?"}]}).encode()
+            url = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages"
+            try:
+                response = urllib.request.urlopen(urllib.request.Request(url, body, key))
+            except urllib.error.HTTPError as error:
+                return json.load(error)["error"]["type"]
+            return json.load(response)["content"][0]["text"]
+
+        return [ask({"x-api-key": key}) for key in (os.environ["ANTHROPIC_API_KEY"], "other")]
+    """
+    written.write(top=CLIENT, update=update)
+    summary = written.run(serve(lambda _: "Yes."), feedback="label")
+    assert written.saved(summary) == "Yes. authentication_error"
+
+
 def test_a_call_between_steps_is_refused_and_fails_the_check(serve):
     written.write(top=CLIENT, start="return [refusal(lambda: chat('Early?'))]")
     server = serve(reply)
