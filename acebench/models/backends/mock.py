@@ -13,7 +13,7 @@ import attrs
 
 from acebench.canonical import digest
 from acebench.contracts import ToolCall
-from acebench.models.backends.mock_formats import in_shown_tags, like_shown_json
+from acebench.models.backends.mock_formats import like_shown_json, shown_tag
 from acebench.models.json_replies import answer_of
 from acebench.models.request import Rejected, Request, pack
 from acebench.runlog.cost import LIBRARY_ROLE
@@ -23,6 +23,7 @@ _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "
 _DIMENSIONS = 64
 _DEPTH = 8  # past this, optional parts are left out so that a recursive schema ends
 _WORDS = {"type": "string"}
+_ID = re.compile(r'(["_]id|Id|ID)s?"')  # the end of a quoted name
 
 
 class Mock:
@@ -48,33 +49,56 @@ class Mock:
 
 
 def _answer(request: Request, seed: str) -> Reply:
-    if tool := _required_tool(request, seed):
+    if tool := _tool_to_call(request, seed):
         arguments = _json_for({"type": "object", **(tool.get("parameters") or {})}, seed)
         call = ToolCall(id=f"call_{digest(seed)}", name=tool["name"], arguments=arguments)
         return Reply(tool_calls=(call,))
     if request.schema is not None:
         text = _json_for(request.schema, seed)
     elif request.json_object:
-        numbers = itertools.count()
-        shown = like_shown_json(seed, lambda: value_for(_WORDS, f"{digest(seed)}{next(numbers)}"))
-        text = json.dumps(shown or {"reply": value_for(_WORDS, seed)})
+        text = _shown_json(seed) or json.dumps({"reply": value_for(_WORDS, seed)})
     elif request.role == LIBRARY_ROLE:
-        text = in_shown_tags(seed, value_for(_WORDS, seed))
+        text = _in_shown_format(seed)
     else:
         text = value_for(_WORDS, seed)
     end = min((text.index(stop) for stop in request.stop if stop in text), default=None)
     return answer_of(Reply(text=text[:end]))
 
 
-def _required_tool(request: Request, seed: str) -> dict[str, Any] | None:
-    """A tool that is only offered is never called, so that an agent's loop ends."""
+def _in_shown_format(seed: str) -> str:
+    """A prompt that never says "JSON" is taken to show it as data, and not as a format."""
+    words: str = value_for(_WORDS, seed)
+    if tag := shown_tag(seed):
+        return f"<{tag}>{words}</{tag}>"
+    return (_shown_json(seed) if "json" in seed.lower() else None) or words
+
+
+def _shown_json(seed: str) -> str | None:
+    numbers = itertools.count()
+    shown = like_shown_json(seed, lambda: value_for(_WORDS, f"{digest(seed)}{next(numbers)}"))
+    return json.dumps(shown) if shown else None
+
+
+def _tool_to_call(request: Request, seed: str) -> dict[str, Any] | None:
+    """Once a tool has given a result, it calls another only if it must, so that a loop ends."""
     tools: list[dict[str, Any]] = [tool["function"] for tool in request.tools]
     match request.tool_choice:
-        case "required":
-            return tools[int(digest(seed), 16) % len(tools)]
         case {"function": {"name": name}}:
             return next(tool for tool in tools if tool["name"] == name)
-    return None
+        case "required":
+            candidates = tools
+        case None | "auto" if tools and all(turn["role"] != "tool" for turn in request.messages):
+            candidates = list(filter(_takes_new_content, tools)) or tools
+        case _:
+            return None
+    return candidates[int(digest(seed), 16) % len(candidates)]
+
+
+def _takes_new_content(tool: Mapping[str, Any]) -> bool:
+    """As `add(text)` does. `clear()` does not, and `update(id, text)` wants an id that exists."""
+    parameters = tool.get("parameters") or {}
+    needs_an_id = _ID.search(json.dumps(parameters.get("required")))
+    return bool(parameters.get("properties")) and not needs_an_id
 
 
 def _json_for(schema: Mapping[str, Any], seed: str) -> str:

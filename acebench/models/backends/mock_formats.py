@@ -12,10 +12,10 @@ _OPENING = re.compile(r'\{\s*"|\[\s*\{')
 _MOST_OPENINGS = 1000
 
 
-def in_shown_tags(prompt: str, text: str) -> str:
-    """Inside the last tags that the prompt shows around a placeholder, as in `<a>{answer}</a>`."""
-    tags = _PLACEHOLDER.findall(prompt)
-    return f"<{tags[-1]}>{text}</{tags[-1]}>" if tags else text
+def shown_tag(prompt: str) -> str | None:
+    """The last tag that the prompt shows around a placeholder, as in `<a>{answer}</a>`."""
+    tags: list[str] = _PLACEHOLDER.findall(prompt)
+    return tags[-1] if tags else None
 
 
 def like_shown_json(prompt: str, words: Callable[[], str]) -> dict[str, Any] | None:

@@ -190,16 +190,29 @@ def test_a_reply_from_another_model_keeps_no_tool_call(serve, step):
     assert [bool(answer.reply.tool_calls) for answer in made.answers] == [True, False]
 
 
-def test_the_mock_calls_a_tool_only_when_it_must_and_validly(step):
+def test_the_mock_calls_a_tool_that_it_must_and_validly(step):
     model = step().model
     [call] = model.chat(HELLO, tools=TOOLS, tool_choice=ADD).tool_calls
     jsonschema.validate(json.loads(call.arguments), NOTE)
     assert step().model.chat(HELLO, tools=TOOLS, tool_choice=ADD).tool_calls == (call,)
     [bare] = model.chat("bye", tools=TOOLS[1:], tool_choice="required").tool_calls
     assert (bare.name, bare.arguments, bare.id == call.id) == ("clear", "{}", False)
-    for choice in (None, "auto", "none"):
-        reply = model.chat(HELLO, tools=TOOLS, tool_choice=choice)
-        assert reply.text and not reply.tool_calls
+    assert not model.chat(HELLO, tools=TOOLS, tool_choice="none").tool_calls
+
+
+@pytest.mark.parametrize("choice", [None, "auto"])
+def test_the_mock_calls_an_optional_tool_that_adds_something_and_only_once(step, choice):
+    model = step().model
+    by_id = {"properties": {"note_id": {"type": "string"}}, "required": ["note_id"]}
+    tools = [{"type": "function", "function": {"name": "drop", "parameters": by_id}}, *TOOLS]
+    for word in "abcdefgh":
+        messages = [{"role": "user", "content": word}]
+        first = model.chat(messages, tools=tools, tool_choice=choice)
+        [call] = first.tool_calls
+        assert call.name == ADD["function"]["name"]
+        messages += [first.message, {"role": "tool", "tool_call_id": call.id, "content": "Done."}]
+        last = model.chat([*messages, *HELLO], tools=tools, tool_choice=choice)
+        assert last.text and not last.tool_calls
 
 
 def test_the_mock_samples_stops_and_gives_a_json_object(step):
@@ -232,3 +245,5 @@ def test_the_mock_keeps_to_a_format_that_a_librarys_prompt_shows():
     (fact,) = json.loads(reply(f"Reply as in {json.dumps(shown)}", json_object=True))["facts"]
     assert fact["id"] == "0"
     assert fact["text"] != "Likes green tea"
+    assert json.loads(reply(f"Reply in JSON, as in {json.dumps(shown)}")).keys() == {"facts"}
+    assert re.fullmatch(r"[a-z ]+", reply(f"Sum this up: {json.dumps(shown)}"))
