@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import acebench
 import toys
 import written
 from loopback import text_of, tool_call
-from manual import run_examples, saved_as
+from manual import ROOT, run_examples
 
 
 def scripted(request):
@@ -32,7 +33,7 @@ def scripted(request):
 @pytest.fixture(params=["mem0", "textgrad"])
 def library(request, needs):
     needs(request.param)
-    Path("tg.py").write_text(saved_as("docs/guide/library.md", "tg.py"))
+    shutil.copy(ROOT / "tests/support/textgrad_wrapper.py", "tg.py")
     return request.param
 
 
@@ -125,6 +126,31 @@ def test_a_client_needs_no_setting_but_the_environment(client, needs, serve):
     assert written.not_passed() == {"BASE-1": "partial"}
 
 
-def test_the_guides_examples_run_from_top_to_bottom(serve, needs):
-    needs("textgrad")
+def test_agno_learns_from_the_mock_by_an_optional_tool_and_replays(needs):
+    """Its default client chains responses, and sends the whole conversation when it is refused."""
+    needs("agno")
+    written.write(
+        members="stateful = True",
+        start="""
+            from agno.db.in_memory import InMemoryDb
+            from agno.memory import MemoryManager
+
+            self.memory = MemoryManager(model="openai:gpt-5.4", db=InMemoryDb())
+        """,
+        recall="return ' '.join(note.memory for note in self.memory.get_user_memories())",
+        update="self.memory.create_user_memories(str(episode))",
+    )
+    summary = written.run(feedback="label")
+    assert written.saved(summary)
+    assert summary.cost.calls == 2 + 2 * 3  # the baseline's, and then an answer, a call and a reply
+    assert written.not_passed() == {"BASE-1": "partial"}
+
+
+def test_the_guides_langmem_is_checked_run_and_admitted(serve):
+    """`check` exits with 0 only if it is conclusive."""
     run_examples("docs/guide/library.md", serve(lambda request: "maple"))
+    contexts = [
+        path.read_text() for path in Path("runs/langmem/cells").glob("langmem*/context.txt")
+    ]
+    assert len(contexts) == 2
+    assert all(contexts)
