@@ -12,7 +12,7 @@ from acebench.models.conversation import BadRequest
 from acebench.models.gateway import anthropic, chat, embeddings, responses
 from acebench.models.gateway.fields import Fields, read_object
 from acebench.models.gateway.replies import CREATED, ok
-from acebench.models.gateway.wire import Response, error, is_anthropic, route_of
+from acebench.models.gateway.wire import Response, error, route_of
 from acebench.models.handle import Handle
 
 
@@ -69,10 +69,10 @@ def _listing(name: str) -> Fields:
 
 
 def _failed(path: str, failure: Failure) -> Response:
-    """Some libraries know an overflow by OpenAI's code, and some by their provider's words."""
+    """Some libraries know an overflow by OpenAI's code, and some by these words."""
     if failure.kind == "overflow":
         words = "This model's maximum context length is exceeded."
-        if is_anthropic(path):
+        if route_of(path) in (["responses"], ["messages"]):
             words = "The prompt is too long."
         return error(path, 400, f"{words} {failure.message}".strip(), "context_length_exceeded")
     if failure.kind == "server":

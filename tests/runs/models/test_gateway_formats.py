@@ -248,6 +248,7 @@ def test_a_reply_that_was_cut_off_says_so():
     ("path", "failure", "words"),
     [
         (RESPONSES, "overflow", "context_length_exceeded"),
+        (RESPONSES, "overflow", "prompt is too long"),
         (RESPONSES, "refused", "content_policy_violation"),
         (MESSAGES, "overflow", "prompt is too long"),
         (MESSAGES, "refused", "refused"),

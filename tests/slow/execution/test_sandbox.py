@@ -253,9 +253,9 @@ def test_no_other_kind_of_socket_can_be_made_but_an_event_loop_runs():
 
 
 def test_only_the_variables_that_are_passed_are_seen(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("MISTRAL_API_KEY", KEY)
     monkeypatch.setenv("STYLE", "brief")
-    written.write(recall="return str([os.getenv(name) for name in ('ANTHROPIC_API_KEY', 'STYLE')])")
+    written.write(recall="return str([os.getenv(name) for name in ('MISTRAL_API_KEY', 'STYLE')])")
     with pytest.raises(acebench.Violation, match="add --pass-env STYLE"):
         written.run(out="without")
     assert written.saved(written.run(pass_env="STYLE")) == "[None, 'brief']"
