@@ -7,7 +7,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 HIDDEN = "[hidden]"
-ENDPOINT_VARIABLES = ("OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_API_BASE")
+KEY_VARIABLES = (
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "GEMINI_API_KEY",
+    "GOOGLE_API_KEY",
+    "DEEPSEEK_API_KEY",
+    "OPENROUTER_API_KEY",
+)
+ENDPOINT_VARIABLES = (*KEY_VARIABLES, "OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")
 
 _SHORTEST_KEY = 16  # a placeholder such as "lm-studio" may be part of PATH
 _SURELY_A_KEY = re.compile(
@@ -17,7 +25,10 @@ _SURELY_A_KEY = re.compile(
 )
 _PERHAPS_A_KEY = re.compile(r"key|token|auth", re.IGNORECASE)
 _RANDOM_PART = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z0-9]{12,}")
-_STEERS_CALLS = re.compile(r"OPENAI_\w+|(HTTPS?|ALL|NO)_PROXY", re.IGNORECASE)
+_STEERS_CALLS = re.compile(
+    r"(OPENAI|ANTHROPIC|GOOGLE_GEMINI)_\w+|(HTTPS?|ALL|NO)_PROXY|" + "|".join(KEY_VARIABLES),
+    re.IGNORECASE,
+)
 
 
 def is_key(name: str, value: object) -> bool:
@@ -56,19 +67,19 @@ def with_keys(recorded: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str
     }
 
 
-def real_key() -> str | None:
-    """The user's API key, unless it is a mere placeholder."""
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    return key if len(key) >= _SHORTEST_KEY else None
+def real_keys() -> dict[str, str]:
+    """The user's API keys, by variable, but for mere placeholders."""
+    keys = {name: os.environ.get(name, "").strip() for name in KEY_VARIABLES}
+    return {name: key for name, key in keys.items() if len(key) >= _SHORTEST_KEY}
 
 
 def environment_without_key() -> dict[str, str]:
-    """Also without any other variable that holds the key."""
-    key = real_key()
+    """Also without any other variable that holds one of the keys."""
+    keys = real_keys().values()
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in ENDPOINT_VARIABLES and (key is None or key not in value)
+        if name not in ENDPOINT_VARIABLES and not any(key in value for key in keys)
     }
 
 

@@ -15,11 +15,12 @@ import pytest
 from click.testing import CliRunner
 
 from acebench.execution.process import Processes
+from acebench.keys import ENDPOINT_VARIABLES
 from loopback import Loopback, Server
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each import of numpy starts idle threads
-for name in ("OPENAI_API_KEY", "OPENAI_BASE_URL"):
+for name in (*ENDPOINT_VARIABLES, "GOOGLE_GEMINI_BASE_URL"):
     os.environ.pop(name, None)
 
 # A shell starts background jobs with Ctrl-C ignored, which the runs we interrupt would inherit.
@@ -124,6 +125,15 @@ def serve():
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.fixture
+def hosts(monkeypatch):
+    """`hosts.start(Anthropic, script)` sets that provider's key, and answers for its host."""
+    from hosted import Hosts
+
+    with contextlib.closing(Hosts(monkeypatch)) as started:
+        yield started
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ _TIMEOUT = 120  # seconds, unless it is set
     multiple=True,
     metavar="model.KEY=VALUE",
     callback=read_pairs,
-    help="Set an option of the model, as in model.temperature=1. Repeatable.",
+    help="Set an option of the model, as in model.api=chat. Repeatable.",
 )
 @json_option
 def doctor(
@@ -35,9 +35,9 @@ def doctor(
 ) -> None:
     """Test a model server before you pay for a run.
 
-    In about four tiny calls, it finds whether the key works, which model answers, and whether
-    there are token counts, a price, JSON schemas, tools and embeddings. It ends with the flags to
-    give `acebench run`.
+    In about eight calls, it finds whether the key works, which model answers, and whether there
+    are token counts, a price, JSON schemas, two turns of tool use, a prompt cache and embeddings.
+    That takes up to 20,000 tokens of input. It ends with the flags to give `acebench run`.
 
     \b
         acebench doctor --model Qwen/Qwen3-8B --base-url http://localhost:8000/v1
@@ -48,14 +48,16 @@ def doctor(
 
     from acebench.cli.terminal import wrapped
     from acebench.loading.options import build
-    from acebench.models.backends.openai.endpoint import Endpoint
+    from acebench.models.backends.http.endpoint import Endpoint
+    from acebench.models.backends.providers import address_of, default_temperature
     from acebench.models.doctor import Doctor
     from acebench.models.request import ModelOptions
 
     if others := [key for key in given if not key.startswith("model.")]:
         raise UsageError(f"doctor takes only model.* options, not {others[0]!r}.")
     values = {key.removeprefix("model."): value for key, value in given.items()}
-    options = build(ModelOptions, "model.", {"timeout": _TIMEOUT} | values)
+    defaults = {"timeout": _TIMEOUT, "temperature": default_temperature(model)}
+    options = build(ModelOptions, "model.", defaults | values)
     visit, checks = Doctor(model, options, base_url, embedder), []
     for check in visit.checks():
         checks.append(check)
@@ -67,7 +69,8 @@ def doctor(
     named = {"--model": model, "--base-url": base_url, "--embedder": embedder}
     words = [word for flag, value in named.items() if value for word in (flag, value)]
     words += [word for key, value in given.items() for word in ("--set", f"{key}={value}")]
-    flags = [Endpoint(base_url, options.extra).hide(word) for word in (*words, *visit.flags)]
+    endpoint = Endpoint(address_of(model, base_url, options.api), options.extra)
+    flags = [endpoint.hide(word) for word in (*words, *visit.flags)]
     if as_json:
         found = {"served": visit.replies[0].served, "calls": len(visit.replies), "flags": flags}
         print_json(found | {"checks": [attrs.asdict(each) for each in checks]})

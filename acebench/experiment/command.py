@@ -10,7 +10,8 @@ from acebench.errors import Error
 from acebench.experiment.arguments import merged
 from acebench.experiment.options import DECLARED
 from acebench.keys import hide_keys
-from acebench.models.backends.openai.endpoint import Endpoint, without_secrets
+from acebench.models.backends.http.endpoint import Endpoint, without_secrets
+from acebench.models.backends.providers import address_of
 
 
 def command_line(arguments: Mapping[str, Any]) -> str:
@@ -27,7 +28,7 @@ def command_line(arguments: Mapping[str, Any]) -> str:
         given["set"]["model.extra"] = without_secrets(extra)
     given["set"] = {key: _hidden(key, value) for key, value in given["set"].items()}
     try:
-        endpoint = Endpoint(given.get("base_url"), extra)
+        endpoint = Endpoint(address_of(str(given.get("model", "")), given.get("base_url")), extra)
     except Error:  # a model that needs no server may have a bad URL beside it
         given.pop("base_url", None)
         return shlex.join(_words(given))

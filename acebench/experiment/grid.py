@@ -11,8 +11,7 @@ from acebench.experiment.cells import Job, JobMaker, MethodConfig, with_id
 from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
 from acebench.experiment.studies import CONTROL, study_plans
-from acebench.models.request import ModelOptions
-from acebench.runlog.config import REFERENCES, Cell, Study
+from acebench.runlog.config import BASELINE, REFERENCES, Cell, Study
 from acebench.runlog.reader import Run
 
 MAX_CELLS = 2000
@@ -22,9 +21,15 @@ class Grid:
     """A cell that recurs is run once. `existing` is what the run folder holds already."""
 
     def __init__(
-        self, options: Options, maker: JobMaker, model: ModelOptions, existing: Run | None
+        self, options: Options, maker: JobMaker, existing: Run | None, *, repeats_itself: bool
     ) -> None:
-        self._options, self._maker, self._model = options, maker, model
+        self._options, self._maker = options, maker
+        # A folder that began with one baseline for all seeds does not pay for more.
+        has_one_baseline = existing is not None and any(
+            log.cell.method == BASELINE and log.cell.seed is None and log.steps
+            for log in existing.logs.values()
+        )
+        self._shares_references = repeats_itself or has_one_baseline
         self._logs = existing.logs if existing else {}
         self._abandoned = _abandoned(existing) if existing else set()
         # A migrated cell's id need not follow from its fields.
@@ -88,7 +93,7 @@ class Grid:
         if method.control or method.plugin.name in REFERENCES:
             warm = method.warm.alone(feedback, seed) if method.warm else None
             method = attrs.evolve(method, warm=warm)
-            feedback, seed = None, None if self._model.repeats_itself else seed
+            feedback, seed = None, None if self._shares_references else seed
         job = self._maker.job(method, feedback, seed)
         while job.cell.id in self._abandoned:
             job = attrs.evolve(job, cell=_restarted(job.cell))

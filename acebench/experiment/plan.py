@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import logging
-import os
 import platform
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -32,6 +31,7 @@ from acebench.loading.inputs import OTHER_TASK
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
 from acebench.models.backends.models import Models
+from acebench.models.backends.providers import default_temperature
 from acebench.results.constant import Scorer, constants_of
 from acebench.results.given_answers import InputScanner
 from acebench.rules import SPEC_VERSION
@@ -98,7 +98,8 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
     with blame("A plugin"), keeping_the_endpoint():
         agent = components.agent(task.registry, options, traits, processes, withheld, started)
         with JobMaker(options, traits, processes, withheld, started, data) as maker:
-            grid = Grid(options, maker, task.model_options, task.existing)
+            repeats_itself = _models(task).repeats_itself
+            grid = Grid(options, maker, task.existing, repeats_itself=repeats_itself)
             varied = list(_varied(task.methods, options, task.probe, data, traits))
             grid.fill(task.methods[BASELINE], varied, data)
     scanner = InputScanner(data.splits["test"].samples, task.plugin)
@@ -106,15 +107,8 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
     for job in {job.cell.method: job for job in jobs if job.cell.answers_in_files}.values():
         for file in sorted(set(scanner.answers_in(job.method.plugin, job.inputs).values())):
             logger.warning(_GIVES_AWAY, file, job.cell.method)
-    models = Models(
-        name=options.model or DEFAULT_MODEL,
-        options=task.model_options,
-        base_url=options.base_url or os.environ.get("OPENAI_BASE_URL"),
-        embedder=options.embedder,
-        reflectors=frozenset(filter(None, (job.method.probe.reflector for job in jobs))),
-        settle=options.settle,
-        need_prices=options.max_cost is not None,
-    )
+    reflectors = frozenset(filter(None, (job.method.probe.reflector for job in jobs)))
+    models = _models(task, reflectors)
     concurrency = options.concurrency if options.scheduler else fit_calls(options.concurrency)
     shared = Shared(
         experiment=_experiment(options, task.component, agent.component, models),
@@ -154,6 +148,22 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         how_read=task.how_read,
         dataset_plugin=task.plugin,
         suite_files=tuple(suite_files),
+    )
+
+
+def _models(task: OpenTask, reflectors: frozenset[str] = frozenset()) -> Models:
+    options, name = task.options, task.options.model or DEFAULT_MODEL
+    model_options = task.model_options
+    if "temperature" not in options.scope("model"):
+        model_options = attrs.evolve(model_options, temperature=default_temperature(name))
+    return Models(
+        name=name,
+        options=model_options,
+        base_url=options.base_url,
+        embedder=options.embedder,
+        reflectors=reflectors,
+        settle=options.settle,
+        need_prices=options.max_cost is not None,
     )
 
 

@@ -61,8 +61,8 @@ class SandboxOptions:
                 raise UsageError("--pass-env takes a variable's name alone, once for each.")
             if name in ENDPOINT_VARIABLES:
                 raise UsageError(
-                    f"--pass-env cannot pass {name}. In a plugin's process it leads to the "
-                    "gateway, which calls the run's model."
+                    f"--pass-env cannot pass {name}. A plugin's clients are led to the gateway, "
+                    "which calls the run's model."
                 )
             if name not in os.environ:
                 raise UsageError("--pass-env names a variable that is not set. Export it first.")

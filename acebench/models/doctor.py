@@ -1,20 +1,22 @@
-"""Finding out, in a few tiny calls, what a server can do and which flags a run on it needs."""
+"""Finding out, in a few calls, what a server can do and which flags a run on it needs."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
 
 import attrs
 
-from acebench.contracts import Message
+from acebench.contracts import Completion, Message
 from acebench.errors import Error, Failure, Stopped, UsageError
 from acebench.models.backends import connect, is_remote
-from acebench.models.backends.openai.endpoint import OPENAI, Endpoint
+from acebench.models.backends.providers import GEMINI, OPENAI, address_of, is_hosted
 from acebench.models.json_replies import parse_json
-from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient, unpack
+from acebench.models.request import Backend, ModelOptions, Request, Transient, unpack
 from acebench.runlog.records import Reply
 
-_TOKENS = 1000  # a reasoning model needs room before its first word
-_OPENAI_EMBEDDER = "text-embedding-3-small"
+_TOKENS = 1000  # it is lifted for a model that thinks
+_EMBEDDERS = {OPENAI: "text-embedding-3-small", GEMINI: "gemini-embedding-001"}
+# Lines of about 12 tokens. Some providers cache nothing under 4,096 tokens, and a CPU is slow.
+_HOSTED_LINES, _OWN_LINES = 450, 60
 # No prompt names this field, so a reply has it only if the server enforced the schema.
 _SCHEMA = {
     "type": "object",
@@ -39,6 +41,7 @@ class Doctor:
         self, name: str, options: ModelOptions, base_url: str | None, embedder: str | None
     ) -> None:
         self._name, self._options, self._url, self._embedder = name, options, base_url, embedder
+        self._address = address_of(name, base_url, options.api)
         self._model = self._connect(name)
         self.flags: list[str] = []
         self.replies: list[Reply] = []
@@ -48,13 +51,14 @@ class Doctor:
         reply = self._first_reply()
         yield Check("key", "yes", self._key())
         yield self._served(reply)
-        if "model.temperature=1" in self.flags:
-            yield Check("temperature", "no", "The model takes no temperature but 1.")
+        if "temperature" in reply.dropped:
+            yield Check("temperature", "no", "The model takes none, so a run leaves it out.")
         yield self._usage(reply)
         yield self._price(reply)
         for name, check in (
             ("json_schema", self._json_schema),
             ("tools", self._tools),
+            ("caching", self._caching),
             ("embeddings", self._embeddings),
         ):
             try:
@@ -69,12 +73,14 @@ class Doctor:
         backend.prepare()
         return backend
 
-    def _ask(self, prompt: str, **fields: Any) -> Reply:
-        messages = (Message(role="user", content=prompt),)
-        request = Request(role="doctor", messages=messages, **fields)
+    def _ask(self, prompt: str | list[Message], **fields: Any) -> Reply:
+        messages = [Message(role="user", content=prompt)] if isinstance(prompt, str) else prompt
+        request = Request(role="doctor", messages=tuple(messages), **fields)
         if self._options.max_tokens is None:
             request = attrs.evolve(request, max_tokens=_TOKENS)
         self.replies.append(self._model.send(request))
+        if not self.replies[-1].is_used:
+            self.replies.append(self._model.send(request))
         return self.replies[-1]
 
     def _first_reply(self) -> Reply:
@@ -82,22 +88,15 @@ class Doctor:
             reply = self._ask("Say OK.")
         except Transient as trouble:
             raise Stopped(f"{trouble} Try again later.") from None
-        except Rejected as rejection:
-            if "model.temperature=1" not in str(rejection):
-                raise
-            self._options = attrs.evolve(self._options, temperature=1.0)
-            self._model = self._connect(self._name)
-            self.flags += ["--set", "model.temperature=1"]
-            return self._first_reply()
         if reply.failure == "overflow":
             problem = f"Even a two-word prompt overflows the context window ({reply.text})."
             raise UsageError(f"{problem} Set a lower model.max_tokens.")
         return reply
 
     def _key(self) -> str:
-        if is_remote(self._name) and Endpoint(self._url, {}).key:
-            return "The server takes OPENAI_API_KEY."
-        return "It answers without OPENAI_API_KEY."
+        if is_remote(self._name) and self._address.key:
+            return f"The server takes {self._address.key_variable}."
+        return "It answers without a key."
 
     def _served(self, reply: Reply) -> Check:
         if reply.failure:
@@ -128,7 +127,6 @@ class Doctor:
         if self._options.json_mode != "schema":
             return Check("json_schema", "unknown", "This model.json_mode sends no schema.")
         if reply.json_mode:
-            self.flags += ["--set", f"model.json_mode={reply.json_mode}"]
             return Check("json_schema", "no", "Schemas are refused, so they go in the prompt.")
         try:
             parse_json(reply, _SCHEMA)
@@ -138,14 +136,48 @@ class Doctor:
         return Check("json_schema", "yes", "The reply followed the schema.")
 
     def _tools(self) -> Check:
-        reply = self._ask("Call the tool.", tools=(_TOOL,), tool_choice="required")
-        if reply.tool_calls:
-            return Check("tools", "yes", "The model called a tool.")
-        return Check("tools", "no", "A required tool was not called. Only some methods need one.")
+        """Some servers refuse only the second turn, and some only a forced call."""
+        messages = [Message(role="user", content="Call the tool pick, and say what it returns.")]
+        reply = self._ask(messages, tools=(_TOOL,))
+        if not reply.tool_calls:
+            reply = self._ask(messages, tools=(_TOOL,), tool_choice="required")
+        if not reply.tool_calls:
+            return Check("tools", "no", "A tool was not called. Only some methods need one.")
+        messages.append(Completion(text=reply.text, tool_calls=reply.tool_calls).message)
+        messages += [
+            Message(role="tool", content="A ripe one.", tool_call_id=call.id)
+            for call in reply.tool_calls
+        ]
+        reply = self._ask(
+            messages, tools=(_TOOL,), opaque={1: reply.opaque} if reply.opaque else {}
+        )
+        if reply.failure not in (None, "empty"):
+            return Check("tools", "no", f"The turn after a tool's result failed ({reply.failure}).")
+        return Check("tools", "yes", "The model called a tool, and went on after its result.")
+
+    def _caching(self) -> Check:
+        """The first prompt shows the start, the second writes it, and the third reads it."""
+        if not is_remote(self._name):
+            return Check("caching", "unknown", "There is no server, and no bill.")
+        lines = _HOSTED_LINES if is_hosted(self._name, self._address) else _OWN_LINES
+        text = "\n".join(f"Shelf {n} of the pantry holds jar number {7 * n}." for n in range(lines))
+        for word in ("one", "two", "three"):
+            question = Message(role="user", content=f"Reply with the word {word}.")
+            usage = self._ask([Message(role="system", content=text), question]).usage
+            if usage is None or not usage.input_tokens:
+                return Check(
+                    "caching", "unknown", "The server gave no token counts for the prompt."
+                )
+            if word != "one" and usage.cached_tokens:
+                share = f"{usage.cached_tokens:,} of {usage.input_tokens:,} tokens"
+                return Check(
+                    "caching", "yes", f"A repeated start was read from the cache: {share}."
+                )
+        return Check("caching", "no", "No cached tokens were reported for a repeated start.")
 
     def _embeddings(self) -> Check:
-        at_openai = is_remote(self._name) and Endpoint(self._url, {}).url == OPENAI
-        name = self._embedder or (_OPENAI_EMBEDDER if at_openai else self._name)
+        provider = self._address.provider if is_remote(self._name) else None
+        name = self._embedder or (provider and _EMBEDDERS.get(provider)) or self._name
         untried = f"{name} gives no embeddings. If a method needs them, add --embedder NAME."
         if self._embedder is None and name.startswith("local:"):
             return Check("embeddings", "no", untried)

@@ -219,7 +219,10 @@ class Handle:
             reply = self._journal.reply(call, body)
             if reply is None:
                 self._journal.keep(body, name)
+                if states := self._journal.opaque.of(via, request.messages):
+                    request = attrs.evolve(request, opaque=states)
                 reply = self._meter.send(call, request, self._journal.write)
+                self._journal.opaque.keep(via, reply)
         if reply.failure not in (None, "overflow"):
             self.reject()
         if reply.failure == "overflow" and via == "model":

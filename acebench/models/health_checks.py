@@ -17,6 +17,7 @@ def twin_of(request: Request) -> Request:
         role=HEALTH_ROLE,
         messages=tuple(map(_harmless, request.messages)),
         texts=(_TEXT,) * len(request.texts),
+        opaque={},
     )
 
 

@@ -54,6 +54,13 @@ def answer_of(reply: Reply) -> Reply:
     return attrs.evolve(reply, text="", failure=reply.failure or "empty")
 
 
+def without_fence(text: str) -> str:
+    """The inside of a text that is one fenced block. Any other text is left as it is."""
+    bare = text.strip()
+    is_fenced = bare.startswith("```") and bare.endswith("```")
+    return _FENCE.sub("", bare).strip() or text if is_fenced else text
+
+
 def parse_json(reply: Reply, schema: Mapping[str, Any]) -> Any:
     """The one value in the reply that fits the schema, less any list items that do not."""
     validator = _validator(json.dumps(schema))

@@ -72,7 +72,7 @@ class Meter:
         """Try until there is a reply. Whatever else ends the run ends it for every cell."""
         try:
             self._prepare(call.via)
-            return self._persist(call, request, write)
+            return self._persist(call, self._options.over(request), write)
         except LeftOpen as error:
             raise Halt(error) from None
         except Error as error:
@@ -222,7 +222,7 @@ class Meter:
         answered = Answered(call=call, reply=reply, seconds=round(seconds, 6))
 
         def log_as(failure: str, text: str = "") -> Reply:
-            failed = attrs.evolve(reply, text=text, tool_calls=(), failure=failure)
+            failed = attrs.evolve(reply, text=text, tool_calls=(), opaque=None, failure=failure)
             write(attrs.evolve(answered, reply=failed))
             return failed
 
@@ -230,6 +230,9 @@ class Meter:
             self.budget.stop(violation)
             log_as("wrong_model")
             raise violation
+        if reply.failure == "spoilt":
+            write(answered)
+            raise Transient("Thinking used up the plugin's own token limit.", wait=0)
         if backend.is_remote and not empty and _is_unexplained(call, request, reply):
             log_as("spoilt")
             raise _Empty("The server sent an empty reply.", suspect=True)
@@ -271,7 +274,7 @@ class Meter:
         shortest = shortest_with_limit_of(request)
         if request == shortest:
             problem = f"A reply limit of {limit} tokens leaves no room for a prompt ({reply.text})."
-            error = UsageError(f"{problem} {self._options.limit_remedy(request)}")
+            error = UsageError(f"{problem} {self._options.limit_remedy}")
             self.budget.stop(error)  # before the next thread tries the same
             raise error
         with self._checking_limit:

@@ -12,16 +12,19 @@ from attrs.validators import ge, gt, le, optional
 
 from acebench.contracts import Message
 from acebench.errors import UsageError
+from acebench.runlog.cost import LIBRARY_ROLE
 from acebench.runlog.records import Reply
 
 # Above any price, and a wait that sockets and locks can still count.
 _RANGE = [ge(0.0), le(1_000_000.0)]
 
-LIMIT_FIELDS = {"max_tokens", "max_completion_tokens"}
+LIMIT_FIELDS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
+
+Api = Literal["chat", "responses", "anthropic"]
 
 
 def _sendable(_: object, __: object, extra: dict[str, Any]) -> None:
-    for name in ("model", "models", "messages", "stream", "n"):
+    for name in ("model", "models", "messages", "input", "system", "stream", "n"):
         if name in extra:
             raise UsageError(f"model.extra cannot set {name!r}: the harness decides that field.")
     if extra.get("temperature") is not None:
@@ -41,20 +44,22 @@ class ModelOptions:
     context_window: int | None = attrs.field(default=None, validator=optional(gt(0)))
     timeout: float = attrs.field(default=600.0, validator=[gt(0.0), *_RANGE])
     patience: float = attrs.field(default=600.0, validator=_RANGE)
+    api: Api | None = None
     json_mode: Literal["schema", "object", "prompt"] = "schema"
     extra: dict[str, Any] = attrs.field(factory=dict, validator=_sendable)
     input_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
     cached_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
+    cache_write_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
     output_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
     embedder_price: float | None = attrs.field(default=None, validator=optional(_RANGE))
 
     def __attrs_post_init__(self) -> None:
-        given = (self.input_price, self.output_price, self.cached_price)
-        if None in given[:2] and given != (None, None, None):
+        given = (self.input_price, self.output_price, self.cached_price, self.cache_write_price)
+        if None in given[:2] and set(given) != {None}:
             raise UsageError("Set both model.input_price and model.output_price, or no price.")
 
     @property
-    def repeats_itself(self) -> bool:
+    def is_greedy(self) -> bool:
         """Whether it is asked not to sample. A server that is sent no temperature does."""
         return self.temperature == 0 and "temperature" not in self.extra
 
@@ -64,26 +69,35 @@ class ModelOptions:
     def max_tokens_for(self, request: "Request") -> int | None:
         return request.max_tokens or self.max_tokens
 
-    def limit_sent(self, request: "Request") -> int:
-        """The token limit that a server gets with a chat request, or 0."""
-        if overrides := [self.extra[name] for name in LIMIT_FIELDS if name in self.extra]:
-            return max(each if isinstance(each, int) else 0 for each in overrides)
-        return self.max_tokens_for(request) or 0
+    def over(self, request: "Request") -> "Request":
+        """The request without a library's token limit, if the user has set one."""
+        is_overruled = self.max_tokens and request.max_tokens and request.role == LIBRARY_ROLE
+        return attrs.evolve(request, max_tokens=None) if is_overruled else request
 
-    def limit_remedy(self, request: "Request") -> str:
+    @property
+    def has_extra_limit(self) -> bool:
+        return bool(self.extra.keys() & LIMIT_FIELDS)
+
+    @property
+    def extra_limit(self) -> int | None:
+        """The token limit in `extra`, which overrides all others."""
+        limits = [self.extra.get(name) for name in LIMIT_FIELDS]
+        return max((limit for limit in limits if isinstance(limit, int)), default=None)
+
+    def limit_sent(self, request: "Request") -> int:
+        """The token limit that a server first gets with a chat request, or 0."""
+        return (self.extra_limit if self.has_extra_limit else self.max_tokens_for(request)) or 0
+
+    @property
+    def limit_remedy(self) -> str:
         """For a token limit that is more than the model can take."""
-        if self.extra.keys() & LIMIT_FIELDS:
+        if self.has_extra_limit:
             return "Lower the token limit in model.extra, or use model.max_tokens in its place."
-        if request.max_tokens:
-            return (
-                f"The method or agent sets max_tokens={request.max_tokens}, which "
-                """overrides model.max_tokens. Cap it with --set 'model.extra={"max_tokens": N}'."""
-            )
         return "Lower model.max_tokens, or leave it out."
 
 
 # Options that cannot change a reply, so a resumed run may change them.
-FREE_OPTIONS = ("timeout", "patience")
+FREE_OPTIONS = ("timeout", "patience", "api")
 
 
 @attrs.frozen(kw_only=True)
@@ -91,7 +105,8 @@ class Request:
     """A chat request, or an embedding request if it has `texts`. None leaves it to the options.
 
     `json_object` asks for any JSON object, where there is no `schema`. `sample` says which draw of
-    a repeated request this is.
+    a repeated request this is. `opaque` has the provider's state for earlier turns, by their index.
+    It is added on the way to a server, and is no part of the request that is logged.
     """
 
     role: str
@@ -109,6 +124,7 @@ class Request:
     frequency_penalty: float | None = None
     presence_penalty: float | None = None
     sample: int = 0
+    opaque: dict[int, dict[str, Any]] = attrs.Factory(dict)
 
     @property
     def wants_json(self) -> bool:
@@ -123,7 +139,7 @@ class Request:
         }
         return {name: value for name, value in fields.items() if value is not None}
 
-    def spelt_out(self) -> tuple[Message, ...]:
+    def with_format_prompt(self) -> tuple[Message, ...]:
         """The messages with the format in words, for a model that cannot be held to it."""
         if self.schema is not None:
             ask = f"Reply with JSON alone. It must fit this JSON Schema:\n{json.dumps(self.schema)}"

@@ -34,6 +34,7 @@ class Tally:
     rollouts: int = 0
     input_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     output_tokens: int = 0
     reasoning_tokens: int = 0
     seconds: float = 0.0

@@ -9,6 +9,7 @@ from acebench.canonical import digest
 from acebench.differences import excerpts, first_difference
 from acebench.errors import Halt
 from acebench.rules import Violation
+from acebench.runlog.opaque import OpaqueStates
 from acebench.runlog.records import (
     Answered,
     Call,
@@ -44,9 +45,11 @@ class Journal:
         self._lanes: dict[Call, dict[int, str]] = {}  # under each request's first occurrence
         self._rollouts: dict[StepKey, Rollout] = {}
         self._steps: dict[StepKey, Step] = {}
+        self.opaque = OpaqueStates()
         for record in past:
             if isinstance(record, Answered | Settled) and record.reply.is_used:
                 self._replies[record.call] = record.reply
+                self.opaque.keep(record.call.via, record.reply)
             elif isinstance(record, Sent) and record.lane:
                 first = attrs.evolve(record.call, occurrence=0)
                 self._lanes.setdefault(first, {})[record.call.occurrence] = record.lane

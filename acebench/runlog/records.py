@@ -47,11 +47,12 @@ class Call:
 
 @attrs.frozen(kw_only=True)
 class Usage:
-    """Cached tokens are part of the input, and reasoning tokens are part of the output."""
+    """The input includes what was read from a cache or written to it, and the output reasoning."""
 
     input_tokens: int
     output_tokens: int = 0
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
     reasoning_tokens: int = 0
 
 
@@ -60,7 +61,9 @@ class Reply:
     """The text (or packed vectors) and tool calls, or else the kind of `failure`.
 
     Unknown figures are None. `json_mode` is set if the server would not take the one that was
-    asked for, and `prompt_bytes` if the server may have cut the prompt.
+    asked for, and `prompt_bytes` if the server may have cut the prompt. `dropped` names the
+    request's fields that were not sent. `opaque` is what the provider wants back with these tool
+    calls, under the name of its format.
     """
 
     text: str = ""
@@ -72,6 +75,8 @@ class Reply:
     tool_calls: tuple[ToolCall, ...] = ()
     json_mode: str | None = None
     prompt_bytes: int | None = None
+    dropped: tuple[str, ...] = ()
+    opaque: dict[str, Any] | None = None
 
     @property
     def is_used(self) -> bool:

@@ -8,7 +8,7 @@ from detect_secrets.plugins.base import RegexBasedDetector
 from detect_secrets.plugins.keyword import KeywordDetector
 
 from acebench.errors import UsageError
-from acebench.keys import looks_like_a_key, real_key
+from acebench.keys import looks_like_a_key, real_keys
 from acebench.submission.archive import RUNS
 
 # The keys of model providers that detect-secrets does not know.
@@ -20,10 +20,11 @@ _LONGEST_LINE = 2000  # its patterns are slow on a line of data
 
 def refuse_keys(files: Mapping[str, bytes]) -> None:
     """Journals are compressed, and hold no key. A dataset's text may only look like one."""
-    own = real_key()
+    own = real_keys()
     for name, content in files.items():
-        if own is not None and own.encode() in content:
-            raise _refusal(name, "your OPENAI_API_KEY")
+        for variable, key in own.items():
+            if key.encode() in content:
+                raise _refusal(name, f"your {variable}")
         is_the_users = not name.startswith(f"{RUNS}/") or name.endswith(("run.json", "suite.json"))
         if is_the_users and b"\0" not in content:
             for number, kind in _keys_in(content.decode(errors="replace")):

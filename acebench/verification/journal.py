@@ -10,7 +10,7 @@ from acebench.canonical import digest, dumps
 from acebench.contracts import Context
 from acebench.loading.options import build
 from acebench.models.backends import is_remote
-from acebench.models.backends.openai.prices import given_price
+from acebench.models.backends.prices import given_price
 from acebench.models.handle import requests_digest
 from acebench.models.health_checks import HEALTH_ROLE
 from acebench.models.request import ModelOptions
@@ -151,7 +151,7 @@ def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
     price = given_price(build(ModelOptions, "model.", prices), embedding=False)
     for answer in log.of(Answered):
         if price and answer.call.via == "model" and (usage := answer.reply.usage):
-            due, paid = price(usage, 0, None), answer.reply.dollars
+            due, paid = price(usage, None), answer.reply.dollars
             if paid is None or not math.isclose(due, paid, abs_tol=1e-9):
                 message = f"a call's tokens cost ${due:g}, but the journal has ${paid or 0:g}."
                 yield failed_at("COST-1", message, log, answer.call.where)

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import json
-import os
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -182,7 +181,7 @@ def _harness(
     models = Models(
         name=str(asked.model),
         options=build(ModelOptions, "model.", experiment.model.options),
-        base_url=asked.base_url or os.environ.get("OPENAI_BASE_URL"),
+        base_url=asked.base_url,
         embedder=None,
         reflectors=frozenset(),
         need_prices=False,

@@ -33,6 +33,9 @@ def test_both_releases_and_a_suite_are_among_them():
 @pytest.mark.parametrize("folder", RUNS, ids=name)
 def test_scores_and_costs_are_as_they_were(folder):
     then, now = written(folder), acebench.load(folder).summary.to_json()
+    for cost in (now["cost"], *(row["cost"] for row in now["results"])):
+        for tally in (cost, *cost["stages"]):
+            assert tally.pop("cache_write_tokens") == 0
     assert picked(now["results"], FACTS) == picked(then["results"], FACTS)
     assert now["cost"] == then["cost"]
 

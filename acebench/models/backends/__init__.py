@@ -3,15 +3,17 @@
 import importlib.util
 
 from acebench.errors import UsageError
+from acebench.models.backends.http.endpoint import Endpoint
 from acebench.models.backends.local.chat import Local
 from acebench.models.backends.mock import Mock
-from acebench.models.backends.openai.client import Remote
-from acebench.models.backends.openai.endpoint import OPENAI, Endpoint
+from acebench.models.backends.providers import Address, address_of
+from acebench.models.backends.remote_embedder import RemoteEmbedder
+from acebench.models.backends.remote_model import RemoteModel
 from acebench.models.request import Backend, ModelOptions
 
 _WAYS = """Ways to get {a}:
   in this process   pip install '.[{extra}]' in acebench's checkout, then {flag} local:ID
-  from OpenAI       set OPENAI_API_KEY, then {flag} NAME
+  from its maker    set OPENAI_API_KEY, ANTHROPIC_API_KEY, GEMINI_API_KEY or DEEPSEEK_API_KEY
   from any server   {flag} NAME --base-url URL
   to test wiring    {flag} mock"""
 
@@ -22,9 +24,17 @@ def is_remote(name: str) -> bool:
 
 
 def connect(
-    name: str, options: ModelOptions, *, base_url: str | None = None, embedding: bool = False
+    name: str,
+    options: ModelOptions,
+    *,
+    base_url: str | None = None,
+    address: Address | None = None,
+    embedding: bool = False,
 ) -> Backend:
-    """Check what can be checked without a request or any weights."""
+    """Check what can be checked without a request or any weights.
+
+    The server is at the `address`, if that was settled when the run was planned.
+    """
     a, flag, extra, engine = (
         ("an embedder", "--embedder", "embeddings", "tokenizers")
         if embedding
@@ -43,7 +53,11 @@ def connect(
 
             return Encoder(name.removeprefix("local:"))
         return Local(name.removeprefix("local:"), options)
-    endpoint = Endpoint(base_url, options.extra)
-    if endpoint.url == OPENAI and not endpoint.key:
-        raise UsageError(f"{flag} {name} needs OPENAI_API_KEY or --base-url. {ways}")
-    return Remote(name, options, endpoint, embedding=embedding)
+    address = address or address_of(name, base_url, options.api)
+    endpoint = Endpoint(address, options.extra)
+    if address.provider and address.provider.host == address.host and not endpoint.key:
+        raise UsageError(
+            f"{flag} {name} needs a key for {address.host} in {address.key_variable}, or another "
+            f"--base-url. {ways}"
+        )
+    return (RemoteEmbedder if embedding else RemoteModel)(name, options, endpoint)

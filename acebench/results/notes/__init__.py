@@ -18,6 +18,7 @@ def run_notes(
     run, gains = RunNotes(run_scores, rows), GainNotes(run_scores, rows, methods)
     server = ServerNotes(run_scores, rows)
     parts = [run.status, server.refusals, gains.verdicts, run.findings]
-    parts += [run.failures, run.replies, server.json_modes, run.scoring, run.libraries, run.data]
+    parts += [run.failures, run.replies, server.json_modes, server.dropped_fields]
+    parts += [run.scoring, run.libraries, run.data]
     parts += [gains.evidence]
     return tuple(note for part in parts for note in part())

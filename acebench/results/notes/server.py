@@ -10,6 +10,14 @@ from acebench.runlog.records import Answered, Refused
 from acebench.text import counted
 
 _MOST_REASONS = 5
+_DROPPED = {
+    "max_tokens": "A plugin's own token limit was lifted for {where}, since the model thinks "
+    "before it answers, or cannot take that limit.",
+    "reasoning": "The server would not take back the model's earlier reasoning in {where}, as "
+    "happens when earlier turns have been edited.",
+    "stop": "The server would not take stop, so the replies to {where} were cut here.",
+    "tool_choice": "The server would not force a tool call, so {where} asked for it in words.",
+}
 
 
 class ServerNotes(NoteWriter):
@@ -33,6 +41,17 @@ class ServerNotes(NoteWriter):
                 "The server rejected the JSON format of {count} in {cells}, so "
                 f"model.json_mode={mode} was used instead.",
             )
+
+    def dropped_fields(self) -> Iterator[Note]:
+        dropped = {row.cell: self._dropped(row) for row in self.ran}
+        for field, count in sorted(sum(dropped.values(), Counter[str]()).items()):
+            rows = [row for row in self.ran if field in dropped[row.cell]]
+            where = f"{counted(count, 'request')} in {self.named(rows)}"
+            text = _DROPPED.get(field, "The server would not take {field}, so {where} had none.")
+            yield self.note("dropped-field", rows, text.format(field=field, where=where))
+
+    def _dropped(self, row: Result) -> Counter[str]:
+        return Counter(field for answer in self._answers(row) for field in answer.reply.dropped)
 
     def _answers(self, row: Result) -> list[Answered]:
         return self.run_scores.run.logs[row.cell].of(Answered)

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from loopback import Raw, completion, error, tool_call
+from hosted import PROVIDERS
+from loopback import Raw, completion, error, text_of, tool_call
+from providers import Answer
 
 FRUIT = {"plum": "damson"}
 
@@ -12,7 +14,10 @@ FRUIT = {"plum": "damson"}
 def able(request):
     if "input" in request:
         return [[0.0, 1.0, 0.0]]
-    if "tools" in request:
+    if len(text_of(request)) > 1000:
+        usage = {"prompt_tokens": 900, "completion_tokens": 1, "prompt_cache_hit_tokens": 800}
+        return completion({"content": "One."}, usage=usage, model=request["model"])
+    if "tools" in request and len(request["messages"]) == 1:
         return {"tool_calls": [tool_call("pick", FRUIT)]}
     return json.dumps(FRUIT) if "response_format" in request else "OK"
 
@@ -34,12 +39,14 @@ def read(result):
     return lacking, found["flags"][4:]
 
 
-def test_an_able_server_passes_in_four_calls_and_the_flags_start_a_run(doctor, cli):
+def test_an_able_server_passes_in_seven_calls_and_the_flags_start_a_run(doctor, cli):
     result = doctor(able)
     *lines, flags = result.stdout.splitlines()
-    names = ["key", "model", "usage", "price", "json_schema", "tools", "embeddings"]
-    assert [line.split()[:2] for line in lines[:7]] == [[name, "yes"] for name in names]
-    assert (result.exit_code, len(result.server.requests)) == (0, 4)
+    names = ["key", "model", "usage", "price", "json_schema", "tools", "caching", "embeddings"]
+    assert [line.split()[:2] for line in lines if line[:1].islower()] == [
+        [name, "yes"] for name in names
+    ]
+    assert (result.exit_code, len(result.server.requests)) == (0, 7)
     assert cli("run", "--method", "retrieval", "--limit", 2, *flags.split()).exit_code == 0
 
 
@@ -49,23 +56,46 @@ def test_a_bare_server_is_told_apart_from_an_able_one(doctor):
 
     lacking = dict.fromkeys(["usage", "price", "json_schema", "tools", "embeddings"], "no")
     flags = ["--set", "model.json_mode=prompt"]
-    assert read(doctor(bare, "--json")) == ({"model": "unknown", **lacking}, flags)
+    assert read(doctor(bare, "--json")) == (
+        {"model": "unknown", "caching": "unknown", **lacking},
+        flags,
+    )
 
 
 @pytest.mark.parametrize(
-    ("word", "fault", "lacking", "setting"),
+    ("word", "fault", "lacking"),
     [
-        ("json_schema", error(400, "Bad response_format."), {"json_schema": "no"}, "object"),
-        ('"temperature": 0', error(400, "Bad temperature."), {"temperature": "no"}, "1"),
-        ("tools", error(400, "No tools here."), {"tools": "no"}, None),
-        ("tools", error(503, "Busy."), {"tools": "unknown"}, None),
+        ("json_schema", error(400, "Bad response_format."), {"json_schema": "no"}),
+        ('"temperature": 0', error(400, "Bad temperature."), {"temperature": "no"}),
+        ("tools", error(400, "No tools here."), {"tools": "no"}),
+        ("tool_call_id", error(400, "Not a second turn."), {"tools": "no"}),
+        ("tools", error(503, "Busy."), {"tools": "unknown"}),
     ],
 )
-def test_what_a_server_turns_away_is_named_with_its_flag(doctor, word, fault, lacking, setting):
+def test_what_a_server_turns_away_is_named(doctor, word, fault, lacking):
     result = doctor(lambda r: fault if word in json.dumps(r) else able(r), "--json")
-    found, flags = read(result)
-    assert found == lacking
-    assert [each.partition("=")[2] for each in flags if "=" in each] == [setting] * bool(setting)
+    assert read(result) == (lacking, ["--embedder", "gpt-4o-mini"])
+
+
+def test_a_server_that_reports_no_cached_tokens_has_no_cache(doctor):
+    result = doctor(lambda r: "One." if "Shelf" in json.dumps(r) else able(r), "--json")
+    assert read(result)[0] == {"caching": "no"}
+
+
+@pytest.mark.parametrize("provider", PROVIDERS, ids=lambda p: p.__name__)
+def test_each_provider_has_tools_and_a_cache_and_needs_no_option(hosts, cli, provider):
+    def script(prompt):
+        if prompt.tools and len(prompt.messages) == 1:
+            return Answer(calls=[("pick", FRUIT)])
+        return json.dumps(FRUIT)
+
+    server = hosts.start(provider, script, thinking=2000)
+    found = json.loads(cli("doctor", "--model", server.model, "--json").stdout)
+    passed = {check["name"] for check in found["checks"] if check["status"] == "yes"}
+    assert {"key", "model", "usage", "price", "tools", "caching"} <= passed
+    assert ("embeddings" in passed) == hasattr(server, "embedding_model")
+    assert "--set" not in found["flags"]
+    assert server.input_tokens < 20_000
 
 
 def test_a_model_that_no_list_prices_takes_the_users_price(doctor):

@@ -133,18 +133,11 @@ def test_the_twin_of_a_conversation_keeps_its_shape_and_none_of_its_words(serve,
     assert (twin["tools"], twin["tool_choice"]) == (TOOLS, ADD)
 
 
-@pytest.mark.parametrize(
-    ("fields", "said", "remedy"),
-    [
-        ({"tools": tuple(TOOLS)}, "m does not support tools", "uses tools. Check that --model"),
-        ({"top_p": 0.1}, "Unsupported parameter: 'top_p'", '{"top_p": null}'),
-        ({"temperature": 0.1}, "Unsupported value: 'temperature'", '{"temperature": null}'),
-    ],
-)
-def test_a_field_that_the_server_never_takes_names_its_remedy(serve, step, fields, said, remedy):
+def test_a_server_that_takes_no_tools_stops_the_run_and_says_so(serve, step):
+    server = serve(lambda _: error(400, "m does not support tools"))
     with pytest.raises(Halt) as caught:
-        send(step(serve(lambda _: error(400, said))).model, **fields)
-    assert remedy in str(caught.value.error)
+        send(step(server).model, tools=tuple(TOOLS))
+    assert "uses tools. Check that --model" in str(caught.value.error)
 
 
 def test_a_fixed_seed_is_offset_by_the_sample(serve, step):

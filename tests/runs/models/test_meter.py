@@ -206,11 +206,13 @@ def test_a_wrong_key_stops_at_the_first_request(serve):
     assert (len(server.requests), summary.cost.calls) == (1, 0)
 
 
-def test_the_remedy_for_a_rejected_temperature_works_in_the_same_folder(serve):
+def test_a_rejected_temperature_is_left_out_and_noted(serve):
     fault = error(400, "Unsupported value: 'temperature' does not support 0.0 with this model.")
-    server = serve(lambda request: "yes" if request["temperature"] == 1 else fault)
-    stopped(UsageError, "model.temperature=1", server)
-    assert run(server, set={"model.temperature": 1}).results[0].score == 1
+    server = serve(lambda request: fault if "temperature" in request else "yes")
+    summary = run(server, concurrency=1)
+    assert summary.results[0].score == 1
+    assert ["temperature" in request for request in server.requests].count(True) == 1
+    assert any("would not take temperature" in note.text for note in summary.notes)
 
 
 def test_a_change_of_served_model_stops_the_run(serve):

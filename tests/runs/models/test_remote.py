@@ -14,8 +14,6 @@ import pytest
 
 from acebench.errors import Stopped, UsageError
 from acebench.models.backends import connect
-from acebench.models.backends.openai.client import Remote
-from acebench.models.backends.openai.endpoint import Endpoint
 from acebench.models.request import ModelOptions, Request, Transient, unpack
 from acebench.runlog.records import Usage
 from loopback import Raw, completion, error, text_of
@@ -227,14 +225,6 @@ def test_a_service_tier_has_its_own_price(answer):
     assert dollars(service_tier="default") == dollars(service_tier="never heard of") == dollars()
 
 
-def test_a_known_host_is_priced_from_its_own_list_alone():
-    def priced(name, url):
-        return Remote(name, ModelOptions(), Endpoint(url, {}), embedding=False).priced
-
-    assert priced("deepseek-chat", "https://api.deepseek.com")
-    assert not priced("gpt-4o-mini", "https://api.deepseek.com")
-
-
 def test_half_a_price_is_refused():
     with pytest.raises(UsageError, match="output_price"):
         ModelOptions(input_price=1)
@@ -375,7 +365,6 @@ def test_the_wait_is_read_in_each_form_of_the_header(answer):
         (error(404, "No such model.", code="model_not_found"), UsageError, "--model m"),
         (Raw(404, {"detail": "Not Found"}), UsageError, "--base-url"),
         (Raw(200, b"<html>Hi</html>", {"Content-Type": "text/html"}), UsageError, "--base-url"),
-        (error(400, "Unsupported value.", param="temperature"), UsageError, "model.temperature=1"),
         (error(400, "max_tokens is too large: 99999."), UsageError, "model.max_tokens"),
         (error(429, "Over the limit.", code="project_spend_limit_exceeded"), Stopped, "limit"),
     ],

@@ -124,7 +124,7 @@ class Local:
         options = self._options
         grammar = self._grammar(request)
         held = request.schema is not None and grammar is not None
-        messages = request.messages if held else request.spelt_out()
+        messages = request.messages if held else request.with_format_prompt()
         fields: dict[str, Any] = {
             "messages": [{"role": each["role"], "content": each["content"]} for each in messages],
             "temperature": options.temperature_for(request),

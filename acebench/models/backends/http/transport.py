@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from acebench.canonical import is_too_deep
 from acebench.errors import Stopped, UsageError
-from acebench.models.backends.openai.deadline import Deadlines, Sockets
-from acebench.models.backends.openai.endpoint import Endpoint
-from acebench.models.backends.openai.errors import Fault
+from acebench.models.backends.http.deadline import Deadlines, Sockets
+from acebench.models.backends.http.endpoint import Endpoint
+from acebench.models.backends.http.faults import Fault
+from acebench.models.backends.providers import OPENAI
 from acebench.models.request import Transient
 
 if TYPE_CHECKING:
@@ -30,13 +31,17 @@ _TELEMETRY = (
     "X-Stainless-Runtime",
     "X-Stainless-Runtime-Version",
 )
+_OPENAI_ACCOUNT = ("OpenAI-Organization", "OpenAI-Project")  # the client reads these variables
 
 _Client = tuple["openai.OpenAI", Sockets]
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        self._endpoint, self._timeout = endpoint, timeout
+    def __init__(self, endpoint: Endpoint, timeout: float, *, to_anthropic: bool = False) -> None:
+        self._endpoint, self._timeout, self._to_anthropic = endpoint, timeout, to_anthropic
+        self._root = endpoint.url
+        if to_anthropic and not self._root.endswith("/v1"):  # its own client adds that
+            self._root += "/v1"
         self._reached = False
         # A client each: a shared one scans all of its connections, under a lock, at every request.
         self._idle: list[_Client] = []
@@ -49,6 +54,7 @@ class Transport:
         if importlib.util.find_spec("httpx"):
             importlib.import_module("httpx")
         self._tls = httpx2.create_ssl_context()
+        self._headers = self._own_headers()
         self._idle.append(self._client())
         self._deadlines = Deadlines(self._timeout)
         weakref.finalize(self, self._deadlines.close)
@@ -75,8 +81,8 @@ class Transport:
             client, sockets = self._idle.pop()
         except IndexError:
             client, sockets = self._client()
-        url = self._endpoint.url + path
-        options: openai.RequestOptions = {"headers": dict.fromkeys(_TELEMETRY, openai.Omit())}
+        url = self._root + path
+        options: openai.RequestOptions = {"headers": self._headers}
         outcome: httpx2.Response | BaseException
         try:
             with self._deadlines.limit(sockets):
@@ -95,6 +101,18 @@ class Transport:
             raise self._unanswered(outcome) from None
         return outcome
 
+    def _own_headers(self) -> dict[str, Any]:
+        import openai
+
+        headers: dict[str, Any] = dict.fromkeys(_TELEMETRY, openai.Omit())
+        if self._endpoint.address.provider not in (None, OPENAI):
+            headers |= dict.fromkeys(_OPENAI_ACCOUNT, openai.Omit())
+        if self._to_anthropic:
+            headers["Authorization"] = openai.Omit()
+            headers["x-api-key"] = self._endpoint.key or "none"
+            headers["anthropic-version"] = "2023-06-01"
+        return headers
+
     def _client(self) -> _Client:
         import openai
 
@@ -106,7 +124,12 @@ class Transport:
             api_key=self._endpoint.key or "none",
             max_retries=0,
             timeout=openai.Timeout(self._timeout, connect=connect),
-            http_client=openai.DefaultHttpxClient(verify=self._tls, event_hooks=hooks),
+            http_client=openai.DefaultHttpxClient(
+                verify=self._tls,
+                event_hooks=hooks,
+                # A redirect to another host loses `Authorization`, but would keep `x-api-key`.
+                follow_redirects=not self._to_anthropic,
+            ),
         )
         return client, sockets
 

@@ -1,7 +1,6 @@
 """A server's address and key, and keeping the secret parts of them out of logs and messages."""
 
 import base64
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,12 +8,12 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from acebench.errors import UsageError
 from acebench.keys import HIDDEN
-
-OPENAI = "https://api.openai.com/v1"
+from acebench.models.backends.providers import Address
 
 _SECRET_NAME = re.compile(
     r"(key|token|secret|password|authorization|auth|credentials?|sig|signature)$", re.IGNORECASE
 )
+_ROUTE = re.compile(r"/(chat/completions|responses|messages)$")
 _TOKEN_IN_PATH = re.compile(r"(?=.*\d)(sk-[\w-]+|[\w-]*[^\W_]{20}[\w-]*)")
 
 
@@ -25,11 +24,12 @@ class Endpoint:
     but Azure's `api-version`, since a key may go by any name.
     """
 
-    def __init__(self, base_url: str | None, extra: dict[str, Any]) -> None:
-        url = (base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip()
-        self.key = os.environ.get("OPENAI_API_KEY", "").strip()
+    def __init__(self, address: Address, extra: dict[str, Any]) -> None:
+        self.address, url, self.key = address, address.url, address.key
         if not re.fullmatch(r"[!-~]*", self.key):
-            raise UsageError("OPENAI_API_KEY holds a space or a character that no key has.")
+            raise UsageError(
+                f"{address.key_variable} holds a space or a character that no key has."
+            )
         try:
             parts = urlsplit(url)
             host = (parts.hostname or "").encode("idna")
@@ -40,7 +40,7 @@ class Endpoint:
             raise UsageError(
                 "--base-url (or OPENAI_BASE_URL) must be a URL such as http://localhost:8000/v1."
             )
-        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        path = _ROUTE.sub("", parts.path.rstrip("/"))
         self.host = parts.hostname
         self.url = f"{parts.scheme}://{parts.netloc}{path}"
         self.query = dict(parse_qsl(parts.query))

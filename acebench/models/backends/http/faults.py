@@ -59,8 +59,10 @@ _BATCH = re.compile(
 )
 # llama.cpp's requests share one cache, and all fail when they fill it together.
 _CROWDED = "context size has been exceeded"
+_IN_FLIGHT = "in_flight_budget_exhausted"  # OpenRouter's 402, which passes as calls end
 _MISSING = re.compile(
     r"unexpected endpoint|model \S+ not found|not a valid model|invalid model name"
+    r"|supported api model names"
 )
 _FORMAT = re.compile(r"response[_ ]format|json[ _]schema|json_object|grammar")
 
@@ -86,7 +88,8 @@ class Fault:
         details = metadata if isinstance(metadata := error.get("metadata"), dict) else {}
         said = error.get("message") or error.get("detail") or ""
         parts = (said, error.get("param"), details.get("raw"))
-        codes = (error.get("code"), error.get("type"), details.get("error_type"))
+        codes: tuple[Any, ...] = (error.get("code"), error.get("type"), details.get("error_type"))
+        codes += (details.get("reason"),)
         late = status == 200
         if late:
             code = str(error.get("code"))
@@ -110,6 +113,8 @@ class Fault:
             return "overflow"
         if self.codes & _REFUSAL_CODES or (status == 403 and "flagged" in said):
             return "refused"
+        if _IN_FLIGHT in self.codes or _IN_FLIGHT in said:
+            return "busy"
         # One request that is over a whole minute's allowance of tokens would wait for ever.
         over_allowance = "rate_limit_exceeded" in self.codes and "request too large" in said
         is_spent = any(map(_QUOTA_CODE.search, self.codes)) or _QUOTA.search(said)

@@ -1,0 +1,1 @@
+"""Reaching a model's server, whatever format it speaks."""
