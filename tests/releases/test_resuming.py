@@ -38,14 +38,9 @@ def journals(folder):
         ("0.1.0", "seeded", []),
         ("0.2.0", "memories", ["hoarder-control"]),
         ("0.2.0", "ablated", []),
-        ("0.2.0", "suite", []),
-        ("0.2.0", "first-party", ["retrieval-label-0", "retrieval-none-0"]),
-        ("0.2.0", "files", ["icl-label-0", "icl-none-0"]),
     ],
 )
-def test_a_finished_run_pays_only_for_missing_controls_and_for_built_ins_that_have_changed(
-    written_by, name, added, release, server
-):
+def test_a_finished_run_pays_only_for_missing_controls(written_by, name, added, release, server):
     release(written_by)
     before = journals(name)
     summary = (released if written_by == "0.1.0" else released_0_2).run(name, server)
@@ -72,7 +67,9 @@ def test_a_stopped_run_of_0_2_pays_only_for_the_rest_and_is_then_admitted(releas
     ("written_by", "name", "resume", "cause"),
     [
         ("0.1.0", "stopped", released.run, r"0\.1\.0.*keeper-.* is unfinished"),
-        ("0.1.0", "first-party", released.run, r"0\.1\.0.*'direct' was at version 1"),
+        ("0.1.0", "first-party", released.run, r"0\.1\.0.*'helpdesk' was at version 1"),
+        ("0.2.0", "suite", released_0_2.run, r"0\.2\.0.*'helpdesk' was at version 1"),
+        ("0.2.0", "files", released_0_2.run, r"0\.2\.0.*'files' was at version 2"),
         ("0.1.0-files", "story", released_files.run, r"0\.1\.0.*'files' was at version 1"),
     ],
 )

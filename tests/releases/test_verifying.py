@@ -46,14 +46,15 @@ def test_nothing_fails_and_each_skip_names_the_release(written_by, name, release
         assert skips(verification) == []
 
 
-def test_a_pack_is_admitted_to_a_leaderboard(release, cli):
+def test_a_leaderboard_refuses_a_pack_that_was_scored_in_another_way(release, cli):
     release("0.2.0")
     Path("inbox").mkdir()
     Path("pack.zip").rename("inbox/pack.zip")
     result = cli(
         "leaderboard", "inbox", "--suite=pair.toml", "--trust-code", "--out=site", "--json"
     )
-    assert json.loads(result.stdout)["admitted"] == ["pack.zip"]
+    assert json.loads(result.stdout)["admitted"] == []
+    assert "version" in result.stdout, result.stdout
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets.files import labels, layout, names
+from acebench_datasets.files import labels, layout, names, nesting
 from acebench_datasets.files.caveats import caveats
 from acebench_datasets.files.choosing import Choice, choose_scorer, look_like_classes
 from acebench_datasets.files.records import Contents, read_contents
@@ -55,7 +55,7 @@ class Files:
     config: str | None = None
     revision: str | None = None
 
-    version = 2
+    version = 3
 
     @encoding.validator
     def _known(self, _: object, name: str) -> None:
@@ -163,22 +163,29 @@ class Files:
             revision=self.revision if source == self.path else None,
             header=_listed(self.header),
         )
-        return reader.split(source, split, single=single)
+        tables = reader.split(source, split, single=single)
+        flat = (nesting.flattened(table, self._columns) for table in tables)
+        return [nesting.without_rivals(table, self._columns) for table in flat]
 
     def _contents(self, split: str) -> Contents:
         if split not in self._loaded.contents:
-            hidden, lettered = _listed(self.hidden), self.scorer == "choice"
-            tables = [
-                (table, layout.layout_of(table, self._columns, hidden, lettered=lettered))
-                for table in self._tables(split)
-            ]
-            self._loaded.contents[split] = read_contents(tables, self._columns, self.first_index)
+            self._loaded.contents[split] = self._read(split, as_values=self.scorer == "json")
         return self._loaded.contents[split]
+
+    def _read(self, split: str, *, as_values: bool) -> Contents:
+        hidden, lettered = _listed(self.hidden), self.scorer == "choice"
+        tables = [
+            (table, layout.layout_of(table, self._columns, hidden, lettered=lettered))
+            for table in self._tables(split)
+        ]
+        return read_contents(tables, self._columns, self.first_index, as_values=as_values)
 
     def _rows(self, split: str) -> list[Row]:
         if split not in self._loaded.rows:
-            rows = labels.rows_of(self._contents(split), self._choice.scorer, self.decimal)
-            self._loaded.rows[split] = rows
+            contents, scorer = self._contents(split), self._choice.scorer
+            if scorer == "json" and not self.scorer:  # as it is read once the choice is recorded
+                contents = self._read(split, as_values=True)
+            self._loaded.rows[split] = labels.rows_of(contents, scorer, self.decimal)
         return self._loaded.rows[split]
 
     def _instructions(self, split: str) -> str:

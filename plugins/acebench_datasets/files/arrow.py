@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +29,21 @@ def read_saved(folder: Path) -> Table:
         return read_split(str(folder), _datasets().load_from_disk(str(folder)))
 
 
-def hub_splits(name: str, config: str | None, revision: str | None) -> dict[str, Any]:
-    """Each split of a Hub dataset, downloaded unless it is in the cache."""
+def hub_splits(
+    name: str, config: str | None, revision: str | None, is_text: Callable[[Path], bool]
+) -> dict[str, Any]:
+    """Each split of a Hub dataset, downloaded unless it is in the cache.
+
+    One that is stored as text is a list of its files, since `datasets` would guess their types.
+    """
     repository, _, pinned = name.removeprefix("hf:").partition("@")
-    hint = " If it has several configurations, choose one with --set dataset.config=NAME."
     if pinned and revision and pinned != revision:
         raise acebench.UsageError(f"{name} and dataset.revision={revision} disagree. Give one.")
     with _reading(name):
         commit = _commit_of(repository, pinned or revision)
-    with _reading(name, "" if config else hint):
+        stored = _data_files(repository, config, commit, is_text)
+        if stored and all(is_text(Path(url)) for urls in stored.values() for url in urls):
+            return {str(split): list(map(_downloaded, urls)) for split, urls in stored.items()}
         splits = dict(_datasets().load_dataset(repository, config, revision=commit))
     # Out of reach of the Hub, the library takes whichever revision it cached last.
     files = [Path(file["filename"]) for split in splits.values() for file in split.cache_files]
@@ -47,6 +53,39 @@ def hub_splits(name: str, config: str | None, revision: str | None) -> dict[str,
             "this machine is of another. Try again when the Hub can be reached."
         )
     return splits
+
+
+def _data_files(
+    repository: str, config: str | None, commit: str | None, is_text: Callable[[Path], bool]
+) -> Any:
+    """By split. Out of reach of the Hub, those text files that an earlier run downloaded."""
+    load = _datasets().load_dataset_builder
+    with contextlib.suppress(ConnectionError):
+        if stored := load(repository, config, revision=commit).config.data_files:
+            return stored
+    folder = _snapshot(repository, commit, is_text)
+    return load(folder, config).config.data_files if folder else {}
+
+
+def _snapshot(repository: str, commit: str | None, is_text: Callable[[Path], bool]) -> str | None:
+    from huggingface_hub import constants
+
+    cache = Path(constants.HF_HUB_CACHE, f"datasets--{repository.replace('/', '--')}")
+    with contextlib.suppress(OSError):
+        folder = cache / "snapshots" / (commit or (cache / "refs" / "main").read_text().strip())
+        files = [path for path in folder.rglob("*") if path.is_file() and path.suffix != ".md"]
+        return str(folder) if files and all(map(is_text, files)) else None
+    return None
+
+
+def _downloaded(url: str) -> Path:
+    if not url.startswith("hf://"):
+        return Path(url)
+    from huggingface_hub import hf_hub_download
+
+    repository, _, rest = url.removeprefix("hf://datasets/").partition("@")
+    commit, _, file = rest.partition("/")
+    return Path(hf_hub_download(repository, file, repo_type="dataset", revision=commit))
 
 
 def _commit_of(repository: str, revision: str | None) -> str | None:
@@ -73,13 +112,14 @@ def _datasets() -> Any:
 
 
 @contextlib.contextmanager
-def _reading(source: object, hint: str = "") -> Iterator[None]:
+def _reading(source: object) -> Iterator[None]:
     try:
         yield
     except acebench.Error:
         raise
     except Exception as error:  # these libraries report bad input with errors of every type
         cause = " ".join(str(error).split()).removesuffix(".") or type(error).__name__
+        hint = " Choose one with --set dataset.config=NAME." if "Config" in cause else ""
         raise acebench.UsageError(f"Cannot read {source}: {cause}.{hint}") from None
 
 

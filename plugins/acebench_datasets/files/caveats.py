@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from acebench_datasets.files.decimals import is_ambiguous
 from acebench_datasets.scorers.choices import as_letter, options_in
-from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.scorers.numbers import as_quantity
+from acebench_datasets.scorers.structured import NOT_JSON, parsed
+from acebench_datasets.scorers.text import items_of
 from acebench_datasets.shared.rows import Row
 
 _ASSERTION = re.compile(
@@ -32,7 +34,9 @@ def caveats(rows: Sequence[Row], scorer: str, same: Callable[[str, str], bool]) 
         yield f"Inputs that appear more than once with different labels: {mixed:,}."
     labels = sorted(row.label for row in rows)
     if scorer == "number":
-        yield from _odd("are not numbers", [x for x in labels if as_number(x) is None])
+        yield from _odd("are not numbers", [x for x in labels if as_quantity(x) is None])
+    elif scorer == "json":
+        yield from _odd("are not JSON", [x for x in labels if parsed(x) is NOT_JSON])
     elif scorer == "choice":
         yield from _odd("are not option letters", [x for x in labels if as_letter(x) is None])
     elif scorer == "exact":
@@ -71,6 +75,15 @@ def _strays_among_numbers(labels: Sequence[str]) -> Iterator[str]:
         )
 
 
+def _possible_set(labels: Sequence[str]) -> str | None:
+    """A label of several words with commas, each of which other labels have too."""
+    items = {label: set(items_of(label)) for label in labels}
+    uses = Counter(item for own in items.values() for item in own)
+    lists = [label for label, own in items.items() if len(own) > 1 and re.search(r"[^\W\d]", label)]
+    shared = [label for label in lists if all(uses[item] > 1 for item in items[label])]
+    return shared[0] if len(shared) * 2 >= len(lists) > 0 else None
+
+
 def _not_answers(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
     """Labels that no right reply would repeat."""
     remedy = "Name a column of plain answers with --set dataset.label=COLUMN, or write a scorer."
@@ -82,6 +95,11 @@ def _not_answers(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
             f"Labels such as {assertions[0][:60]!r} look like assertions, but are compared as "
             f"text, so a right reply scores 0. {remedy}"
         )
+    elif listed := _possible_set(labels):
+        yield (
+            f"Labels such as {listed[:60]!r} may be sets, but another order is scored as wrong. "
+            "If order does not matter, use --set dataset.scorer=set."
+        )
     elif len(sentences) >= len(labels) / 2:
         yield (
             f"Most labels are sentences, such as {sentences[0][:60]!r}, and only a reply in the "
@@ -90,7 +108,7 @@ def _not_answers(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
     elif all(_QUANTITY.fullmatch(label) for label in labels) and len(counts) > len(labels) / 2:
         yield (
             f"Labels such as {labels[0][:60]!r} are compared as text. If the number alone is "
-            "right, use --set dataset.scorer=math."
+            "right, use --set dataset.scorer=number."
         )
     elif set(counts) <= set("ABCDE") and not any(options_in(row.input) for row in rows):
         yield (

@@ -14,7 +14,7 @@ from typing import Any
 
 import acebench
 from acebench_datasets.shared.columns import Columns, key
-from acebench_datasets.shared.table import MAX_FILE_BYTES, Table, check_rows
+from acebench_datasets.shared.table import MAX_FILE_BYTES, Table, check_rows, unpacked
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
@@ -26,7 +26,7 @@ def read(
 ) -> Table:
     """The table below the first line that names an input and a label, unless `names` are given."""
     csv.field_size_limit(MAX_FILE_BYTES)
-    start, delimiter = _find_header(text, columns, quotes, len(names))
+    start, delimiter = _find_header(path, text, columns, quotes, len(names))
     parsed = functools.partial(_parse, path, text, start, delimiter, quotes)
     line, header = (1, list(names)) if names else next(parsed(), (1, []))
     if not header:
@@ -90,15 +90,22 @@ def _could_be_several_rows(cells: list[str]) -> bool:
     return len(lines) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
 
-def _find_header(text: str, columns: Columns, quotes: bool | None, width: int) -> tuple[int, str]:
+def _find_header(
+    path: Path, text: str, columns: Columns, quotes: bool | None, width: int
+) -> tuple[int, str]:
     """The lines to skip and the delimiter. With no header, the likeliest, to report on.
 
     A file with no header is known by the `width` of its first row.
     """
     likeliest, most = (0, ","), 0
     lines = [f"{line}\n" for line in text.split("\n", _HEADER_LINES)[:_HEADER_LINES]]
+    is_tsv = unpacked(path).suffix.lower() in (".tsv", ".tab")
+    # The one that the name gives comes first, and then the one that splits the most lines alike.
+    delimiters = sorted(
+        _DELIMITERS, key=lambda x: (not (is_tsv and x == "\t"), -_even_lines(lines, x))
+    )
     for start in range(1 if width else len(lines)):
-        for delimiter in _DELIMITERS:
+        for delimiter in delimiters:
             with contextlib.suppress(csv.Error):
                 cells = next(_reader(lines[start:], delimiter, quotes))
                 if len(cells) == width if width else columns.is_header(cells):
@@ -107,6 +114,12 @@ def _find_header(text: str, columns: Columns, quotes: bool | None, width: int) -
                 if most < 2 and filled > most:
                     likeliest, most = (start, delimiter), filled
     return likeliest
+
+
+def _even_lines(lines: Sequence[str], delimiter: str) -> int:
+    """How many have it the same number of times."""
+    counts = Counter(line.count(delimiter) for line in lines if delimiter in line)
+    return max(counts.values(), default=0)
 
 
 def _reader(lines: Iterable[str], delimiter: str, quotes: bool | None) -> Any:

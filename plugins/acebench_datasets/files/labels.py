@@ -5,12 +5,13 @@ from typing import Any
 
 import acebench
 from acebench_datasets.files import decimals
+from acebench_datasets.files.affixes import cores
 from acebench_datasets.files.options import LETTERS, Options, heading
 from acebench_datasets.files.records import Contents, Record
 from acebench_datasets.files.solutions import final_answers
 from acebench_datasets.scorers import SCORERS
 from acebench_datasets.scorers.choices import as_letter
-from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.scorers.numbers import as_quantity
 from acebench_datasets.scorers.text import NO_LABELS, items_of
 from acebench_datasets.shared.rows import Row, check_filled, joined
 
@@ -25,6 +26,7 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
     is_worked = scorer in (*NUMERIC, "choice") and not contents.has_options
     as_sets = scorer == "set" or (scorer not in SCORERS and contents.are_sets)
     finals = final_answers(firsts) if is_worked else {}
+    inner = cores(firsts) if scorer in (*NUMERIC, "choice", "exact") and not finals else {}
     shares_system, has_options = bool(shared_system(contents)), contents.has_options
     rows = []
     for record in contents.records:
@@ -35,6 +37,10 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
         if record.system and not shares_system:
             text = f"{record.system}\n\n{text}"
         label, hidden = _label(record, "set" if as_sets else scorer, finals, decimal)
+        if label in inner and scorer == "exact":
+            hidden["aliases"] = [*hidden.get("aliases", []), inner[label]]
+        elif label in inner:
+            label, hidden["as_written"] = inner[label], label
         rows.append(
             Row(
                 where=record.where,
@@ -45,8 +51,10 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
             )
         )
     check_filled(contents.table, rows)
+    if scorer in NUMERIC:
+        _check_marks(rows, scorer, semicolons=contents.table.semicolons and decimal is None)
     if scorer == "number":
-        _check_numbers(rows, decimal, semicolons=contents.table.semicolons)
+        _check_numbers(rows)
     elif scorer == "choice":
         _check_letters(rows)
     return rows
@@ -109,12 +117,19 @@ def _option_labels(record: Record, scorer: str) -> list[str]:
     return letters if scorer in ("choice", "set") else texts + letters
 
 
-def _check_numbers(rows: Sequence[Row], decimal: decimals.Mark | None, *, semicolons: bool) -> None:
-    """A few may be prose."""
+def _check_marks(rows: Sequence[Row], scorer: str, *, semicolons: bool) -> None:
+    """To `math`, `3,5` is a list."""
     for row in rows:
-        if decimals.is_ambiguous(row.label, semicolons=semicolons and decimal is None):
-            raise acebench.UsageError(decimals.ambiguity(row.where, row.label) + _OR_LISTS)
-    prose = [row for row in rows if as_number(row.label) is None]
+        if decimals.is_ambiguous(row.label, semicolons=semicolons):
+            is_list = as_quantity(row.label) is None
+            if scorer == "number" or not is_list:
+                remedy = _OR_LISTS if is_list else ""
+                raise acebench.UsageError(decimals.ambiguity(row.where, row.label) + remedy)
+
+
+def _check_numbers(rows: Sequence[Row]) -> None:
+    """A few may be prose."""
+    prose = [row for row in rows if as_quantity(row.label) is None]
     for row in prose:
         decimals.check_sign(row.where, row.label)
     if len(prose) > len(rows) / 2:

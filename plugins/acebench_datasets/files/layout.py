@@ -8,6 +8,7 @@ import attrs
 
 import acebench
 from acebench_datasets.files import chat, names, options
+from acebench_datasets.files.nesting import PARENT
 from acebench_datasets.scorers.choices import as_letter, options_in
 from acebench_datasets.shared.columns import Columns, key
 from acebench_datasets.shared.rows import check_apart
@@ -58,7 +59,7 @@ def layout_of(table: Table, columns: Columns, hidden: Sequence[str], *, lettered
     """`lettered` says that the user expects options, so a list in the input is taken for them."""
     keys = [key(name) for name in table.names]
     secret = [_hidden_column(table, name) for name in hidden]
-    taken = {*secret, *(key(name) for name in (columns.label, columns.group) if name)}
+    taken = {PARENT, *secret, *(key(name) for name in (columns.label, columns.group) if name)}
     free = [each for each in dict.fromkeys(keys) if each not in taken]
     named = columns.pick("input", table.names, table.where) if columns.input else []
     offered = options.option_columns(named or free)
@@ -81,7 +82,7 @@ def layout_of(table: Table, columns: Columns, hidden: Sequence[str], *, lettered
         label=label,
         system=[] if named else _among(free, names.SYSTEM),
         aliases=_among(free, names.ALIASES),
-        group=columns.pick("group", table.names, table.where),
+        group=columns.pick("group", table.names, table.where) or _among(keys, PARENT),
         hidden=secret,
         filled_in=filled_in,
         judges_reply=any(_judges_reply(table, each, label) for each in texts),
@@ -118,6 +119,10 @@ def _usual_texts(table: Table, free: Sequence[str]) -> list[str]:
     if chats := [each for each in _among(free, names.CHAT) if chat.is_chat(table.peek(each))]:
         return chats[:1]
     setting = sorted(_among(free, names.SETTING), key=lambda each: each != "instruction")
+    # A conversation that is not a chat is what the question is about, as is the code for an input.
+    setting += _among(free, names.CHAT) if _among(free, names.QUESTION) else []
+    if {"code", "input"} <= set(free) and all("(" in code for code in table.peek_texts("code")):
+        setting.append("code")
     asked = [each for each in _among(free, names.QUESTION) if f"{each}.stem" not in free]
     return [*setting, *([*_among(free, names.ANY_TEXT), *asked] or _among(free, names.MESSAGE))]
 

@@ -51,7 +51,12 @@ def _may_be_needed(table: Table, layout: Layout, name: str, *, chosen: bool) -> 
     labels = table.peek_texts(layout.label) if layout.label else []
     if name == "answer":  # a candidate, whose label says whether it is right
         return set(map(str.lower, labels)) <= {"0", "1", "true", "false", "yes", "no"}
-    if chosen or names.GIVEAWAY.search(name) or name in names.LIKELY_LABELS[1].split():
+    if (
+        chosen
+        or name == "id"
+        or names.GIVEAWAY.search(name)
+        or name in names.LIKELY_LABELS[1].split()
+    ):
         return False
     if is_quoted:  # a word that the question is about, or else a copy of a part of it
         is_word = all(any(map(str.isalpha, each)) for each in cells) and words < _PROSE_WORDS

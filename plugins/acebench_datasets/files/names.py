@@ -33,6 +33,14 @@ LIKELY_LABELS = (
     "solution",
     SETS,
 )
+LISTS_OF_OPTIONS = (
+    "question.choices",
+    "choices",
+    "options",
+    "endings",
+    "answer_choices",
+    "candidates",
+)
 ALIASES = "aliases answer_aliases"
 
 USUAL = {

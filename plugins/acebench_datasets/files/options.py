@@ -11,13 +11,13 @@ import attrs
 
 import acebench
 from acebench_datasets.files.lists import as_list
+from acebench_datasets.files.names import LISTS_OF_OPTIONS
 from acebench_datasets.scorers.choices import as_letter
 from acebench_datasets.shared.rows import cell_text
 
 LETTERS = string.ascii_uppercase
 
 _SCORED = ("target_scores", "mc1_targets")
-_LISTS = ("question.choices", "choices", "options", "endings", "answer_choices", "candidates")
 _COLUMN = re.compile(r"(?:option|choice|ending)_?(?:[a-j]|\d\d?)|(?:answer_?|op)?[a-p]|sol[12]")
 _ANSWER = re.compile(r"(?:mc_)?ans(?:wer)?_?\d")
 _WRONG = re.compile(r"(?:(?:incorrect|wrong)_?(?:answer|option|choice)|distractor)s?_?\d*")
@@ -48,7 +48,7 @@ Way = Callable[[Options, str], int | None]  # from a label to the place that it 
 
 def option_columns(keys: Sequence[str]) -> list[str]:
     """One column that holds all the options, a column for each, or the wrong answers' columns."""
-    whole = [name for name in (*_SCORED, *_LISTS) if name in keys]
+    whole = [name for name in (*_SCORED, *LISTS_OF_OPTIONS) if name in keys]
     return whole[:1] or _run(_COLUMN, keys) or list(filter(_WRONG.fullmatch, keys))
 
 

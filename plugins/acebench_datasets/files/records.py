@@ -12,13 +12,15 @@ from acebench_datasets.files import chat, names
 from acebench_datasets.files.layout import Layout
 from acebench_datasets.files.layout_warnings import layout_warnings
 from acebench_datasets.files.lists import as_list
+from acebench_datasets.files.nesting import PARENT
 from acebench_datasets.files.options import LETTERS, Options, locate, read_options
 from acebench_datasets.scorers.text import items_of
-from acebench_datasets.shared.columns import Columns
+from acebench_datasets.shared.columns import Columns, key
 from acebench_datasets.shared.rows import as_json, cell_text, joined, refusing_depth
 from acebench_datasets.shared.table import Classes, Table, Withheld
 
 _ANSWER_FIELDS = ("text", "value", "spans")
+_BESIDE_AN_ANSWER = {"answer_start", "answer_end", "start", "aliases", "spans"}
 
 
 @attrs.frozen(kw_only=True)
@@ -58,16 +60,22 @@ class Contents:
 
 
 def read_contents(
-    tables: Sequence[tuple[Table, Layout]], columns: Columns, first_index: int | None
+    tables: Sequence[tuple[Table, Layout]],
+    columns: Columns,
+    first_index: int | None,
+    *,
+    as_values: bool,
 ) -> Contents:
+    """`as_values` keeps each label whole, as JSON, where it could be read as several."""
     table, layout = tables[0]
     records, unlabelled = list[Record](), 0
     for shard, its_layout in tables:
         with refusing_depth(shard):
-            found = list(_records(shard, its_layout))
+            found = list(_records(shard, its_layout, as_values))
         records += filter(None, found)
         unlabelled += found.count(None)
     warnings = list(layout_warnings(table, layout, columns))
+    warnings += _object_warning(table, layout) if not as_values else []
     if unlabelled and not records:
         raise acebench.MissingSplit(
             f"{table.where}: every label is withheld. Score another split with --split NAME."
@@ -91,7 +99,7 @@ def _without_repeats(records: list[Record], layout: Layout) -> list[Record]:
     return [attrs.evolve(each, labels=list(dict.fromkeys(each.labels))) for each in records]
 
 
-def _records(table: Table, layout: Layout) -> Iterator[Record | None]:
+def _records(table: Table, layout: Layout, as_values: bool) -> Iterator[Record | None]:
     """None stands for a row that is marked as having no label."""
     is_pair = any(name in layout.texts for name in names.SECOND_OF_A_PAIR.split())
     used = layout.used
@@ -99,10 +107,14 @@ def _records(table: Table, layout: Layout) -> Iterator[Record | None]:
         cells = dict(zip(used, values, strict=True))
         cell = cells[layout.label] if layout.label else None
         record = _record(where, cells, layout, table.instructions)
+        if as_values and cell is not None:
+            label = cell_text(cell if isinstance(cell, str) else as_json(cell), where)
+            record = attrs.evolve(record, labels=[label])
         offered = record.options.texts if record.options else []
         is_marked = record.labels in (["-1"], ["-"]) and record.labels[0] not in offered
         is_marked = is_marked and (is_pair or bool(offered))
         has_no_answer = layout.label == "answers" and cell is not None and not record.labels
+        has_no_answer = has_no_answer or (PARENT in table.names and not record.labels)
         yield None if is_marked or has_no_answer or isinstance(cell, Withheld) else record
 
 
@@ -120,7 +132,8 @@ def _record(where: str, cells: Mapping[str, Any], layout: Layout, instructions: 
     aliases = [each for name in layout.aliases for each in as_list(cells[name])]
     if layout.label:
         labels = _labels(cell, layout.label, where)
-        aliases += as_list(cell.get("aliases")) if isinstance(cell, dict) else []
+        if isinstance(cell, dict) and _wraps_an_answer(cell, layout.label):
+            aliases += as_list(cell.get("aliases"))
         aliases += [cell] if isinstance(cell, str) and labels[1:] else []  # the list as written
     options = None
     if layout.options:
@@ -159,13 +172,29 @@ def _labels(cell: Any, column: str, where: str) -> list[str]:
         items = [cell]  # such as an interval, or a list that is itself the answer
     labels = []
     for item in items:
-        inner = [item[x] for x in _ANSWER_FIELDS if x in item] if isinstance(item, dict) else [item]
-        if not inner or isinstance(item, list):
-            fields = [f"{column}.{name}" for name in item] if isinstance(cell, dict) else []
-            raise acebench.UsageError(
-                f"{where}: the label is an object or a nested list. Name a column that holds text "
-                f"with --set dataset.label={next(iter(fields), 'COLUMN')}."
-            )
-        values = inner[0] if isinstance(inner[0], list) else inner[:1]
-        labels += [cell_text(value, where) for value in values]
+        if _wraps_an_answer(item, column):
+            item = next(item[name] for name in _ANSWER_FIELDS if name in item)
+        elif isinstance(item, dict | list):
+            return [cell_text(as_json(cell), where)]
+        labels += [
+            cell_text(value, where) for value in (item if isinstance(item, list) else [item])
+        ]
     return labels
+
+
+def _wraps_an_answer(item: Any, column: str) -> bool:
+    """As `{"text": "Oslo", "answer_start": 4}` does. Any other object is itself the answer."""
+    if not isinstance(item, dict) or not item.keys() & _ANSWER_FIELDS:
+        return False
+    return len(item) == 1 or column.endswith("answers") or bool(item.keys() & _BESIDE_AN_ANSWER)
+
+
+def _object_warning(table: Table, layout: Layout) -> list[str]:
+    column = layout.label or ""
+    cell = next(iter(table.peek(column)), None) if column else None
+    if not isinstance(cell, dict) or not cell or _wraps_an_answer(cell, column):
+        return []
+    return [
+        "The label is an object, and is compared whole. If one field is the answer, name it, such "
+        f"as with --set dataset.label={column}.{key(next(iter(cell)))}."
+    ]

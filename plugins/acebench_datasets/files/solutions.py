@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from acebench_datasets.scorers.numerals import as_number
 from acebench_datasets.scorers.replies import marked_statement
-from acebench_datasets.scorers.text import ANY_TEXT
+from acebench_datasets.scorers.text import any_text
 
 _ENDS_IN_SUM = re.compile(r"\d ?[-+*/x×] ?\$?[\d.,]+ ?= ?\$?(-?[\d,./]*\d)(?: [A-Za-z]+){0,3}\.?\Z")
 _WITH_UNIT = re.compile(r"(-?[\d,./]{1,30}) \([^()\d]+\)")
@@ -26,7 +26,7 @@ def _final_answer(solution: str) -> str | None:
         return counted[1]
     if not mark and "\\boxed" not in solution and len(solution.split()) < _LEAST_WORKED_WORDS:
         return None
-    if statement := marked_statement(solution, ANY_TEXT):
+    if statement := marked_statement(solution, any_text()):
         return statement.sentence if statement.how == "box" else _bare(statement.sentence)
     last = _ENDS_IN_SUM.search(solution[-100:])
     return last[1] if last and as_number(last[1]) is not None else None

@@ -1,8 +1,9 @@
 """Find a split in a file, a folder or a Hub dataset, and hand it to the right reader."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import attrs
 
@@ -11,6 +12,8 @@ from acebench_datasets.files import arrow, csv
 from acebench_datasets.shared import json
 from acebench_datasets.shared.columns import Columns
 from acebench_datasets.shared.table import Table, read_text, unpacked
+
+T = TypeVar("T")
 
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -34,17 +37,21 @@ class Reader:
     def split(self, source: str, split: str, *, single: str) -> list[Table]:
         """The tables of a split. A source that is one table is the split named `single`."""
         if source.startswith("hf:"):
-            splits = arrow.hub_splits(source, self.config, self.revision)
-            for name in _ALIASES.get(split, (split,)):
-                if name in splits:
-                    return [arrow.read_split(f"{source} ({name})", splits[name])]
-            raise _missing(source, split, f"It has {_listing(splits)}.")
+            splits = arrow.hub_splits(source, self.config, self.revision, _is_text)
+            stored = _pick(source, splits, split)
+            if isinstance(stored, list):
+                return [self.table(path) for path in stored]
+            return [arrow.read_split(f"{source} ({split})", stored)]
         try:
             path = Path(source).expanduser()
             if not path.exists():
                 raise acebench.UsageError(f"There is no file or folder {path}.")
             if path.is_dir() and not _is_saved(path):
                 return [self.table(part) for part in _find(path, split, self.config)]
+            if _suffix(path) == ".json" and path.is_file():
+                splits = json.splits_in(path, read_text(path, self.encoding), self.header)
+                if splits:
+                    return [_pick(source, splits, split)()]
             if split != single:
                 raise _missing(source, split, f"A single table is the {single} split.")
             return [self.table(path)]
@@ -59,7 +66,7 @@ class Reader:
         if suffix == ".parquet":
             return arrow.read_parquet(path)
         if suffix in _JSON:
-            return json.read(path, read_text(path, self.encoding), self.columns)
+            return json.read(path, read_text(path, self.encoding), self.columns, self.header)
         if suffix in _DELIMITED:
             text = read_text(path, self.encoding)
             return csv.read(path, text, self.columns, self.quotes, self.header)
@@ -85,6 +92,17 @@ def local_files(source: str, split: str, *, single: str) -> list[Path]:
         return [path] if split == single and path.exists() else []
     except (OSError, RuntimeError):  # the latter for an unknown ~user
         return []
+
+
+def _pick(source: str, splits: Mapping[str, T], split: str) -> T:
+    for name in _ALIASES.get(split, (split,)):
+        if name in splits:
+            return splits[name]
+    raise _missing(source, split, f"It has {_listing(splits)}.")
+
+
+def _is_text(path: Path) -> bool:
+    return _suffix(path) in (*_DELIMITED, *_JSON)
 
 
 def _is_saved(folder: Path) -> bool:

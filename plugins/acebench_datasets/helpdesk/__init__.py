@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,6 +10,8 @@ import attrs
 
 import acebench
 from acebench_datasets.helpdesk.rules import TOPICS, Rule, rules_for
+from acebench_datasets.scorers.choices import a_class
+from acebench_datasets.scorers.replies import final_statement, has_answered
 from acebench_datasets.shared import packaged
 from acebench_datasets.shared.splits import require_split
 
@@ -33,6 +34,8 @@ class Helpdesk:
     seed: int = 0
     rules: int | None = None
 
+    version = 2
+
     def load(self, split: str) -> list[acebench.Sample]:
         require_split(split, _SPLITS)
         wording, rules = _wording(split), rules_for(self.rules)
@@ -51,9 +54,14 @@ class Helpdesk:
         return list(samples.values())
 
     def score(self, sample: acebench.Sample, answer: str) -> float:
-        """Right if the answer names the label's desk and no other."""
-        named = set(re.findall(r"[a-z]+", answer.lower())) & set(self._desks())
-        return float(named == {sample.label})
+        """Right if the final answer picks the label's desk and no other."""
+        desk = a_class(tuple(self._desks()))
+        statement = final_statement(answer, desk, sample.task.instructions)
+        return float(desk.offers(statement.sentence) == {sample.label})
+
+    def score_unfinished(self, sample: acebench.Sample, answer: str) -> float:
+        is_answered = has_answered(answer, a_class(tuple(self._desks())))
+        return self.score(sample, answer) if is_answered else 0.0
 
     def ceiling(self) -> str:
         """The rules, a line a topic. They hold in every split."""

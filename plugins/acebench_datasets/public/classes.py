@@ -26,6 +26,7 @@ class _Classes(abc.ABC):
     source: ClassVar[Source]
     files: ClassVar[dict[str, str]]
     prompt: ClassVar[str]
+    version = 2
 
     def load(self, split: str) -> list[acebench.Sample]:
         self.fetch(split)

@@ -12,7 +12,7 @@ import attrs
 
 import acebench
 from acebench_datasets.public.arithmetic import evaluate, expressions_in
-from acebench_datasets.scorers.replies import Kind, final_statement, marked_statement
+from acebench_datasets.scorers.replies import Kind, final_statement, has_answered
 from acebench_datasets.shared import packaged
 from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples
@@ -40,6 +40,7 @@ class Game24:
     """Game of 24: make 24 from four numbers, with a Python tool. Downloads its data."""
 
     agent = "python"
+    version = 2
 
     def load(self, split: str) -> list[acebench.Sample]:
         with self.fetch(split).open(encoding="utf-8", newline="") as file:
@@ -57,7 +58,7 @@ class Game24:
 
     def score_unfinished(self, sample: acebench.Sample, answer: str) -> float:
         """Where a search happened to be cut off is no conclusion."""
-        return self.score(sample, answer) if marked_statement(answer, _AN_ATTEMPT) else 0.0
+        return self.score(sample, answer) if has_answered(answer, _AN_ATTEMPT) else 0.0
 
     def fetch(self, split: str) -> Path:
         require_split(split, _RANKS)
@@ -76,7 +77,7 @@ def _attempts(text: str) -> list[str]:
     return [each for each in expressions_in(text) if len(_numbers(each)) >= 4]
 
 
-_AN_ATTEMPT = Kind(opens=_attempts, holds=_attempts)
+_AN_ATTEMPT = Kind(opens=_attempts, offers=lambda text: set(_attempts(text)))
 
 
 def solve(puzzle: str) -> str:

@@ -12,8 +12,8 @@ _BOX = re.compile(r"\\(?:boxed|fbox) ?(?:\{|(?<= )([\w.]{1,40}))")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 _DELIMITERS = r"(?:[\s$*]|\\[()\[\],; ]|\\q?quad){0,20}"
 _JOINT = re.compile(
-    rf"{_DELIMITERS}(?:(?: ?[a-z]+){{0,2}},? ?(?:\\text\{{ ?)?\b(or)\b|,|,? ?(?:\\text\{{ ?)?and\b)"
-    rf"(?: ?\}})?(?: {MAYBE})?{_DELIMITERS}(?:\w ?= ?)?"
+    rf"{_DELIMITERS}(?:(?: ?[a-z]+){{0,2}},? ?(?:\\text\{{ ?)?\b(or)\b"
+    rf"|,? ?(?:\\text\{{ ?)?and\b|,|)(?: ?\}})?(?: {MAYBE})?{_DELIMITERS}(?:\w ?= ?)?"
 )
 _RIVAL_AFTER = re.compile(
     rf"{_DELIMITERS}[,(]? ?or ({MAYBE} )?{_DELIMITERS}(\S{{1,60}}?)"
@@ -34,7 +34,9 @@ def last_box(reply: str) -> tuple[int, str] | None:
         joint = _JOINT.fullmatch(reply, earlier_end, start)
         if not joint:
             break
-        start, text = earlier_start, f"{earlier} {'or' if joint[1] else ','} {text}"
+        start = earlier_start
+        if earlier != text:
+            text = f"{earlier} {'or' if joint[1] else ','} {text}"
     if rival := _RIVAL_BEFORE.search(reply[max(0, start - 100) : start]):
         text = f"{rival[1]} or {text}"
     rival = _RIVAL_AFTER.match(reply, last_end)

@@ -1,52 +1,76 @@
-"""Which option a reply picks."""
+"""Which of some known candidates a reply picks: an option, or a class."""
 
+import functools
 import re
 import string
+from collections.abc import Mapping
 
 from acebench_datasets.scorers import prose
-from acebench_datasets.scorers.prose import MAYBE, TO_ASCII
+from acebench_datasets.scorers.prose import NOT, OR, REACH, TO_ASCII
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import bare, exact, readings, same_text
 
-_LETTER = re.compile(r"(?:option |choice )?[(\[]?([a-z])[)\]]?[.:!]?", re.I)
-_OPTION_MARK = re.compile(r"(?:^|(?<=\s))(?:\(([A-Za-z])\)|([A-Za-z]) ?\)|([A-Z])[.:](?= ))")
+_LETTER = re.compile(r"(?:option |choice )?[(\[]?([a-z])[)\]]?[.:!。]?", re.I)
+_OPTION_MARK = re.compile(
+    r"(?<![A-Za-z\d(.])(?:\(([A-Za-z])\)|([A-Za-z]) ?\)|([A-Z])(?:[.:、](?![A-Za-z]\.)))"
+)
 _MARKUP = re.compile(r"\\(?:text|math)(?:bf|rm)?|\\[()\[\]]|[*${}`\"]")
-# A and I are also words, so they need more than a space after them.
-_LEADING = re.compile(
-    r"""(?:[Oo]ption\ |[Cc]hoice\ |letter\ )?
-    (?: [(\[]([A-Za-z])[)\]] | ([A-Za-z])\)
-      | ([A-Z])(?: [.:,!](?!\w) | \ [-—(] | (?=/[A-Z]\b)
-               | \ (?:because|since|as|is|or|and|which)\b ) )
-    """,
-    re.X,
-)
+# A capital by itself, in any script. It is no unit after a number, and A and I are also words.
 _CITED = re.compile(
-    r"""(?<!\w)[(\[]([A-Z])[)\]] | \b(?:[Oo]ption|[Cc]hoice|letter)\ ([A-Z])\b
-      | (?:\b(?:is|be|it's|It's|pick|choose|select|with|leaves)|:)
-        \ ([A-Z])(?=[.,!)]|\ or\b|\ because|$)
-      | \b([A-Z])\ is\ (?:the\ )?(?:correct|right|best|answer|one)""",
+    r"""(?<![A-Za-z\d_^'°-]) (?<![A-Za-z]\()
+    (?: \(([a-z])\) | ^([a-z])\)
+      | (?<!\d\ ) (?!I\ [a-z] | ^A\ (?!is\b|because\b|\w+\ \(?[B-Z]\b)[a-z])
+        ([A-Z]) (?![A-Za-z\d_^'(-]|\ ?=) )""",
     re.X,
 )
-_DENIED_BEFORE = re.compile(r"(?:\bnot|n't|\bthan|\bunlike|\beliminat\w+|\bout)(?: be)? \Z", re.I)
-_DENIED_AFTER = re.compile(r"(?: \w+)? (?:is|are) (?:not|wrong|incorrect|false)\b| isn't")
-_ANOTHER = r"(?:[Oo]ption )?\(?(?!I [a-z])([A-Z])\b(?!')"
-_NEXT_LETTER = re.compile(rf"\)? ?(?:,|and|/|&) ?{_ANOTHER}")
-_RIVAL = re.compile(rf"\b(?:or|{MAYBE}|(?:could|might|may)(?: also)? be) {_ANOTHER}")
 _REASON = re.compile(r"\b(?:because|since)\b")
-_LISTED = re.compile(r"\W{0,4}[A-Z][).:]")
+_CLAUSE = re.compile(r"[,;]|\b(?:(?<!thing )but|so|as|sondern|sino|mais)\b|而是")
+_DENIAL = re.compile(
+    rf"{NOT}|\b(?:than|instead of|but|except|eliminat\w+|rules? out|false)\b", re.I
+)
 
 
 def choice(reply: str, label: str, question: str = "") -> bool:
     """Whether the reply picks the label's option. Another label is compared as text."""
     wanted = as_letter(label)
     if wanted is None:
-        return exact(reply, label)
+        return exact(reply, label, question)
     options = options_in(question)
-    statement = final_statement(reply, an_option(options))
-    picked = _picked(statement.sentence, options)
-    if statement.how == "sentence":
-        picked = _named(reply, options) or _opening_pick(reply, options) or picked
-    return picked == {wanted}
+    statement = final_statement(reply, an_option(question), question)
+    return (_named(reply, options) or _picked(statement.sentence, options, question)) == {wanted}
+
+
+@functools.lru_cache(8)
+def an_option(question: str) -> Kind:
+    options = options_in(question)
+
+    def offers(text: str) -> set[str]:
+        """In a calculation, a capital is a symbol or a unit."""
+        is_working = "=" in text and not re.search(r"(?<!\w)\([A-Z]\)|[Oo]ption [A-Z]", text)
+        return _named(text, options) if is_working else _picked(text, options, question)
+
+    def hints(text: str) -> set[str]:
+        mentioned = _mentioned(" ".join(_affirmed(text)), options)
+        return mentioned if len(mentioned) == 1 and not re.search(r"\d", text) else set()
+
+    def opens(text: str) -> object:
+        stated = re.sub(r"^(?:option |choice |letter )?[(\[]?", "", _plain(text), flags=re.I)
+        return _LETTER.fullmatch(stated) or _CITED.match(stated) or _named(text, options)
+
+    return Kind(
+        opens=opens, offers=offers, hints=hints, is_whole=lambda text: _named(text, options)
+    )
+
+
+@functools.cache
+def a_class(classes: tuple[str, ...]) -> Kind:
+    """It offers those of the classes that a text names and does not deny."""
+
+    def offers(text: str) -> set[str]:
+        clauses = _affirmed(text)
+        return {name for name in classes if any(map(_mention(name).search, clauses))}
+
+    return Kind(opens=lambda text: offers(" ".join(prose.words(text)[:2])), offers=offers)
 
 
 def as_letter(label: str) -> str | None:
@@ -57,6 +81,7 @@ def as_letter(label: str) -> str | None:
 
 def options_in(question: str) -> dict[str, str]:
     """The text of each option, by letter: the question's last run of A, B, C and so on."""
+    question = question.translate(TO_ASCII | {ord("、"): "、"})
     runs: list[list[re.Match[str]]] = []
     for mark in _OPTION_MARK.finditer(question):
         place = string.ascii_uppercase.index(_letter(mark))
@@ -64,64 +89,68 @@ def options_in(question: str) -> dict[str, str]:
             runs.append([mark])
         elif runs and place == len(runs[-1]):
             runs[-1].append(mark)
-    run = next((each for each in reversed(runs) if len(each) > 1), [])
+    run = next((run for run in reversed(runs) if len(run) > 1), [])
     ends = [mark.start() for mark in run[1:]] + [len(question)]
     texts = (question[mark.end() : end] for mark, end in zip(run, ends, strict=False))
-    lines = (text.strip().partition("\n")[0].rstrip(" ,") for text in texts)
+    lines = (text.strip().partition("\n")[0].rstrip(" ,;。") for text in texts)
     return dict(zip(string.ascii_uppercase, lines, strict=False))
 
 
-def an_option(options: dict[str, str]) -> Kind:
-    return Kind(
-        opens=lambda text: _leading(_unmarked(text)) or _named(text, options),
-        holds=lambda text: _picked(text, options),
-        trusts_verdicts=True,
-    )
+def without_texts(reply: str, options: Mapping[str, str]) -> str:
+    """With only the letter of each option that is given as both, as in `(B) plum`."""
+    for letter, text in options.items():
+        both = rf"(?<![A-Za-z])\(?{letter}(?:[).:]\**| -)? ?(?i:{re.escape(bare(text))})(?!\w)"
+        reply = re.sub(both, f"({letter})", reply) if text else reply
+    return reply
 
 
-def _picked(text: str, options: dict[str, str]) -> set[str]:
+def _picked(text: str, options: Mapping[str, str], question: str) -> set[str]:
     """More than one letter is a hedge."""
-    stated = _unmarked(text)
+    stated = _plain(text)
     if alone := _LETTER.fullmatch(stated):
         return {alone[1].upper()}
     if named := _named(text, options):
         return named
-    if first := _leading(stated):
-        letter, rest = _letter(first), stated[first.end(first.lastindex or 0) :]
-        if not _DENIED_AFTER.match(rest.lstrip(")")):
-            rest = _REASON.split(rest.replace(options.get(letter) or "\0", ""))[0]
-            return {letter, *_NEXT_LETTER.findall(rest[:12])[:1], *_RIVAL.findall(rest)}
-    stated = _REASON.split(stated)[0] if _CITED.search(_REASON.split(stated)[0]) else stated
-    cited = {
-        _letter(each)
-        for each in _CITED.finditer(stated)
-        if not _DENIED_BEFORE.search(stated[max(0, each.start() - 20) : each.start()])
-        and not _DENIED_AFTER.match(stated, each.end())
-    }
-    if cited:
-        return cited | {*_RIVAL.findall(stated)}
+    stated = without_texts(stated, options)
+    if lead := re.match(r"\(?([A-Z])[).:] (?!is\b)(.+)", stated):  # with words of its own
+        stated = f"({lead[1]}), {lead[2]}"
+        if other := _named(lead[2], options):
+            return {lead[1], *other}
+    for part in (_REASON.split(stated)[0], stated):
+        cited = [x for clause in _affirmed(part) for x in _CITED.finditer(clause.strip())]
+        if letters := {_letter(x) for x in cited if _is_an_option(x, options, question)}:
+            return letters.union(*(_named(other, options) for other in re.split(OR, part)))
     texts = readings(Statement(stated, "sentence"))
-    return {letter for each in texts for letter in _named(each, options)}
+    if not re.search(OR, stated) and len(_mentioned(stated, options)) == 1:
+        texts.append(stated.partition(", ")[0])  # as in "No, it is too heavy"
+    return {letter for text in texts for letter in _named(text, options)}
 
 
-def _opening_pick(reply: str, options: dict[str, str]) -> set[str]:
-    """A reply may give its option first and then its reasons, unless it goes through them all."""
-    first, rest = prose.opening(reply)
-    head, *more = prose.sentences(first.replace("**", ""))
-    later = [*more, *rest.splitlines()]
-    listed = [each for each in later if _LISTED.match(each)]
-    stands_out = first.startswith("**") and not any("**" in each for each in listed)
-    if (listed and not stands_out) or any(map(prose.CONCLUSIVE.search, later)):
-        return set()
-    if _LISTED.match(head) and not re.match(r"\S+ (?:is|would|has|does)\b", head):
-        return _picked(head, options)
-    is_hedged = re.search(rf"\b(?:or|{MAYBE})\b", first, re.I)
-    return set() if is_hedged else _named(head.partition(", ")[0], options)
+def _affirmed(text: str) -> list[str]:
+    return [clause for clause in _CLAUSE.split(text) if not _DENIAL.search(clause)]
 
 
-def _named(text: str, options: dict[str, str]) -> set[str]:
+def _is_an_option(letter: re.Match[str], options: Mapping[str, str], question: str) -> bool:
+    """The C of "vitamin C" is none, where the question speaks of that."""
+    lead = letter.string[: letter.end()][-30:]
+    if re.search(r"(?:\(|ption |hoice )[A-Z]\Z", lead):
+        return True
+    name = re.search(r"\b[A-Za-z]{4,} [A-Z]\Z", lead)
+    is_a_name = name and _mention(name[0]).search(question)
+    return not is_a_name and (not options or _letter(letter) in options)
+
+
+def _mentioned(text: str, options: Mapping[str, str]) -> set[str]:
+    return {letter for letter, option in options.items() if _mention(option).search(text)}
+
+
+def _mention(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z\d]){re.escape(name or chr(0))}(?![a-z\d])", re.I)
+
+
+def _named(text: str, options: Mapping[str, str]) -> set[str]:
     """The options whose text this is. A lone letter is always a letter."""
-    stated = bare(text[: prose.REACH].replace("**", ""))
+    stated = bare(text[:REACH].replace("**", ""))
     if _LETTER.fullmatch(stated):
         return set()
     own = re.match(r"\(?([A-Za-z])[).:]? (.+)", stated)
@@ -131,13 +160,9 @@ def _named(text: str, options: dict[str, str]) -> set[str]:
     return {letter for letter in alike if bare(options[letter]) == stated} or alike
 
 
-def _leading(text: str) -> re.Match[str] | None:
-    return _LETTER.fullmatch(text) or _LEADING.match(text)
-
-
 def _letter(match: re.Match[str]) -> str:
     return match[match.lastindex or 0].upper()
 
 
-def _unmarked(text: str) -> str:
-    return bare(_MARKUP.sub("", text.translate(TO_ASCII)))
+def _plain(text: str) -> str:
+    return bare(_MARKUP.sub("", text[:REACH]))

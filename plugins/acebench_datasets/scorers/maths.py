@@ -1,15 +1,19 @@
 """Whether a reply's formula equals the label's."""
 
 import contextlib
+import itertools
 import re
+from fractions import Fraction
 
 from acebench_datasets.scorers.latex.notation import tidy
 from acebench_datasets.scorers.latex.parser import MAX_LENGTH, parse
-from acebench_datasets.scorers.latex.values import Unreadable, equal
-from acebench_datasets.scorers.numbers import number
-from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.scorers.latex.values import Unreadable, equal, is_identity, real_value
+from acebench_datasets.scorers.numbers import as_quantity, number
+from acebench_datasets.scorers.numerals import as_number, plain
+from acebench_datasets.scorers.prose import REACH
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement, marked_statement
-from acebench_datasets.scorers.text import ANY_TEXT, exact, same_text
+from acebench_datasets.scorers.text import any_text, exact, same_text
+from acebench_datasets.scorers.units import UNIT, converted, unit_at
 
 # A date, a code or a time is not a sum.
 _NOT_A_FORMULA = re.compile(r"\d+(?:-\d+)+|\d+(?:/\d+){2,}|\d+(?::\d+)+")
@@ -24,26 +28,29 @@ _NAMED = re.compile(r"((?:^|,|\bor\b|\band\b) *)(?:[a-zA-Z]|\\[a-z]+)(?:_\w|_\{\
 _SUBJECT = re.compile(r"[a-zA-Z]+(?:_\w)?(?:\([\w, ]+\))?|\([a-z, ]+\)|\\(?:angle|[a-z]+) ?[A-Z]*")
 _EQUALS = re.compile(r"(?<![<>])=")
 _ROUGHLY = re.compile(r"(?<=\S) ?(?:\\approx|≈)")
+_ROUGHLY_NAMED = re.compile(r"((?:^|[,$(]) *[a-zA-Z] ?)(?:\\approx|≈)")
+_LAST_UNIT = re.compile(rf"\d(?:(?=[ %°]){UNIT.pattern})\W*\Z")
+_SYMBOL = re.compile(r"\\[a-z]+|[\w^!/+=-]")
 _BASE = re.compile(r"(?<=[\dA-F])_(?:\{(\d+)\}|(\d+))$")
 
 
 def math(reply: str, label: str, question: str = "") -> bool:
     """A label that is no formula is compared as text."""
     if len(label) > MAX_LENGTH or _NOT_A_FORMULA.fullmatch(label):
-        return exact(reply, label)
-    boxed = marked_statement(label, ANY_TEXT)
-    wanted = tidy(boxed.text if boxed and boxed.how == "box" else label)
-    if len(reply) <= MAX_LENGTH and _equal(tidy(reply), wanted, question):
-        return True
-    statement = final_statement(reply, A_FORMULA if is_formula(wanted) else ANY_TEXT)
+        return exact(reply, label, question)
+    boxed = marked_statement(label, any_text())
+    label = _ROUGHLY_NAMED.sub(r"\1=", boxed.text if boxed and boxed.how == "box" else label)
+    wanted = tidy(label)
+    statement = final_statement(reply, A_FORMULA if is_formula(wanted) else any_text(), question)
+    if _units_differ(statement.sentence, label):
+        return number(reply, label, question)
     stated = _formula_in(statement)
-    if _equal(stated, wanted, question):
+    whole = tidy(reply) if len(reply) <= MAX_LENGTH and "\n" not in reply.strip() else ""
+    if reply == label or _equal(whole, wanted, question) or _equal(stated, wanted, question):
         return True
     if is_formula(stated) or statement.how == "box":
         return False
-    return (
-        number(reply, wanted, question) if as_number(wanted) is not None else exact(reply, wanted)
-    )
+    return (number if as_number(wanted) is not None else exact)(reply, wanted, question)
 
 
 def is_formula(tidied: str) -> bool:
@@ -55,13 +62,14 @@ def is_formula(tidied: str) -> bool:
 
 def _formula_in(statement: Statement) -> str:
     """A mark's first formula, or a sentence's last."""
+    sentence = _ROUGHLY_NAMED.sub(r"\1=", statement.sentence)
     if statement.how == "box":
-        return tidy(_ROUGHLY.split(statement.text)[0])
-    sentence = _ROUGHLY.split(_clause(statement.sentence))[0]
+        return tidy(_ROUGHLY.split(sentence)[0])
+    sentence = _ROUGHLY.split(_clause(sentence))[0]
     if is_formula(whole := tidy(sentence)):
         return whole
     spans = list(_SPANS.finditer(sentence))
-    if statement.how == "mark" and spans and not spans[0].start():
+    if statement.how != "sentence" and spans and not spans[0].start():
         return "" if _DENIAL.search(sentence[spans[0].end() :]) else tidy(spans[0][0])
     *before, last = _LINK.split(sentence)
     if _DENIAL.search(" ".join(before)):
@@ -83,12 +91,59 @@ def _equal(stated: str, wanted: str, question: str) -> bool:
         stated, wanted
     ):
         return bool(stated)
+    if ";" in wanted:  # the answers to several parts, in order
+        parts = stated.split(";" if ";" in stated else ",")
+        pairs = itertools.zip_longest(parts, wanted.split(";"), fillvalue="")
+        return all(_equal(one.strip(), other.strip(), question) for one, other in pairs)
     stated, wanted = _in_one_base(stated, wanted, question)
     if not all(_EQUALS.search(each) for each in (stated, wanted)):
+        if _EQUALS.search(stated) and _is_copied(stated, wanted, question):
+            return False
         stated, wanted = _result(stated, question), _NAMED.sub(r"\1", wanted)
     with contextlib.suppress(Unreadable):
-        return equal(parse(stated), parse(wanted))
+        ours, theirs = parse(stated), parse(wanted)
+        if not equal(ours, theirs):
+            # A label may be rounded, and an answer may be all the digits of a float.
+            return _rounds(wanted, real_value(ours), 2) or _rounds(stated, real_value(theirs), 12)
+        if _symbols(stated) == _symbols(wanted):
+            return True
+        # All true equations are equal by value, and a question is equal to its answer.
+        return not is_identity(theirs) and not _is_copied(stated, wanted, question)
     return False
+
+
+def _rounds(decimal: str, value: Fraction | None, places: int) -> bool:
+    rounded = as_quantity(decimal)
+    return bool(rounded and value and not rounded.after and rounded.stands_for(value, places))
+
+
+def _is_copied(stated: str, wanted: str, question: str) -> bool:
+    """Whether it is one of the question's own formulas, in any order."""
+    if not re.search(r"[^\d. -]", stated + wanted):
+        return False
+    question = question[-REACH:]
+    formulas = [*re.findall(_SPAN, question, re.S), *re.split(r"(?<![\\a-z])[^\W\d]{2,}", question)]
+    sides = [side for formula in map(tidy, formulas) for side in (formula, *formula.split("="))]
+    return _symbols(stated) in map(_symbols, sides)
+
+
+def _symbols(formula: str) -> list[str]:
+    return sorted(_SYMBOL.findall(formula.replace("\\frac", "/")))
+
+
+def _units_differ(stated: str, label: str) -> bool:
+    """`tidy` drops units. A percentage may also be written as a share."""
+    ends = (_LAST_UNIT.search(plain(text)) for text in (stated, label))
+    ours, theirs = (unit_at(end[1]) if end else "" for end in ends)
+    if ours and theirs and ("\\text" in label or as_quantity(label)):
+        return converted(Fraction(1), ours, theirs) != 1
+    return ours != theirs and "%" in (ours, theirs) and as_quantity(label) is not None
+
+
+def _offered(text: str) -> set[str]:
+    if not re.search(r"[\d\\$^]|\b[b-zA-HJ-Z]\b(?<!'.)", text):
+        return set()
+    return {_EQUALS.split(_formula_in(Statement(text, "sentence")))[-1].replace(" ", "")}
 
 
 def _has_case(stated: str, wanted: str) -> bool:
@@ -125,5 +180,6 @@ def _in_one_base(stated: str, wanted: str, question: str) -> tuple[str, str]:
 
 A_FORMULA = Kind(
     opens=lambda text: _SPANS.match(text) or is_formula(tidy(_clause(text))),
-    holds=lambda text: re.search(r"[\d\\$^]|\b[b-zA-HJ-Z]\b(?<!'.)", text),
+    offers=_offered,
+    is_whole=lambda text: is_formula(tidy(text)),
 )

@@ -1,19 +1,22 @@
-"""Which number a reply gives as its answer."""
+"""Which quantity a reply gives as its answer, and whether that is the label's."""
 
+import functools
 import re
 from fractions import Fraction
 
 import attrs
 
-from acebench_datasets.scorers.numerals import NUMBER, WHOLE_NUMBER, as_number, plain, value_of
-from acebench_datasets.scorers.prose import MAYBE, opening
+from acebench_datasets.scorers import prose, units
+from acebench_datasets.scorers.numerals import NUMBER, WHOLE_NUMBER, plain, value_of
+from acebench_datasets.scorers.prose import MAYBE, NOT, OR, REACH
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import exact
 
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SCALES |= {"trillion": 10**12}
-_MEASURES = {"second", "minute", "hour", "day", "week", "month", "year", "cent", "dollar", "dozen"}
-_MEASURES |= {"cm", "m", "km", "meter", "metre", "mile", "inche", "feet", "g", "kg", "gram", "ml"}
+_SCALES |= {"trillion": 10**12, "milliard": 10**9, "lakh": 10**5, "crore": 10**7}
+_SCALES |= {"百万": 10**6, "千万": 10**7, "万亿": 10**12, "百": 100}
+_SCALES |= dict.fromkeys("万萬만", 10**4) | dict.fromkeys("亿億억", 10**8) | {"千": 10**3}
+_SCALE = re.compile(rf"[* ]*({'|'.join(_SCALES)})(?![克米瓦卡分])[a-z]*", re.I | re.ASCII)
 _WORDS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
 # "One" is a number only by itself, and none of them is inside a longer number.
@@ -22,22 +25,21 @@ _IN_WORDS = re.compile(
     rf"(?![\w-]| (?:thirds|quarters|{'|'.join(_WORDS)})\b)",
     re.I | re.ASCII,
 )
-_ALONE = re.compile(r"\S+(?<!\d\.)|\*\*[^*]+\*\*")  # on a line, and no item of a numbered list
-
 _OPENING = re.compile(r"""(?:[*("'{\s]|about|approximately|exactly|roughly|[a-z] ?= ?)*""", re.I)
 _EQUALS = re.compile(r"(?<![<>!])=(?!>)|≈")
 _REASON = re.compile(r"\b(?:because|since)\b")
 _ASIDE = re.compile(rf"(?<=[\w%°*]) \((?!or\b|{MAYBE})[^()]*\)(?! ?[-+*/×=^])")
-_NEGATED = re.compile(r"(?:\bnot|n't|\brather than|\binstead of)(?: be| equal to)? [*(]*\Z", re.I)
-_LINKED = re.compile(r"(?:\b(?:is|are|was|were|be|equals|comes to|total of|makes)|\D:) [*(]*\Z")
-_ALTERNATIVE = re.compile(rf"\b(?:or|{MAYBE}|might|could|alternatively)\b", re.I)
-_UNIT = re.compile(r"[* ]*(%|(?!or\b)[a-z]+|)", re.I)
+_NEGATED = re.compile(
+    rf"(?:{NOT}|\brather than|\binstead of)(?: be| equal to|是| es)?[ *(]*\Z", re.I
+)
+_DENIED = re.compile(r"[* ]*(?:is (?:not|wrong|incorrect)\b|isn't)")
+_ALTERNATIVE = re.compile(rf"{OR}|\b(?:might|could|alternatively)\b", re.I)
 _OPERAND = r"(?:[\d(\\√π]|[a-z]\b(?! [a-z]))"
 
 # What makes a number part of something larger: a sum, a power, a comparison, a range or a list.
 _TIED_BEFORE = re.compile(
-    r"""(?: (?:[\d)}]|\b[a-z])\ ?[-+*/x] | [\d)]\ ?, | \d(?::$|\ :) | \d\ (?:to|and)
-          | (?<=[\w)])\ ?[<>]=? | [<≤≥≠±×÷·√^_/] | != | \b(?:sqrt|log|ln|sin|cos|tan|root\ of)
+    r"""(?: (?:[\d)}]|\b[a-z])\ ?[-+*/x] | [\d)]\ ?[,;|] | \d(?::$|\ :|\ $) | \d\ (?:to|and)
+          | (?<![-=])> | [<>!]= | [<≤≥≠±×÷·√^_/] | \b(?:sqrt|log|ln|sin|cos|tan|root\ of)
           | \\(?!to\b|Right|impl)[a-z]+ | \b(?:greater|less|more|fewer)\ than
           | (?:^|\bis\ )at\ (?:least|most) )[\ ({\[]*\Z""",
     re.X,
@@ -46,17 +48,17 @@ _TIED_AFTER = re.compile(
     rf"""(?![mgshlLVAWNJKCFpc]\b)[A-Za-z]\b | \ [ixyz]\b(?!-) | [(\\]
       | [)}}]?\ ?(?: [\^²³π√±×÷·≤≥] | [-+*/<>]\ ?{_OPERAND}(?<!/[smh]) | <=|>= | \\[a-z]
                     | (?:pi|sqrt|squared|cubed|factorial)\b )
-      | (?:\ ?,\ ?|:|\ :\ |\ to\ |\ and\ )-?\.?\d | \ and\ a\ (?:half|third|quarter)
-      | \ or\ (?:more|less|fewer|greater)""",
+      | (?:\ ?[,;|]\ ?|:|\ :\ |\ to\ |\ and\ |[\ 万萬亿億千百])-?\.?\d
+      | \ and\ a\ (?:half|third|quarter) | \ or\ (?:more|less|fewer|greater)""",
     re.X,
 )
 
 
 @attrs.frozen
-class _Found:
-    """A number, with the text on either side of it."""
+class Quantity:
+    """A number as it is `written`, with the text on either side of it."""
 
-    value: Fraction | None
+    value: Fraction
     written: str
     before: str
     after: str
@@ -66,71 +68,134 @@ class _Found:
         return not _TIED_BEFORE.search(self.before[-20:]) and not _TIED_AFTER.match(self.after)
 
     @property
-    def is_bold(self) -> bool:
-        return self.before.count("**") % 2 == 1
+    def scale(self) -> str:
+        """Such as `million`, or nothing."""
+        scale = _SCALE.match(self.after)
+        return scale[1].lower() if scale else ""
 
     @property
     def unit(self) -> str:
-        return "".join(_UNIT.findall(self.after[:20])[:1]).lower().removesuffix("s")
+        return units.unit_at(_SCALE.sub("", self.after, 1) if self.scale else self.after)
 
-    def converts(self, other: "_Found") -> bool:
-        """As 1.5 hours does 90 minutes."""
-        return self.unit != other.unit and {self.unit, other.unit} <= _MEASURES
+    @property
+    def places(self) -> int:
+        digits = re.fullmatch(r"[^/]*\.(\d+)(?:[eE].+)?", self.written)
+        return len(digits[1]) if digits else 0
 
-    def restates(self, other: "_Found") -> bool:
+    def stands_for(self, value: Fraction, least_places: int = 2) -> bool:
+        """Whether it is that value, or that value rounded to enough places."""
+        if self.places < least_places or value * self.value < 0:
+            return value == self.value
+        exponent = int(self.written.lower().partition("e")[2] or 0)
+        half = Fraction(10) ** (exponent - self.places) / 2
+        return abs(self.value) - half <= abs(value) < abs(self.value) + half
+
+    def restates(self, other: "Quantity") -> bool:
         """As 0.33 does 1/3, or 50% does 0.5."""
-        if self.value is None or other.value is None:
-            return False
         if (self.unit == "%") != (other.unit == "%") and self.value != other.value:
             return 100 * min(self.value, other.value) == max(self.value, other.value)
-        places = len(self.written.partition(".")[2])
-        return self.value == (round(other.value, places) if places else other.value)
+        return self.stands_for(other.value, 1) or other.stands_for(self.value, 1)
+
+    def converts(self, other: "Quantity") -> bool:
+        """As 1.5 hours does 90 minutes."""
+        has_units = bool(self.unit and other.unit)
+        return has_units and units.converted(self.value, self.unit, other.unit) == other.value
+
+
+def as_quantity(label: str) -> Quantity | None:
+    """A label that is one number with any unit, or a worked solution that ends in `#### NUMBER`."""
+    final = label.rpartition("#### ")[2]
+    found = _numbers(plain(final)) if len(final) < REACH else []
+    if len(found) != 1 or found[0].before or not found[0].is_alone:
+        return None
+    rest = _SCALE.sub("", found[0].after, 1)
+    return found[0] if not rest or units.UNIT.fullmatch(rest) else None
 
 
 def number(reply: str, label: str, question: str = "") -> bool:
     """Whether the reply's answer has the label's value. Another label is compared as text."""
-    wanted = as_number(label)
+    if WHOLE_NUMBER.fullmatch(reply) and WHOLE_NUMBER.fullmatch(label):
+        return int(reply) == int(label)
+    wanted = as_quantity(label)
     if wanted is None:
-        return exact(reply, label)
-    if WHOLE_NUMBER.fullmatch(reply):
-        return int(reply) == wanted
+        return exact(reply, label, question)
     if not re.search(r"\d", reply):
         reply = _IN_WORDS.sub(lambda word: str(_WORDS.index(word[1].lower())), reply)
-    statement = final_statement(reply, A_NUMBER)
-    first, rest = opening(reply)
-    if statement.how == "sentence" and len(rest.split()) > 3 and _ALONE.fullmatch(first):
-        statement = Statement(first, "mark") if A_NUMBER.opens(first) else statement
-    return wanted in _values_in(statement, question)
+    kind = a_number(question)
+    statement = final_statement(reply, kind, question)
+    if len({_currency(label), _currency(statement.sentence)} - {""}) > 1:
+        return False
+    return any(_is_right(stated, wanted, question) for stated in _stated(statement, kind))
 
 
-def _values_in(statement: Statement, question: str) -> set[Fraction | None]:
-    """The one value that is stated, in each of the ways that it is written. Empty for a hedge."""
-    text = plain(statement.sentence)
-    if statement.how == "box" and re.search(r"\d!", text):
-        return set()
-    whole = _main_clause(text)
-    leads = statement.how != "sentence" and _opens(whole)
-    *working, result = _EQUALS.split(whole)
-    chosen = _numbers(whole)[0] if leads else _chosen(_numbers(result), question, bool(working))
+@functools.lru_cache(8)
+def a_number(question: str) -> Kind:
+    given = frozenset(found.value for found in _numbers(plain(question[-10_000:])))
+    return Kind(opens=_opens, offers=_offered, given=given)
+
+
+def _is_right(stated: Quantity, wanted: Quantity, question: str) -> bool:
+    asking = plain(prose.sentences(question)[-1]).lower()
+    if "/" in stated.written and stated.written != wanted.written and stated.written in asking:
+        return False  # the question, copied back
+    # 5 million is also 5, but only where the question counts in millions.
+    scales = {Fraction(_SCALES.get(stated.scale, 1), _SCALES.get(wanted.scale, 1))}
+    if not (stated.scale and wanted.scale) and stated.scale + wanted.scale in question.lower():
+        scales.add(Fraction(1))
+    values = [stated.value * scale for scale in scales]
+    if stated.unit and wanted.unit:
+        in_unit = (units.converted(value, stated.unit, wanted.unit) for value in values)
+        values = [value for value in in_unit if value is not None]
+    elif wanted.unit == "%":
+        values.append(stated.value * 100)
+    elif stated.unit == "%":  # a label under 1 is a share, unless a percentage is asked for
+        may_be_percent = not 0 < abs(wanted.value) < 1 or re.search("%|percent", asking)
+        values = [stated.value / 100, *(values if may_be_percent else [])]
+    return any(map(wanted.stands_for, values))
+
+
+def _stated(statement: Statement, kind: Kind) -> list[Quantity]:
+    """The one quantity that is stated, in each of the ways that it is written. None for a hedge."""
+    text = _main_clause(plain(statement.sentence))
+    found = _numbers(text)
+    if not found or (statement.how == "box" and re.search(r"\d!", text)):
+        return []
+    leads = statement.how != "sentence" and _opens(text)
+    chosen = found[0] if leads else _chosen(found, kind)
     if chosen is None or not chosen.is_alone:
-        return set()
-    # "x = 3 or x = 4" has its rival before the last equals sign.
-    found = _numbers(whole)
-    at = next(at for at, each in enumerate(found) if each.after == chosen.after)
-    same = [each for each in found if each.restates(chosen) or chosen.restates(each)]
-    if _has_rival(found, at, same):
-        return set()
-    restated = {each.value for each in same if each.is_alone and each is not found[at]}
-    return restated | _scaled(chosen, question)
+        return []
+    at = found.index(chosen)
+    for first, second in zip(found[max(0, at - 1) : at + 1], found[max(1, at) :], strict=False):
+        is_offered = _ALTERNATIVE.search(second.before[len(first.before) :])
+        if is_offered and not first.restates(second) and not first.converts(second):
+            return []
+    others = [other for other in found if other.is_alone and other.value != chosen.value]
+    return [chosen, *filter(chosen.restates, others)]
 
 
-def _numbers(text: str) -> list[_Found]:
+def _chosen(found: list[Quantity], kind: Kind) -> Quantity | None:
+    """After any `=`: the only number, or the one in bold, not in the question, or after "so"."""
+    results = [number for number in found if not _EQUALS.search(number.after)]
+    for candidates in (
+        results,
+        [number for number in results if number.before.count("**") % 2],
+        [number for number in results if number.value not in kind.given],
+        [number for number in results if re.search(r"\w,? so\b", number.before)],
+        results[:1] if results != found and {x.value for x in results[1:]} <= kind.given else [],
+    ):
+        if candidates and all(number.restates(candidates[0]) for number in candidates):
+            return ([number for number in candidates if number.is_alone] or candidates)[-1]
+    return results[0] if len(results) == 2 and results[0].converts(results[1]) else None
+
+
+def _numbers(text: str) -> list[Quantity]:
     """Those that the text does not deny."""
-    found = [
-        _Found(value_of(match), match[0], text[: match.start()], text[match.end() :])
-        for match in NUMBER.finditer(text)
-    ]
-    return [each for each in found if not _NEGATED.search(each.before[-30:])]
+    found = []
+    for match in NUMBER.finditer(text):
+        value, before, after = value_of(match), text[: match.start()], text[match.end() :]
+        if value is not None and not _NEGATED.search(before[-30:]) and not _DENIED.match(after):
+            found.append(Quantity(value, match[0], before, after))
+    return found
 
 
 def _main_clause(text: str) -> str:
@@ -141,51 +206,19 @@ def _main_clause(text: str) -> str:
     return _ASIDE.sub(lambda aside: "" if aside.start() >= start else aside[0], text)
 
 
+def _offered(text: str) -> set[Fraction]:
+    return {number.value for number in _numbers(_EQUALS.split(plain(text))[-1])}
+
+
 def _opens(text: str) -> bool:
-    found = _numbers(text)
+    found = _numbers(plain(text))
     if not found or not _OPENING.fullmatch(found[0].before):
         return False
     # A sum that is still to be worked out is not yet the answer.
     return not _EQUALS.search(re.split(r"[,;] ", found[0].after)[0])
 
 
-def _chosen(found: list[_Found], question: str, follows_equals: bool) -> _Found | None:
-    """Among several: the one in bold, not in the question, or after "so", "is" or "="."""
-    given = {each.value for each in _numbers(plain(question[-10_000:]))} if found[1:] else set()
-    for candidates in (
-        found,
-        [each for each in found if each.is_bold],
-        [each for each in found if each.value not in given],
-        [each for each in found if re.search(r"\w,? so\b", each.before)],
-        [each for each in found if _LINKED.search(each.before[-20:])],
-        found[:1] if len(found) == 2 and found[1].converts(found[0]) else [],
-        found[:1] if follows_equals and all(each.value in given for each in found[1:]) else [],
-    ):
-        if candidates and all(each.restates(candidates[0]) for each in candidates):
-            alone = [each for each in candidates if each.is_alone]
-            return (alone or candidates)[-1]
-    return None
-
-
-def _has_rival(found: list[_Found], at: int, same: list[_Found]) -> bool:
-    """Whether a neighbouring number is offered instead."""
-    for first, second in zip(found[max(0, at - 1) : at + 1], found[max(1, at) :], strict=False):
-        between = second.before[len(first.before) :]
-        converts = first is found[at] and second.converts(first)
-        if _ALTERNATIVE.search(between) and not converts and not {first, second} <= set(same):
-            return True
-    return False
-
-
-def _scaled(found: _Found, question: str) -> set[Fraction | None]:
-    """5 million is also 5, but only where the question counts in millions."""
-    if found.value is None or found.unit not in _SCALES:
-        return {found.value}
-    scaled = found.value * _SCALES[found.unit]
-    return {scaled, found.value} if found.unit in question.lower() else {scaled}
-
-
-A_NUMBER = Kind(
-    opens=lambda text: _opens(plain(text)),
-    holds=lambda text: _numbers(plain(text)),
-)
+def _currency(text: str) -> str:
+    """A pair of dollar signs is LaTeX."""
+    sign = re.search(r"[$€£¥₹]|(?<=\d )cent(?=s?\b)", re.sub(r"(?<!\\)\$.*?(?<!\\)\$", "", text))
+    return sign[0] if sign else ""

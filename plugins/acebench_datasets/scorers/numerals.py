@@ -9,7 +9,7 @@ from acebench_datasets.scorers.prose import TO_ASCII
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 # Only a Latin letter makes digits part of a name, as in x2: other scripts put no space before them.
 NUMBER = re.compile(
-    rf"(?<![A-Za-z\d_.^])([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)"
+    rf"(?<![A-Za-z\d_.^])(?<!\^-)([-+]?{_DIGITS})(?: ?/ ?({_DIGITS}))?(?!(?:\.|[eE][-+]?)?\d)"
 )
 # The commonest label and answer. It needs no rewriting, which is most of the cost of scoring.
 WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
@@ -23,13 +23,14 @@ _REWRITES = [
     (r"\{,\}", ","),
     (r"(?<=\d)(?:[ '’\u00a0\u202f]|\\,)(?=\d{3}(?![\d/]))", ""),
     (r"\\(?:text|textbf|mathbf|mathrm|mbox)\{([^{}]*)\}", r" \1 "),
+    (r"(?<=[a-z]) +/ *(?=[a-z])", "/"),
     (r"\\[,; ]|~", " "),
     (r"\^\{?\\circ\}?", "°"),
     (r"\\%", "%"),
     (r"\\approx", "≈"),
     (r"(?:^|(?<=is )|(?<== ))(?:[Nn]egative|[Mm]inus) (?=\d)", "-"),
     (r"(?<=\d) ?(?:\\times|\\cdot|[×x*]) ?10\^\{?(-?\d{1,3})\}?", r"e\1"),
-    (r"(?<=[a-z]) ?\^\{?-?[123]\}?", ""),  # a unit's power
+    (r"(?<=[a-z]) ?\^\{?(-?[123])\}?", r"^\1"),  # a unit's power
 ]
 _WITH_COMMA = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:\.\d{3})+|\d*),\d+(?![.,]?\d)")
 

@@ -1,22 +1,40 @@
-"""A reply as sentences: which of them conclude, and which are only asides."""
+"""A reply as plain sentences, and the few words that deny, doubt or conclude."""
 
 import re
 
-# Full-width forms, the minus sign and the en dash.
-TO_ASCII = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | str.maketrans("−–", "--")
-MAYBE = r"(?:maybe|perhaps|possibly|probably)"
+# Full-width forms, dashes, and Chinese punctuation.
+TO_ASCII = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
+TO_ASCII |= str.maketrans("−–‐‑、【】「」’", '----,[]""\'')
 REACH = 2_000  # characters: the longest statement, and how far from either end one is sought
 
+MAYBE = r"(?:maybe|perhaps|possibly|probably)"
+OR = rf"(?:\b(?:or|{MAYBE}|oder|ou|oppure|или)\b| o |[或]|または)"
+NOT = (
+    r"(?:\b(?:not|no|never|neither|nor|cannot|wrong|incorrect\w*|nicht|kein\w*|falsch\w*|pas|non"
+    r"|não|не)\b|n't|[不非没沒错錯]|ない|ません|아니)"
+)
 GIVING_UP = re.compile(
     r"\bI(?: am|'m)? (?:can't|cannot|don't know|do not know|unable)"
     r"|\b(?:cannot|can't) be determined|^\W*(?:none|unknown|undefined|unclear|impossible)\b",
     re.I,
 )
 CONCLUSIVE = re.compile(
-    r"^\W{0,9}(?:therefore|thus|so|hence|in total|altogether|finally)\b"
-    r"|\bis (?:correct|right|the answer)\b|\bmatches\b",
+    r"^\W{0,9}(?:(?:therefore|thus|so|hence|in total|altogether|finally)\b|所以|因此)|\bmatches\b",
     re.I,
 )
+REVISION = re.compile(
+    r"\b(?:wait|actually|however|but|instead|reflection|second thought|recomput|reconsider)", re.I
+)
+
+_THINK = r"(?:\w+:)?(?:think(?:ing)?|thought)\|?[>▷]"
+_THOUGHT_END = re.compile(rf"[<◁]\|?(?:/|end_of_|end_){_THINK}|\[/THINK\]", re.I)
+_THOUGHT = re.compile(
+    rf"(?:[<◁]\|?(?:begin_of_|start_)?{_THINK}|\[THINK\]).*?(?:{_THOUGHT_END.pattern}|\Z)",
+    re.I | re.S,
+)
+_TURN_END = re.compile(r"(?<!\A)<\|?(?:im_end|eot_id|end_of_turn|endoftext|/s)\|?>")
+_CONTROL = re.compile(r"<[|｜][^<>]{1,40}>(?:assistant\b)?|<(?:\w{1,20}_of_\w{1,20}|/?s|eos|pad)>")
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _DISPLAY = re.compile(r"\\\[(?:(?!\\\[).){0,2000}?\\\]|\$\$[^$]{1,2000}\$\$", re.S)
 _RETRACTION = re.compile(
     r"""(?:^|(?<=[.!?]\ ))
@@ -29,54 +47,50 @@ _SECOND_GUESS = re.compile(
     r"[.?!]?\s{1,9}(?:Or\b,?|(?:But |Alternatively, )[Ii]t (?:could|might|may)(?: also)? be"
     r"|It (?:could|might|may) also be)"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<![A-Z]\.[A-Z]\.) {1,9}(?=[*\"'(]{0,2}[A-Z])|(?<=。)")
-_REVISION = re.compile(
-    r"\b(?:wait|actually|however|but|instead|reflection|second thought|recomput|reconsider)",
-    re.I,
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<![A-Z]\.[A-Z]\.) {1,9}(?=[*\"'(]{0,2}[^\W\d_a-z])|(?<=。)"
 )
 _ASIDE = re.compile(
     r"""\b(?: hope\ (?:this|that|it) | let\ me\ know | feel\ free | (?:happy|glad)\ to
-        | anything\ else | any\ others? | good\ luck | thanks?(?:\ you)?\ for
-        | (?:would|do)\ you\ (?:like|want) | common\ (?:mistake|error)
-        | if\ you(?:'d|\ would|\ have|\ need)\ (?:like|any|more|other|further)
+        | anything\ else | good\ luck | thanks?(?:\ you)?\ for | (?:would|do)\ you\ (?:like|want)
         | I(?:\ have|'ve)?\ (?:double-)?(?:checked|verified) )
-      | ^\W{0,9}(?: (?:note|confidence|check|verification)\W{0,2}: | as\ a\ check | to\ verify )""",
+      | ^\W{0,9}(?: (?:note|confidence|check|verification)\W{0,2}: | as\ a\ check | to\ verify
+                  | (?:sure|certainly)\W*$ )
+      | ^\#+\ [^:]*$ | ^[^:]{0,40}:\**$""",  # the last two are headings
     re.I | re.X,
 )
-_EXPLANATION = re.compile(
-    r"\W{0,9}(?:explanation|reason|rationale|breakdown|working)\w*\W{0,2}:", re.I
-)
+
+
+def as_text(reply: str) -> str:
+    """Without thinking, control tokens, or whatever follows the end of the model's turn."""
+    reply = _THOUGHT_END.split(_THOUGHT.sub("", reply))[-1]
+    reply = _TURN_END.split(reply, maxsplit=1)[0]
+    reply = reply.replace("<|begin_of_box|>", "\\boxed{").replace("<|end_of_box|>", "}")
+    return _INVISIBLE.sub("", _CONTROL.sub(" ", reply)).strip()
 
 
 def prepared(reply: str) -> str:
     """What follows any retraction, with formulas on one line and second guesses joined on."""
-    reply = _RETRACTION.split(reply.translate(TO_ASCII).replace("’", "'"))[-1]
+    reply = _RETRACTION.split(as_text(reply).translate(TO_ASCII))[-1]
     reply = _DISPLAY.sub(lambda formula: " ".join(formula[0].split()), reply)
     return _SECOND_GUESS.sub(" or", reply)
 
 
 def sentences(text: str) -> list[str]:
-    """Those of the first line that says anything."""
-    line = next((each for each in text.splitlines() if any(map(str.isalnum, each))), "")
-    return [each.strip() for each in _SENTENCE_END.split(line)]
+    """Those of the text's end, less list marks, and less any headings, pleasantries and checks."""
+    text = text[-REACH:]
+    numbered = r"|\d\d?[.)]" if re.search(r"^1[.)] .*\n+2[.)] |\A1[.)] ", text, re.M) else ""
+    lines = re.sub(rf"(?m)^ *(?:[-*•]{numbered}) ", "", text).splitlines()
+    parts = (part.strip() for line in lines for part in _SENTENCE_END.split(line))
+    every = [part for part in parts if any(map(str.isalnum, part)) and part[:3] != "```"]
+    return [part for part in every if not _ASIDE.search(part)] or every or [text.strip()]
 
 
-def closing_lines(reply: str) -> list[list[str]]:
-    """The sentences of the last lines, less pleasantries and checks, unless that is all it has."""
-    lines = [sentences(line) for line in reply[-REACH:].splitlines()]
-    lines = [line for line in lines if any(line)] or [[""]]
-    said = ([each for each in line if not _ASIDE.search(each)] for line in lines)
-    return [line for line in said if line] or lines
+def first_sentence(text: str) -> str:
+    line = next((line for line in text.splitlines() if any(map(str.isalnum, line))), "")
+    return _SENTENCE_END.split(line)[0].strip()
 
 
-def opening(reply: str) -> tuple[str, str]:
-    """The first line and the rest, where the rest only explains. Otherwise, two empty texts."""
-    first, _, rest = reply.strip()[:REACH].partition("\n")
-    later = (each for line in closing_lines(rest) for each in line)
-    if len(reply) > REACH or _REVISION.search(rest) or any(map(CONCLUSIVE.search, later)):
-        return "", ""
-    return first.strip(), rest.strip()
-
-
-def is_explanation(text: str) -> bool:
-    return bool(_EXPLANATION.match(text))
+def words(text: str) -> list[str]:
+    """Where a script puts no spaces, two characters count as a word."""
+    return re.findall(r"[\u3040-\u9fff]{1,2}|[^\W_]+", text)

@@ -1,38 +1,42 @@
 """Answers that are words: one label, or a set of them."""
 
 import functools
-import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
 
 from acebench_datasets.scorers import prose
-from acebench_datasets.scorers.prose import MAYBE, REACH, TO_ASCII
+from acebench_datasets.scorers.prose import GIVING_UP, NOT, OR, REACH, TO_ASCII
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement, marked_statement
 
-ANY_TEXT = Kind(opens=str.strip, holds=str.strip)
 NO_LABELS = "none"
-_MOST_LINKS = 5
 
 _WRAPPED = re.compile(
-    r"""(\*{1,2}|`{1,3}|["'$])(.+)\1|[“‘](.+)[”’]|\\text(?:bf)?\{(.+)\}|\(([A-Za-z])\)"""
+    r"""(\*{1,2}|`{1,3}|["'$])(.+)\1|[“‘《](.+)[”'》]|\\text(?:bf)?\{(.+)\}|\(([A-Za-z])\)"""
 )
+_CODE = re.compile(r"```\w*\n(.*)\n```|`([^`]+)`\.?", re.S)
 _TRUTHS = {"true": "yes", "false": "no"}
 _TRUTH = re.compile(r"\b(yes|no|true|false)(?:[.,:;!]| [-—] | or\b|$)", re.I | re.M)
-_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|not|with|followed by)\b| [-—] | \(")
-_DOUBT = re.compile(
-    rf"\b(?:or|{MAYBE}|not|no|never|doubt|if|whether|unless|(?:al)?though|some think)\b|n't|[?;]",
-    re.I,
-)
-_HEDGE = re.compile(rf"\b(?:or|{MAYBE})\b", re.I)
-_LINK = re.compile(r" (?:is|are|was|were|be|as):? |'s |^[\w* ]{1,30}: ")
+_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|not|with)\b| [-—] | \(")
+_DOUBT = re.compile(rf"{OR}|{NOT}|\b(?:nothing|doubt|if|whether|unless|\w*though)\b|[?;]", re.I)
+_HEDGE = re.compile(OR, re.I)
+_LINK = re.compile(r" (?:is|are|was|were|be|as):? |\b(?i:it|that)'s |^[\w*# ]{1,30}:\** ?")
+_CLAUSE = re.compile(r",| (?:and|but|while|whereas) ")
 _SUBJECT = re.compile(r"(.+?) (?:is|are|was|were) the ")
 _BOLD = re.compile(r"\*\*([^*]+)\*\*")
-_JSON_TEXT = re.compile(r'"[\w ]+": ?"([^"]*)"')
+_JSON_TEXT = re.compile(r'\A(?:```json)?\s*\{[^"]*(?:"[\w ]+": ?"([^"]*)")')
 _TRIMMINGS = re.compile(
     r"\A(?:the|an?) |(?:\*\*|[.!} \u2600-\u27bf\U0001f300-\U0001faff]){1,20}\Z", re.I
 )
-_SEPARATORS = re.compile(r"""(?:\band\b|^ ?\d+[.)]|[\s,;|.*•\-\[\](){}"'`])*""", re.M)
+_SEPARATORS = re.compile(
+    r"""\b(?:and|und|et|are correct)\b|^ ?\d+[.)]|[\s,;|.*•\-\[\](){}"'`。和与及と]""", re.M
+)
+
+
+@functools.cache
+def any_text(words: int = 1) -> Kind:
+    """Where the label has that many words."""
+    return Kind(opens=str.strip, offers=lambda text: {_folded(text)} - {""}, words=words)
 
 
 def same_text(one: str, other: str) -> bool:
@@ -40,19 +44,35 @@ def same_text(one: str, other: str) -> bool:
     return _folded(one) == _folded(other)
 
 
-def exact(reply: str, label: str) -> bool:
+def exact(reply: str, label: str, question: str = "") -> bool:
     """Whether the reply, or the answer that it states, is the label."""
     wanted = _folded(label)
-    return bool({wanted, wanted.removeprefix("the ")} & _stated(reply))
+    stated = _stated(reply, any_text(len(prose.words(label)) or 1), question)
+    return bool({wanted, wanted.removeprefix("the ")} & stated)
 
 
-@functools.lru_cache(4)  # a label may have hundreds of aliases
-def _stated(reply: str) -> frozenset[str]:
-    statement = final_statement(reply, ANY_TEXT)
-    texts = readings(statement)
-    if statement.how == "sentence":
-        texts += _answers_first(reply, statement)
-    return frozenset(map(_folded, [reply, *texts]))
+def verbatim(reply: str, label: str) -> bool:
+    """Whether the reply or its marked answer is the label, to the character. It may be as code."""
+    text, mark = prose.as_text(reply), marked_statement(reply, any_text())
+    for stated in (reply.strip(), text, mark.text.strip() if mark else ""):
+        code = _CODE.fullmatch(stated)
+        if label in (stated, code and (code[1] or code[2])) and label in reply:
+            return True
+    return False
+
+
+@functools.lru_cache(8)  # a label may have hundreds of aliases
+def _stated(reply: str, kind: Kind, question: str) -> frozenset[str]:
+    text, statement = prose.as_text(reply), final_statement(reply, kind, question)
+    texts = [reply, text, *readings(statement)]
+    if statement.how in ("opening", "sentence") and not GIVING_UP.search(text):
+        texts += _JSON_TEXT.findall(text[:REACH])
+        truths = _TRUTH.findall(text[:REACH].replace("**", ""))  # as in "Yes, it melts."
+        if len(set(map(_folded, truths))) > 1:
+            texts = [text for text in texts if _folded(text) not in _TRUTHS.values()]
+        elif truths and text.lstrip("*").startswith(truths[0]) and not _HEDGE.search(text[:12]):
+            texts.append(truths[0])
+    return frozenset(map(_folded, texts))
 
 
 def readings(statement: Statement) -> list[str]:
@@ -60,11 +80,9 @@ def readings(statement: Statement) -> list[str]:
     if statement.how == "box":
         return [statement.text]
     sentence = statement.sentence
-    texts = [sentence]
-    if statement.how == "mark":
-        texts += statement.text.splitlines()[:1]  # a label may have several sentences
-    else:
-        texts += _after_link(sentence)
+    # A label may have several sentences.
+    texts = [sentence, *statement.text.splitlines()[:1]]
+    texts += [] if statement.how == "mark" else _after_link(sentence)
     if not _DOUBT.search(sentence):
         bold = _BOLD.findall(sentence)
         texts += (bold if len(bold) == 1 else []) + _SUBJECT.findall(sentence)[:1]
@@ -72,67 +90,59 @@ def readings(statement: Statement) -> list[str]:
     return texts + [_TRIMMINGS.sub("", text) for text in texts]
 
 
-def same_set(reply: str, labels: Sequence[str]) -> bool:
+def same_set(reply: str, labels: Sequence[str], question: str = "") -> bool:
     """Whether the reply names all of the labels, and nothing else."""
-    if statement := marked_statement(reply, ANY_TEXT):
+    if statement := marked_statement(reply, any_text()):
         listed = [statement.text, statement.sentence]
     else:
-        lines = [" ".join(line) for line in prose.closing_lines(prose.prepared(reply))]
-        whole, closing = "\n".join(lines), final_statement(reply, ANY_TEXT).text
-        listed = [whole, whole.partition(":")[2], *_after_link(closing)]
-        listed += [closing] if "," in closing else []  # one line of a longer list is not the answer
-    if all(len(each) == 1 for each in labels):  # options' letters may be run together
+        sentences = prose.sentences(re.sub(r"\A.*:\n", "", prose.prepared(reply)))
+        closing = final_statement(reply, any_text(), question).text
+        listed = ["\n".join(sentences), *_after_link(closing)]
+        # One line of a longer list is not the answer.
+        listed += [sentences[-1]] if "," in sentences[-1] and closing == sentences[-1] else []
+    if all(len(label) == 1 for label in labels):  # options' letters may be run together
         listed += [",".join(text) for text in [reply, *listed] if text.strip(".").isupper()]
     return any(_lists(text, labels or [NO_LABELS]) for text in [reply, *listed])
 
 
 def items_of(label: str) -> list[str]:
     """The labels in a cell such as `a, b` or `["a", "b"]`."""
-    items = (bare(item) for item in re.split(r"[,;|\n]", label.strip().strip("[]")))
+    items = (bare(item) for item in re.split(r"[,;|\n、，；]", label.strip().strip("[]")))
     return [item for item in items if item]
 
 
 def bare(text: str) -> str:
     """Without what only presents it: spacing, quotes, emphasis and a final full stop."""
     text = " ".join(unicodedata.normalize("NFC", text).translate(TO_ASCII).split())
-    text = text.removesuffix(".") or text
+    text = re.sub(r"(?<=.)[.。]\Z", "", text)
     for _ in range(2):
         if match := _WRAPPED.fullmatch(text):
-            text = match[match.lastindex or 0].strip()
-            text = text.removesuffix(".") or text
+            text = re.sub(r"(?<=.)[.。]\Z", "", match[match.lastindex or 0].strip())
     return text
 
 
 def _folded(text: str) -> str:
-    text = bare(text).casefold().replace(", ", ",").replace("’", "'")
+    text = re.sub(r"(?<=,) |(?<=\b[^\W\d]\.) ", "", bare(text).casefold())
     return _TRUTHS.get(text, text)
 
 
 def _after_link(sentence: str) -> list[str]:
-    """What follows "is" in a sentence such as "The capital is Paris"."""
-    links = _LINK.finditer(sentence)
-    sure = itertools.takewhile(lambda link: not _DOUBT.search(sentence, 0, link.start()), links)
-    return [sentence[link.end() :] for link in itertools.islice(sure, _MOST_LINKS)]
-
-
-def _answers_first(reply: str, closing: Statement) -> list[str]:
-    """A reply may be one JSON field, or open with its answer and go on to the reasons."""
-    fields = _JSON_TEXT.findall(reply[:REACH]) if reply.lstrip("`json \n").startswith("{") else []
-    first, rest = prose.opening(reply)
-    head, *more = prose.sentences(first.replace("**", ""))
-    explains = len(" ".join([*more, rest]).split()) > 3 and not _HEDGE.search(f"{first} {rest}")
-    truths = _TRUTH.findall(f"{reply[:REACH]}\n{closing.text}".replace("**", ""))
-    if len(set(map(_folded, truths))) > 1:
-        return fields[:1]
-    opens_truly = truths and reply.lstrip("* \n").startswith(truths[0])
-    opens_truly = opens_truly and not _HEDGE.search(reply[:12])
-    return fields[:1] + ([head] if explains else []) + (truths[:1] if opens_truly else [])
+    """What follows "is" in "The capital is Paris". A later clause may speak of something else."""
+    sentence = re.sub(r"^(?:.*, so|(?:Since|Because|As) [^,]*,) ", "", sentence)
+    links = list(_LINK.finditer(sentence))[:5]
+    return [
+        sentence[link.end() :]
+        for link in links
+        if not _DOUBT.search(sentence, 0, link.start())
+        and not _CLAUSE.search(sentence, links[0].end(), link.start())
+    ]
 
 
 def _lists(text: str, labels: Sequence[str]) -> bool:
-    rest = unicodedata.normalize("NFC", text).translate(TO_ASCII).casefold()
-    for label in sorted({bare(each).casefold() for each in labels}, key=len, reverse=True):
-        rest, found = re.subn(rf"(?<![\w-]){re.escape(label)}(?![\w-]| (?!and\b)\w)", ",", rest)
+    rest = bare(text.replace("\n", ",")).casefold()
+    for label in sorted({bare(label).casefold() for label in labels}, key=len, reverse=True):
+        alone = rf"(?<![a-z\d_-]){re.escape(label)}(?![a-z\d_-]| (?!(?:and|und|et|are)\b)\w)"
+        rest, found = re.subn(alone, ",", rest)
         if not found:
             return False
-    return not _SEPARATORS.sub("", rest)
+    return not _SEPARATORS.sub("", re.sub(r"(?:^|(?<=,))\d+[.)] ", "", rest))

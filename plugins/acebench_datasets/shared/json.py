@@ -1,8 +1,9 @@
 """Read JSON and JSON Lines, keeping numbers as they were typed."""
 
+import functools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from acebench_datasets.shared.columns import Columns, key
 from acebench_datasets.shared.table import Numeral, Table, check_rows, unpacked
 
 _INSTRUCTIONS = ("task_prefix", "definition", "instruction", "instructions")
+_SPLITS = {"train", "dev", "val", "valid", "validation", "test"}
 _NEXT_VALUE = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,\]]")
 
 
-def read(path: Path, text: str, columns: Columns) -> Table:
+def read(path: Path, text: str, columns: Columns, header: Sequence[str] = ()) -> Table:
     """Objects one after another, a list of them, or one object that holds the rows."""
     records = list(_values(path, text, 0, _NEXT_VALUE))
     instructions = ""
@@ -24,11 +26,36 @@ def read(path: Path, text: str, columns: Columns) -> Table:
         items = _values(path, text, text.index("[") + 1, _NEXT_ITEM)
         records = [(f"{where}, record {n}", item) for n, (where, item) in enumerate(items, 1)]
     elif len(records) == 1 and (listed := _wrapped(path, records[0][1], columns)):
-        check_rows(len(listed), path)
         instructions = _instructions(records[0][1])
         records = [(f"{path}, record {n}", record) for n, record in enumerate(listed, 1)]
     if not records:
         raise acebench.UsageError(f"{path} is empty.")
+    return table_of(records, instructions, header)
+
+
+def splits_in(path: Path, text: str, header: Sequence[str]) -> dict[str, Callable[[], Table]]:
+    """By name, where the file is one object that holds a list of rows for each split."""
+    if not text.lstrip().startswith("{"):
+        return {}
+    _, value = next(_values(path, text, 0, _NEXT_VALUE))
+    lists = {key(name): rows for name, rows in value.items() if isinstance(rows, list) and rows}
+    if not any(isinstance(lists[name][0], dict | list) for name in lists.keys() & _SPLITS):
+        return {}
+
+    def table(name: str) -> Table:
+        records = [(f"{path}, {name} record {n}", row) for n, row in enumerate(lists[name], 1)]
+        return table_of(records, _instructions(value), header)
+
+    return {name: functools.partial(table, name) for name in lists}
+
+
+def table_of(
+    records: Sequence[tuple[str, Any]], instructions: str, header: Sequence[str] = ()
+) -> Table:
+    """From each row's place and value. Rows that are all lists are pairs, or follow `header`."""
+    check_rows(len(records), records[0][0])
+    if all(isinstance(record, list) for _, record in records):
+        records = [(where, _named(record, header, where)) for where, record in records]
     flat = []
     for where, record in records:
         if not isinstance(record, dict):
@@ -42,6 +69,19 @@ def read(path: Path, text: str, columns: Columns) -> Table:
 
     names = list({name: None for _, fields in flat for name, _ in fields})
     return Table(where=records[0][0], names=names, rows=rows, instructions=instructions)
+
+
+def _named(cells: list[Any], header: Sequence[str], where: str) -> dict[str, Any]:
+    names = header or ("input", "label")
+    if len(cells) != len(names) or (not header and isinstance(cells[0], dict)):
+        example = ["input", *(f"column{n}" for n in range(2, len(cells))), "label"]
+        remedy = f"Name them in order, such as with --set dataset.header={','.join(example)}."
+        is_nameable = not header and len(cells) > 2
+        raise acebench.UsageError(
+            f"{where}: this row is a list of {len(cells)} values, and not {', '.join(names)}. "
+            f"{remedy if is_nameable else 'Write each row as an object.'}"
+        )
+    return dict(zip(names, cells, strict=True))
 
 
 def _values(path: Path, text: str, end: int, opening: re.Pattern[str]) -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,7 @@
 """Small files in the shapes of public datasets, and model-labelled replies, in `cases/`."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,19 @@ def case(name, **options):
         ("explained_target.json", 0, "choice", ["No", "No, it is too heavy."], "Yes"),
         ("explained_target.json", 1, "choice", ["Yes."], "No"),
         ("keyed.json", 1, "exact", ["no"], "yes"),
+        ("json_labels.jsonl", 0, "json", ['{\n "urgent": true,\n "team": "billing"\n}'], "{}"),
+        ("prefixed_letter.json", 0, "choice", ["B", "正确答案：B。"], "A"),
+        ("mostly_text_some_numbers.jsonl", 3, "exact", ["156"], "15"),
+        ("mostly_text_some_numbers.jsonl", 4, "exact", ["$1,234", "1234"], "$12.34"),
+        ("rounded_labels.jsonl", 0, "number", ["1.4286"], "1.4"),
+        ("code_and_input.jsonl", 0, "verbatim", ["'PEAR TART'"], "'pear tart'"),
+        ("nested_paragraphs.json", 1, "exact", ["green"], "the shed"),
+        ("nested_conversation.json", 5, "exact", ["the shed"], "green"),
+        ("nested_parallel_lists.jsonl", 3, "choice", ["B", "blue"], "A"),
+        ("splits_as_keys.json", 0, "exact", ["weather"], "alarm"),
+        ("null_label_column.jsonl", 1, "number", ["3"], "2"),
+        ("twin_inputs.jsonl", 1, "number", ["3"], "2"),
+        ("nested_fields.json", 1, "exact", ["green"], "red"),
     ],
 )
 def test_right_answers_score_with_no_options(name, row, scorer, right, wrong):
@@ -64,11 +78,53 @@ def test_right_answers_score_with_no_options(name, row, scorer, right, wrong):
         ("prelettered.jsonl", "options:\n(A) leek\n(B) plum"),
         ("thirty_options.jsonl", "- item 29\n- item 30"),
         ("chat.jsonl", "A ripe lemon"),
+        ("code_and_input.jsonl", "return s.upper()\n\ninput:\n'Pear tart'"),
+        ("nested_paragraphs.json", "in the shed.\n\nquestion:\nWho keeps"),
+        ("nested_conversation.json", 'in the shed."}]}\n\nquestion:\nWho keeps'),
+        ("nested_parallel_lists.jsonl", "the door?\n\noptions:\n(A) red\n(B) green"),
         ("chat_input.jsonl", "A ripe lemon\non a plate"),
     ],
 )
 def test_the_whole_question_is_sent(name, shown):
     assert shown in pairs(case(name))[0][0]
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("nested_paragraphs.json", [3]),
+        ("nested_conversation.json", [3, 3]),
+        ("nested_parallel_lists.jsonl", [2, 2]),
+    ],
+)
+def test_nested_questions_are_grouped_by_their_parent_and_shown_no_answer(name, sizes):
+    samples = case(name).load("test")
+    assert list(Counter(sample.group for sample in samples).values()) == sizes
+    assert not any("answer" in sample.task.input for sample in samples)
+
+
+def test_a_nested_question_with_no_answer_is_skipped_and_lists_must_line_up():
+    asked = [{"question": "Q1", "answer": "x"}, {"question": "Q2", "adversarial_answer": "y"}]
+    dataset = Files(path=jsonl({"story": "S", "qa": asked}))
+    assert len(pairs(dataset)) == 1 and "unlabelled: 1." in caveats(dataset)
+    with pytest.raises(acebench.UsageError, match=r"line 1: .*each of the 2 questions"):
+        pairs(Files(path=jsonl({"story": "S", "questions": ["Q1", "Q2"], "answers": ["x"]})))
+
+
+def test_one_file_may_hold_each_split_under_its_name():
+    dataset = case("splits_as_keys.json")
+    assert [len(dataset.load(split)) for split in ("train", "dev", "test")] == [2, 1, 2]
+    with pytest.raises(acebench.MissingSplit, match="It has train, val, test"):
+        dataset.load("shifted")
+
+
+def test_the_remedies_for_a_missing_header_and_for_sets_work():
+    with pytest.raises(acebench.UsageError, match="header=input,label") as refusal:
+        case("commas_in_first_row.tsv").load("test")
+    mended = remedied(CASES / "commas_in_first_row.tsv", refusal.value)
+    assert [label for _, label in pairs(mended)] == ["4", "7", "18"]
+    mended = remedied(CASES / "comma_sets.tsv", caveats(case("comma_sets.tsv")))
+    assert grades(mended, "damaged, late", "late") == [1, 0]
 
 
 def test_a_right_answer_among_distractors_has_a_place_that_does_not_tell():

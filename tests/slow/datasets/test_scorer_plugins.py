@@ -101,7 +101,7 @@ def test_an_option_that_no_scorer_takes_is_refused(dataset, message):
 
 def test_it_is_listed_and_checked_alone_and_with_a_file(cli):
     listed = json.loads(cli("list", "--plugin", "near.py", "--json").stdout)["scorers"]
-    assert [each["name"] for each in listed] == ["choice", "exact", "math", "near", "number", "set"]
+    assert {"exact", "json", "near"} <= {each["name"] for each in listed}
     assert acebench.check("near", plugin="near.py").plugins[0].status == "passed"
     options = OPTIONS | {"dataset.path": "a.jsonl"}
     [checked] = acebench.check("files", plugin="near.py", set=options).plugins

@@ -25,6 +25,7 @@ def offline(monkeypatch, tmp_path):
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +95,7 @@ def test_lists_of_classes_are_sets_of_names():
 
 
 @pytest.fixture
-def cached_at(monkeypatch):
+def cached_at(monkeypatch, offline):
     """`cached_at(commit)`: `datasets` gives that copy, from a folder that is named as it does."""
 
     def install(commit):

@@ -141,7 +141,7 @@ NUMBER = {"scorer": "number"}
         ("a.jsonl", '{"input": "a", "label": 1, "label": 2}', {}, "line 1: .*'label' two values"),
         ("a.jsonl", r'{"input": "\ud83d", "label": "x"}', {}, "line 1: .*broken character"),
         ("a.json", '[\n{"input": "a", "label": 1},\n{"input": "b"}]', {}, "line 3, record 2: "),
-        ("a.json", json.dumps({"train": RECORDS, "test": RECORDS}), {}, "several lists"),
+        ("a.json", json.dumps({"old": RECORDS, "new": RECORDS}), {}, "several lists"),
         pytest.param("a.json", "[" * 100_000, {}, "nested too deeply", id="nested"),
         ("a.json", "[]", {}, "is empty"),
         ("a.xlsx", "PK", {}, "not supported.*CSV"),

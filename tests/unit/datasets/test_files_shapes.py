@@ -212,11 +212,20 @@ def test_sets_may_be_empty_and_their_classes_are_listed_one_by_one():
     assert grades(dataset, "None.", "oak", row=1) == [1, 0]
 
 
-def test_a_label_that_is_an_object_names_a_field_to_use():
+def test_a_label_that_is_an_object_is_json_unless_a_field_is_named():
     path = jsonl({"input": "Q", "answer": {"city": "Oslo"}})
-    with pytest.raises(acebench.UsageError, match="is an object") as refusal:
-        Files(path=path).load("test")
-    assert pairs(remedied(path, refusal.value)) == [("Q", "Oslo")]
+    assert grades(Files(path=path), '{"city":"Oslo"}', "Oslo") == [1, 0]
+    assert pairs(remedied(path, caveats(Files(path=path)))) == [("Q", "Oslo")]
+
+
+@pytest.mark.parametrize(
+    "labels", [[{"value": 3, "unit": "kg"}], [[{"name": "Ann"}], [{"name": "Bo"}], []], ["[1, 2]"]]
+)
+def test_json_labels_are_kept_whole_whether_or_not_the_scorer_is_named(labels):
+    path = labelled(*labels)
+    texts = [label if isinstance(label, str) else json.dumps(label) for label in labels]
+    assert [label for _, label in pairs(Files(path=path))] == texts
+    assert Files(path=path).load("test") == Files(path=path, scorer="json").load("test")
 
 
 def test_a_conversation_is_sent_as_a_transcript_without_its_last_reply():
@@ -304,6 +313,11 @@ def labelled(*labels, name="a.jsonl"):
         (["3, 1, 2", "2, 1, 3"], "exact"),
         ([r"C:\temp", r"D:\work"], "exact"),
         ([True, False], "exact"),
+        (["Co", "CO", "Ni"], "verbatim"),
+        (["'ab'", "[1, 2]", "3"], "verbatim"),
+        (["Oak", "oak", "oak", "elm"], "exact"),
+        (["Yes", "yes", "No"], "exact"),
+        (["14 m", "3 kg"], "number"),
     ],
 )
 def test_the_scorer_is_chosen_from_the_labels(labels, scorer):
@@ -329,6 +343,31 @@ def test_commas_in_a_semicolon_file_are_not_guessed_at():
     assert grades(Files(path="a.csv"), "1.25", "1250") == [0, 0]
     assert grades(remedied("a.csv", warning, 0), "1.25", "1250") == [1, 0]
     assert grades(remedied("a.csv", warning, 1), "1.25", "1250") == [0, 1]
+
+
+@pytest.mark.parametrize("label", ["2.500", "2.500 kg"])
+def test_points_in_a_semicolon_file_are_not_guessed_at(label):
+    Path("a.csv").write_text(f"input;label\na;{label}\nb;4")
+    warning = caveats(Files(path="a.csv"))
+    assert grades(Files(path="a.csv"), "2.5", "2500") == [0, 0]
+    assert grades(remedied("a.csv", warning, 0), "2.5", "2500") == [0, 1]
+    assert grades(remedied("a.csv", warning, 1), "2.5", "2500") == [1, 0]
+    for scorer in ("number", "math"):
+        with pytest.raises(acebench.UsageError, match=r"line 2: .*is ambiguous"):
+            Files(path="a.csv", scorer=scorer).load("test")
+
+
+@pytest.mark.parametrize(
+    ("labels", "right", "wrong"),
+    [
+        (["Verdict: guilty.", "Verdict: innocent."], ["guilty", "Verdict: guilty"], "innocent"),
+        (["[金额]8500元<eoa>", "[金额]20元<eoa>"], ["8500元", "[金额]8500元<eoa>"], "20元"),
+        (["New York", "New Delhi"], ["New York"], "York"),
+        (["-3", "-4"], ["-3"], "3"),
+    ],
+)
+def test_what_all_labels_share_is_optional_unless_it_may_be_an_accident(labels, right, wrong):
+    assert grades(Files(path=labelled(*labels)), wrong, *right) == [0] + [1] * len(right)
 
 
 def test_a_rare_comma_is_a_list_unless_it_is_said_to_be_a_decimal_mark():

@@ -123,7 +123,12 @@ def test_the_shifted_split_reuses_no_wording():
 
 @pytest.mark.parametrize(
     ("answer", "score"),
-    [("oak", 1), ("The **Oak** desk.", 1), ("oak or maple", 0), ("soaked", 0), ("cedar", 0)],
+    [
+        *((right, 1) for right in ("oak", "The **Oak** desk.", "Not maple, but oak.")),
+        *((right, 1) for right in ("oak\n\nMaple handles the logins.", "Topic: x\nDesk: Oak")),
+        *((wrong, 0) for wrong in ("oak or maple", "soaked", "cedar", "It is not oak.")),
+        *((wrong, 0) for wrong in ("maple\noak", "Maple. The runner-up is oak.", "Nicht oak")),
+    ],
 )
 def test_an_answer_must_name_the_right_desk_and_no_other(answer, score):
     sample = acebench.Sample(task=acebench.Task(id="t", input=""), label="oak")

@@ -245,7 +245,7 @@ def test_a_set_needs_all_its_labels_and_no_other(reply, right):
 
 @pytest.mark.parametrize(
     ("answer", "score"),
-    [("12", 1), (r"\boxed{12}. Let me check that by", 1), ("Then 3 x 4 = 12", 0), ("12. Next", 0)],
+    [("12", 0), (r"\boxed{12}. Let me check that by", 1), ("Then 3 x 4 = 12", 0), ("12. Next", 0)],
 )
 def test_an_unfinished_reply_counts_only_for_an_answer_that_it_had_given(answer, score):
     sample = acebench.Sample(task=acebench.Task(id="0", input=""), label="12")

@@ -41,7 +41,7 @@ _REWRITES = [
      r"(?:\^\{?[23]\}?)?(?= *(?:$|,|or\b|and\b))", ""),
     (_TEXT, r"\1"),
     (rf"(?<=[\d)}}i])(?: +{_WORD})+ *$", ""),
-    (r"(?<![\\a-z])(sqrt|pi|a?r?c?(?:sin|cos|tan)|cot|sec|csc|log|ln)(?![a-z])", r"\\\1"),
+    (r"(?<![\\a-z])(sqrt|pi|a?r?c?(?:sin|cos|tan)|cot|sec|csc|log|ln|exp)(?![a-z])", r"\\\1"),
     (r"(?<![\\a-z])(?:infinity|inf)\b", r"\\infty"),
     (r"(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup"),
     (r"\*\*", "^"),

@@ -133,6 +133,19 @@ def equal(one: Value, other: Value) -> bool:
     return one == other
 
 
+def real_value(value: Value) -> Fraction | None:
+    """Of a constant."""
+    if not isinstance(value, Scalar) or len(set(value.at)) > 1 or value.at[0].imag:
+        return None
+    return Fraction(value.at[0].real)
+
+
+def is_identity(value: Value) -> bool:
+    """Whether it has a relation that is true, or false, whatever its variables are."""
+    relations = (member for member in members(value) if isinstance(member, Relation))
+    return any(equal(x.difference, constant(x.difference.at[0])) for x in relations)
+
+
 def members(value: Value) -> tuple[Value, ...]:
     return value.items if isinstance(value, Unordered) else (value,)
 
