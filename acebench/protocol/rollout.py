@@ -13,6 +13,7 @@ from acebench.loading.traits import DatasetTraits, workspace_of
 from acebench.models.handle import Handle, Route, requests_digest
 from acebench.models.meter import Meter
 from acebench.models.request import Request
+from acebench.protocol.code_runs import recorded_runs
 from acebench.protocol.exchanges import Recorded, as_attempt
 from acebench.protocol.feedback import GRADER_FAILURE
 from acebench.protocol.pool import Pool
@@ -63,7 +64,8 @@ class Harness:
             return logged
         journal.keep(body, name)
         attempt, score, error, recorded = None, Score(value=0), None, None
-        with Handle(self.meter, journal, key, route=_sampled(temperature)) as model:
+        route = _sampled(temperature)
+        with Handle(self.meter, journal, key, route=route) as model, recorded_runs() as code_runs:
             try:
                 with self._environment(sample) as environment, self._workspace() as workspace:
                     opened = workspace if environment is None else environment
@@ -87,6 +89,7 @@ class Harness:
             unusable=model.unusable,
             temperature=temperature,
             exchanges=recorded.exchanges if recorded else None,
+            code_runs=tuple(code_runs),
         )
         journal.write(rollout)
         return rollout

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from acebench.contracts import Sample, Score
 from acebench.errors import UsageError
+from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.rollout import as_score
 from acebench.runlog.config import ConstantAnswer
 from acebench.runlog.reader import Run
@@ -67,7 +68,8 @@ def _commonest(texts: Iterable[str]) -> list[str]:
 
 def _score(scorer: Scorer, sample: Sample, answer: str) -> float:
     try:
-        return float(as_score(scorer(sample, answer)).value)
+        with replayed_runs(()):  # a constant is never run as code, so it passes no tests
+            return float(as_score(scorer(sample, answer)).value)
     except UsageError:
         raise
     except Exception:  # the run itself reports a scorer's bugs, on the answers that matter

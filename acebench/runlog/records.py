@@ -169,7 +169,8 @@ class Exchange:
 class Rollout:
     """One attempt by the agent. `context` is what the agent saw; a sealed retry has no score.
     `temperature` is set if the method asked for a sampled attempt, and `exchanges` if the task is
-    interactive or the agent has a workspace.
+    interactive or the agent has a workspace. `code_runs` are the scorer's calls of `run_tests`: the
+    digest of each one's arguments, its report, and as `done` whether the tests passed.
 
     Here and in steps, `requests` is a digest of the calls made, and `seconds` is the time spent
     outside them.
@@ -187,6 +188,7 @@ class Rollout:
     unusable: int = 0
     temperature: float | None = None
     exchanges: tuple[Exchange, ...] | None = None
+    code_runs: tuple[Exchange, ...] = ()
 
 
 @attrs.frozen(kw_only=True)

@@ -12,6 +12,7 @@ from acebench.errors import Failure, UsageError
 from acebench.execution.label_files import LabelFiles
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
+from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.exchanges import Recorded
 from acebench.protocol.order import limited
 from acebench.protocol.rollout import as_score, score_answer
@@ -140,12 +141,13 @@ def _rescore(
             continue
         try:
             sample = samples[rollout.where.phase, rollout.where.task]
-            if traits.interactive:
-                score = _act_again(dataset, sample, rollout)
-            else:
-                score = score_answer(
-                    dataset, traits, sample, rollout.answer, cut[rollout.where]
-                ).value
+            with replayed_runs(rollout.code_runs):
+                if traits.interactive:
+                    score = _act_again(dataset, sample, rollout)
+                else:
+                    score = score_answer(
+                        dataset, traits, sample, rollout.answer, cut[rollout.where]
+                    ).value
         except Failure:
             score = 0.0
         except UsageError:
