@@ -29,6 +29,7 @@ from acebench.rules import Violation
 
 if TYPE_CHECKING:
     from acebench.api import check, compare, load, run, verify
+    from acebench.execution.code_tests import run_tests
 
 __all__ = [
     "Agent",
@@ -61,6 +62,7 @@ __all__ = [
     "hookimpl",
     "load",
     "run",
+    "run_tests",
     "verify",
 ]
 
@@ -70,6 +72,10 @@ if not TYPE_CHECKING:
         """Import the harness on first use, so that importing a plugin stays cheap."""
         if name not in __all__:
             raise AttributeError(f"module 'acebench' has no attribute {name!r}")
+        if name == "run_tests":
+            from acebench.execution.code_tests import run_tests
+
+            return run_tests
         from acebench import api
 
         return getattr(api, name)

@@ -14,7 +14,7 @@ import threading
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import attrs
 
@@ -22,15 +22,26 @@ from acebench.canonical import dumps
 from acebench.errors import Crash, Error, Halt, Hang, Stopped
 from acebench.execution.environments import Environment
 from acebench.execution.open_files import raise_limit
-from acebench.execution.sandbox import Sandbox, Trusted, harmless_variables
+from acebench.execution.sandbox import harmless_variables
 from acebench.text import escape_controls
 from acebench.worker.channel import Channel, Closed, Serve, Silent
-from acebench.worker.launcher import ENTRY_FILE, GRACE_SECONDS, STACK_FILE, kill_group
+from acebench.worker.launcher import ENTRY_FILE, GRACE_SECONDS, STACK_FILE, Entry, kill_group
 
 _LINES_KEPT, _LINE_BYTES = 20, 1 << 16
 _RELAY_SECONDS, _STACK_SECONDS = 0.05, 0.3
 _FRAME = re.compile(r'  File "(.*)", line \d+ in .*')
 _NOT_A_PLUGINS = re.compile(r"^<frozen|/supplied/acebench/|/lib(64)?/python[\d.]+/(?!.*-packages/)")
+
+
+class Room(Protocol):
+    """What a process is given, as by a `Sandbox`."""
+
+    @property
+    def timeout(self) -> float: ...
+
+    def environment(self) -> Environment: ...
+
+    def furnish(self, root: str, environment: Environment) -> Entry: ...
 
 
 class Processes:
@@ -65,7 +76,7 @@ class Processes:
     def start(
         self,
         service: type,
-        room: Sandbox | Trusted,
+        room: Room,
         serve: Serve = lambda *_: None,
         *,
         name: str | None = None,
@@ -99,9 +110,7 @@ class Process:
         self._how_it_ended: str | None = None
         self._hang: Hang | None = None
 
-    def begin(
-        self, service: type, room: Sandbox | Trusted, environment: Environment, serve: Serve
-    ) -> None:
+    def begin(self, service: type, room: Room, environment: Environment, serve: Serve) -> None:
         self.environment, self._timeout = environment, room.timeout
         try:
             self._scratch = Path(tempfile.mkdtemp(dir=self._launcher.scratch)).resolve()
