@@ -1,4 +1,8 @@
-"""Answers that name their label and still lost points: the scorer may not have read them."""
+"""Answers that name their label and still lost points: the scorer may not have read them.
+
+This gives no score, and must serve any scorer. So it is more lenient than the built-in ones, and
+agrees with them on what is plainly no answer: a denial, and a list of guesses.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,6 +14,7 @@ _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?")
 _WORD = re.compile(r"[^\W_]+")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
 _MARKER = re.compile(r"\banswer is\b|[:：]", re.IGNORECASE)
+_DENIED = re.compile(r"(?:\bnot|n't) [*\"']*\w+", re.IGNORECASE)
 _MOST_CHARS = 20_000  # from an answer's end
 
 
@@ -30,12 +35,15 @@ class LabelReader:
         and does not pose as an answer, it is all the rest.
         """
         answer = answer[-_MOST_CHARS:]
+        if not _DENIED.search(sample.label.replace("_", " ")):
+            answer = _DENIED.sub("not", answer)
         sentences = [text for text in _SENTENCE_END.split(answer) if _WORD.search(text)]
         if not sentences or not self._names(sample, answer):
             return False
         last = sentences[-1]
         if self._names(sample, last):
-            return not self._names_another(sample, last)
+            guesses = sentences[-2:] if all(map(self._poses_as_an_answer, sentences[-2:])) else []
+            return not self._names_another(sample, " ".join(guesses or [last]))
         is_closed = self._are_classes or _NUMBER.fullmatch(sample.label.strip())
         if not is_closed or self._poses_as_an_answer(last):
             return False

@@ -82,6 +82,9 @@ def read_contents(
         )
     if unlabelled:
         warnings.append(f"Rows that are skipped, since they are marked unlabelled: {unlabelled:,}.")
+    for name in sorted({*layout.texts} & {*names.SETTING.split()}):
+        if count := sum(not record.parts.get(name) for record in records):
+            warnings.append(f"Rows that are asked with no {name}, since it is empty: {count:,}.")
     records = _without_repeats(records, layout)
     if layout.options and records:
         asked = [(each.options or Options(texts=[]), each.labels) for each in records]

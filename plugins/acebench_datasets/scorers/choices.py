@@ -24,7 +24,9 @@ _CITED = re.compile(
     re.X,
 )
 _REASON = re.compile(r"\b(?:because|since)\b")
-_CLAUSE = re.compile(r"[,;]|\b(?:(?<!thing )but|so|as|sondern|sino|mais)\b|而是")
+_CLAUSE = re.compile(
+    r"(?<![A-Z]),|,(?! ?[A-Z](?![a-z]))|;|\b(?:(?<!thing )but|so|as|sondern|sino|mais)\b|而是"
+)
 _DENIAL = re.compile(
     rf"{NOT}|\b(?:than|instead of|but|except|eliminat\w+|rules? out|false)\b", re.I
 )

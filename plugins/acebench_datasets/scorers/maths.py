@@ -29,7 +29,7 @@ _SUBJECT = re.compile(r"[a-zA-Z]+(?:_\w)?(?:\([\w, ]+\))?|\([a-z, ]+\)|\\(?:angl
 _EQUALS = re.compile(r"(?<![<>])=")
 _ROUGHLY = re.compile(r"(?<=\S) ?(?:\\approx|≈)")
 _ROUGHLY_NAMED = re.compile(r"((?:^|[,$(]) *[a-zA-Z] ?)(?:\\approx|≈)")
-_LAST_UNIT = re.compile(rf"\d(?:(?=[ %°]){UNIT.pattern})\W*\Z")
+_LAST_UNIT = re.compile(rf"[\d}}](?:(?=[ %°]){UNIT.pattern})\W*\Z")
 _SYMBOL = re.compile(r"\\[a-z]+|[\w^!/+=-]")
 _BASE = re.compile(r"(?<=[\dA-F])_(?:\{(\d+)\}|(\d+))$")
 
@@ -136,7 +136,9 @@ def _units_differ(stated: str, label: str) -> bool:
     ends = (_LAST_UNIT.search(plain(text)) for text in (stated, label))
     ours, theirs = (unit_at(end[1]) if end else "" for end in ends)
     if ours and theirs and ("\\text" in label or as_quantity(label)):
-        return converted(Fraction(1), ours, theirs) != 1
+        return ours != theirs and bool(
+            as_quantity(label) or converted(Fraction(1), ours, theirs) != 1
+        )
     return ours != theirs and "%" in (ours, theirs) and as_quantity(label) is not None
 
 

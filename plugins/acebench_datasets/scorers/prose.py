@@ -11,11 +11,13 @@ MAYBE = r"(?:maybe|perhaps|possibly|probably)"
 OR = rf"(?:\b(?:or|{MAYBE}|oder|ou|oppure|или)\b| o |[或]|または)"
 NOT = (
     r"(?:\b(?:not|no|never|neither|nor|cannot|wrong|incorrect\w*|nicht|kein\w*|falsch\w*|pas|non"
-    r"|não|не)\b|n't|[不非没沒错錯]|ない|ません|아니)"
+    r"|não|niet|nie|inte|ikke|değil|không|tidak|bukan|не|ليس)\b"
+    r"|n't|[不非没沒错錯]|ない|ません|아[니닙닌]|नहीं)"
 )
 GIVING_UP = re.compile(
     r"\bI(?: am|'m)? (?:can't|cannot|don't know|do not know|unable)"
-    r"|\b(?:cannot|can't) be determined|^\W*(?:none|unknown|undefined|unclear|impossible)\b",
+    r"|\b(?:cannot|can't) be determined|\bnot enough information"
+    r"|^\W*(?:none|unknown|undefined|unclear|impossible)\b",
     re.I,
 )
 CONCLUSIVE = re.compile(
@@ -33,7 +35,8 @@ _THOUGHT = re.compile(
     re.I | re.S,
 )
 _TURN_END = re.compile(r"(?<!\A)<\|?(?:im_end|eot_id|end_of_turn|endoftext|/s)\|?>")
-_CONTROL = re.compile(r"<[|｜][^<>]{1,40}>(?:assistant\b)?|<(?:\w{1,20}_of_\w{1,20}|/?s|eos|pad)>")
+_CONTROL = re.compile(r"<[|｜][^<>]{1,40}>|<(?:\w{1,20}_of_\w{1,20}|/?s|eos|pad)>")
+_TURN_START = re.compile(r"\A\s*<\|?(?:im_start|start_of_turn)\|?>\w+\n")
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 _DISPLAY = re.compile(r"\\\[(?:(?!\\\[).){0,2000}?\\\]|\$\$[^$]{1,2000}\$\$", re.S)
 _RETRACTION = re.compile(
@@ -64,7 +67,7 @@ _ASIDE = re.compile(
 def as_text(reply: str) -> str:
     """Without thinking, control tokens, or whatever follows the end of the model's turn."""
     reply = _THOUGHT_END.split(_THOUGHT.sub("", reply))[-1]
-    reply = _TURN_END.split(reply, maxsplit=1)[0]
+    reply = _TURN_END.split(_TURN_START.sub("", reply), maxsplit=1)[0]
     reply = reply.replace("<|begin_of_box|>", "\\boxed{").replace("<|end_of_box|>", "}")
     return _INVISIBLE.sub("", _CONTROL.sub(" ", reply)).strip()
 

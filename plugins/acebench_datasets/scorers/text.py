@@ -17,14 +17,14 @@ _WRAPPED = re.compile(
 _CODE = re.compile(r"```\w*\n(.*)\n```|`([^`]+)`\.?", re.S)
 _TRUTHS = {"true": "yes", "false": "no"}
 _TRUTH = re.compile(r"\b(yes|no|true|false)(?:[.,:;!]| [-—] | or\b|$)", re.I | re.M)
-_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|not|with)\b| [-—] | \(")
+_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|not|with)\b| [-—] (?=\S+ \S)| \(")
 _DOUBT = re.compile(rf"{OR}|{NOT}|\b(?:nothing|doubt|if|whether|unless|\w*though)\b|[?;]", re.I)
 _HEDGE = re.compile(OR, re.I)
-_LINK = re.compile(r" (?:is|are|was|were|be|as):? |\b(?i:it|that)'s |^[\w*# ]{1,30}:\** ?")
+_LINK = re.compile(r" (?:is|are|was|were|be|as):? |\b(?i:it|that)'s |是|^[\w*# ]{1,30}:\** ?")
 _CLAUSE = re.compile(r",| (?:and|but|while|whereas) ")
 _SUBJECT = re.compile(r"(.+?) (?:is|are|was|were) the ")
 _BOLD = re.compile(r"\*\*([^*]+)\*\*")
-_JSON_TEXT = re.compile(r'\A(?:```json)?\s*\{[^"]*(?:"[\w ]+": ?"([^"]*)")')
+_JSON_TEXT = re.compile(r'": ?"([^"]*)"')
 _TRIMMINGS = re.compile(
     r"\A(?:the|an?) |(?:\*\*|[.!} \u2600-\u27bf\U0001f300-\U0001faff]){1,20}\Z", re.I
 )
@@ -66,7 +66,9 @@ def _stated(reply: str, kind: Kind, question: str) -> frozenset[str]:
     text, statement = prose.as_text(reply), final_statement(reply, kind, question)
     texts = [reply, text, *readings(statement)]
     if statement.how in ("opening", "sentence") and not GIVING_UP.search(text):
-        texts += _JSON_TEXT.findall(text[:REACH])
+        fields = _JSON_TEXT.findall(text[:REACH]) if text.lstrip("`json \n")[:1] == "{" else []
+        short = {field for field in fields if len(prose.words(field)) <= max(kind.words, 3)}
+        texts += short if len(short) == 1 else []
         truths = _TRUTH.findall(text[:REACH].replace("**", ""))  # as in "Yes, it melts."
         if len(set(map(_folded, truths))) > 1:
             texts = [text for text in texts if _folded(text) not in _TRUTHS.values()]

@@ -105,6 +105,11 @@ def test_a_column_that_may_be_part_of_the_question_is_not_dropped_in_silence(ext
     assert text in pairs(mended)[0][0] and caveats(mended) == ""
 
 
+def test_a_question_that_lacks_its_background_is_counted():
+    rows = ({"context": text, "question": "Who?", "answer": "Ann"} for text in ("Ann rows.", None))
+    assert "asked with no context, since it is empty: 1." in caveats(Files(path=jsonl(*rows)))
+
+
 def test_a_solution_is_sent_only_when_it_is_named_and_then_with_a_warning():
     path = jsonl({"problem": "Q", "solution": "Add one and two to get three.", "answer": "3"})
     assert (pairs(Files(path=path)), caveats(Files(path=path))) == ([("Q", "3")], "")
