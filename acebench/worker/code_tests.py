@@ -31,6 +31,7 @@ _DYING_SECONDS = 5.0
 _CHUNK_BYTES = 1 << 16
 _DESCRIPTORS = 64  # far more than the watching process has
 _SHOWN_CHARS = 300
+_SHOWN_ITEMS = 30
 _TESTS_FILE = "<tests>"
 _READY = b"ready\n"
 
@@ -243,7 +244,10 @@ def _report(
     line = tests.split("\n")[number - 1].strip()
     lines = [f"This test failed: {line:.{_SHOWN_CHARS}}", _described(error)]
     if last_result:
-        lines.append(f"The last call returned {reprlib.repr(last_result[0]):.{_SHOWN_CHARS}}")
+        brief = reprlib.Repr()
+        brief.maxstring = brief.maxother = _SHOWN_CHARS
+        brief.maxlist = brief.maxtuple = brief.maxdict = brief.maxset = _SHOWN_ITEMS
+        lines.append(f"The last call returned {brief.repr(last_result[0]):.{_SHOWN_CHARS}}")
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets.files import labels, layout, names, nesting
+from acebench_datasets.files import labels, layout, names, nesting, programs
 from acebench_datasets.files.caveats import caveats
 from acebench_datasets.files.choosing import Choice, choose_scorer, look_like_classes
 from acebench_datasets.files.records import Contents, read_contents
@@ -94,6 +94,8 @@ class Files:
                 "The labels look like classes. To list them in the prompt, add "
                 "--set dataset.classes=true."
             )
+        if choice.scorer == "tests":
+            said.append(programs.try_solutions(self.load(split), self._scorer))
         return said
 
     def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
@@ -140,7 +142,7 @@ class Files:
 
     def _agree(self, one: str, other: str) -> bool:
         sample = acebench.Sample(task=acebench.Task(id="0", input=""), label=other)
-        is_ours = self._choice.scorer in SCORERS
+        is_ours = self._choice.scorer in SCORERS and self._choice.scorer != "tests"
         return one == other or (is_ours and self.score(sample, one) == 1)
 
     def _source(self, split: str) -> tuple[str, str]:
@@ -174,9 +176,13 @@ class Files:
 
     def _read(self, split: str, *, as_values: bool) -> Contents:
         hidden, lettered = _listed(self.hidden), self.scorer == "choice"
+        shards = self._tables(split)
+        has_tests = not self.scorer and programs.has_tests(shards[0], self._columns)
+        if has_tests or self.scorer == "tests":
+            return programs.read_programs(shards, self._columns, hidden)
         tables = [
             (table, layout.layout_of(table, self._columns, hidden, lettered=lettered))
-            for table in self._tables(split)
+            for table in shards
         ]
         return read_contents(tables, self._columns, self.first_index, as_values=as_values)
 

@@ -17,6 +17,7 @@ from acebench_datasets.scorers.latex.notation import tidy
 from acebench_datasets.scorers.maths import is_formula
 from acebench_datasets.scorers.numbers import as_quantity
 from acebench_datasets.scorers.numerals import as_number
+from acebench_datasets.scorers.programs import HIDDEN
 from acebench_datasets.scorers.structured import parsed
 from acebench_datasets.scorers.units import is_measure
 
@@ -62,6 +63,8 @@ def look_like_classes(contents: Contents) -> bool:
 
 def _by_labels(contents: Contents, decimal: decimals.Mark | None, *, classes: bool) -> Choice:
     records = contents.records
+    if any(HIDDEN in record.hidden for record in records):
+        return Choice("tests", "each row has tests for Python code")
     if _are_sets(contents):
         return Choice("set", "each row has a list of labels")
     if contents.has_options:

@@ -7,6 +7,7 @@ import attrs
 
 import acebench
 from acebench_datasets.scorers import choices, maths, numbers, prose, structured, text
+from acebench_datasets.scorers.programs import Tests
 from acebench_datasets.scorers.replies import Kind, has_answered, marked_statement
 from acebench_datasets.shared import packaged
 
@@ -159,6 +160,7 @@ SCORERS: dict[str, type[acebench.Scorer]] = {
     "set": Set,
     "json": Json,
     "verbatim": Verbatim,
+    "tests": Tests,
 }
 
 
