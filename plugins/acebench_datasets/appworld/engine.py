@@ -49,6 +49,10 @@ class Engine:
                 self._stop()
                 self._start()
                 self._send(name, channel.fileno())
+            # macOS loses a socket that its sender closes before it has been received.
+            with contextlib.suppress(OSError):
+                self._control.settimeout(JOB_SECONDS)
+                self._control.recv(1)
 
     def end(self, name: str) -> None:
         """Kill a worker and delete what it saved."""

@@ -126,6 +126,7 @@ def main() -> None:
             break
         if channels:
             workers[name] = fork_worker(channels[0])
+            control.sendall(b".")
         elif name in workers:
             end_worker(name, workers.pop(name))
     for name, pid in workers.items():
