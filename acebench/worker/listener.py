@@ -12,15 +12,13 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler
 from typing import Any
 
+from acebench.keys import ANTHROPIC_URLS, OPENAI_URLS
 from acebench.models import lanes
 from acebench.models.gateway.wire import Response, error, is_anthropic
 
 HOST = "127.0.0.1"
 MAX_BODY_BYTES = 64 << 20
 _MOST_REFUSALS = 10_000  # in one step
-# The official clients read the first of each. LiteLLM, DSPy or LangChain reads another before it.
-_OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
-_ANTHROPIC_URLS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL")
 
 Forward = Callable[[str, str, str], Response]  # from a verb, a path and a body
 
@@ -50,8 +48,8 @@ class Listener(socketserver.ThreadingTCPServer):
     def advertise(self) -> None:
         """Lead this process's OpenAI and Anthropic clients here, and past any proxy."""
         url = f"http://{HOST}:{self.address[1]}"
-        os.environ.update(dict.fromkeys(_OPENAI_URLS, f"{url}/v1"))
-        os.environ.update(dict.fromkeys(_ANTHROPIC_URLS, url))  # these clients add the /v1
+        os.environ.update(dict.fromkeys(OPENAI_URLS, f"{url}/v1"))
+        os.environ.update(dict.fromkeys(ANTHROPIC_URLS, url))  # these clients add the /v1
         os.environ.update(OPENAI_API_KEY=self.token, ANTHROPIC_API_KEY=self.token)
         direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
         hosts = direct if direct == "*" else ",".join(filter(None, [direct, HOST]))

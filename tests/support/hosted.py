@@ -1,5 +1,7 @@
 """The providers' stand-ins, reached by their real names, as a user who sets only a key does."""
 
+import json
+
 import httpx2
 
 from providers import Anthropic, DeepSeek, Gemini, OpenAI
@@ -44,3 +46,10 @@ class Hosts:
 def cached_share(server):
     bills = server.bills
     return sum(b.cache_read_tokens for b in bills) / sum(b.input_tokens for b in bills)
+
+
+def states_in(request):
+    """How many pieces of opaque state it sends back."""
+    text = json.dumps(request)
+    marks = ('"encrypted_content"', '"signature"', '"thought_signature"', '"reasoning_content": "h')
+    return sum(map(text.count, marks))

@@ -29,7 +29,7 @@ def answer(model: Handle, fields: Fields) -> Response:
 
     replies = model.send_texts(texts, asked=asked)
     vectors = [vector for reply in replies for vector in unpack(reply.text)]
-    size = dimensions or max(len(vectors[0]), _USUAL_DIMENSIONS.get(asked, 0))
+    size = dimensions or _USUAL_DIMENSIONS.get(asked) or len(vectors[0])
     data = []
     for index, vector in enumerate(vectors):
         resized = _resized(vector, size)

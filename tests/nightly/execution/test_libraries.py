@@ -14,8 +14,10 @@ import pytest
 import acebench
 import toys
 import written
+from hosted import PROVIDERS, states_in
 from loopback import text_of, tool_call
 from manual import ROOT, run_examples
+from providers import Answer, OpenAI
 
 
 def scripted(request):
@@ -154,3 +156,46 @@ def test_the_guides_langmem_is_checked_run_and_admitted(serve):
     ]
     assert len(contexts) == 2
     assert all(contexts)
+
+
+@pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.__name__)
+def test_mem0_learns_on_each_provider_with_no_option(provider, hosts, needs):
+    """The model thinks for longer than the limit that mem0 sends, and refuses its sampling."""
+
+    def script(prompt):
+        lesson = "lesson " + hashlib.sha256(prompt.text.encode()).hexdigest()[:8]
+        is_mem0 = "memory" in prompt.text.lower()
+        return json.dumps({"memory": [{"id": "0", "text": lesson}]}) if is_mem0 else "billing"
+
+    needs("mem0")
+    server = hosts.start(provider, script, thinking=3000)
+    embedder = server if hasattr(server, "embedding_model") else hosts.start(OpenAI, script)
+    models = {"model": server.model, "embedder": embedder.embedding_model}
+    summary = acebench.run("mem0", **models, limit=3, feedback="label", out="run")
+    assert written.saved(summary, name="files/memories.txt").count("lesson ") == 3
+    assert (summary.cost.cut_off, summary.results[1].unusable) == (0, 0)
+    assert summary.cost.output_tokens == server.output_tokens
+    assert acebench.verify("run").ok
+
+
+@pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.__name__)
+@pytest.mark.parametrize("model", ["openai:gpt-5.6", "anthropic:claude-sonnet-5-6"])
+def test_a_librarys_tool_loop_runs_on_each_provider_in_either_format(provider, model, hosts, needs):
+    def script(prompt):
+        tools = [tool["function"]["name"] for tool in prompt.tools]
+        if prompt.messages[-1]["role"] == "tool":
+            return "Done."
+        if "note" in tools:
+            return Answer(calls=[("note", {"text": "a"}), ("note", {"text": "b"})])
+        if tools:
+            return Answer(calls=[(tools[0], {"city": "Oslo"})])
+        return '{"city": "Oslo"}' if prompt.wants_json or "Schema" in prompt.text else "North."
+
+    needs("pydantic_ai")
+    written.write(top="import clients", update=f"return clients.use_pydantic_ai({model!r})")
+    server = hosts.start(provider, script)
+    summary = written.run(model=server.model, feedback="label", limit=1)
+    answers = json.loads(written.saved(summary, name="state.json"))["state"]
+    assert answers == ["North.", "Oslo", "Done.", "North."]
+    assert any(states_in(request) for request in server.requests)
+    assert written.not_passed() == {"BASE-1": "partial"}

@@ -11,7 +11,7 @@ from acebench.errors import Halt
 from acebench.models.backends import connect
 from acebench.models.request import ModelOptions, Request
 from acebench.runlog.cost import LIBRARY_ROLE, cost_of
-from hosted import PROVIDERS, cached_share
+from hosted import PROVIDERS, cached_share, states_in
 from providers import Answer, Anthropic, DeepSeek, Gemini, OpenAI
 
 each_provider = pytest.mark.parametrize("provider", PROVIDERS, ids=lambda p: p.__name__)
@@ -40,12 +40,6 @@ def tool_loop(model, messages=(ASKED,), turns=3, **options):
             result = str(2 * json.loads(call.arguments)["n"])
             messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     return messages
-
-
-def states_in(request):
-    text = json.dumps(request)
-    marks = ('"encrypted_content"', '"signature"', '"thought_signature"', '"reasoning_content": "h')
-    return sum(map(text.count, marks))
 
 
 def library(**fields):
