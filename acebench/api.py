@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, overload
 
@@ -14,6 +14,7 @@ from acebench.errors import Error, Stopped, UsageError
 from acebench.execution.sandbox import why_no_sandbox
 from acebench.experiment.asked import planned_tasks, read_asked
 from acebench.experiment.command import command_line
+from acebench.experiment.plan import Plan
 from acebench.experiment.precheck import checked
 from acebench.experiment.resume import earlier_run
 from acebench.experiment.schedule import execute, executors_for
@@ -85,7 +86,12 @@ def run(method: Any = None, *, progress: bool = True, **options: Any) -> Summary
     return summary
 
 
-def run_tasks(arguments: Mapping[str, Any], *, progress: bool) -> tuple[Results, Error | None]:
+def run_tasks(
+    arguments: Mapping[str, Any],
+    *,
+    progress: bool,
+    confirm: Callable[[Mapping[str, Plan]], None] = lambda plans: None,
+) -> tuple[Results, Error | None]:
     """`run`, for the command line: the results, and what kept them from being finished."""
     asked = read_asked(arguments)
     for options in asked.tasks.values():
@@ -99,6 +105,7 @@ def run_tasks(arguments: Mapping[str, Any], *, progress: bool) -> tuple[Results,
             for line in plan.how_read:
                 logger.warning("%s", f"{task}: {line}" if task else line)
         executors = stack.enter_context(executors_for(plans))
+        confirm(plans)
         for folder in dict.fromkeys([asked.folder, *(plan.folder for plan in plans.values())]):
             stack.enter_context(claim(folder))
         earlier = {task: earlier_run(plan.folder, plan.config) for task, plan in plans.items()}

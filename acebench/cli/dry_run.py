@@ -1,20 +1,42 @@
-"""`acebench run --dry-run`."""
+"""`acebench run --dry-run`, and the question before a costly run."""
 
 import contextlib
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from acebench.cli.output import print_json
+from acebench.errors import UsageError
 from acebench.text import counted, escape_controls
 
 if TYPE_CHECKING:
     from acebench.experiment.dry_run import TaskForecast
+    from acebench.experiment.plan import Plan
     from acebench.experiment.preview import Preview
     from acebench.results.power import Detectable
+
+ASK_ABOVE = 20  # dollars
+
+
+def confirm_cost(plans: Mapping[str, "Plan"]) -> None:
+    """At a terminal, ask before a costly run that has no cap."""
+    from acebench.experiment.dry_run import likely_dollars
+
+    if not at_a_terminal() or any(plan.options.max_cost is not None for plan in plans.values()):
+        return
+    if (dollars := likely_dollars(plans.values())) > ASK_ABOVE:
+        question = (
+            f"This run is likely to cost about ${dollars:,.0f}, and has no --max-cost. Start it?"
+        )
+        if not click.confirm(question, err=True):
+            raise UsageError("Nothing was run. See the forecast with --dry-run, or set --max-cost.")
+
+
+def at_a_terminal() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
 
 
 def show_dry_run(arguments: dict[str, Any], as_json: bool) -> None:
@@ -30,8 +52,7 @@ def show_dry_run(arguments: dict[str, Any], as_json: bool) -> None:
 
 def _show_tasks(forecasts: dict[str, "TaskForecast"], as_json: bool) -> None:
     from acebench.canonical import plain
-    from acebench.cli.terminal import layout, wrapped
-    from acebench.experiment.rehearsal import ASSUMPTION
+    from acebench.cli.terminal import layout
     from acebench.report.tables import Column, Table, amount, numbers
 
     tasks: dict[str, dict[str, Any]] = {
@@ -40,8 +61,8 @@ def _show_tasks(forecasts: dict[str, "TaskForecast"], as_json: bool) -> None:
             "cells": plain(task.cells),
             "least_calls": task.least_calls,
             "inputs": task.inputs,
-            "likely_calls": task.likely and task.likely.calls,
-            "likely_dollars": task.likely and task.likely.dollars,
+            "likely_calls": task.likely.calls,
+            "likely_dollars": task.likely.dollars,
         }
         for name, task in forecasts.items()
     }
@@ -60,7 +81,8 @@ def _show_tasks(forecasts: dict[str, "TaskForecast"], as_json: bool) -> None:
     titles = numbers(*(key.replace("_", " ") for key in keys))
     table = Table(name="", title="", columns=(Column("task"), *titles), rows=tuple(rows))
     _show_inputs(forecasts.values())
-    click.echo("\n".join([*layout(table), "", *wrapped(ASSUMPTION)]))
+    click.echo("\n".join([*layout(table), ""]))
+    _show_assumptions(forecasts.values())
 
 
 def _show_cells(task: "TaskForecast", as_json: bool) -> None:
@@ -69,11 +91,12 @@ def _show_cells(task: "TaskForecast", as_json: bool) -> None:
     from acebench.report.names import cell_name
 
     assert task.preview
-    calls = task.least_calls
+    calls, likely = task.least_calls, task.likely
     if as_json:
         keys = ("task", "messages", "label", "scorer")
         sample = {key: getattr(task.preview, key) for key in keys}
         fields = {"cells": task.cells, "least_calls": calls, "sample": sample}
+        fields |= {"likely_calls": likely.calls, "likely_dollars": likely.dollars}
         print_json(plain(fields | {"inputs": task.inputs}))
         return
     click.echo(escape_controls("\n".join(_sample(task.preview))))
@@ -83,7 +106,21 @@ def _show_cells(task: "TaskForecast", as_json: bool) -> None:
         outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
         click.echo(escape_controls(f"{name}: {outlook}"))
     click.echo(f"In all, at least {calls} calls: one for each prediction. Methods add their own.")
+    dollars = "no price is known" if likely.dollars is None else f"${likely.dollars:,.2f}"
+    click.echo(f"Likely: {likely.calls:,} calls, and {dollars}.\n")
+    _show_assumptions([task])
+    click.echo()
     click.echo("\n".join(wrapped(_detectable_gain(task.detectable))))
+
+
+def _show_assumptions(tasks: Iterable["TaskForecast"]) -> None:
+    from acebench.cli.terminal import wrapped
+    from acebench.experiment.likely import ASSUMPTION
+
+    text = ASSUMPTION
+    if names := dict.fromkeys(name for task in tasks for name in task.likely.unrehearsed):
+        text += f" These failed in the rehearsal, so they will cost more: {', '.join(names)}."
+    click.echo("\n".join(wrapped(escape_controls(text))))
 
 
 def _show_inputs(tasks: Iterable["TaskForecast"]) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from acebench.cli.dry_run import show_dry_run
+from acebench.cli.dry_run import confirm_cost, show_dry_run
 from acebench.cli.flags import run_flags
 from acebench.cli.output import json_option, print_json, say
 from acebench.errors import Stopped
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @click.option(
     "--dry-run",
     is_flag=True,
-    help="Spend nothing: show one prompt, what would run, and the least number of calls.",
+    help="Spend nothing: show one prompt, what would run, and its likely calls and dollars.",
 )
 @json_option
 @click.pass_context
@@ -55,7 +55,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
     try:
         # With --json, stdout is one object, whatever a plugin prints.
         with contextlib.redirect_stdout(sys.stderr):
-            results, error = api.run_tasks(arguments, progress=True)
+            results, error = api.run_tasks(arguments, progress=True, confirm=confirm_cost)
     except KeyboardInterrupt:
         raise Stopped("Interrupted.") from None
     if error is None or results.cost.calls or as_json:

@@ -124,7 +124,7 @@ class Shared:
                 write: Sink,
                 keep: Keep,
             ) -> None:
-                with contextlib.closing(_host(plugin, spec, processes)) as host:
+                with contextlib.closing(host_for(plugin, spec, processes)) as host:
                     try:
                         with host.learner(spec.setup) as learner:
                             run_cell(harness, spec, learner, Journal(write, past, texts))
@@ -136,7 +136,7 @@ class Shared:
         return within
 
 
-def _host(plugin: Plugin | None, spec: CellSpec, processes: Processes) -> Host:
+def host_for(plugin: Plugin | None, spec: CellSpec, processes: Processes) -> Host:
     if spec.sandbox is not None:
         return ProcessHost(processes, spec.sandbox, spec.address, name=spec.cell.id)
     assert plugin is not None

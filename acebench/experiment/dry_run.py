@@ -2,19 +2,19 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
 
 from acebench.experiment.asked import planned_tasks, read_asked
+from acebench.experiment.likely import Likely, likely_cost
 from acebench.experiment.plan import Plan
 from acebench.experiment.preview import Preview, preview
-from acebench.experiment.rehearsal import Likely, likely_cost
 from acebench.experiment.resume import earlier_run
 from acebench.results.power import Detectable, detectable
 from acebench.results.verdicts import groups_of
-from acebench.runlog.records import Prediction
+from acebench.runlog.records import Prediction, Usage
 
 
 @attrs.frozen(kw_only=True)
@@ -34,15 +34,14 @@ class Forecast:
 class TaskForecast:
     """What is still to do in one task.
 
-    A plain run has a `preview` of one prompt. A suite's task has a `likely` cost instead, which
-    takes a rehearsal. `inputs` are the files that each plugin is given.
+    A plain run has a `preview` of one prompt. `inputs` are the files that each plugin is given.
     """
 
     samples: int
     cells: tuple[Forecast, ...]
     detectable: Detectable
     preview: Preview | None
-    likely: Likely | None
+    likely: Likely
     inputs: dict[str, list[str]]
 
     @property
@@ -54,18 +53,26 @@ def forecast(arguments: Mapping[str, Any]) -> dict[str, TaskForecast]:
     """By task."""
     asked = read_asked(arguments)
     with planned_tasks(asked.tasks, asked.unchosen) as plans:
-        return {name: _task_forecast(plan, rehearse=bool(name)) for name, plan in plans.items()}
+        return {name: _task_forecast(plan, is_a_task=bool(name)) for name, plan in plans.items()}
 
 
-def _task_forecast(plan: Plan, *, rehearse: bool) -> TaskForecast:
+def likely_dollars(plans: Iterable[Plan]) -> float:
+    """What is left to pay. It is 0, with no rehearsal, if the model is free or has no price."""
+    priced = (plan for plan in plans if plan.shared.models.dollars(Usage(input_tokens=1000)))
+    return sum(likely_cost(plan, _predictions_made(plan)).dollars or 0 for plan in priced)
+
+
+def _task_forecast(plan: Plan, *, is_a_task: bool) -> TaskForecast:
     samples = plan.shared.splits["test"].samples
-    cells = _cells_left(plan)
+    if plan.options.scheduler is None:  # it refuses whatever the real run would
+        plan.shared.models.backends()
+    done = _predictions_made(plan)
     return TaskForecast(
         samples=len(samples),
-        cells=tuple(cells),
+        cells=tuple(_cells_left(plan, done)),
         detectable=detectable(len(set(groups_of(samples).values())), len(plan.options.seeds)),
-        preview=None if rehearse else preview(plan),
-        likely=likely_cost(plan, [cell.least_calls for cell in cells]) if rehearse else None,
+        preview=None if is_a_task else preview(plan),
+        likely=likely_cost(plan, done),
         inputs=_inputs(plan),
     )
 
@@ -83,12 +90,12 @@ def _inputs(plan: Plan) -> dict[str, list[str]]:
     return {name: sorted(paths) for name, paths in names.items()}
 
 
-def _cells_left(plan: Plan) -> list[Forecast]:
-    """It refuses whatever the real run would."""
-    if plan.options.scheduler is None:
-        plan.shared.models.backends()
+def _predictions_made(plan: Plan) -> dict[str, int]:
     earlier = earlier_run(plan.folder, plan.config)
-    made = {k: len(log.of(Prediction)) for k, log in earlier.logs.items()} if earlier else {}
+    return {cell: len(log.of(Prediction)) for cell, log in earlier.logs.items()} if earlier else {}
+
+
+def _cells_left(plan: Plan, done: Mapping[str, int]) -> list[Forecast]:
     return [
         Forecast(
             cell=job.cell.id,
@@ -97,7 +104,7 @@ def _cells_left(plan: Plan) -> list[Forecast]:
             feedback=job.cell.feedback,
             seed=job.cell.seed,
             not_applicable=job.cell.not_applicable,
-            least_calls=plan.least_rollouts(job) - made.get(job.cell.id, 0),
+            least_calls=plan.least_rollouts(job) - done.get(job.cell.id, 0),
         )
         for job in plan.jobs
     ]

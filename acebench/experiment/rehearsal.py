@@ -1,113 +1,128 @@
-"""What a task is likely to cost, from a short rehearsal on the mock model."""
+"""The first steps of a cell, played for nothing on a model with replies of typical length."""
 
 import contextlib
-import logging
-import tempfile
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
 
 import attrs
 
-from acebench.errors import Error
-from acebench.experiment.opening import opened
-from acebench.experiment.options import Options
-from acebench.experiment.plan import Plan, plan_of
-from acebench.experiment.schedule import execute, executors_for
-from acebench.runlog.config import BASELINE
-from acebench.runlog.cost import cost_of
-from acebench.runlog.reader import Run
-from acebench.runlog.records import Prediction, Usage
+from acebench.contracts import Environment, Observation, Sample, Score
+from acebench.errors import blame
+from acebench.execution.cell import host_for, run_cell
+from acebench.experiment.cells import Job
+from acebench.experiment.plan import Plan
+from acebench.loading.traits import workspace_of
+from acebench.models.backends.typical import Typical
+from acebench.models.budget import Budget
+from acebench.models.meter import Meter
+from acebench.protocol.rollout import Harness, Split
+from acebench.runlog.journal import Journal
+from acebench.runlog.records import Answered, Prediction, Record, Saved
 
-_SAMPLES = 3
-_CONTEXT_TOKENS, _REPLY_TOKENS = 2000, 300
-_TOKENS_A_WORD = 1.5  # the mock counts words
-ASSUMPTION = (
-    f"The likely figures are scaled up from {_SAMPLES} samples on the mock model, which answers "
-    f"wrongly and uses no tool. They assume {_REPLY_TOKENS} tokens in each reply, and "
-    f"{_CONTEXT_TOKENS:,} tokens of context in each call of a method that learns. Long playbooks, "
-    "reasoning, extra turns of an agent and an optimiser's search all cost more. Measure the cost "
-    "with a small --limit first, and cap it with --max-cost."
-)
+STEPS = 64  # enough for a text that is rewritten whole to stop growing
+RIGHT = 0.6
+ACTIONS = 12
 
-logger = logging.getLogger("acebench")
+_FROZEN_STEPS = 16
+_OBSERVATION = "A line of output.\n" * 50
 
 
 @attrs.frozen(kw_only=True)
-class Likely:
-    """Dollars are None without a price."""
+class Step:
+    """One sample's calls, and the tokens of context that the method gave for it."""
 
-    calls: int
-    dollars: float | None
-
-
-@attrs.frozen
-class _Rate:
-    calls_a_prediction: float = 1.0
-    tokens_a_call: float = 0.0
+    context: float
+    calls: Sequence[Answered]
 
 
-def likely_cost(plan: Plan, predictions: Sequence[int]) -> Likely:
-    """`predictions` are those that each of the plan's jobs has still to make."""
-    rates = _rehearsal(plan)
-    calls = tokens = 0.0
-    for job, count in zip(plan.jobs, predictions, strict=True):
-        cell = job.cell
-        rate = rates.get((cell.title, cell.feedback)) or rates.get((BASELINE, None), _Rate())
-        cell_calls = count * rate.calls_a_prediction
-        calls += cell_calls
-        tokens += cell_calls * (rate.tokens_a_call + (_CONTEXT_TOKENS if cell.learns else 0))
-    # A price may rise with the length of one prompt, so an average call is priced.
-    average = Usage(input_tokens=round(tokens / (calls or 1)), output_tokens=_REPLY_TOKENS)
-    price = plan.shared.models.dollars(average)
-    return Likely(calls=round(calls), dollars=None if price is None else round(price * calls, 4))
+@attrs.frozen(kw_only=True)
+class Rehearsal:
+    """The steps of each phase. `fit` has the calls of one whole fit, on all of its samples."""
+
+    train: Sequence[Step]
+    test: Sequence[Step]
+    fit: Sequence[Answered]
 
 
-def _rehearsal(plan: Plan) -> dict[tuple[str, str | None], _Rate]:
-    """By label and feedback level. A method that fails on the mock has no rate."""
-    with tempfile.TemporaryDirectory() as folder, _quiet():
-        try:
-            with opened(_small(plan, Path(folder, "run"))) as task:
-                small = plan_of(task, plan.suite_files)
-                with executors_for({"": small}) as executors:
-                    execute({"": small}, {}, executors, lambda *_: None, command="")
-                logs = Run(small.folder).logs.values()
-        except Error:
-            return {}
-    rates: dict[tuple[str, str | None], _Rate] = {}
-    for log in (each for each in logs if each.finished):
-        cost = cost_of(log.records)
-        tokens = _TOKENS_A_WORD * cost.input_tokens / max(cost.calls, 1)
-        rate = _Rate(cost.calls / len(log.of(Prediction)), tokens)
-        rates[log.cell.title, log.cell.feedback] = rate
-    return rates
+def rehearse(plan: Plan, job: Job) -> Rehearsal:
+    """No scorer or environment is used. It raises an `Error` if the method cannot play."""
+    cell = attrs.evolve(job.cell, epochs=min(job.cell.epochs, 1))
+    spec = job.spec(cell, elsewhere=False)
+    records: list[Answered | Prediction] = []
+
+    def write(record: Record | Saved) -> None:
+        if isinstance(record, Answered | Prediction):
+            records.append(record)
+
+    agent, is_interactive = plan.agent.built, plan.traits.interactive
+    host = host_for(job.method.plugin, spec, plan.processes)
+    with blame("The rehearsal"), contextlib.closing(host), host.learner(spec.setup) as learner:
+        model = Typical(
+            actions=ACTIONS if is_interactive else int(workspace_of(agent) is not None),
+            own_reply=None if job.method.plugin.first_party else learner.mock_reply,
+        )
+        harness = _Stage(
+            agent=agent,
+            dataset=_Scenery(),
+            traits=plan.traits,
+            splits=_first_samples(plan, job),
+            meter=Meter(dict.fromkeys(plan.shared.models.vias, model), Budget()),
+        )
+        run_cell(harness, spec, learner, Journal(write))
+    return _in_steps(records)
 
 
-def _small(plan: Plan, out: Path) -> Options:
-    """An optimiser's search does not shrink with the samples, so it is left out."""
-    options = plan.options
-    searching = {job.cell.method for job in plan.jobs if job.traits.fits and job.cell.trains}
-    left_out = tuple(f"{scope}." for scope in ("model", *searching))
-    return attrs.evolve(
-        options,
-        method=(BASELINE, *(each for each in options.method if each not in searching)),
-        set={key: value for key, value in options.set.items() if not key.startswith(left_out)},
-        model="mock",
-        embedder=options.embedder and "mock",
-        seeds=(0,),
-        limit=_SAMPLES,
-        train_limit=_SAMPLES,
-        max_calls=None,
-        max_cost=None,
-        scheduler=None,
-        out=out,
-    )
+class _Stage(Harness):
+    def grade(
+        self, sample: Sample, answer: str, environment: Environment | None, cut_off: Sequence[str]
+    ) -> Score:
+        self.dataset.attempts += 1
+        luck = zlib.crc32(str(self.dataset.attempts).encode()) / 2**32
+        return Score(value=luck < RIGHT)
 
 
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The real plan has given the same warnings."""
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was_disabled
+@attrs.define
+class _Scenery:
+    """In the dataset's place."""
+
+    attempts: int = 0
+
+    def open(self, sample: Sample) -> contextlib.AbstractContextManager["_Environment"]:
+        return contextlib.nullcontext(_Environment())
+
+
+@attrs.define
+class _Environment:
+    steps: int = 0
+
+    def step(self, action: str) -> Observation:
+        self.steps += 1
+        return Observation(text=_OBSERVATION, done=self.steps >= ACTIONS)
+
+
+def _first_samples(plan: Plan, job: Job) -> dict[str, Split]:
+    """An optimiser's search grows with its samples in no simple way, so it has them all."""
+    is_online = job.cell.learns and job.cell.setting == "online"
+    sizes = {"test": STEPS if is_online else _FROZEN_STEPS, "train": STEPS, "dev": STEPS}
+    return {
+        use: attrs.evolve(split, samples=split.samples[: sizes[use]])
+        if use == "test" or not job.traits.fits
+        else split
+        for use, split in plan.shared.splits.items()
+        if use in sizes
+    }
+
+
+def _in_steps(records: Sequence[Answered | Prediction]) -> Rehearsal:
+    calls = defaultdict[tuple[str, str], list[Answered]](list)
+    for record in records:
+        if isinstance(record, Answered):
+            where = record.call.where
+            calls[("fit", "") if where.stage == "fit" else (where.phase, where.task)].append(record)
+    steps = defaultdict[str, list[Step]](list)
+    for record in records:
+        if isinstance(record, Prediction):
+            step = Step(context=record.context_chars / 4, calls=calls[record.phase, record.task])
+            steps[record.phase].append(step)
+    return Rehearsal(train=steps["train"], test=steps["test"], fit=calls["fit", ""])

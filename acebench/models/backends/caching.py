@@ -62,7 +62,7 @@ class PromptStarts:
 
         A cache can be read only once its writer is answered, so this waits for such a request.
         """
-        parts = [list(map(Part, _split(message))) for message in request.messages]
+        parts = _parts(request)
         places = list(_places(request, parts))
         answered = threading.Event()
         with self._lock:
@@ -114,6 +114,15 @@ class PromptStarts:
 def whole(request: Request) -> list[list[Part]]:
     """Each message as one part, for a server that takes no marks."""
     return [[Part(message["content"])] for message in request.messages]
+
+
+def starts_of(request: Request) -> list[tuple[bytes, int]]:
+    """The digest and the length of each start of the prompt that a cache could hold."""
+    return [(place.key, place.size) for place in _places(request, _parts(request))]
+
+
+def _parts(request: Request) -> list[list[Part]]:
+    return [list(map(Part, _split(message))) for message in request.messages]
 
 
 def _split(message: Message) -> list[str]:

@@ -62,7 +62,7 @@ def as_asked_in(mode: Mode, request: Request, *, is_claude: bool) -> Request:
     """The request as it is sent. Its format is put into words wherever no field says it all."""
     tools = tuple(map(_without_lengths, request.tools))
     if mode == "schema":
-        schema = _each_schema(request.schema, _for_claude if is_claude else _drop_lengths)
+        schema = each_schema(request.schema, _for_claude if is_claude else _drop_lengths)
         return attrs.evolve(request, schema=schema, json_object=False, tools=tools)
     messages = request.with_format_prompt()
     if mode == "object" and request.schema is None:
@@ -75,7 +75,7 @@ def as_asked_in(mode: Mode, request: Request, *, is_claude: bool) -> Request:
 
 
 def _without_lengths(tool: dict[str, Any]) -> dict[str, Any]:
-    return dict(_each_schema(tool, _drop_lengths))
+    return dict(each_schema(tool, _drop_lengths))
 
 
 def _drop_lengths(schema: dict[str, Any]) -> dict[str, Any]:
@@ -98,16 +98,16 @@ def _for_claude(schema: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def _each_schema(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
+def each_schema(schema: Any, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Any:
     """A copy in which the schema, and every one inside it, has had the change."""
     if isinstance(schema, list):
-        return [_each_schema(item, change) for item in schema]
+        return [each_schema(item, change) for item in schema]
     if not isinstance(schema, dict):
         return schema
     kept = {}
     for keyword, value in schema.items():
         if keyword in _NAMED and isinstance(value, dict):
-            kept[keyword] = {name: _each_schema(part, change) for name, part in value.items()}
+            kept[keyword] = {name: each_schema(part, change) for name, part in value.items()}
         else:
-            kept[keyword] = value if keyword in _DATA else _each_schema(value, change)
+            kept[keyword] = value if keyword in _DATA else each_schema(value, change)
     return change(kept)

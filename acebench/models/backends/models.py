@@ -47,7 +47,7 @@ class Models:
     @property
     def host(self) -> str | None:
         """The rest of a URL may hold a key, and a local server's port changes between starts."""
-        return self._endpoint.host if is_remote(self.name) else None
+        return Endpoint(self.addresses[self.name], {}).host if is_remote(self.name) else None
 
     @property
     def repeats_itself(self) -> bool:
@@ -56,14 +56,15 @@ class Models:
         return self.options.is_greedy and not hosted
 
     @property
-    def _endpoint(self) -> Endpoint:
-        return Endpoint(self.addresses[self.name], {})
+    def vias(self) -> list[Via]:
+        probes = [f"probe:{name}" for name in sorted(self.reflectors)]
+        return ["model", *(["embedder"] if self.embedder else []), *probes]
 
     def dollars(self, usage: Usage) -> float | None:
         """What one such call to the main model would cost, if that can be known beforehand."""
-        if self.host is None:
+        if not is_remote(self.name):
             return 0.0
-        url = self._endpoint.url
+        url = self.addresses[self.name].url
         price = given_price(self.options, embedding=False) or listed_price(self.name, url)
         return price(usage, None) if price else None
 

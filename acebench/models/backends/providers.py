@@ -72,6 +72,10 @@ _PRIVATE = re.compile(r"(10|192\.168|172\.(1[6-9]|2\d|3[01]))\.[\d.]+|[^.]+|.*\.
 _REASONS = re.compile(r"gpt-([5-9]|\d\d)(?!.*(search|audio))|o\d")
 # Their makers warn that these loop without end if they are not sampled, and name this temperature.
 _NEVER_GREEDY = {r"qwen-?3|qwq|deepseek-r1": 0.6, r"gemini-([3-9]|\d\d)": 1.0}
+_THINKS = re.compile(
+    r"gpt-(5(?!\.[1-4])|[6-9]|oss)|\bo\d|claude-[a-z]+-[5-9]|gemini-(2\.5|[3-9])|qwen-?3|qwq"
+    r"|deepseek-(?!chat|v3)"
+)
 _ONLY_IN_CHAT = {"seed", "stop", "logit_bias", "logprobs", "response_format", "prediction"}
 
 
@@ -149,6 +153,10 @@ def is_hosted(name: str, address: Address) -> bool:
 def default_temperature(name: str) -> float:
     advised = (t for pattern, t in _NEVER_GREEDY.items() if re.search(pattern, name.lower()))
     return next(advised, 0.0)
+
+
+def thinks_unasked(name: str) -> bool:
+    return bool(_THINKS.search(name.lower()))
 
 
 def api_for(name: str, address: Address, options: ModelOptions) -> Api:

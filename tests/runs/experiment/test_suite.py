@@ -208,7 +208,7 @@ def test_a_dry_run_gives_calls_and_dollars_for_each_task_and_calls_nothing(serve
     sums = found["tasks"]["sums"]
     assert (sums["least_calls"], found["least_calls"]) == (7 * 16, 7 * 24)
     assert sums["likely_calls"] > 3 * sums["least_calls"]
-    assert 0.002 < sums["likely_dollars"] / sums["likely_calls"] < 0.004
+    assert 0.0005 < sums["likely_dollars"] / sums["likely_calls"] < 0.002
     assert not server.requests
     assert not Path("run").exists()
 

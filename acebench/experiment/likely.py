@@ -1,0 +1,175 @@
+"""What a run is likely to cost: each cell's rehearsal, carried on to the cell's full length."""
+
+import itertools
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+
+from acebench.errors import Error
+from acebench.experiment.cells import Job
+from acebench.experiment.plan import Plan
+from acebench.experiment.rehearsal import ACTIONS, RIGHT, Rehearsal, Step, rehearse
+from acebench.models.backends.providers import thinks_unasked
+from acebench.models.backends.typical import LESSON_TOKENS, REPLY_TOKENS
+from acebench.runlog.config import BASELINE
+from acebench.runlog.records import Answered, Usage
+
+_THINKING_TOKENS = 400
+_HIT_RATE, _LEAST_CACHED = 0.9, 1024
+_LARGEST_CONTEXT = 100_000  # tokens, for a method that has no option `max_tokens`
+_MOST_PRICED = 200  # steps of a phase, or calls of a fit, that stand for all
+ASSUMPTION = (
+    f"The likely figures come from a rehearsal on a mock model. It gets {RIGHT:.0%} right, replies "
+    f"in {REPLY_TOKENS} tokens, learns {LESSON_TOKENS} tokens a step, and takes {ACTIONS} actions "
+    f"in an environment. A model that thinks is given {_THINKING_TOKENS} more tokens a call. Long "
+    "thinking costs several times as much, so cap the run with --max-cost."
+)
+
+_Weighted = tuple[Usage | None, float]  # a call, or None for the embedder's, and how many such
+
+
+@attrs.frozen(kw_only=True)
+class Likely:
+    """Dollars are None without a price. Methods that are `unrehearsed` count as the baseline."""
+
+    calls: int
+    dollars: float | None
+    unrehearsed: tuple[str, ...]
+
+
+def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
+    """`done` has, by cell, the predictions that the run folder holds already."""
+    jobs = [job for job in plan.jobs if done.get(job.cell.id, 0) < plan.least_rollouts(job)]
+    baseline = next(job for job in plan.jobs if job.cell.method == BASELINE)
+    rehearsals: dict[tuple[str, str | None], Rehearsal | None] = {}
+
+    def rehearsed(job: Job) -> Rehearsal | None:
+        key = job.cell.title, job.cell.feedback
+        if key not in rehearsals:
+            try:
+                rehearsals[key] = rehearse(plan, job)
+            except Error:
+                rehearsals[key] = None
+        return rehearsals[key]
+
+    calls: list[_Weighted] = []
+    for job in jobs:
+        if rehearsal := rehearsed(job):
+            calls += _calls_of(plan, job, rehearsal, done.get(job.cell.id, 0))
+        elif plain := rehearsed(baseline):
+            left = plan.least_rollouts(job) - done.get(job.cell.id, 0)
+            calls += _phase(plain.test, range(left), _Growth(), 0)
+    prices = [(_dollars(plan, usage), count) for usage, count in calls if usage]
+    is_priced = _dollars(plan, Usage(input_tokens=1)) is not None
+    return Likely(
+        calls=round(sum(count for _, count in calls)),
+        dollars=round(sum((each or 0) * count for each, count in prices), 4) if is_priced else None,
+        unrehearsed=tuple(dict.fromkeys(key[0] for key in rehearsals if not rehearsals[key])),
+    )
+
+
+@attrs.frozen
+class _Growth:
+    """Tokens of context that an update adds, up to `most`.
+
+    `slopes` has, by role, how many tokens of its prompt, shared start and reply each token adds.
+    """
+
+    a_step: float = 0.0
+    most: float = 0.0
+    slopes: Mapping[str, Sequence[int]] = attrs.Factory(dict)
+
+    def usage(self, call: Answered, step: Step, more_updates: int) -> Usage | None:
+        """The call's tokens, had so many more updates come before its step."""
+        if (usage := _tokens(call)) is None:
+            return None
+        added = max(0.0, min(self.a_step * more_updates, self.most - step.context))
+        slopes = self.slopes.get(call.call.role, (0, 0, 0))
+        sent, shared, made = (
+            round(n + added * k) for n, k in zip(_counts(usage), slopes, strict=True)
+        )
+        return Usage(input_tokens=sent, cached_tokens=min(sent, shared), output_tokens=made)
+
+
+def _calls_of(plan: Plan, job: Job, rehearsal: Rehearsal, done: int) -> Iterator[_Weighted]:
+    cell, sizes = job.cell, {use: len(s.samples) for use, s in plan.shared.splits.items()}
+    is_online = cell.learns and cell.setting == "online"
+    growth = _growth(plan, job, rehearsal.test if is_online else rehearsal.train)
+    if rehearsal.fit and not done:
+        stride = math.ceil(len(rehearsal.fit) / _MOST_PRICED)
+        priced = rehearsal.fit[::stride]
+        yield from ((_tokens(c), cell.epochs * len(rehearsal.fit) / len(priced)) for c in priced)
+    train = cell.epochs * sizes["train"] if rehearsal.train else 0
+    yield from _phase(rehearsal.train, range(done, train), growth, 0, learns=True)
+    ahead = train - len(rehearsal.train)
+    tested = range(max(0, done - train), sizes["test"])
+    yield from _phase(rehearsal.test, tested, growth, ahead, learns=is_online)
+    frozen = [
+        attrs.evolve(step, calls=[c for c in step.calls if c.call.where.stage != "update"])
+        for step in rehearsal.test[-1:]
+    ]
+    ahead += sizes["test"] - len(rehearsal.test) if is_online else 0
+    transferred = range(max(0, done - train - sizes["test"]), sizes.get("transfer", 0))
+    yield from _phase(frozen, transferred, growth, ahead)
+
+
+def _phase(
+    steps: Sequence[Step], wanted: range, growth: _Growth, ahead: int, *, learns: bool = False
+) -> Iterator[_Weighted]:
+    """The `wanted` steps' calls. The real cell begins the phase `ahead` by so many updates."""
+    picked = wanted[:: math.ceil(len(wanted) / _MOST_PRICED) or 1]
+    later = itertools.cycle(range(len(steps) // 2, len(steps)))
+    for index in picked:
+        like = index if index < len(steps) else next(later)
+        more_updates = ahead + (index - like if learns else 0)
+        for call in steps[like].calls:
+            yield growth.usage(call, steps[like], more_updates), len(wanted) / len(picked)
+
+
+def _growth(plan: Plan, job: Job, steps: Sequence[Step]) -> _Growth:
+    """A context that is picked anew for each task goes up and down, and a full one stays."""
+    sizes = [step.context for step in steps[len(steps) // 2 :]]
+    changes = [after - before for before, after in itertools.pairwise(sizes)]
+    falls = sum(change < 0 for change in changes)
+    if sum(changes[-6:]) <= 0 or falls > len(changes) / 8:
+        return _Growth()
+    points = defaultdict[str, list[tuple[float, ...]]](list)
+    for step in steps:
+        for call in step.calls:
+            if usage := _tokens(call):
+                points[call.call.role].append((step.context, *_counts(usage)))
+    slopes = {}
+    for role, rows in points.items():
+        contexts, *columns = zip(*rows, strict=True)
+        if len(set(contexts)) > 1:
+            fits = (statistics.linear_regression(contexts, column) for column in columns)
+            slopes[role] = [max(0, round(fit.slope)) for fit in fits]
+    most = (job.cell.defaults | job.cell.options).get("max_tokens")
+    most = most if isinstance(most, int) else _LARGEST_CONTEXT
+    window = plan.shared.models.options.context_window
+    return _Growth(statistics.fmean(changes), min(most, window or most), slopes)
+
+
+def _tokens(call: Answered) -> Usage | None:
+    return None if call.call.via == "embedder" else call.reply.usage
+
+
+def _counts(usage: Usage) -> tuple[int, int, int]:
+    return usage.input_tokens, usage.cached_tokens, usage.output_tokens
+
+
+def _dollars(plan: Plan, usage: Usage) -> float | None:
+    """Of a shared start, most is read from the cache, and the rest is written to it."""
+    models = plan.shared.models
+    shared = usage.cached_tokens if usage.cached_tokens >= _LEAST_CACHED else 0
+    read = round(shared * _HIT_RATE)
+    made = usage.output_tokens + (_THINKING_TOKENS if thinks_unasked(models.name) else 0)
+    made = min(made, models.options.max_tokens or made)
+    return models.dollars(
+        attrs.evolve(
+            usage, cached_tokens=read, cache_write_tokens=shared - read, output_tokens=made
+        )
+    )
