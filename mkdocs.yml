@@ -72,6 +72,7 @@ nav:
       - reference/scorers.md
       - reference/suites.md
       - reference/models.md
+      - reference/providers.md
       - reference/gateway.md
       - reference/plugins.md
       - reference/sandbox.md
