@@ -167,7 +167,7 @@ def _stated(statement: Statement, kind: Kind) -> list[Quantity]:
     at = found.index(chosen)
     for first, second in zip(found[max(0, at - 1) : at + 1], found[max(1, at) :], strict=False):
         between = second.before[len(first.before + first.written) :]
-        is_listed = first.unit == second.unit and prose.words(between) == [first.unit]
+        is_listed = first.unit == second.unit and between.strip(" ,;|") == first.unit
         is_offered = is_listed or _ALTERNATIVE.search(between)
         if is_offered and not first.restates(second) and not first.converts(second):
             return []

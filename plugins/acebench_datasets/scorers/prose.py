@@ -1,5 +1,6 @@
 """A reply as plain sentences, and the few words that deny, doubt or conclude."""
 
+import functools
 import re
 
 # Full-width forms, dashes, and Chinese punctuation.
@@ -64,6 +65,7 @@ _ASIDE = re.compile(
 )
 
 
+@functools.lru_cache(2)
 def as_text(reply: str) -> str:
     """Without thinking, control tokens, or whatever follows the end of the model's turn."""
     reply = _THOUGHT_END.split(_THOUGHT.sub("", reply))[-1]
@@ -72,6 +74,7 @@ def as_text(reply: str) -> str:
     return _INVISIBLE.sub("", _CONTROL.sub(" ", reply)).strip()
 
 
+@functools.lru_cache(2)
 def prepared(reply: str) -> str:
     """What follows any retraction, with formulas on one line and second guesses joined on."""
     reply = _RETRACTION.split(as_text(reply).translate(TO_ASCII))[-1]
