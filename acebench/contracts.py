@@ -497,6 +497,7 @@ class Dataset(Protocol):
     | `ceiling()` | | The task's hidden rules as a context, for `--ceiling` |
     | `how_read(split)` | | Sentences on how the data was read, shown before any model call |
     | `chosen_options()` | `{}` | The values that it chose for options left open, to record |
+    | `judge(sample, answer, model)` | | In place of `score`: as a `Scorer`'s |
     | `use_scorer(scorer)` | | Receives the `Scorer` that its option `scorer` names |
     | `score_unfinished(sample, answer)` | `score` | Scores an answer that the token limit cut off |
     | `close()` | | Called when the run ends |
@@ -537,6 +538,7 @@ class Scorer(Protocol):
     |---|---|---|
     | `instructions` | `""` | Asks for the answer's format, unless `dataset.instructions` is set |
     | `examples` | `[]` | A label or `Sample`, an answer and its score, for `acebench check` |
+    | `judge(sample, answer, model)` | | In place of `score`: asks the judge's `Model` for a score |
     | `score_unfinished(sample, answer)` | `score` | Scores an answer that the token limit cut off |
     """
 

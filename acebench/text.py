@@ -1,6 +1,8 @@
 """Small pieces of text for people: counts and tags, and foreign text made safe to print."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -33,3 +35,11 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def tagged(name: str, *tags: str | None) -> str:
     """Such as `ace (runs/a; partial)`. Empty tags are left out."""
     return f"{name} ({'; '.join(filter(None, tags))})" if any(tags) else name
+
+
+def commonest(texts: Iterable[str]) -> list[str]:
+    """One text, or none if none repeats. A tie goes to the first in sorted order."""
+    given = sorted(text for text in texts if text.strip())
+    counts = Counter(map(folded, given))
+    best = max(given, key=lambda text: counts[folded(text)], default="")
+    return [best] if counts[folded(best)] > 1 else []

@@ -53,7 +53,7 @@ class ShownCell:
 
     def title(self) -> list[str]:
         cell = self.log.cell
-        mock = " (mock model)" if self.run.config.experiment.model.name == "mock" else ""
+        mock = " (mock model)" if self.run.config.experiment.is_mock else ""
         taints = (mark for mark in self.run_scores.results[cell.id].marks if mark in TAINTS)
         return wrapped(f"Cell {cell.id}: {tagged(cell.title, *taints)}{mock}")
 

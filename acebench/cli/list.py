@@ -52,6 +52,7 @@ def list_plugins(
     }
     listing["scopes"] = [
         describe("model", facts_of(ModelOptions), "Sampling, time-outs and prices."),
+        describe("judge", facts_of(ModelOptions), "The same for --judge, and base_url."),
         describe("probe", facts_of(Probe), "Deliberate damage, to test robustness."),
     ]
     if as_json:

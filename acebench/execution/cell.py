@@ -17,6 +17,7 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
 from acebench.models.backends.models import Models
 from acebench.models.budget import Spending
+from acebench.protocol.grading import Judge
 from acebench.protocol.learner import Learner
 from acebench.protocol.loop import CellLoop
 from acebench.protocol.pool import Pool
@@ -106,12 +107,14 @@ class Shared:
         meter_for = meters.connect(self.models)
 
         def within(budget: Spending) -> Runner:
+            meter, scope = meter_for(budget), dumps(self.experiment.dataset)
             harness = Harness(
                 agent=agent,
                 dataset=dataset,
                 traits=traits,
                 splits=self.splits,
-                meter=meter_for(budget),
+                meter=meter,
+                judge=Judge(traits.judge, meter, scope) if traits.judge else None,
                 pool=Pool(self.concurrency),
                 provenance=self.experiment.provenance,
             )

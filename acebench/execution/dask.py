@@ -97,7 +97,8 @@ def _serve(
 
     services: dict[str, Any] = {"begin": lambda: past, "write": log}
     services["keep"] = lambda pairs: keep(dict(pairs))
-    services |= {name: getattr(budget, name) for name in ("admit", "refund", "settle", "stop")}
+    for service in ("admit", "refund", "settle", "grade_of", "agree", "stop"):
+        services[service] = getattr(budget, service)
     while (request := requests.get()) is not None:
         sender, name, arguments = request
         if name == "begin":

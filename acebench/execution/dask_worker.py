@@ -28,7 +28,7 @@ from acebench.loading.registry import Registry
 from acebench.loading.traits import dataset_traits
 from acebench.runlog.config import Component
 from acebench.runlog.files import write_file
-from acebench.runlog.records import Record, Reply, Saved, Via
+from acebench.runlog.records import Graded, Record, Reply, Saved, Via
 from acebench.worker.channel import pack_error, unpack_error
 
 PATIENCE_SECONDS = 120  # for an answer from the process that holds the run folder
@@ -133,6 +133,12 @@ class _RemoteRun:
 
     def settle(self, via: Via, reply: Reply) -> Any:
         return self.ask("settle", via, reply)
+
+    def grade_of(self, key: str) -> Any:
+        return self.ask("grade_of", key)
+
+    def agree(self, graded: Graded) -> Any:
+        return self.ask("agree", graded)
 
     def stop(self, error: Error) -> None:
         self.error = error

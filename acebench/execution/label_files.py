@@ -11,12 +11,12 @@ from typing import Any
 
 from acebench.execution.environments import Needs, environment_for
 from acebench.execution.grants import SYSTEM
+from acebench.loading.audit import Watch, other_threads
 from acebench.loading.fingerprint import CODE_SUFFIXES
 from acebench.loading.inputs import RUN_FOLDER, RUN_PARTS, folders_in, is_dotenv, source_file
 from acebench.loading.mentions import data_files_in, mentions_in
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
-from acebench.worker.audit import Watch, other_threads
 
 _MODULES = (".py", ".pyc", ".so")
 _NO_DATA = (*SYSTEM, "/etc", "/proc", "/sys", "/dev")

@@ -22,7 +22,11 @@ class Meters:
         if (key := dumps(models)) not in self._made:
             backends = models.backends()
             meter = functools.partial(
-                Meter, backends, slots=self._slots, options=models.options, settle=models.settle
+                Meter,
+                backends,
+                slots=self._slots,
+                options=models.main.options,
+                settle=models.settle,
             )
             self._made[key] = cast(Callable[[Spending], Meter], functools.cache(meter))
         return self._made[key]

@@ -115,10 +115,20 @@ def planned_tasks(
                         unfit[name] = error
         if not plans:
             raise next(iter(unfit.values()))
+        if "" in plans:  # a suite may have tasks with a judge, and others without
+            _refuse_an_idle_judge(plans[""])
         for name in unfit:
             methods = ", ".join(each for each in method_names(tasks[name]) if each != BASELINE)
             logger.warning("Task %s is left out, since %s cannot run in it.", name, methods)
         yield plans
+
+
+def _refuse_an_idle_judge(plan: Plan) -> None:
+    if (plan.options.judge or plan.options.scope("judge")) and not plan.traits.judge:
+        raise UsageError(
+            "--judge and judge.* would not be used, since this scorer asks no model. For a data "
+            "file, add --set dataset.scorer=judge."
+        )
 
 
 def _label_files_of(unchosen: Sequence[Options]) -> list[str]:

@@ -58,8 +58,13 @@ def forecast(arguments: Mapping[str, Any]) -> dict[str, TaskForecast]:
 
 def likely_dollars(plans: Iterable[Plan]) -> float:
     """What is left to pay. It is 0, with no rehearsal, if the model is free or has no price."""
-    priced = (plan for plan in plans if plan.shared.models.dollars(Usage(input_tokens=1000)))
+    priced = (plan for plan in plans if _costs_money(plan))
     return sum(likely_cost(plan, _predictions_made(plan)).dollars or 0 for plan in priced)
+
+
+def _costs_money(plan: Plan) -> bool:
+    models = (model for via, model in plan.shared.models.by_via.items() if via != "embedder")
+    return any(model.dollars(Usage(input_tokens=1000)) for model in models)
 
 
 def _task_forecast(plan: Plan, *, is_a_task: bool) -> TaskForecast:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from acebench.contracts import Task
 from acebench.errors import Halt, Hang
+from acebench.loading.audit import Offline, other_threads
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
 from acebench.models.handle import Handle
@@ -12,7 +13,6 @@ from acebench.protocol.learner import Learner
 from acebench.protocol.state import Snapshot
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Record, Saved, Sent, StepKey
-from acebench.worker.audit import Offline, other_threads
 
 # A method may hold advice for only some tasks. A wrapped library's recalls are slow.
 MOST_TASKS, MOST_IF_STATEFUL = 200, 20

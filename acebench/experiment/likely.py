@@ -12,10 +12,11 @@ from acebench.errors import Error
 from acebench.experiment.cells import Job
 from acebench.experiment.plan import Plan
 from acebench.experiment.rehearsal import ACTIONS, RIGHT, Rehearsal, Step, rehearse
+from acebench.models.backends.models import ChosenModel
 from acebench.models.backends.providers import thinks_unasked
 from acebench.models.backends.typical import LESSON_TOKENS, REPLY_TOKENS
 from acebench.runlog.config import BASELINE
-from acebench.runlog.records import Answered, Usage
+from acebench.runlog.records import Answered, Usage, Via
 
 _THINKING_TOKENS = 400
 _HIT_RATE, _LEAST_CACHED = 0.9, 1024
@@ -28,7 +29,7 @@ ASSUMPTION = (
     "thinking costs several times as much, so cap the run with --max-cost."
 )
 
-_Weighted = tuple[Usage | None, float]  # a call, or None for the embedder's, and how many such
+_Weighted = tuple[Via, Usage | None, float]  # a call, and how many such there are
 
 
 @attrs.frozen(kw_only=True)
@@ -62,11 +63,12 @@ def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
         elif plain := rehearsed(baseline):
             left = plan.least_rollouts(job) - done.get(job.cell.id, 0)
             calls += _phase(plain.test, range(left), _Growth(), 0)
-    prices = [(_dollars(plan, usage), count) for usage, count in calls if usage]
-    is_priced = _dollars(plan, Usage(input_tokens=1)) is not None
+    models = plan.shared.models.by_via
+    prices = [(_dollars(models[via], usage), count) for via, usage, count in calls if usage]
+    dollars = sum((price or 0) * count for price, count in prices)
     return Likely(
-        calls=round(sum(count for _, count in calls)),
-        dollars=round(sum((each or 0) * count for each, count in prices), 4) if is_priced else None,
+        calls=round(sum(count for _, _, count in calls)),
+        dollars=None if any(price is None for price, _ in prices) else round(dollars, 4),
         unrehearsed=tuple(dict.fromkeys(key[0] for key in rehearsals if not rehearsals[key])),
     )
 
@@ -101,7 +103,8 @@ def _calls_of(plan: Plan, job: Job, rehearsal: Rehearsal, done: int) -> Iterator
     if rehearsal.fit and not done:
         stride = math.ceil(len(rehearsal.fit) / _MOST_PRICED)
         priced = rehearsal.fit[::stride]
-        yield from ((_tokens(c), cell.epochs * len(rehearsal.fit) / len(priced)) for c in priced)
+        weight = cell.epochs * len(rehearsal.fit) / len(priced)
+        yield from ((answer.call.via, _tokens(answer), weight) for answer in priced)
     train = cell.epochs * sizes["train"] if rehearsal.train else 0
     yield from _phase(rehearsal.train, range(done, train), growth, 0, learns=True)
     ahead = train - len(rehearsal.train)
@@ -126,7 +129,8 @@ def _phase(
         like = index if index < len(steps) else next(later)
         more_updates = ahead + (index - like if learns else 0)
         for call in steps[like].calls:
-            yield growth.usage(call, steps[like], more_updates), len(wanted) / len(picked)
+            usage = growth.usage(call, steps[like], more_updates)
+            yield call.call.via, usage, len(wanted) / len(picked)
 
 
 def _growth(plan: Plan, job: Job, steps: Sequence[Step]) -> _Growth:
@@ -149,7 +153,7 @@ def _growth(plan: Plan, job: Job, steps: Sequence[Step]) -> _Growth:
             slopes[role] = [max(0, round(fit.slope)) for fit in fits]
     most = (job.cell.defaults | job.cell.options).get("max_tokens")
     most = most if isinstance(most, int) else _LARGEST_CONTEXT
-    window = plan.shared.models.options.context_window
+    window = plan.shared.models.main.options.context_window
     return _Growth(statistics.fmean(changes), min(most, window or most), slopes)
 
 
@@ -161,14 +165,13 @@ def _counts(usage: Usage) -> tuple[int, int, int]:
     return usage.input_tokens, usage.cached_tokens, usage.output_tokens
 
 
-def _dollars(plan: Plan, usage: Usage) -> float | None:
+def _dollars(model: ChosenModel, usage: Usage) -> float | None:
     """Of a shared start, most is read from the cache, and the rest is written to it."""
-    models = plan.shared.models
     shared = usage.cached_tokens if usage.cached_tokens >= _LEAST_CACHED else 0
     read = round(shared * _HIT_RATE)
-    made = usage.output_tokens + (_THINKING_TOKENS if thinks_unasked(models.name) else 0)
-    made = min(made, models.options.max_tokens or made)
-    return models.dollars(
+    made = usage.output_tokens + (_THINKING_TOKENS if thinks_unasked(model.name) else 0)
+    made = min(made, model.options.max_tokens or made)
+    return model.dollars(
         attrs.evolve(
             usage, cached_tokens=read, cache_write_tokens=shared - read, output_tokens=made
         )

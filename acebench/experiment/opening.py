@@ -11,6 +11,7 @@ from acebench.execution.label_files import LabelFiles
 from acebench.execution.process import Processes
 from acebench.experiment import components
 from acebench.experiment.cells import MethodConfig
+from acebench.experiment.models import main_model
 from acebench.experiment.options import Options
 from acebench.experiment.resume import existing_run
 from acebench.experiment.splits import Splits
@@ -19,7 +20,7 @@ from acebench.loading.inputs import Withheld
 from acebench.loading.options import build
 from acebench.loading.registry import Plugin, Registry
 from acebench.loading.traits import DatasetTraits, dataset_traits
-from acebench.models.request import ModelOptions
+from acebench.models.backends.models import ChosenModel
 from acebench.runlog.config import Component, Probe
 from acebench.runlog.reader import Run
 
@@ -31,7 +32,7 @@ class OpenTask:
     options: Options
     registry: Registry
     methods: dict[str, MethodConfig]
-    model_options: ModelOptions
+    model: ChosenModel
     probe: Probe
     processes: Processes
     existing: Run | None
@@ -51,7 +52,7 @@ def opened(options: Options) -> Iterator[OpenTask]:
         registry = components.registry_for(options)
     methods = components.methods(registry, options)
     options.check_scopes(methods)
-    model_options = build(ModelOptions, "model.", options.scope("model"))
+    model = main_model(options)
     probe = build(Probe, "probe.", options.scope("probe"))
     existing = existing_run(options.out)
     with ExitStack() as stack:
@@ -74,7 +75,7 @@ def opened(options: Options) -> Iterator[OpenTask]:
             options=options,
             registry=registry,
             methods=methods,
-            model_options=model_options,
+            model=model,
             probe=probe,
             processes=processes,
             existing=existing,

@@ -14,6 +14,7 @@ import attrs
 
 from acebench.contracts import Feedback, Setting
 from acebench.errors import UsageError, unknown
+from acebench.loading.importing import SCOPES
 from acebench.loading.options import build, in_scope
 from acebench.loading.sandbox_options import PLUGIN_TIMEOUT, SandboxOptions
 
@@ -108,6 +109,14 @@ class Options:
         None,
         "An embedding model, for methods that need one.",
         metavar="NAME|local:ID",
+        in_suite="shared",
+    )
+    judge: str | None = _option(
+        None,
+        "The model that grades answers, if the scorer asks one. Its options are judge.*, as the "
+        "model's are model.*, and judge.base_url gives it another server.",
+        metavar="NAME|local:ID",
+        unset="--model",
         in_suite="shared",
     )
     setting: Setting = _option(
@@ -329,7 +338,7 @@ class Options:
         return in_scope(self.set, name)
 
     def check_scopes(self, methods: Iterable[str]) -> None:
-        known = [*methods, "dataset", "scorer", "agent", "model", "probe"]
+        known = [*methods, *SCOPES]
         for key in (*self.set, *self.sweep):
             scope, _, name = key.partition(".")
             if not name:

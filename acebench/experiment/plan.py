@@ -20,6 +20,7 @@ from acebench.execution.process import Processes
 from acebench.experiment import components
 from acebench.experiment.cells import Job, JobMaker, MethodConfig
 from acebench.experiment.grid import Grid
+from acebench.experiment.models import models_of
 from acebench.experiment.opening import OpenTask
 from acebench.experiment.options import DEFAULT_MODEL, Options
 from acebench.experiment.resume import new_folder
@@ -31,7 +32,6 @@ from acebench.loading.inputs import OTHER_TASK
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
 from acebench.models.backends.models import Models
-from acebench.models.backends.providers import default_temperature
 from acebench.results.constant import Scorer, constants_of
 from acebench.results.given_answers import InputScanner
 from acebench.rules import SPEC_VERSION
@@ -45,6 +45,7 @@ from acebench.runlog.config import (
     PluginSource,
     Probe,
 )
+from acebench.runlog.records import JUDGE
 
 _LIBRARIES = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs"}
 _LIBRARIES |= {"gepa", "dspy", "mem0ai"}
@@ -98,7 +99,7 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
     with blame("A plugin"), keeping_the_endpoint():
         agent = components.agent(task.registry, options, traits, processes, withheld, started)
         with JobMaker(options, traits, processes, withheld, started, data) as maker:
-            repeats_itself = _models(task).repeats_itself
+            repeats_itself = task.model.repeats_itself
             grid = Grid(options, maker, task.existing, repeats_itself=repeats_itself)
             varied = list(_varied(task.methods, options, task.probe, data, traits))
             grid.fill(task.methods[BASELINE], varied, data)
@@ -108,7 +109,7 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         for file in sorted(set(scanner.answers_in(job.method.plugin, job.inputs).values())):
             logger.warning(_GIVES_AWAY, file, job.cell.method)
     reflectors = frozenset(filter(None, (job.method.probe.reflector for job in jobs)))
-    models = _models(task, reflectors)
+    models = models_of(options, reflectors, has_judge=traits.judge is not None)
     concurrency = options.concurrency if options.scheduler else fit_calls(options.concurrency)
     shared = Shared(
         experiment=_experiment(options, task.component, agent.component, models),
@@ -127,7 +128,9 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         studies=tuple(grid.studies),
         warnings=tuple(overlaps(data.splits)),
         started=started,
-        constants=_constants(data, None if traits.interactive else task.dataset.score),
+        constants=_constants(
+            data, None if traits.interactive or traits.judge else task.dataset.score
+        ),
         sources=_sources(jobs, agent, folder),
     )
     if options.model is None:
@@ -148,22 +151,6 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         how_read=task.how_read,
         dataset_plugin=task.plugin,
         suite_files=tuple(suite_files),
-    )
-
-
-def _models(task: OpenTask, reflectors: frozenset[str] = frozenset()) -> Models:
-    options, name = task.options, task.options.model or DEFAULT_MODEL
-    model_options = task.model_options
-    if "temperature" not in options.scope("model"):
-        model_options = attrs.evolve(model_options, temperature=default_temperature(name))
-    return Models(
-        name=name,
-        options=model_options,
-        base_url=options.base_url,
-        embedder=options.embedder,
-        reflectors=reflectors,
-        settle=options.settle,
-        need_prices=options.max_cost is not None,
     )
 
 
@@ -219,8 +206,9 @@ def _experiment(
         spec=SPEC_VERSION,
         dataset=dataset,
         agent=agent,
-        model=models.component,
-        host=models.host,
+        model=models.main.component,
+        host=models.main.host,
+        judge=models.by_via[JUDGE].component if JUDGE in models.by_via else None,
         embedder=options.embedder,
         setting=options.setting,
         epochs=options.epochs,

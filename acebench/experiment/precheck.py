@@ -46,7 +46,7 @@ def _conditions(jobs: Sequence[Job], plans: Sequence[Plan]) -> Conditions:
         input_chars=max(len(sample.task.input) for split in splits for sample in split),
         epochs=max(job.cell.epochs for job in jobs),
         window=max(job.cell.window for job in jobs),
-        embedder=plans[0].shared.models.embedder is not None,
+        embedder=plans[0].options.embedder is not None,
     )
 
 

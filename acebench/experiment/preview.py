@@ -8,6 +8,7 @@ import attrs
 from acebench.contracts import Context, Message
 from acebench.errors import Error, Halt, Stopped, blame
 from acebench.experiment.plan import Plan
+from acebench.loading.audit import Offline, other_threads
 from acebench.loading.traits import workspace_of
 from acebench.models.budget import Budget
 from acebench.models.handle import Handle
@@ -15,7 +16,6 @@ from acebench.models.meter import Meter
 from acebench.models.request import Request
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import StepKey
-from acebench.worker.audit import Offline, other_threads
 
 
 @attrs.frozen(kw_only=True)

@@ -16,9 +16,10 @@ from acebench.loading.traits import workspace_of
 from acebench.models.backends.typical import Typical
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
+from acebench.protocol.grading import Judge
 from acebench.protocol.rollout import Harness, Split
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Answered, Prediction, Record, Saved
+from acebench.runlog.records import Answered, Prediction, Record, Saved, StepKey
 
 STEPS = 64  # enough for a text that is rewritten whole to stop growing
 RIGHT = 0.6
@@ -46,7 +47,7 @@ class Rehearsal:
 
 
 def rehearse(plan: Plan, job: Job) -> Rehearsal:
-    """No scorer or environment is used. It raises an `Error` if the method cannot play."""
+    """Scores are drawn by lot. It raises an `Error` if the method cannot play."""
     cell = attrs.evolve(job.cell, epochs=min(job.cell.epochs, 1))
     spec = job.spec(cell, elsewhere=False)
     records: list[Answered | Prediction] = []
@@ -62,24 +63,32 @@ def rehearse(plan: Plan, job: Job) -> Rehearsal:
             actions=ACTIONS if is_interactive else int(workspace_of(agent) is not None),
             own_reply=None if job.method.plugin.first_party else learner.mock_reply,
         )
+        meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget(), settle=True)
         harness = _Stage(
             agent=agent,
             dataset=_Scenery(),
             traits=plan.traits,
             splits=_first_samples(plan, job),
-            meter=Meter(dict.fromkeys(plan.shared.models.vias, model), Budget()),
+            meter=meter,
+            judge=Judge(plan.traits.judge, meter) if plan.traits.judge else None,
         )
         run_cell(harness, spec, learner, Journal(write))
-    return _in_steps(records)
+    return _in_steps(records, fits=job.traits.fits)
 
 
 class _Stage(Harness):
     def grade(
         self, sample: Sample, answer: str, environment: Environment | None, cut_off: Sequence[str]
     ) -> Score:
+        return Score(value=self._luck())
+
+    def judged(self, journal: Journal, key: StepKey, sample: Sample, answer: str) -> float | None:
+        super().judged(journal, key, sample, answer)
+        return self._luck()
+
+    def _luck(self) -> bool:
         self.dataset.attempts += 1
-        luck = zlib.crc32(str(self.dataset.attempts).encode()) / 2**32
-        return Score(value=luck < RIGHT)
+        return zlib.crc32(str(self.dataset.attempts).encode()) / 2**32 < RIGHT
 
 
 @attrs.define
@@ -114,12 +123,13 @@ def _first_samples(plan: Plan, job: Job) -> dict[str, Split]:
     }
 
 
-def _in_steps(records: Sequence[Answered | Prediction]) -> Rehearsal:
+def _in_steps(records: Sequence[Answered | Prediction], *, fits: bool) -> Rehearsal:
     calls = defaultdict[tuple[str, str], list[Answered]](list)
     for record in records:
         if isinstance(record, Answered):
             where = record.call.where
-            calls[("fit", "") if where.stage == "fit" else (where.phase, where.task)].append(record)
+            is_of_a_fit = fits and where.phase == "train"
+            calls[("fit", "") if is_of_a_fit else (where.phase, where.task)].append(record)
     steps = defaultdict[str, list[Step]](list)
     for record in records:
         if isinstance(record, Prediction):

@@ -161,7 +161,8 @@ def test_uses(folder: Path, config: Config) -> dict[str, int]:
     uses = {
         (cell.method, path, cell.code, cell.inputs, cell.start, *_training(cell))
         for path, each in runs.items()
-        if _is_mock(each) == _is_mock(config) and _scored(each) & _scored(config)
+        if each.experiment.is_mock == config.experiment.is_mock  # the mock shows nothing of a split
+        if _scored(each) & _scored(config)
         for cell in each.cells
         if not cell.not_applicable and not cell.control
         if (each is config and cell.id in config.current) or _has_scored(cell_folder(path, cell))
@@ -188,11 +189,6 @@ def _scored(config: Config) -> set[str]:
     """The digests of the held-out splits that a run scores, even if only as a transfer."""
     infos = (config.splits.get(use) for use in ("test", "transfer"))
     return {info.whole for info in infos if info and info.name not in ("train", "dev")}
-
-
-def _is_mock(config: Config) -> bool:
-    """A run on the mock model shows nothing about the test split, so it is counted apart."""
-    return config.experiment.model.name == "mock"
 
 
 def _differences(name: str, old: Any, new: Any) -> Iterator[str]:

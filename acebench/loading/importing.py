@@ -24,7 +24,7 @@ from acebench.loading import fingerprint
 from acebench.loading.facts import KINDS, Kind
 from acebench.loading.options import REQUIRED, raw_defaults
 
-SCOPES = ("dataset", "scorer", "agent", "model", "probe")  # of --set, besides a method's name
+SCOPES = ("dataset", "scorer", "agent", "model", "judge", "probe")  # of --set, besides methods
 _ROWS = ("constant", "vote")  # what the results show beside the methods
 RESERVED = (*SCOPES, *_ROWS)
 PLUGIN_FOLDERS: set[str] = set()  # those that are on `sys.path` only for a plugin file's sake
@@ -72,11 +72,13 @@ def why_broken(error: Exception) -> str:
 
 
 def _validate(source: str, kind: Kind, name: str, factory: Factory) -> None:
-    reserved = RESERVED if kind == "method" else SCOPES
+    reserved = (
+        RESERVED if kind == "method" else ()  # only a method's name is a scope
+    )
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]*", name) or name in reserved:
+        taken = f", and none of these names: {', '.join(reserved)}" if reserved else ""
         raise BadPlugin(
-            f"Plugin {source} cannot name a {kind} {name!r}. Use letters, digits, - and _, and "
-            f"none of these names: {', '.join(reserved)}."
+            f"Plugin {source} cannot name a {kind} {name!r}. Use letters, digits, - and _{taken}."
         )
     if not inspect.isclass(factory) and not inspect.isfunction(factory):
         raise BadPlugin(

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import attrs
 
 from acebench.canonical import plain
-from acebench.contracts import Feedback, Sample, Score, Setting, Task
+from acebench.contracts import Feedback, Model, Sample, Score, Setting, Task
 from acebench.errors import PluginError
 
 Unit = Literal["samples", "groups"]
@@ -49,6 +49,7 @@ class DatasetTraits:
     how_read: Callable[[str], Iterable[str]] = lambda split: ()
     chosen_options: Callable[[], Mapping[str, Any]] = dict
     score_unfinished: Callable[[Sample, str], float | Score] | None = None
+    judge: Callable[[Sample, str, Model], float | Score] | None = None
     fetch: Callable[[str], object] = lambda split: None
     ceiling: Callable[[], str] | None = None
     close: Callable[[], object] = lambda: None
@@ -105,9 +106,13 @@ def agent_traits(name: str, agent: Any) -> AgentTraits:
     return AgentTraits(interactive=is_interactive(agent), has_workspace=has_workspace)
 
 
+def judges(scorer: Any) -> bool:
+    return hasattr(scorer, "judge") and not hasattr(scorer, "score")
+
+
 def validate_scorer(name: str, scorer: Any) -> None:
     members = _Members(f"Scorer {name!r}", scorer)
-    members.require("score")
+    members.require("judge" if judges(scorer) else "score")
     members.function("score_unfinished")
     if not isinstance(getattr(scorer, "instructions", ""), str):
         raise members.error("instructions", "a string")
@@ -119,7 +124,10 @@ def validate_scorer(name: str, scorer: Any) -> None:
 def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     members = _Members(f"Dataset {name!r}", dataset)
     interactive = members.function("open") is not None
-    members.require("load", *([] if interactive else ["score"]))
+    # A dataset that takes a scorer has both, and its `judge` is None unless that scorer judges.
+    may_judge = not interactive and (judges(dataset) or hasattr(dataset, "use_scorer"))
+    judge = members.function("judge") if may_judge else None
+    members.require("load", *([] if interactive or judge else ["score"]))
     agent = getattr(dataset, "agent", "react" if interactive else "direct")
     if not isinstance(agent, str):
         raise members.error("agent", "an agent's name")
@@ -128,6 +136,7 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     return DatasetTraits(
         interactive=interactive,
         agent=agent,
+        judge=judge,
         sealed=bool(getattr(dataset, "sealed", False)),
         metrics=members.table("metrics", wanted, lambda unit: unit in get_args(Unit)),
         **{key: function for key, function in functions.items() if function is not None},

@@ -1,4 +1,4 @@
-"""The limits that all cells share: spending, one served model, and the order to stop."""
+"""What all cells share: spending, one served model, one grade an answer, and the order to stop."""
 
 import threading
 from collections import Counter
@@ -8,7 +8,7 @@ from typing import Protocol
 from acebench.errors import Error, Halt, Stopped
 from acebench.rules import Violation
 from acebench.runlog.cost import cost_of
-from acebench.runlog.records import Answered, Record, Reply, Via
+from acebench.runlog.records import Answered, Graded, Record, Reply, Via
 
 # Under a cost cap, how many replies may come without usage before any has come with it.
 _BLIND_REPLIES = 3
@@ -24,6 +24,10 @@ class Spending(Protocol):
     def refund(self) -> None: ...
 
     def settle(self, via: Via, reply: Reply) -> Violation | None: ...
+
+    def grade_of(self, key: str) -> Graded | None: ...
+
+    def agree(self, graded: Graded) -> Graded: ...
 
     def stop(self, error: Error) -> None: ...
 
@@ -53,6 +57,8 @@ class Budget:
         for each in answers:
             self._count(each.call.via, each.reply)
         self._served = {a.call.via: a.reply.served for a in reversed(answers) if a.reply.served}
+        grades = (each for each in past if isinstance(each, Graded) and each.score is not None)
+        self._grades = {graded.key: graded for graded in grades}
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self.error: Error | None = None
@@ -87,6 +93,15 @@ class Budget:
                 return None
         message = f"the served model changed from {self._served[via]!r} to {reply.served!r}."
         return Violation("MODEL-1", f"{message} Name an exact version with --model.")
+
+    def grade_of(self, key: str) -> Graded | None:
+        return self._grades.get(key)
+
+    def agree(self, graded: Graded) -> Graded:
+        """The first grade with this key stands, even if two machines have each paid for one."""
+        if graded.score is None:
+            return self._grades.get(graded.key, graded)
+        return self._grades.setdefault(graded.key, graded)
 
     def stop(self, error: Error) -> None:
         """Let no more calls leave. The first reason stands."""

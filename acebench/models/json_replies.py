@@ -15,7 +15,11 @@ from acebench.errors import Failure
 from acebench.runlog.records import Reply
 
 _THINKING = re.compile(
-    r"\s*(?:<(think|thinking|thought)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z))", re.DOTALL
+    r"""\s*(?: <((?:\w+:)?(?:think|thinking|thought))> .*? (?:</\1>|\Z)
+             | \[THINK\] .*? (?:\[/THINK\]|\Z)
+             | ◁think▷ .*? (?:◁/think▷|\Z)
+             | <\|begin_of_thought\|> .*? (?:<\|end_of_thought\|>|\Z) )""",
+    re.DOTALL | re.VERBOSE,
 )
 _GEMMA_THINKING = re.compile(r"<\|channel>thought.*?(?:<channel\|>|\Z)", re.DOTALL)
 # OpenAI's harmony format, from a server that does not parse it. The other channels are thinking.

@@ -57,7 +57,7 @@ class Meter:
         self._options = options or ModelOptions(patience=0)
         self._patience = self._options.patience
         self.context_window = self._options.context_window
-        self._settle, self._given_up_in_a_row = settle, 0
+        self.settle, self._given_up_in_a_row = settle, 0
         self._whole_prompts = truncation.WholePrompts()
         self._good_limits: Counter[Via] = Counter()  # the highest token limit that got a reply
         self._checking_limit = threading.Lock()
@@ -180,10 +180,10 @@ class Meter:
             problem = (
                 f"{trouble} That has happened to {_OUTAGE} requests in a row, as in an outage."
             )
-            if self._settle:
+            if self.settle:
                 problem += " The others were settled, so repeating the command gets further."
             raise Stopped(problem)
-        if not self._settle:
+        if not self.settle:
             raise LeftOpen(str(trouble), call.where.task or "its fit")
         settled = Settled(call=call, reason=str(trouble))
         write(settled)

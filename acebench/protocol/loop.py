@@ -74,6 +74,9 @@ class CellLoop:
             self.save(self.score_frozen("test"))
         if "transfer" in self.harness.splits:
             self.score_frozen("transfer")
+        if self.cell.method == BASELINE:
+            self.harness.judge_constant(self.journal, "test")
+            self.harness.judge_constant(self.journal, "transfer")
 
     def train(self) -> None:
         for epoch in range(self.cell.epochs):

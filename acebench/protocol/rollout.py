@@ -16,9 +16,11 @@ from acebench.models.request import Request
 from acebench.protocol.code_runs import recorded_runs
 from acebench.protocol.exchanges import Recorded, as_attempt
 from acebench.protocol.feedback import GRADER_FAILURE
+from acebench.protocol.grading import Judge, as_score, is_unfinished, score_answer
 from acebench.protocol.pool import Pool
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Rollout, StepKey, Via
+from acebench.runlog.records import Phase, Rollout, StepKey, Via
+from acebench.text import commonest
 
 
 @attrs.frozen(kw_only=True)
@@ -43,6 +45,7 @@ class Harness:
     meter: Meter
     pool: Pool = attrs.Factory(Pool)
     provenance: Mapping[str, Any] = attrs.Factory(dict)
+    judge: Judge | None = None
 
     def samples(self, use: str) -> tuple[Sample, ...]:
         return self.splits[use].samples if use in self.splits else ()
@@ -64,18 +67,22 @@ class Harness:
             return logged
         journal.keep(body, name)
         attempt, score, error, recorded = None, Score(value=0), None, None
-        route = _sampled(temperature)
+        route, is_judged = _sampled(temperature), False
         with Handle(self.meter, journal, key, route=route) as model, recorded_runs() as code_runs:
             try:
                 with self._environment(sample) as environment, self._workspace() as workspace:
                     opened = workspace if environment is None else environment
                     recorded = None if opened is None else Recorded(opened)
                     attempt = self.solve(sample.task, context, model, recorded)
-                    if graded:
+                    is_judged = graded and self._is_for_the_judge(attempt.answer, model.cut_off)
+                    if graded and not is_judged:
                         score = self.grade(sample, attempt.answer, environment, model.cut_off)
             except Failure as failure:
                 error = failure.kind if attempt is None else GRADER_FAILURE
         attempt = attempt or Attempt(answer="")
+        if is_judged and error is None:  # its reasons stay out of the rollout, and so of an episode
+            value = self.judged(journal, key, sample, attempt.answer)
+            score, error = Score(value=value or 0), GRADER_FAILURE if value is None else None
         rollout = Rollout(
             where=key,
             context=name,
@@ -108,6 +115,24 @@ class Harness:
             return score_answer(self.dataset, self.traits, sample, answer, cut_off)
         return as_score(environment.score(answer))
 
+    def judged(self, journal: Journal, key: StepKey, sample: Sample, answer: str) -> float | None:
+        assert self.judge is not None
+        return self.judge.grade(journal, key, sample, answer)
+
+    def judge_constant(self, journal: Journal, phase: Phase) -> None:
+        """Grade the commonest label as the answer to each sample. Planning could not pay for it."""
+        samples = self.samples(phase) if self.judge else ()
+        for answer in commonest(sample.label for sample in samples):
+
+            def grade(sample: Sample, answer: str = answer) -> None:
+                key = StepKey(phase=phase, epoch=0, task=sample.task.id, stage="grade")
+                self.judged(journal, key, sample, answer)
+
+            self.pool.map(grade, samples)
+
+    def _is_for_the_judge(self, answer: str, cut_off: Sequence[str]) -> bool:
+        return self.judge is not None and not is_unfinished(answer, cut_off)
+
     def _environment(self, sample: Sample) -> contextlib.AbstractContextManager[Environment | None]:
         return self.dataset.open(sample) if self.traits.interactive else contextlib.nullcontext()
 
@@ -115,20 +140,6 @@ class Harness:
         """The agent's own, where the dataset has no environment."""
         workspace = None if self.traits.interactive else workspace_of(self.agent)
         return workspace() if workspace else contextlib.nullcontext()
-
-
-def score_answer(
-    dataset: Any, traits: DatasetTraits, sample: Sample, answer: str, cut_off: Sequence[str]
-) -> Score:
-    """An answer is unfinished if it is the end of one of the attempt's `cut_off` replies."""
-    is_unfinished = any(reply.rstrip().endswith(answer.rstrip()) for reply in cut_off)
-    if is_unfinished and traits.score_unfinished:
-        return as_score(traits.score_unfinished(sample, answer))
-    return as_score(dataset.score(sample, answer))
-
-
-def as_score(score: float | Score) -> Score:
-    return score if isinstance(score, Score) else Score(value=score)
 
 
 def unattempted(key: StepKey, error: str) -> Rollout:

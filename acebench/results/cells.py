@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 
 from acebench.models.health_checks import HEALTH_ROLE
+from acebench.protocol.feedback import GRADER_FAILURE
 from acebench.results.constant import recorded_constants
 from acebench.results.contamination import Contamination, Scanner
 from acebench.results.held_back import holds_back
@@ -135,7 +136,8 @@ class RunScores:
         rollouts = (each for log in run.logs.values() for each in log.of(Rollout))
         # An agent's workspace has exchanges too, but only an interactive task has no constant.
         has_exchanges = any(each.exchanges is not None for each in rollouts)
-        self.interactive = has_exchanges and not run.config.constants
+        is_scored = run.config.constants or run.config.experiment.judge
+        self.interactive = has_exchanges and not is_scored
         constants = recorded_constants(run)
         self.tests = {
             use: PairedTest(self.splits.samples(use), constants.get(use))
@@ -143,7 +145,7 @@ class RunScores:
         }
         self.groups = {use: test.groups for use, test in self.tests.items()}
         self._scores: dict[tuple[str, str], dict[str, float]] = {}
-        self._cost = functools.cache(lambda cell: cost_of(run.logs[cell].records))
+        self._cost = functools.cache(lambda cell: cost_of(run.logs[cell].records, grading=False))
         self._baselines = {
             log.cell.seed: log.cell.id
             for log in run.logs.values()
@@ -369,7 +371,7 @@ def _failures(log: CellLog, phase: str) -> tuple[set[str], set[str]]:
     """The tasks that failed or were cut off, and those that may be the server's fault alone."""
     errors = {p.task: p.error for p in log.of(Prediction) if p.phase == phase and p.error}
     failed = set(errors)
-    settled = {task for task, error in errors.items() if error == "server"}
+    settled = {task for task, error in errors.items() if error in ("server", GRADER_FAILURE)}
     for answered in log.of(Answered):
         where, reply = answered.call.where, answered.reply
         if where.phase != phase or answered.call.role == HEALTH_ROLE:

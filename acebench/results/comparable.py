@@ -15,7 +15,7 @@ from acebench.results.marks import superseded
 from acebench.runlog.config import LOCATIONS, Component, Experiment
 from acebench.runlog.folder import Folder
 from acebench.runlog.reader import Run
-from acebench.runlog.records import Answered
+from acebench.runlog.records import JUDGE, Answered
 
 K = TypeVar("K", bound=Hashable)
 Terms = dict[str, Any]
@@ -68,10 +68,12 @@ def agent_terms(run: Run) -> Terms:
 def model_terms(run: Run) -> Terms:
     """An alias, such as `gpt-4o`, is the same model as the dated name that it was served as."""
     experiment = run.config.experiment
-    terms = {"model": experiment.model.name}
-    for option, value in experiment.model.options.items():
-        if not option.endswith("_price"):
-            terms[f"model.{option}"] = value
+    terms = {}
+    for kind, model in (("model", experiment.model), (JUDGE, experiment.judge)):
+        if model is not None:
+            terms[kind] = model.name
+            options = {k: v for k, v in model.options.items() if not k.endswith("_price")}
+            terms |= {f"{kind}.{option}": value for option, value in options.items()}
     if experiment.embedder:
         terms["embedder"] = experiment.embedder
     for kind, served in served_names(run).items():
@@ -151,12 +153,12 @@ def _component_terms(kind: str, part: Component) -> Terms:
 
 
 def served_names(run: Run) -> dict[str, str]:
-    """The name that the server gave its model, and its embedder."""
+    """The name that the server gave its model, its embedder and its judge."""
     names = {}
     for log in run.logs.values():
         for answer in log.of(Answered):
             reply = answer.reply
-            if reply.is_used and reply.served and answer.call.via in ("model", "embedder"):
+            if reply.is_used and reply.served and answer.call.via in ("model", "embedder", JUDGE):
                 names[answer.call.via] = reply.served
     return names
 

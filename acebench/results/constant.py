@@ -2,16 +2,16 @@
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from acebench.contracts import Sample, Score
-from acebench.errors import UsageError
+from acebench.errors import Halt, UsageError
 from acebench.protocol.code_runs import replayed_runs
-from acebench.protocol.rollout import as_score
-from acebench.runlog.config import ConstantAnswer
+from acebench.protocol.grading import as_score, offline
+from acebench.runlog.config import BASELINE, ConstantAnswer
 from acebench.runlog.reader import Run
-from acebench.text import folded, last_word
+from acebench.runlog.records import Graded
+from acebench.text import commonest, folded, last_word
 
 Scorer = Callable[[Sample, str], float | Score]
 
@@ -19,7 +19,7 @@ Scorer = Callable[[Sample, str], float | Score]
 def constants_of(
     samples: Callable[[str], Sequence[Sample]], scorer: Scorer | None
 ) -> dict[str, ConstantAnswer]:
-    """By use, for the scored splits. An interactive dataset has no `scorer`, and so no constant."""
+    """By use, for the scored splits. There is no `scorer` with an environment or a judge."""
     if scorer is None:
         return {}
     found = {use: _best_constant(samples(use), scorer) for use in ("test", "transfer")}
@@ -28,9 +28,30 @@ def constants_of(
 
 def recorded_constants(run: Run) -> dict[str, ConstantAnswer]:
     """If the run recorded none, the commonest label stands in, credited where it is the label."""
+    if run.config.experiment.judge:
+        return _judged_constants(run)
     if run.config.constants is None:
         return constants_of(run.samples, _equals_label)
     return run.config.constants
+
+
+def _judged_constants(run: Run) -> dict[str, ConstantAnswer]:
+    """From a finished baseline. Where the judge failed, the constant has the benefit of doubt."""
+    logs = [log for log in run.logs.values() if log.cell.method == BASELINE and log.finished]
+    grades: dict[tuple[str, str, str], float | None] = {
+        (graded.where.phase, graded.where.task, graded.answer): graded.score
+        for log in logs[:1]
+        for graded in log.of(Graded)
+    }
+    constants = {}
+    for use in ("test", "transfer"):
+        samples = run.samples(use) if logs and use in run.config.splits else ()
+        for answer in commonest(sample.label for sample in samples):
+            scores = {s.task.id: grades.get((use, s.task.id, answer)) for s in samples}
+            earned = {task: score or 1.0 for task, score in scores.items() if score != 0}
+            if len(earned) > 1:
+                constants[use] = ConstantAnswer(answer=answer, scores=earned)
+    return constants
 
 
 def _equals_label(sample: Sample, answer: str) -> bool:
@@ -51,25 +72,19 @@ def _best_constant(samples: Sequence[Sample], scorer: Scorer) -> ConstantAnswer 
 
 def _candidates(labels: Sequence[str]) -> Iterator[str]:
     """Few, since a scorer may be slow. They suit classes, worked solutions and lists."""
-    yield from _commonest(labels)
-    yield from _commonest(map(last_word, labels))
+    yield from commonest(labels)
+    yield from commonest(map(last_word, labels))
     if commas := statistics.mode(sorted(label.count(",") for label in labels) or [0]):
         items = (item.strip() for label in labels for item in label.split(","))
-        yield from (",".join([item] * (commas + 1)) for item in _commonest(items))
-
-
-def _commonest(texts: Iterable[str]) -> list[str]:
-    """One text, or none if none repeats. A tie goes to the first in sorted order."""
-    given = sorted(text for text in texts if text.strip())
-    counts = Counter(map(folded, given))
-    best = max(given, key=lambda text: counts[folded(text)], default="")
-    return [best] if counts[folded(best)] > 1 else []
+        yield from (",".join([item] * (commas + 1)) for item in commonest(items))
 
 
 def _score(scorer: Scorer, sample: Sample, answer: str) -> float:
     try:
-        with replayed_runs(()):  # a constant is never run as code, so it passes no tests
+        with replayed_runs(()), offline():  # a constant is never run as code, so passes no tests
             return float(as_score(scorer(sample, answer)).value)
+    except Halt as halt:
+        raise halt.error from None
     except UsageError:
         raise
     except Exception:  # the run itself reports a scorer's bugs, on the answers that matter

@@ -49,7 +49,7 @@ def marks_of(
 
     def marks(cell: Cell) -> tuple[str, ...]:
         applies = {
-            "mock": run.config.experiment.model.name == "mock",
+            "mock": run.config.experiment.is_mock,
             "partial": partial(cell),
             SUPERSEDED: cell.id in stale,
             CONTAMINATED: cell.id in contaminated,

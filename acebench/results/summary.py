@@ -18,7 +18,7 @@ from acebench.results.studies import StudyResult, StudySpread, study_result, stu
 from acebench.results.tasks import TaskRun
 from acebench.results.verdicts import Constant
 from acebench.runlog.config import CEILING
-from acebench.runlog.cost import Cost, total_cost
+from acebench.runlog.cost import Cost, cost_of, total_cost
 from acebench.runlog.folder import Folder, SuiteConfig
 from acebench.runlog.reader import Run
 from acebench.text import tagged
@@ -108,7 +108,7 @@ class Results:
 
     @property
     def mock(self) -> bool:
-        return any(run.scores.run.config.experiment.model.name == "mock" for run in self.runs)
+        return any(run.scores.run.config.experiment.is_mock for run in self.runs)
 
     @property
     def finished(self) -> bool:
@@ -120,8 +120,11 @@ class Results:
 
     @property
     def cost(self) -> Cost:
-        """Of every cell, shown or not."""
-        return total_cost([row.cost for run in self.runs for row in run.scores.results.values()])
+        """Of every cell, shown or not, and of any judge."""
+        own = [row.cost for run in self.runs for row in run.scores.results.values()]
+        judged = (run.scores.run for run in self.runs if run.scores.run.config.experiment.judge)
+        logs = (log for run in judged for log in run.logs.values())
+        return total_cost([*own, *(cost_of(log.records, grading=True) for log in logs)])
 
     @property
     def constants(self) -> dict[str, Constant]:

@@ -214,6 +214,7 @@ class Experiment:
     model: Component
     host: str | None = None
     embedder: str | None = None
+    judge: Component | None = None
     setting: Setting = "online"
     epochs: int = 1
     warmup: bool = False
@@ -222,6 +223,11 @@ class Experiment:
     transfer: str | None = None
     limit: int | None = None
     train_limit: int | None = None
+
+    @property
+    def is_mock(self) -> bool:
+        """Whether its answers, or their grades, are made up."""
+        return "mock" in (self.model.name, self.judge and self.judge.name)
 
     @property
     def provenance(self) -> dict[str, str | None]:
@@ -274,7 +280,8 @@ class Config:
     `cells` holds every cell ever planned here, and `current` the ids that the last command asked
     for. `test_uses` counts, by method, the variants scored on this split in this and sibling runs.
     `started` is the Unix time of the first command. `constants` has the best constant answer of
-    each scored split that has one, and is None if they were not recorded. `sources` are by the
+    each scored split that has one, and is None if they were not recorded. A judge's are in the
+    baseline's journal. `sources` are by the
     method's name, or `agent`.
     """
 

@@ -56,11 +56,14 @@ class Cost(Tally):
     stages: tuple[StageCost, ...] = ()
 
 
-def cost_of(records: Iterable[Record]) -> Cost:
+def cost_of(records: Iterable[Record], *, grading: bool | None = None) -> Cost:
+    """Of everything, or else only of `grading`, or of all but that."""
     sums: defaultdict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     total: Counter[str] = Counter()
     for record in records:
         for where, role, amounts in _amounts(record):
+            if grading is not None and grading != (where.stage == "grade"):
+                continue
             sums[where.phase, where.stage, role].update(amounts)
             total.update(amounts)
     stages = tuple(
@@ -72,6 +75,7 @@ def cost_of(records: Iterable[Record]) -> Cost:
         each.seconds
         for each in stages
         if each.phase == "train" or (each.phase == "test" and each.stage != "solve")
+        if each.stage != "grade"
     ]
     return Cost(adaptation_seconds=round(sum(adapting), 6), stages=stages, **_figures(total))
 

@@ -1,5 +1,7 @@
 """A cell's view of its log: answers from the past, and a place to write what is new."""
 
+import threading
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NoReturn
 
@@ -13,6 +15,7 @@ from acebench.runlog.opaque import OpaqueStates
 from acebench.runlog.records import (
     Answered,
     Call,
+    Graded,
     Prediction,
     Record,
     Reply,
@@ -46,13 +49,21 @@ class Journal:
         self._rollouts: dict[StepKey, Rollout] = {}
         self._steps: dict[StepKey, Step] = {}
         self.opaque = OpaqueStates()
+        self.grades: dict[str, Graded] = {}
+        self._attempts: Counter[StepKey] = Counter()  # a judge's tries so far
+        self._lock = threading.Lock()
         for record in past:
+            if isinstance(record, Sent) and (where := record.call.where).stage == "grade":
+                place = attrs.evolve(where, attempt=0)
+                self._attempts[place] = max(self._attempts[place], where.attempt)
             if isinstance(record, Answered | Settled) and record.reply.is_used:
                 self._replies[record.call] = record.reply
                 self.opaque.keep(record.call.via, record.reply)
             elif isinstance(record, Sent) and record.lane:
                 first = attrs.evolve(record.call, occurrence=0)
                 self._lanes.setdefault(first, {})[record.call.occurrence] = record.lane
+            elif isinstance(record, Graded):
+                self.grades[record.key] = record
             elif isinstance(record, Rollout):
                 self._rollouts[record.where] = record
             elif isinstance(record, Prediction | Update):
@@ -72,6 +83,12 @@ class Journal:
             logged = {each.request for each in self._replies if each.where == call.where}
             _diverge(call.where, "a request", self._both_sides(logged, body))
         return reply
+
+    def new_attempt(self, where: StepKey) -> StepKey:
+        """A place that has no calls yet, so that a judge that has failed is asked anew."""
+        with self._lock:
+            self._attempts[where] += 1
+            return attrs.evolve(where, attempt=self._attempts[where])
 
     def lanes(self, first: Call) -> dict[int, str]:
         """By occurrence, the lanes that have made this request, other than the step's own."""

@@ -11,13 +11,14 @@ from acebench.runlog import migrate
 from acebench.runlog.config import FORMAT, Cell, Experiment, Source, SplitInfo
 
 Phase = Literal["train", "test", "transfer"]
-Stage = Literal["recall", "solve", "update", "fit"]
-Via = str  # "model", "embedder" or "probe:NAME"
+Stage = Literal["recall", "solve", "update", "fit", "grade"]
+Via = str  # "model", "embedder", "judge" or "probe:NAME"
+JUDGE = "judge"
 
 
 @attrs.frozen(kw_only=True)
 class StepKey:
-    """A place in a cell. `attempt` numbers the rollouts that an update or a fit asks for."""
+    """A place in a cell. `attempt` numbers an update's or a fit's rollouts, and a judge's tries."""
 
     phase: Phase
     epoch: int
@@ -156,6 +157,28 @@ class Refused:
 
 
 @attrs.frozen(kw_only=True)
+class JudgeCall:
+    call: Call
+    reply: Reply
+
+
+@attrs.frozen(kw_only=True)
+class Graded:
+    """A judge's grade for one answer to one sample, with the replies that it rests on.
+
+    Cells share a grade by its `key`, and only the one that paid has logged its calls as calls. It
+    has no `score` if the judge failed, and the user has settled that.
+    """
+
+    where: StepKey
+    key: str
+    answer: str
+    score: float | None
+    explanation: str = ""
+    calls: tuple[JudgeCall, ...] = ()
+
+
+@attrs.frozen(kw_only=True)
 class Exchange:
     """An action and its observation, or else the kind of `failure` with its message."""
 
@@ -255,7 +278,9 @@ class Saved:
 
 
 Step = Prediction | Update
-Record = Began | Text | Sent | Bounced | Answered | Settled | Refused | Rollout | Step | Ended
+Record = (
+    Began | Text | Sent | Bounced | Answered | Settled | Refused | Graded | Rollout | Step | Ended
+)
 
 _TYPES: dict[str, type[Record]] = {
     kind.__name__.lower(): kind for kind in get_args(Record) if kind is not Text

@@ -131,7 +131,7 @@ def _results_as_an_entry(folder: Folder, suite: Suite) -> Results:
 def _departures(folder: Folder, plans: Mapping[str, Plan]) -> Iterator[str]:
     for task, run in folder.runs.items():
         experiment = run.config.experiment
-        if experiment.model.name == "mock":
+        if experiment.is_mock:
             yield "It ran on the mock model, which is never ranked."
         elif task not in plans:
             yield f"The suite has no task {task}."

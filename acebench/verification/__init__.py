@@ -18,7 +18,7 @@ from acebench.results.summary import Results, alone, results_of
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.folder import Folder
 from acebench.runlog.reader import CellLog, Run
-from acebench.verification import claims, derived_files, journal, manifest
+from acebench.verification import claims, derived_files, grades, journal, manifest
 from acebench.verification.admission import with_admission
 from acebench.verification.findings import (
     Check,
@@ -100,6 +100,7 @@ def _stages(run: Run, reruns: Reruns, results: Callable[[], Results]) -> list[li
         Check(replay_rules(cell), functools.partial(_replay, reruns, cell.id), whole=True)
         for cell in cells
     ]
+    judged = [Check(["SCORE-1"], lambda: to_first_failure(grades.check_grades(run)))]
     return [
         [Check(["SCORE-1", "REPLAY-1"], lambda: _inputs(run))],
         [
@@ -107,6 +108,7 @@ def _stages(run: Run, reruns: Reruns, results: Callable[[], Results]) -> list[li
             Check(["MODEL-1"], lambda: to_first_failure(journal.check_models(run))),
             Check(["BASE-1", "SCORE-1"], lambda: manifest.check_cells(run)),
             Check(["BASE-1"], lambda: to_first_failure(manifest.check_baseline(run.config))),
+            *(judged if run.config.experiment.judge else ()),
         ],
         [Check(_DERIVED_RULES, lambda: _derived_files(run, results()))],
         [Check(["SCORE-1"], reruns.check_dataset)],  # which finds the files to withhold

@@ -45,6 +45,8 @@ class _Difference:
 
     @property
     def is_of_a_fact(self) -> bool:
+        if self.claimed is _MISSING and self.true == 0:  # a count that a later release added
+            return False
         return self.path[0] in _FACTS or self.path[:2] == ("transfer", "score")
 
     @property

@@ -14,13 +14,14 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.exchanges import Recorded
+from acebench.protocol.grading import as_score, is_unfinished, score_answer
 from acebench.protocol.order import limited
-from acebench.protocol.rollout import as_score, score_answer
 from acebench.results.constant import constants_of, recorded_constants
 from acebench.runlog.config import samples_digest
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Rollout
 from acebench.verification.findings import Finding, failed, skipped, to_first_failure
+from acebench.verification.grades import judge_again
 from acebench.verification.installed import (
     TROUBLE,
     Unavailable,
@@ -74,6 +75,8 @@ def _check(
     excuse = excuse or refusal(plugin, refused)
     if not excuse and traits.metrics != run.config.metrics:
         yield failed("SCORE-1", "run.json misstates the dataset's metrics.")
+    if not excuse and bool(traits.judge) != bool(run.config.experiment.judge):
+        yield failed("SCORE-1", "run.json misstates whether the dataset has a judge.")
     certain = not excuse and self_contained(plugin, run.config.experiment.dataset.options)
     try:
         yield from _check_data(run, dataset, certain=certain)
@@ -89,7 +92,11 @@ def _check(
             to_first_failure(_rescore(run, dataset, traits, log, certain), log.cell.id)
             for log in logs
         ]
-        for found in itertools.chain(*checks, _check_constants(run, dataset, traits)):
+        if judge := traits.judge:
+            checks += [to_first_failure(judge_again(run, judge, log), log.cell.id) for log in logs]
+        else:
+            checks.append(_check_constants(run, dataset, traits))
+        for found in itertools.chain(*checks):
             excuse = excuse or refusal(plugin, refused)
             yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
     except Unavailable as reason:
@@ -138,6 +145,8 @@ def _rescore(
     samples, cut = samples_by_step(run), cut_off_replies(log)
     for rollout in log.of(Rollout):
         if rollout.score is None or (rollout.error and not rollout.answer):
+            continue
+        if traits.judge and not is_unfinished(rollout.answer, cut[rollout.where]):
             continue
         try:
             sample = samples[rollout.where.phase, rollout.where.task]

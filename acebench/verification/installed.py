@@ -30,7 +30,7 @@ from acebench.models.request import ModelOptions
 from acebench.rules import Violation
 from acebench.runlog.config import Component
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Answered, Began, Rollout, StepKey
+from acebench.runlog.records import JUDGE, Answered, Began, Rollout, StepKey
 from acebench.verification.findings import Finding, skipped
 
 # All that plugin code can end in, short of Ctrl-C.
@@ -206,7 +206,7 @@ def stopped_meter(run: Run) -> Meter:
     """One whose budget has stopped, so that a request which the log lacks goes nowhere."""
     budget = Budget()
     budget.stop(Violation("REPLAY-1", "the replay makes a request that is not in the journal."))
-    vias = ["model", "embedder"] if run.config.experiment.embedder else ["model"]
+    vias = ["model", JUDGE, *(["embedder"] if run.config.experiment.embedder else [])]
     window = run.config.experiment.model.options.get("context_window")
     options = build(ModelOptions, "model.", {"patience": 0, "context_window": window})
     return Meter(dict.fromkeys(vias, Mock()), budget, options=options)

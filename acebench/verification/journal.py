@@ -20,6 +20,7 @@ from acebench.runlog.config import BASELINE
 from acebench.runlog.journal import key_of
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import (
+    JUDGE,
     Answered,
     Began,
     Bounced,
@@ -144,13 +145,13 @@ def _possible(answer: Answered) -> bool:
 
 def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
     """Where the run names its own prices, the dollars follow from the tokens."""
-    model = run.config.experiment.model
-    if not is_remote(model.name):
-        return
-    prices = {key: value for key, value in model.options.items() if key.endswith("_price")}
-    price = given_price(build(ModelOptions, "model.", prices), embedding=False)
+    experiment, prices = run.config.experiment, {}
+    for via, model in (("model", experiment.model), (JUDGE, experiment.judge)):
+        if model and is_remote(model.name):
+            given = {key: value for key, value in model.options.items() if key.endswith("_price")}
+            prices[via] = given_price(build(ModelOptions, f"{via}.", given), embedding=False)
     for answer in log.of(Answered):
-        if price and answer.call.via == "model" and (usage := answer.reply.usage):
+        if (price := prices.get(answer.call.via)) and (usage := answer.reply.usage):
             due, paid = price(usage, None), answer.reply.dollars
             if paid is None or not math.isclose(due, paid, abs_tol=1e-9):
                 message = f"a call's tokens cost ${due:g}, but the journal has ${paid or 0:g}."
@@ -183,6 +184,8 @@ def check_models(run: Run) -> Iterator[Finding]:
         allowed = ["model", *(["embedder"] if run.config.experiment.embedder else [])]
         if log.cell.probe and call.role in (probes.ROLE, HEALTH_ROLE):
             allowed.append(f"probe:{log.cell.probe.reflector}")
+        if call.where.stage == "grade" and run.config.experiment.judge:
+            allowed[0] = JUDGE
         if call.via not in allowed:
             message = f"a {call.role} call went to {call.via!r}, which this cell may not use."
         elif served and served != usual[call.via]:

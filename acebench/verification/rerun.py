@@ -14,6 +14,7 @@ from acebench.canonical import converter
 from acebench.errors import Crash, Hang
 from acebench.execution.label_files import LabelFiles
 from acebench.execution.sandbox import Trusted
+from acebench.loading.audit import Watch
 from acebench.loading.registry import Plugin, load_plugin
 from acebench.results.given_answers import InputScanner
 from acebench.runlog.reader import Run
@@ -27,7 +28,6 @@ from acebench.verification.installed import (
     fetch_data,
     refusal,
 )
-from acebench.worker.audit import Watch
 from acebench.worker.channel import Channel
 
 JOB_SECONDS = 3600

@@ -20,19 +20,20 @@ from acebench.loading.options import build
 from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
 from acebench.loading.traits import dataset_traits
-from acebench.models.backends.models import Models
+from acebench.models.backends.models import ChosenModel, Models, choose_model
 from acebench.models.budget import Budget
 from acebench.models.request import ModelOptions
+from acebench.protocol.grading import Judge
 from acebench.protocol.pool import Pool
 from acebench.protocol.rollout import Harness
 from acebench.results.cells import rollouts_of
 from acebench.results.comparable import served_names
 from acebench.results.stats import ALPHA, MIN_GROUPS, Interval, estimate, over_samples
-from acebench.runlog.config import Cell
+from acebench.runlog.config import Cell, Component
 from acebench.runlog.cost import cost_of
 from acebench.runlog.journal import Journal
 from acebench.runlog.reader import Run
-from acebench.runlog.records import Answered, Record, Rollout, Saved
+from acebench.runlog.records import JUDGE, Answered, Record, Rollout, Saved
 from acebench.verification.agent import remote_agent
 from acebench.verification.findings import Resent
 from acebench.verification.installed import (
@@ -178,17 +179,25 @@ def _harness(
             agent, _ = remote_agent(installed, plugin, _CONCURRENCY)
     except Unavailable as reason:
         raise UsageError(f"Nothing was sent again: {reason}.") from None
-    models = Models(
-        name=str(asked.model),
-        options=build(ModelOptions, "model.", experiment.model.options),
-        base_url=asked.base_url,
-        embedder=None,
-        reflectors=frozenset(),
-        need_prices=False,
-    )
+    options = build(ModelOptions, "model.", experiment.model.options)
+    by_via = {"model": choose_model(str(asked.model), options, asked.base_url)}
+    if experiment.judge:
+        by_via[JUDGE] = _judge(experiment.judge, experiment.model.name, asked)
+    models = Models(by_via=by_via)
     traits = dataset_traits(experiment.dataset.name, dataset)
     meter = meters.connect(models)(budget)
     try:
-        yield Harness(agent=agent, dataset=dataset, traits=traits, splits={}, meter=meter)
+        judge = Judge(traits.judge, meter, str(installed.run.folder)) if traits.judge else None
+        yield Harness(
+            agent=agent, dataset=dataset, traits=traits, splits={}, meter=meter, judge=judge
+        )
     finally:
         traits.close()
+
+
+def _judge(judge: Component, model: str, asked: Resend) -> ChosenModel:
+    """On the user's server. A folder must not choose what is downloaded to this machine."""
+    name = str(asked.model) if judge.name == model else judge.name
+    if name.startswith("local:") and name != asked.model:
+        raise UsageError("Nothing was sent again: the run's judge is a local model of its own.")
+    return choose_model(name, build(ModelOptions, "judge.", judge.options), asked.base_url)

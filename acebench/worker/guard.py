@@ -18,9 +18,9 @@ from typing import Any
 import attrs
 
 from acebench.errors import Halt
+from acebench.loading.audit import Watch, own_connection, real_path
 from acebench.loading.inputs import DOTENV, RUN_FOLDER, entry_for, is_dotenv
 from acebench.rules import Violation
-from acebench.worker.audit import Watch, own_connection, real_path
 
 _OURS = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep

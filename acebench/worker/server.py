@@ -14,6 +14,7 @@ import attrs
 
 from acebench.canonical import converter
 from acebench.errors import Halt, UsageError
+from acebench.loading.audit import Watch
 from acebench.loading.facts import Chosen, Facts, Kind, facts_of
 from acebench.loading.importing import BadPlugin, offers_of, why_broken
 from acebench.loading.registry import Plugin, load_plugin
@@ -21,7 +22,6 @@ from acebench.models import lanes
 from acebench.models.gateway.wire import Response, error
 from acebench.protocol.state_types import StateTypes
 from acebench.rules import Violation
-from acebench.worker.audit import Watch
 from acebench.worker.callbacks import OpenCall
 from acebench.worker.channel import Channel
 from acebench.worker.folder import PrivateFolder

@@ -85,6 +85,9 @@ def test_a_run_folder_fits_the_schema_and_has_no_key_that_it_lacks(serve):
     where = StepKey(phase="test", epoch=0, task="a", stage="update")
     writer.write(Refused(where=where, reasons={"No such route.": 1}))
     writer.close()
+    Path("rows.csv").write_text("input,label\nWhy?,It rained.\n")
+    judged = {"dataset": "rows.csv", "set": {"dataset.scorer": "judge"}}
+    acebench.run("baseline", model="mock", out="judged", **judged)
     acebench.run("baseline", suite="quick", task="helpdesk", model="mock", limit=1, out="suite")
 
     schema = json.loads((SPECS / "run-format.schema.json").read_bytes())

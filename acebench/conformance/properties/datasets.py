@@ -16,18 +16,20 @@ from acebench.conformance.properties.giveaways import (
     keeps_labels_out_of_ids,
     keeps_labels_out_of_inputs,
 )
+from acebench.conformance.properties.judges import judges_soundly
 from acebench.conformance.second_process import Unavailable, load_in_new_process
 from acebench.contracts import Sample, Task
 from acebench.errors import Error, Failure, MissingSplit, blame
 from acebench.execution.process import Processes
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import dataset_traits, repeated_id, validate_samples
-from acebench.protocol.rollout import as_score
+from acebench.protocol.grading import as_score, offline
 
 RULES = ("ORDER-2", "FREEZE-1", "LABEL-1", "SCORE-1", "REPLAY-1")
 
 _SPLITS = ("train", "dev", "test")
 _GRADED, _OPENED = 300, 2  # samples of a split that are scored; an environment is slow to open
+_JUDGED = 30
 NONSENSE = "zyzzyva"
 _HOW_TO_MAKE_IDS = "Make an id from a SHA-256 of the input, and a count of its earlier copies."
 
@@ -46,7 +48,8 @@ class DatasetRunner:
     def run(self, rules: Collection[str], seed: int) -> None:
         with self._opened(self._values) as dataset:
             splits = self._load(dataset)
-            interactive = dataset_traits(self._plugin.name, dataset).interactive
+            traits = dataset_traits(self._plugin.name, dataset)
+            interactive = traits.interactive
             self._attempt("REPLAY-1", self._loads_alike, dataset, splits, always=True)
             repeats = not self._recorder.failed
             checks: list[tuple[Any, ...]] = [
@@ -54,8 +57,13 @@ class DatasetRunner:
                 ("FREEZE-1", _has_disjoint_splits, splits, interactive),
                 ("LABEL-1", keeps_labels_out_of_ids, splits),
                 ("LABEL-1", keeps_labels_out_of_inputs, splits),
-                ("SCORE-1", _scores_soundly, dataset, interactive, splits, seed),
             ]
+            if traits.judge:
+                drawn = (sample for samples in splits.values() for sample in samples[:_JUDGED])
+                trials = [(s, answer) for s in drawn for answer in (s.label, NONSENSE, "")]
+                checks.append(("SCORE-1", judges_soundly, traits.judge, trials, self._recorder))
+            else:
+                checks.append(("SCORE-1", _scores_soundly, dataset, interactive, splits, seed))
             for each in (each for each in checks if each[0] in rules):
                 self._attempt(*each)
         for rule, check in (("ORDER-2", self._ignores_rows), ("LABEL-1", self._ignores_labels)):
@@ -219,7 +227,8 @@ def _score(
     """Some environments grade what was done in them, and others the answer."""
     try:
         if not interactive:
-            return as_score(dataset.score(sample, answer)).value
+            with offline():
+                return as_score(dataset.score(sample, answer)).value
         with dataset.open(sample) as world:
             if acted:
                 world.step(answer)

@@ -6,11 +6,13 @@ from typing import Any
 
 from acebench.conformance.outcomes import Recorder, fault
 from acebench.conformance.properties.datasets import NONSENSE
+from acebench.conformance.properties.judges import judges_soundly
 from acebench.contracts import Sample, Task
 from acebench.errors import Failure, blame
 from acebench.loading.registry import Plugin
+from acebench.loading.traits import judges
+from acebench.protocol.grading import as_score, offline
 from acebench.protocol.pool import Pool
-from acebench.protocol.rollout import as_score
 
 _PLAIN_LABELS = ("7", "42")
 _AWKWARD = (
@@ -33,16 +35,20 @@ Trial = tuple[Sample, str]
 
 def check_scorer(plugin: Plugin, values: Mapping[str, Any], recorder: Recorder) -> None:
     plugin.choose(values)  # a bad option is a `UsageError`, and no fault of the scorer
-    recorder.attempt("SCORE-1", functools.partial(blame("It")(_scores_soundly), plugin, values))
+    check = functools.partial(blame("It")(_scores_soundly), plugin, values, recorder)
+    recorder.attempt("SCORE-1", check)
 
 
-def _scores_soundly(plugin: Plugin, values: Mapping[str, Any]) -> None:
+def _scores_soundly(plugin: Plugin, values: Mapping[str, Any], recorder: Recorder) -> None:
     scorer = plugin.build(values)
     examples = [(_sample(a), b, c) for a, b, c in getattr(scorer, "examples", [])]
     samples = [each for each, _, _ in examples] or list(map(_sample, _PLAIN_LABELS))
     unless = "" if examples else " If its labels are not numbers, give it `examples`."
     trials = [(each, answer) for each in samples for answer in (each.label, NONSENSE, *_AWKWARD)]
     trials += [(each, answer) for each, answer, _ in examples]
+    if judges(scorer):
+        judges_soundly(scorer.judge, trials, recorder)
+        return
     score = functools.partial(_score, scorer, unless)
     first = dict(zip(trials, map(score, trials), strict=True))
     _scores_alike(first, trials[::-1], Pool(4).map(score, trials[::-1]))
@@ -78,7 +84,8 @@ def _scores_alike(first: dict[Trial, float], trials: Sequence[Trial], again: lis
 
 def _score(scorer: Any, unless: str, trial: Trial) -> float:
     try:
-        return as_score(scorer.score(*trial)).value
+        with offline():
+            return as_score(scorer.score(*trial)).value
     except Failure:
         return 0.0
     except Exception as error:

@@ -1,4 +1,4 @@
-"""The models of an experiment: the one that answers, its embedder, and any that a probe names."""
+"""The models of an experiment: the one that answers, its embedder, its judge, and any probe's."""
 
 from typing import Any
 
@@ -11,33 +11,26 @@ from acebench.models.backends.prices import given_price, listed_price
 from acebench.models.backends.providers import Address, address_of, is_hosted
 from acebench.models.request import FREE_OPTIONS, Backend, ModelOptions
 from acebench.runlog.config import Component
-from acebench.runlog.records import Usage, Via
+from acebench.runlog.records import JUDGE, Usage, Via
 
 _MODEL_PRICES = ("input_price", "cached_price", "cache_write_price", "output_price")
 _PRICES = {
     "model": "--set model.input_price=USD --set model.output_price=USD",
+    JUDGE: "--set judge.input_price=USD --set judge.output_price=USD",
     "embedder": "--set model.embedder_price=USD",
 }
 
 
 @attrs.frozen(kw_only=True)
-class Models:
-    """It holds no key: each process that connects reads its own environment."""
+class ChosenModel:
+    """It holds no key: each process that connects reads its own environment.
+
+    Its `address` is settled here, since a cluster's workers may lack the variables behind it.
+    """
 
     name: str
     options: ModelOptions
-    base_url: str | None
-    embedder: str | None
-    reflectors: frozenset[str]
-    need_prices: bool
-    settle: bool = False
-    addresses: dict[str, Address] = attrs.field()
-
-    @addresses.default
-    def _addresses(self) -> dict[str, Address]:
-        """By name. A cluster's workers may lack the variables that these follow from."""
-        names = [self.name, *filter(None, [self.embedder]), *sorted(self.reflectors)]
-        return {name: address_of(name, self.base_url, self.options.api) for name in names}
+    address: Address
 
     @property
     def component(self) -> Component:
@@ -47,39 +40,54 @@ class Models:
     @property
     def host(self) -> str | None:
         """The rest of a URL may hold a key, and a local server's port changes between starts."""
-        return Endpoint(self.addresses[self.name], {}).host if is_remote(self.name) else None
+        return Endpoint(self.address, {}).host if is_remote(self.name) else None
 
     @property
     def repeats_itself(self) -> bool:
         """Hosted models refuse a temperature of 0, ignore it, or vary even so."""
-        hosted = is_remote(self.name) and is_hosted(self.name, self.addresses[self.name])
+        hosted = is_remote(self.name) and is_hosted(self.name, self.address)
         return self.options.is_greedy and not hosted
 
-    @property
-    def vias(self) -> list[Via]:
-        probes = [f"probe:{name}" for name in sorted(self.reflectors)]
-        return ["model", *(["embedder"] if self.embedder else []), *probes]
-
     def dollars(self, usage: Usage) -> float | None:
-        """What one such call to the main model would cost, if that can be known beforehand."""
+        """What one such chat request would cost, if that can be known beforehand."""
         if not is_remote(self.name):
             return 0.0
-        url = self.addresses[self.name].url
-        price = given_price(self.options, embedding=False) or listed_price(self.name, url)
+        price = given_price(self.options, embedding=False)
+        price = price or listed_price(self.name, self.address.url)
         return price(usage, None) if price else None
+
+
+def choose_model(name: str, options: ModelOptions, base_url: str | None) -> ChosenModel:
+    return ChosenModel(name=name, options=options, address=address_of(name, base_url, options.api))
+
+
+def without_its_own(options: ModelOptions) -> ModelOptions:
+    """For another model: without what describes the main one alone."""
+    unpriced: dict[str, Any] = dict.fromkeys(_MODEL_PRICES)
+    return attrs.evolve(options, extra={}, api=None, **unpriced)
+
+
+@attrs.frozen(kw_only=True)
+class Models:
+    by_via: dict[Via, ChosenModel]
+    need_prices: bool = False
+    settle: bool = False
+
+    @property
+    def main(self) -> ChosenModel:
+        return self.by_via["model"]
 
     def backends(self) -> dict[Via, Backend]:
         """Cheap: nothing is loaded or sent until a call needs it."""
-        # These describe the main model alone.
-        unpriced: dict[str, Any] = dict.fromkeys(_MODEL_PRICES)
-        other = attrs.evolve(self.options, extra={}, api=None, **unpriced)
-        found = {"model": connect(self.name, self.options, address=self.addresses[self.name])}
-        if name := self.embedder:
-            found["embedder"] = connect(name, other, address=self.addresses[name], embedding=True)
-        for name in sorted(self.reflectors):
-            found[f"probe:{name}"] = connect(name, other, address=self.addresses[name])
-        for via, backend in found.items():
-            if self.need_prices and not backend.priced:
+        backends: dict[Via, Backend] = {}
+        for via, model in self.by_via.items():
+            if via == JUDGE and model == self.main:  # or a local model would be loaded twice
+                backends[via] = backends["model"]
+                continue
+            backends[via] = connect(
+                model.name, model.options, address=model.address, embedding=via == "embedder"
+            )
+            if self.need_prices and not backends[via].priced:
                 remedy = (
                     f", or give dollars a million tokens: {_PRICES[via]}" if via in _PRICES else ""
                 )
@@ -87,4 +95,4 @@ class Models:
                     f"--max-cost cannot be enforced: the {via} has no known price. "
                     f"Use --max-calls{remedy}."
                 )
-        return found
+        return backends

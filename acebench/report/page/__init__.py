@@ -58,6 +58,8 @@ def _left_out(counts: Mapping[str, int]) -> str:
 def _setup(config: Config) -> dict[str, str]:
     experiment = config.experiment
     parts = {"Dataset": experiment.dataset, "Agent": experiment.agent, "Model": experiment.model}
+    if experiment.judge:
+        parts["Judge"] = experiment.judge
     facts = {
         kind: " ".join([part.name, *(f"{k}={v}" for k, v in part.options.items() if v is not None)])
         for kind, part in parts.items()

@@ -44,7 +44,7 @@ function turn({ said, code, output, failure }, at) {
 function attempt(cell, step) {
   const calls = step.calls.filter((call) => call.stage !== "update");
   const trace = textOf(step.trace), explanation = textOf(step.explanation);
-  const title = (call) => (call.stage === "solve" ? "Reply" : `Before the attempt: ${call.title}`);
+  const title = (call) => ({ solve: "Reply", grade: "The judge" })[call.stage] ?? `Before the attempt: ${call.title}`;
   const isOnlyAnswer = (call) => calls.length === 1 && !call.flaws && textOf(call.reply).trim() === textOf(step.answer);
   const isNew = trace && !calls.some((call) => textOf(call.reply).trim() === trace.trim());
   return element("div", "attempt",

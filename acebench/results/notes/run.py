@@ -90,7 +90,7 @@ def _failures(log: CellLog) -> Counter[tuple[str, str]]:
 
 class RunNotes(NoteWriter):
     def status(self) -> Iterator[Note]:
-        if self.config.experiment.model.name == "mock":
+        if self.config.experiment.is_mock:
             yield Note(kind="mock", text=MOCK_NOTE)
         yield from self.note_if(
             "unfinished",

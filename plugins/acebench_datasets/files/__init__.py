@@ -76,8 +76,15 @@ class Files:
         return self._score(sample, answer, "score")
 
     def score_unfinished(self, sample: acebench.Sample, answer: str) -> float | acebench.Score:
-        knows_how = hasattr(self._scorer, "score_unfinished")
-        return self._score(sample, answer, "score_unfinished" if knows_how else "score")
+        if hasattr(self._scorer, "score_unfinished"):
+            return self._score(sample, answer, "score_unfinished")
+        return 0.0 if self.judge else self.score(sample, answer)
+
+    @property
+    def judge(self) -> object:
+        """The scorer's, if it has that in place of `score`. No such scorer is chosen unasked."""
+        is_judge = self.scorer and not hasattr(self._scorer, "score")
+        return getattr(self._scorer, "judge", None) if is_judge else None
 
     def use_scorer(self, scorer: acebench.Scorer) -> None:
         self._loaded.scorer = scorer
@@ -142,7 +149,7 @@ class Files:
 
     def _agree(self, one: str, other: str) -> bool:
         sample = acebench.Sample(task=acebench.Task(id="0", input=""), label=other)
-        is_ours = self._choice.scorer in SCORERS and self._choice.scorer != "tests"
+        is_ours = self._choice.scorer in SCORERS and self._choice.scorer not in ("tests", "judge")
         return one == other or (is_ours and self.score(sample, one) == 1)
 
     def _source(self, split: str) -> tuple[str, str]:

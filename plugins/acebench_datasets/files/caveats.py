@@ -103,7 +103,7 @@ def _not_answers(rows: Sequence[Row], labels: Sequence[str]) -> Iterator[str]:
     elif len(sentences) >= len(labels) / 2:
         yield (
             f"Most labels are sentences, such as {sentences[0][:60]!r}, and only a reply in the "
-            f"same words scores. {remedy}"
+            "same words scores. To have a model judge the meaning, use --set dataset.scorer=judge."
         )
     elif all(_QUANTITY.fullmatch(label) for label in labels) and len(counts) > len(labels) / 2:
         yield (

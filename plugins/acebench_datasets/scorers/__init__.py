@@ -7,6 +7,7 @@ import attrs
 
 import acebench
 from acebench_datasets.scorers import choices, maths, numbers, prose, structured, text
+from acebench_datasets.scorers.judge import Judge
 from acebench_datasets.scorers.programs import Tests
 from acebench_datasets.scorers.replies import Kind, has_answered, marked_statement
 from acebench_datasets.shared import packaged
@@ -152,7 +153,7 @@ class Json:
         return float(compare(stated, wanted))
 
 
-SCORERS: dict[str, type[acebench.Scorer]] = {
+SCORERS: dict[str, type] = {
     "exact": Exact,
     "number": Number,
     "choice": Choice,
@@ -161,9 +162,10 @@ SCORERS: dict[str, type[acebench.Scorer]] = {
     "json": Json,
     "verbatim": Verbatim,
     "tests": Tests,
+    "judge": Judge,
 }
 
 
 @acebench.hookimpl
-def acebench_scorers() -> dict[str, type[acebench.Scorer]]:
+def acebench_scorers() -> dict[str, type]:
     return SCORERS

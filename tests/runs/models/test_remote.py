@@ -142,6 +142,8 @@ def test_lengths_are_not_sent_but_a_field_of_that_name_is(serve):
         {"content": "4", "reasoning": "maybe 3"},
         {"content": "4", "reasoning_content": "maybe 3", "refusal": None},
         {"content": "<think>maybe 3</think>4"},
+        {"content": "<seed:think><answer>3</answer></seed:think>4"},
+        {"content": "◁think▷<answer>3</answer>◁/think▷4"},
         {"content": [{"type": "thinking", "thinking": []}, {"type": "text", "text": "4"}]},
     ],
 )

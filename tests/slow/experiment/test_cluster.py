@@ -1,6 +1,8 @@
 """Two worker processes on loopback, in a folder of their own and with a key of their own."""
 
+import json
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -77,3 +79,16 @@ def test_results_equal_a_local_runs_when_a_worker_is_killed_midway(serve, cluste
     assert toys.outcome(remote) == toys.outcome(local)
     assert 1 <= remote.cost.calls_without_usage <= 2
     assert remote.cost.calls - remote.cost.calls_without_usage == local.cost.calls
+
+
+def test_workers_agree_on_one_grade_for_equal_answers(serve, cluster):
+    def reply(request):
+        verdict = random.choice(["correct", "incorrect"])
+        is_judge = "response_format" in request
+        return json.dumps({"reason": "", "verdict": verdict}) if is_judge else "the same"
+
+    Path("data.csv").write_text("input,label\n" + "".join(f"q{i},a{i}\n" for i in range(6)))
+    options = {"dataset": "data.csv", "set": {"dataset.scorer": "judge"}, "scheduler": cluster[0]}
+    summary = toys.run(serve(reply), "retrieval", **options)
+    assert len({row.score for row in summary.results}) == 1
+    assert acebench.verify(summary.out).ok

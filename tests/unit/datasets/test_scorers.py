@@ -252,7 +252,7 @@ def test_an_unfinished_reply_counts_only_for_an_answer_that_it_had_given(answer,
     assert SCORERS["number"]().score_unfinished(sample, answer) == score
 
 
-@pytest.mark.parametrize("name", [name for name in SCORERS if name != "tests"])
+@pytest.mark.parametrize("name", [name for name in SCORERS if name not in ("tests", "judge")])
 def test_huge_numbers_and_deep_nesting_are_wrong_and_are_not_worked_out(name):
     sample = acebench.Sample(task=acebench.Task(id="0", input=""), label="9")
     formulas = ["9^{9^9}", "9^9^9^9", "(9!)!", r"\binom{9^9}{9^8}", "(" * 400 + "8" + ")" * 400]

@@ -72,11 +72,12 @@ class Watch:
             first, self._violations = self._violations[0], []
             raise Halt(first)
 
+    def is_listening(self, event: str) -> bool:
+        return not self.bystanders or threading.current_thread() not in self.bystanders
+
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         """What the watch itself does in answer is not heard."""
-        if getattr(self._busy, "now", False):
-            return
-        if self.bystanders and threading.current_thread() in self.bystanders:
+        if getattr(self._busy, "now", False) or not self.is_listening(event):
             return
         self._busy.now = True
         try:
