@@ -14,6 +14,7 @@ KEY_VARIABLES = (
     "GOOGLE_API_KEY",
     "DEEPSEEK_API_KEY",
     "OPENROUTER_API_KEY",
+    "JUDGE_API_KEY",
 )
 # The official clients read the first of each. LiteLLM, DSPy or LangChain reads another before it.
 OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
@@ -29,7 +30,8 @@ _SURELY_A_KEY = re.compile(
 _PERHAPS_A_KEY = re.compile(r"key|token|auth", re.IGNORECASE)
 _RANDOM_PART = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z0-9]{12,}")
 _STEERS_CALLS = re.compile(
-    r"(OPENAI|ANTHROPIC|GOOGLE_GEMINI)_\w+|(HTTPS?|ALL|NO)_PROXY|" + "|".join(KEY_VARIABLES),
+    r"(OPENAI|ANTHROPIC|GOOGLE_GEMINI)_\w+|JUDGE_BASE_URL|(HTTPS?|ALL|NO)_PROXY|"
+    + "|".join(KEY_VARIABLES),
     re.IGNORECASE,
 )
 

@@ -46,7 +46,7 @@ RUNS: dict[str, dict[str, Any]] = {
     "cheatsheet": {"method": "cheatsheet", "dataset": "formula"},
     "notes": {"method": "notes", "dataset": "formula"},
     "retrieval": {"method": "retrieval", "dataset": "formula"},
-    "icl": {"method": "icl", "set": {"icl.max_tokens": 100_000}, **OFFLINE},
+    "icl": {"method": "icl", "set": {"icl.max_tokens": 8000}, **OFFLINE},
     "gepa": {"method": "gepa", **OFFLINE},
     "mipro": {"method": "mipro", **OFFLINE},
 }

@@ -20,7 +20,7 @@ from loopback import Loopback, Server
 
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or each import of numpy starts idle threads
-for name in (*ENDPOINT_VARIABLES, "GOOGLE_GEMINI_BASE_URL"):
+for name in (*ENDPOINT_VARIABLES, "GOOGLE_GEMINI_BASE_URL", "JUDGE_BASE_URL"):
     os.environ.pop(name, None)
 
 # A shell starts background jobs with Ctrl-C ignored, which the runs we interrupt would inherit.

@@ -106,7 +106,9 @@ def _show_cells(task: "TaskForecast", as_json: bool) -> None:
         outlook = cell.not_applicable or f"{cell.least_calls} calls or more"
         click.echo(escape_controls(f"{name}: {outlook}"))
     click.echo(f"In all, at least {calls} calls: one for each prediction. Methods add their own.")
-    dollars = "no price is known" if likely.dollars is None else f"${likely.dollars:,.2f}"
+    dollars = f"${likely.known_dollars:,.2f}"
+    if likely.dollars is None:
+        dollars = f"{dollars} for those with a price" if likely.known_dollars else "no known price"
     click.echo(f"Likely: {likely.calls:,} calls, and {dollars}.\n")
     _show_assumptions([task])
     click.echo()

@@ -8,6 +8,7 @@ from acebench.canonical import dumps
 from acebench.models.backends.models import Models
 from acebench.models.budget import Spending
 from acebench.models.meter import Meter, Slots
+from acebench.runlog.records import JUDGE
 
 
 class Meters:
@@ -26,6 +27,7 @@ class Meters:
                 backends,
                 slots=self._slots,
                 options=models.main.options,
+                judge_options=models.by_via.get(JUDGE, models.main).options,
                 settle=models.settle,
             )
             self._made[key] = cast(Callable[[Spending], Meter], functools.cache(meter))

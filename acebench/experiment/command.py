@@ -9,9 +9,9 @@ from typing import Any
 from acebench.errors import Error
 from acebench.experiment.arguments import merged
 from acebench.experiment.options import DECLARED
-from acebench.keys import hide_keys
+from acebench.keys import HIDDEN, hide_keys
 from acebench.models.backends.http.endpoint import Endpoint, without_secrets
-from acebench.models.backends.providers import address_of
+from acebench.models.backends.providers import Address, address_of
 
 
 def command_line(arguments: Mapping[str, Any]) -> str:
@@ -27,6 +27,8 @@ def command_line(arguments: Mapping[str, Any]) -> str:
     if extra:
         given["set"]["model.extra"] = without_secrets(extra)
     given["set"] = {key: _hidden(key, value) for key, value in given["set"].items()}
+    if url := given["set"].get("judge.base_url"):
+        given["set"]["judge.base_url"] = _retyped(str(url))
     try:
         endpoint = Endpoint(address_of(str(given.get("model", "")), given.get("base_url")), extra)
     except Error:  # a model that needs no server may have a bad URL beside it
@@ -35,6 +37,13 @@ def command_line(arguments: Mapping[str, Any]) -> str:
     if "base_url" in given:
         given["base_url"] = endpoint.retyped
     return shlex.join(map(endpoint.hide, _words(given)))
+
+
+def _retyped(url: str) -> str:
+    try:
+        return Endpoint(Address(url=url), {}).retyped
+    except Error:
+        return HIDDEN
 
 
 def _hidden(key: str, value: Any) -> Any:

@@ -57,9 +57,9 @@ def forecast(arguments: Mapping[str, Any]) -> dict[str, TaskForecast]:
 
 
 def likely_dollars(plans: Iterable[Plan]) -> float:
-    """What is left to pay. It is 0, with no rehearsal, if the model is free or has no price."""
+    """What is left to pay. It leaves out, with no rehearsal, what is free or has no price."""
     priced = (plan for plan in plans if _costs_money(plan))
-    return sum(likely_cost(plan, _predictions_made(plan)).dollars or 0 for plan in priced)
+    return sum(likely_cost(plan, _predictions_made(plan)).known_dollars for plan in priced)
 
 
 def _costs_money(plan: Plan) -> bool:

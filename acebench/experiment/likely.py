@@ -18,9 +18,10 @@ from acebench.models.backends.typical import LESSON_TOKENS, REPLY_TOKENS
 from acebench.runlog.config import BASELINE
 from acebench.runlog.records import Answered, Usage, Via
 
-_THINKING_TOKENS = 400
+_THINKING_TOKENS = 600
 _HIT_RATE, _LEAST_CACHED = 0.9, 1024
 _LARGEST_CONTEXT = 100_000  # tokens, for a method that has no option `max_tokens`
+_PLAIN_CALL = Usage(input_tokens=1000, output_tokens=REPLY_TOKENS)
 _MOST_PRICED = 200  # steps of a phase, or calls of a fit, that stand for all
 ASSUMPTION = (
     f"The likely figures come from a rehearsal on a mock model. It gets {RIGHT:.0%} right, replies "
@@ -34,10 +35,14 @@ _Weighted = tuple[Via, Usage | None, float]  # a call, and how many such there a
 
 @attrs.frozen(kw_only=True)
 class Likely:
-    """Dollars are None without a price. Methods that are `unrehearsed` count as the baseline."""
+    """Methods that are `unrehearsed` count as the baseline.
+
+    `dollars` are None unless every call has a price, and `known_dollars` are for those that do.
+    """
 
     calls: int
     dollars: float | None
+    known_dollars: float
     unrehearsed: tuple[str, ...]
 
 
@@ -58,17 +63,20 @@ def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
 
     calls: list[_Weighted] = []
     for job in jobs:
+        left = plan.least_rollouts(job) - done.get(job.cell.id, 0)
         if rehearsal := rehearsed(job):
             calls += _calls_of(plan, job, rehearsal, done.get(job.cell.id, 0))
         elif plain := rehearsed(baseline):
-            left = plan.least_rollouts(job) - done.get(job.cell.id, 0)
             calls += _phase(plain.test, range(left), _Growth(), 0)
+        else:  # the agent itself cannot be played
+            calls += [("model", _PLAIN_CALL, left)]
     models = plan.shared.models.by_via
     prices = [(_dollars(models[via], usage), count) for via, usage, count in calls if usage]
     dollars = sum((price or 0) * count for price, count in prices)
     return Likely(
         calls=round(sum(count for _, _, count in calls)),
         dollars=None if any(price is None for price, _ in prices) else round(dollars, 4),
+        known_dollars=round(dollars, 4),
         unrehearsed=tuple(dict.fromkeys(key[0] for key in rehearsals if not rehearsals[key])),
     )
 

@@ -7,7 +7,13 @@ import attrs
 
 from acebench.experiment.options import DEFAULT_MODEL, Options
 from acebench.loading.options import build
-from acebench.models.backends.models import ChosenModel, Models, choose_model, without_its_own
+from acebench.models.backends.models import (
+    ChosenModel,
+    Models,
+    choose_judge,
+    choose_model,
+    without_its_own,
+)
 from acebench.models.backends.providers import default_temperature
 from acebench.models.request import ModelOptions
 from acebench.runlog.records import JUDGE
@@ -15,16 +21,17 @@ from acebench.runlog.records import JUDGE
 
 def main_model(options: Options) -> ChosenModel:
     name = options.model or DEFAULT_MODEL
-    return _model(name, "model", options.scope("model"), options.base_url)
+    return choose_model(name, _options(name, "model", options.scope("model")), options.base_url)
 
 
-def judge_model(options: Options) -> ChosenModel:
-    """The run's own model keeps its options, under any that are the judge's."""
-    name, given = options.model or DEFAULT_MODEL, options.scope(JUDGE)
-    base_url = given.pop("base_url", None)
-    if options.judge in (None, name) and base_url is None:
-        given = options.scope("model") | given
-    return _model(options.judge or name, JUDGE, given, str(base_url or "") or options.base_url)
+def _judge(options: Options, main: ChosenModel) -> ChosenModel:
+    """The run's own model keeps its options, but not a token limit that was meant for answers."""
+    name, given = options.judge or main.name, options.scope(JUDGE)
+    own_url = str(given.pop("base_url", None) or "")
+    if name == main.name and not own_url:
+        inherited = {k: v for k, v in options.scope("model").items() if k != "max_tokens"}
+        given = inherited | given
+    return choose_judge(name, _options(name, JUDGE, given), own_url, main, options.base_url)
 
 
 def models_of(options: Options, reflectors: Iterable[str], *, has_judge: bool) -> Models:
@@ -33,14 +40,14 @@ def models_of(options: Options, reflectors: Iterable[str], *, has_judge: bool) -
     if options.embedder:
         by_via["embedder"] = choose_model(options.embedder, other, options.base_url)
     if has_judge:
-        by_via[JUDGE] = judge_model(options)
+        by_via[JUDGE] = _judge(options, main)
     for name in sorted(reflectors):
         by_via[f"probe:{name}"] = choose_model(name, other, options.base_url)
     return Models(by_via=by_via, need_prices=options.max_cost is not None, settle=options.settle)
 
 
-def _model(name: str, scope: str, given: Mapping[str, Any], base_url: str | None) -> ChosenModel:
+def _options(name: str, scope: str, given: Mapping[str, Any]) -> ModelOptions:
     options = build(ModelOptions, f"{scope}.", given)
-    if "temperature" not in given:
-        options = attrs.evolve(options, temperature=default_temperature(name))
-    return choose_model(name, options, base_url)
+    if "temperature" in given:
+        return options
+    return attrs.evolve(options, temperature=default_temperature(name))

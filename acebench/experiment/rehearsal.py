@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import attrs
 
-from acebench.contracts import Environment, Observation, Sample, Score
+from acebench.contracts import Environment, Model, Observation, Sample, Score
 from acebench.errors import blame
 from acebench.execution.cell import host_for, run_cell
 from acebench.experiment.cells import Job
@@ -16,7 +16,7 @@ from acebench.loading.traits import workspace_of
 from acebench.models.backends.typical import Typical
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
-from acebench.protocol.grading import Judge
+from acebench.protocol.grading import Judge, JudgeFunction
 from acebench.protocol.rollout import Harness, Split
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Answered, Prediction, Record, Saved, StepKey
@@ -63,17 +63,28 @@ def rehearse(plan: Plan, job: Job) -> Rehearsal:
             actions=ACTIONS if is_interactive else int(workspace_of(agent) is not None),
             own_reply=None if job.method.plugin.first_party else learner.mock_reply,
         )
-        meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget(), settle=True)
+        meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget())
         harness = _Stage(
             agent=agent,
             dataset=_Scenery(),
             traits=plan.traits,
             splits=_first_samples(plan, job),
             meter=meter,
-            judge=Judge(plan.traits.judge, meter) if plan.traits.judge else None,
+            judge=Judge(_forgiving(plan.traits.judge), meter) if plan.traits.judge else None,
         )
         run_cell(harness, spec, learner, Journal(write))
     return _in_steps(records, fits=job.traits.fits)
+
+
+def _forgiving(judge: JudgeFunction) -> JudgeFunction:
+    """Its calls count, even if it cannot read the mock's words."""
+
+    def judged(sample: Sample, answer: str, model: Model) -> float:
+        with contextlib.suppress(Exception):
+            judge(sample, answer, model)
+        return 0
+
+    return judged
 
 
 class _Stage(Harness):

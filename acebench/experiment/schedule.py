@@ -19,6 +19,7 @@ from acebench.execution.meters import Meters
 from acebench.execution.open_files import fit_cells
 from acebench.experiment import restore, resume
 from acebench.experiment.cells import Job
+from acebench.experiment.options import DEFAULT_MODEL
 from acebench.experiment.plan import Plan
 from acebench.models.budget import Budget
 from acebench.protocol.pool import Pool
@@ -66,7 +67,12 @@ def execute(
     logs = (log for run in (*begun.values(), *spent) for log in run.logs.values())
     options = next(iter(plans.values())).options
     past = (record for log in logs for record in log.records)
-    budget = Budget(max_calls=options.max_calls, max_cost=options.max_cost, past=past)
+    budget = Budget(
+        max_calls=options.max_calls,
+        max_cost=options.max_cost,
+        past=past,
+        other_judge=None if options.judge == (options.model or DEFAULT_MODEL) else options.judge,
+    )
     runners = {task: executors[task](budget) for task in plans}
     cells = [
         cell

@@ -8,7 +8,7 @@ from typing import Protocol
 from acebench.errors import Error, Halt, Stopped
 from acebench.rules import Violation
 from acebench.runlog.cost import cost_of
-from acebench.runlog.records import Answered, Graded, Record, Reply, Via
+from acebench.runlog.records import JUDGE, Answered, Graded, Record, Reply, Via
 
 # Under a cost cap, how many replies may come without usage before any has come with it.
 _BLIND_REPLIES = 3
@@ -37,6 +37,8 @@ class Spending(Protocol):
 class Budget:
     """`past` is all that the run folder holds: a resume remembers what was spent.
 
+    `other_judge` is the judge's name, if that is to be another model than the run's.
+
     Against the cost cap, a call without usage counts as the costliest one seen.
     """
 
@@ -46,6 +48,7 @@ class Budget:
         max_calls: int | None = None,
         max_cost: float | None = None,
         past: Iterable[Record] = (),
+        other_judge: str | None = None,
     ) -> None:
         past = list(past)
         answers = [each for each in past if isinstance(each, Answered)]
@@ -56,7 +59,9 @@ class Budget:
         self._blind: Counter[Via] = Counter()
         for each in answers:
             self._count(each.call.via, each.reply)
-        self._served = {a.call.via: a.reply.served for a in reversed(answers) if a.reply.served}
+        used = (answer for answer in reversed(answers) if answer.reply.is_used)
+        self._served = {a.call.via: a.reply.served for a in used if a.reply.served}
+        self._other_judge = other_judge
         grades = (each for each in past if isinstance(each, Graded) and each.score is not None)
         self._grades = {graded.key: graded for graded in grades}
         self._lock = threading.Lock()
@@ -89,7 +94,16 @@ class Budget:
             self._unknown += 1
             self._count(via, reply)
             self._blind[via] += reply.dollars is None and reply.failure != "lost"
-            if not reply.served or self._served.setdefault(via, reply.served) == reply.served:
+            if not reply.served:
+                return None
+            if self._is_the_judge_too(via, reply.served):
+                return Violation(
+                    "MODEL-1",
+                    f"{reply.served!r} answers both for the model and for the judge "
+                    f"{self._other_judge!r}. Give the judge its own server, with --set "
+                    "judge.base_url=URL and a new --out, or leave out --judge.",
+                )
+            if self._served.setdefault(via, reply.served) == reply.served:
                 return None
         message = f"the served model changed from {self._served[via]!r} to {reply.served!r}."
         return Violation("MODEL-1", f"{message} Name an exact version with --model.")
@@ -111,6 +125,13 @@ class Budget:
     def sleep(self, seconds: float) -> None:
         """Wait, but wake if the run is stopped."""
         self._stopped.wait(seconds)
+
+    def _is_the_judge_too(self, via: Via, served: str) -> bool:
+        """A server such as llama.cpp answers to any name."""
+        other = {"model": JUDGE, JUDGE: "model"}.get(via, "")
+        if self._other_judge is None or served.startswith(self._other_judge):
+            return False
+        return self._served.get(other) == served
 
     def _count(self, via: Via, reply: Reply) -> None:
         """Move a call from the unknown ones to the known, if it has a price."""

@@ -5,7 +5,7 @@ import logging
 import random
 import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 import attrs
@@ -15,9 +15,20 @@ from acebench.errors import Error, Halt, LeftOpen, Stopped, UsageError
 from acebench.models import lanes, truncation
 from acebench.models.budget import Spending
 from acebench.models.health_checks import HEALTH_ROLE, shortest_with_limit_of, twin_of
-from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient
+from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient, in_terms_of
 from acebench.runlog.journal import Sink
-from acebench.runlog.records import Answered, Bounced, Call, Reply, Sent, Settled, Text, Usage, Via
+from acebench.runlog.records import (
+    JUDGE,
+    Answered,
+    Bounced,
+    Call,
+    Reply,
+    Sent,
+    Settled,
+    Text,
+    Usage,
+    Via,
+)
 
 # Server errors in a row before a request is suspected. When a fifth of all requests fail at random,
 # about one call in 400,000 is left open.
@@ -51,12 +62,13 @@ class Meter:
         *,
         slots: Slots | None = None,
         options: ModelOptions | None = None,
+        judge_options: ModelOptions | None = None,
         settle: bool = False,
     ) -> None:
         self.backends, self.budget = backends, budget
-        self._options = options or ModelOptions(patience=0)
-        self._patience = self._options.patience
-        self.context_window = self._options.context_window
+        options = options or ModelOptions(patience=0)
+        self._options = defaultdict(lambda: options, {JUDGE: judge_options or options})
+        self.context_window = options.context_window
         self.settle, self._given_up_in_a_row = settle, 0
         self._whole_prompts = truncation.WholePrompts()
         self._good_limits: Counter[Via] = Counter()  # the highest token limit that got a reply
@@ -72,12 +84,13 @@ class Meter:
         """Try until there is a reply. Whatever else ends the run ends it for every cell."""
         try:
             self._prepare(call.via)
-            return self._persist(call, self._options.over(request), write)
+            return self._persist(call, self._options[call.via].over(request), write)
         except LeftOpen as error:
             raise Halt(error) from None
-        except Error as error:
-            self.budget.stop(error)
-            raise Halt(error) from None
+        except Error as cause:
+            stop = in_terms_of(call.via, cause)
+            self.budget.stop(stop)
+            raise Halt(stop) from None
 
     def _prepare(self, via: Via) -> None:
         with self._preparing:
@@ -90,6 +103,7 @@ class Meter:
                 self._prepared.add(via)
 
     def _persist(self, call: Call, request: Request, write: Sink) -> Reply:
+        options = self._options[call.via]
         deadline, answers = None, self._answers
         tries = strikes = empties = 0
         # An empty reply that a method's own call gets again, from a healthy server, is the model's.
@@ -109,7 +123,7 @@ class Meter:
                 now = time.monotonic()
                 # While other calls get through, there is no outage to run out of patience with.
                 if deadline is None or (answers != self._answers and not trouble.billed):
-                    deadline, answers = now + self._patience, self._answers
+                    deadline, answers = now + options.patience, self._answers
                 wait = self._wait(tries, trouble.wait)
                 tries, strikes = tries + 1, strikes + trouble.suspect
                 spent = now + wait > deadline
@@ -121,9 +135,9 @@ class Meter:
                 if spent:
                     raise Stopped(
                         f"{trouble} The next try, in {wait:.1f} s, would be past "
-                        f"model.patience ({self._patience:g} s)."
+                        f"model.patience ({options.patience:g} s)."
                     ) from None
-                is_slow = now - began + wait > min(2, self._options.timeout)
+                is_slow = now - began + wait > min(2, options.timeout)
                 if is_slow and now >= self._quiet_until:  # or a long wait looks like a hang
                     self._quiet_until = now + 60
                     logger.warning("%s Trying again in %.0f s.", trouble, wait)
@@ -264,7 +278,8 @@ class Meter:
 
     def _check_limit(self, call: Call, request: Request, reply: Reply, write: Sink) -> None:
         """Some servers call it an overflow when the token limit alone is too high."""
-        limit = self._options.limit_sent(request) if request.messages else 0
+        options = self._options[call.via]
+        limit = options.limit_sent(request) if request.messages else 0
         if limit <= self._good_limits[call.via]:
             return
         if reply.failure != "overflow":
@@ -274,7 +289,8 @@ class Meter:
         shortest = shortest_with_limit_of(request)
         if request == shortest:
             problem = f"A reply limit of {limit} tokens leaves no room for a prompt ({reply.text})."
-            error = UsageError(f"{problem} {self._options.limit_remedy}")
+            error: Error = UsageError(f"{problem} {options.limit_remedy}")
+            error = in_terms_of(call.via, error)
             self.budget.stop(error)  # before the next thread tries the same
             raise error
         with self._checking_limit:

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import re
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Protocol
@@ -11,9 +12,9 @@ import attrs
 from attrs.validators import ge, gt, le, optional
 
 from acebench.contracts import Message
-from acebench.errors import UsageError
+from acebench.errors import Error, Stopped, UsageError
 from acebench.runlog.cost import LIBRARY_ROLE
-from acebench.runlog.records import Reply
+from acebench.runlog.records import JUDGE, Reply, Via
 
 # Above any price, and a wait that sockets and locks can still count.
 _RANGE = [ge(0.0), le(1_000_000.0)]
@@ -171,6 +172,14 @@ class Transient(Exception):
 
 class Rejected(UsageError):
     """A bad request, by the server's account. It ends the run unless its content is the cause."""
+
+
+def in_terms_of(via: Via, error: Error) -> Error:
+    """A judge's remedies are its own flag and options."""
+    if via != JUDGE or type(error) not in (UsageError, Stopped):
+        return error
+    text = str(error).replace("--model", "--judge").replace("--base-url", "judge.base_url")
+    return type(error)(re.sub(r"\bmodel\.(?=[a-z])", "judge.", text))
 
 
 class Backend(Protocol):

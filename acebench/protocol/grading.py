@@ -12,7 +12,7 @@ import attrs
 
 from acebench.canonical import digest, dumps
 from acebench.contracts import Model, Sample, Score
-from acebench.errors import Failure, Halt, LeftOpen
+from acebench.errors import Failure, Halt, LeftOpen, Stopped
 from acebench.loading.audit import Watch
 from acebench.loading.traits import DatasetTraits
 from acebench.models.handle import Handle
@@ -25,6 +25,7 @@ from acebench.runlog.records import JUDGE, Answered, Graded, JudgeCall, Record, 
 JudgeFunction = Callable[[Sample, str, Model], float | Score]
 
 _TRIES = 3  # for a reply that the judge's code cannot read
+_MOST_FAILURES = 10  # in a row
 
 # While a scorer runs in this thread, the connections that it has tried.
 _tried: contextvars.ContextVar[list[Violation] | None] = contextvars.ContextVar(
@@ -55,9 +56,12 @@ def judge_answer(
     judge: JudgeFunction, sample: Sample, answer: str, meter: Meter, journal: Journal, key: StepKey
 ) -> Score:
     """One call of the dataset's `judge`, whose requests go to the judge's model."""
-    handle = _JudgesHandle(meter, journal, key, role=JUDGE, route=lambda _, asked: (JUDGE, asked))
-    with handle as model, offline():
+    with _handle(meter, journal, key) as model, offline():
         return as_score(judge(sample, answer, model))
+
+
+def _handle(meter: Meter, journal: Journal, key: StepKey) -> Handle:
+    return _JudgesHandle(meter, journal, key, role=JUDGE, route=lambda _, asked: (JUDGE, asked))
 
 
 class Judge:
@@ -67,6 +71,8 @@ class Judge:
         self._judge, self._meter, self._scope = judge, meter, scope
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
+        self._is_tried = False
+        self._failed: set[str] = set()  # the keys, since the last grade
 
     def grade(self, journal: Journal, where: StepKey, sample: Sample, answer: str) -> float | None:
         """Logged in this cell, whoever paid for it. None if the user has settled it as failed."""
@@ -84,35 +90,63 @@ class Judge:
                 journal.write(journal.grades[key])
             return journal.grades[key].score
 
+    def try_model(self, journal: Journal) -> None:
+        """Once, before any answer is paid for, so that a wrong name or key costs nothing."""
+        with self._lock:
+            if not self._is_tried:
+                where = journal.new_attempt(StepKey(phase="test", epoch=0, task="", stage="grade"))
+                with _handle(self._meter, journal, where) as model, contextlib.suppress(Failure):
+                    model.ask("Say OK.", role=HEALTH_ROLE)
+                self._is_tried = True
+
     def _ask(
         self, journal: Journal, where: StepKey, sample: Sample, answer: str, key: str
     ) -> Graded:
         """A judge that fails says nothing about the answer, so the sample is left open."""
         graded = functools.partial(Graded, where=where, key=key, answer=answer)
-        calls: list[JudgeCall] = []
-
-        def write(record: Record | Saved) -> None:
-            journal.write(record)
-            match record:
-                case Answered(call=call, reply=reply) if reply.is_used and call.role != HEALTH_ROLE:
-                    calls.append(JudgeCall(call=call, reply=reply))
-
+        place, logged = journal.last_attempt(where)
+        if logged:
+            with contextlib.suppress(Failure):
+                return graded(**self._attempt(journal, place, logged, sample, answer))
         for _ in range(_TRIES):
-            calls.clear()
-            place = journal.new_attempt(where)
             try:
-                score = judge_answer(
-                    self._judge, sample, answer, self._meter, Journal(write), place
-                )
+                grade = self._attempt(journal, journal.new_attempt(where), [], sample, answer)
             except Failure as failure:
                 reason = f"The judge failed ({failure.kind}). {failure.message}".strip()
                 if failure.kind != "unusable":
                     break
             else:
-                return graded(score=score.value, explanation=score.explanation, calls=tuple(calls))
+                self._failed.clear()
+                return graded(**grade)
+        self._failed.add(key)
+        if len(self._failed) >= _MOST_FAILURES:
+            stop = Stopped(
+                f"{reason} That has happened to {_MOST_FAILURES} answers in a row. Try the judge "
+                "with `acebench doctor`."
+            )
+            self._meter.budget.stop(stop)
+            raise Halt(stop)
         if not self._meter.settle:
             raise Halt(LeftOpen(reason, where.task))
         return graded(score=None, explanation=reason)
+
+    def _attempt(
+        self, journal: Journal, place: StepKey, logged: list[Answered], sample: Sample, answer: str
+    ) -> dict[str, Any]:
+        """The fields of a grade. The `logged` replies are not paid for again."""
+        answers = list(logged)
+
+        def write(record: Record | Saved) -> None:
+            journal.write(record)
+            if isinstance(record, Answered):
+                answers.append(record)
+
+        score = judge_answer(
+            self._judge, sample, answer, self._meter, Journal(write, logged), place
+        )
+        used = (a for a in answers if a.reply.is_used and a.call.role != HEALTH_ROLE)
+        calls = tuple(JudgeCall(call=answered.call, reply=answered.reply) for answered in used)
+        return {"score": score.value, "explanation": score.explanation, "calls": calls}
 
 
 @contextlib.contextmanager

@@ -65,6 +65,8 @@ class CellLoop:
     def run(self, first: str) -> None:
         """From the `first` state: learn from train, be scored online or frozen, and transfer."""
         self.journal.keep(first)
+        if self.harness.judge and not self.journal.has_steps:
+            self.harness.judge.try_model(self.journal)
         if self.cell.trains:
             self.train()
             self.save(None)

@@ -17,6 +17,9 @@ _IN_NAMES = (SUPERSEDED, TUNED, HEAD_START, MIXED_CODE, *TAINTS)
 
 def heading(results: Results) -> str:
     models = ", ".join(results.models)
+    judges = (run.scores.run.config.experiment.judge for run in results.runs)
+    if names := ", ".join(dict.fromkeys(judge.name for judge in judges if judge)):
+        models += f"; judge {names}"
     if not results.is_plain:
         return f"{f'Suite {results.suite.title}' if results.suite else 'Runs'}; model {models}"
     run = results.runs[0].scores.run

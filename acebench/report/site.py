@@ -60,6 +60,8 @@ def ranking_table(
     if wide:
         groups += [task_scores(board.tasks), COST]
     about = [str(division.setup["model"]), board.setting, f"feedback {board.feedback}"]
+    if judge := division.setup.get("judge"):
+        about.append(f"judge {judge}")
     name = f"ranking-{digest(dumps([division.setup, board]))}"
     table = explained(method_table(name, ", ".join([*about, *board.conditions]), methods, groups))
     return attrs.evolve(table, links=tuple(_address(standings.entry_of(m).file) for m in methods))

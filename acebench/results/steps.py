@@ -14,7 +14,7 @@ from acebench.results.calls import LoggedCall, Turn, logged_calls, turns
 from acebench.results.cells import predictions_in_order, rollouts_of
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction, Rollout, Update
+from acebench.runlog.records import Graded, Prediction, Rollout, Update
 
 T = TypeVar("T")
 
@@ -41,6 +41,7 @@ class StepLog:
     retries: tuple[Rollout, ...]
     calls: Sequence[LoggedCall]
     stateful: bool
+    judges_reason: str = ""
 
     @property
     def place(self) -> str:
@@ -70,7 +71,7 @@ class StepLog:
 
     @property
     def explanation(self) -> str:
-        return self.rollout.explanation if self.rollout else ""
+        return self.judges_reason or (self.rollout.explanation if self.rollout else "")
 
     @property
     def unusable(self) -> int:
@@ -110,11 +111,17 @@ def steps_of(log: CellLog) -> list[StepLog]:
     calls = defaultdict(list)
     for each in logged_calls(log, in_fit=False):
         calls[each.call.where.phase, each.call.where.epoch, each.call.where.task].append(each)
+    reasons: dict[tuple[str, str, str | None], str] = {
+        (graded.where.phase, graded.where.task, graded.answer): graded.explanation
+        for graded in log.of(Graded)
+    }
     steps = []
     for number, prediction in enumerate(predictions_in_order(log), 1):
         key = prediction.phase, prediction.epoch, prediction.task
         parts = solved.get(key), updates.get(key), tuple(retries[key]), calls[key]
-        steps.append(StepLog(number, prediction, *parts, log.cell.stateful))
+        answer = solved[key].answer if key in solved else None
+        reason = reasons.get((prediction.phase, prediction.task, answer), "")
+        steps.append(StepLog(number, prediction, *parts, log.cell.stateful, reason))
     return steps
 
 

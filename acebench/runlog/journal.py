@@ -51,11 +51,14 @@ class Journal:
         self.opaque = OpaqueStates()
         self.grades: dict[str, Graded] = {}
         self._attempts: Counter[StepKey] = Counter()  # a judge's tries so far
+        self._judged: dict[StepKey, list[Answered]] = {}
         self._lock = threading.Lock()
         for record in past:
             if isinstance(record, Sent) and (where := record.call.where).stage == "grade":
                 place = attrs.evolve(where, attempt=0)
                 self._attempts[place] = max(self._attempts[place], where.attempt)
+            if isinstance(record, Answered) and record.call.where.stage == "grade":
+                self._judged.setdefault(record.call.where, []).append(record)
             if isinstance(record, Answered | Settled) and record.reply.is_used:
                 self._replies[record.call] = record.reply
                 self.opaque.keep(record.call.via, record.reply)
@@ -83,6 +86,12 @@ class Journal:
             logged = {each.request for each in self._replies if each.where == call.where}
             _diverge(call.where, "a request", self._both_sides(logged, body))
         return reply
+
+    def last_attempt(self, where: StepKey) -> tuple[StepKey, list[Answered]]:
+        """A judge's last try here, which may have been interrupted, with its replies."""
+        with self._lock:
+            place = attrs.evolve(where, attempt=self._attempts[where])
+            return place, self._judged.pop(place, [])
 
     def new_attempt(self, where: StepKey) -> StepKey:
         """A place that has no calls yet, so that a judge that has failed is asked anew."""
@@ -120,6 +129,10 @@ class Journal:
                 _diverge(key_of(step), "the number of requests", ("more", "fewer"))
             was, now = (", ".join(f"{key} {side[key]}" for key in differs) for side in (old, new))
             _diverge(key_of(step), f"the {' and '.join(differs)}", (was, now))
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self._steps)
 
     def is_finished(self, key: StepKey) -> bool:
         return bool(self._steps) and _step_of(key) in self._steps

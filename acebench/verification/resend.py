@@ -20,7 +20,7 @@ from acebench.loading.options import build
 from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
 from acebench.loading.traits import dataset_traits
-from acebench.models.backends.models import ChosenModel, Models, choose_model
+from acebench.models.backends.models import ChosenModel, Models, choose_judge, choose_model
 from acebench.models.budget import Budget
 from acebench.models.request import ModelOptions
 from acebench.protocol.grading import Judge
@@ -155,6 +155,9 @@ def _again(harness: Harness, journal: Journal, chosen: Sequence[_Logged]) -> lis
     cells = {each.cell.id: each.cell for each in chosen}.values()
     bodies = {text.digest: text.body for cell in cells for text in run.texts(cell, wanted)}
 
+    if harness.judge:
+        harness.judge.try_model(journal)
+
     def attempt(each: _Logged) -> Rollout:
         where = each.rollout.where
         context = converter.structure(json.loads(bodies[each.rollout.context]), Context)
@@ -182,7 +185,7 @@ def _harness(
     options = build(ModelOptions, "model.", experiment.model.options)
     by_via = {"model": choose_model(str(asked.model), options, asked.base_url)}
     if experiment.judge:
-        by_via[JUDGE] = _judge(experiment.judge, experiment.model.name, asked)
+        by_via[JUDGE] = _judge(experiment.judge, experiment.model.name, by_via["model"], asked)
     models = Models(by_via=by_via)
     traits = dataset_traits(experiment.dataset.name, dataset)
     meter = meters.connect(models)(budget)
@@ -195,9 +198,10 @@ def _harness(
         traits.close()
 
 
-def _judge(judge: Component, model: str, asked: Resend) -> ChosenModel:
+def _judge(judge: Component, model: str, main: ChosenModel, asked: Resend) -> ChosenModel:
     """On the user's server. A folder must not choose what is downloaded to this machine."""
     name = str(asked.model) if judge.name == model else judge.name
     if name.startswith("local:") and name != asked.model:
         raise UsageError("Nothing was sent again: the run's judge is a local model of its own.")
-    return choose_model(name, build(ModelOptions, "judge.", judge.options), asked.base_url)
+    options = build(ModelOptions, "judge.", judge.options)
+    return choose_judge(name, options, None, main, asked.base_url)

@@ -8,8 +8,8 @@ from acebench.errors import UsageError
 from acebench.models.backends import connect, is_remote
 from acebench.models.backends.http.endpoint import Endpoint, without_secrets
 from acebench.models.backends.prices import given_price, listed_price
-from acebench.models.backends.providers import Address, address_of, is_hosted
-from acebench.models.request import FREE_OPTIONS, Backend, ModelOptions
+from acebench.models.backends.providers import Address, address_of, is_hosted, judges_address
+from acebench.models.request import FREE_OPTIONS, Backend, ModelOptions, in_terms_of
 from acebench.runlog.config import Component
 from acebench.runlog.records import JUDGE, Usage, Via
 
@@ -61,6 +61,14 @@ def choose_model(name: str, options: ModelOptions, base_url: str | None) -> Chos
     return ChosenModel(name=name, options=options, address=address_of(name, base_url, options.api))
 
 
+def choose_judge(
+    name: str, options: ModelOptions, own_url: str | None, model: ChosenModel, base_url: str | None
+) -> ChosenModel:
+    """`base_url` is the run's, which serves unless the judge has a server of its own."""
+    address = judges_address(name, own_url, options.api, model.address, base_url)
+    return ChosenModel(name=name, options=options, address=address)
+
+
 def without_its_own(options: ModelOptions) -> ModelOptions:
     """For another model: without what describes the main one alone."""
     unpriced: dict[str, Any] = dict.fromkeys(_MODEL_PRICES)
@@ -84,9 +92,12 @@ class Models:
             if via == JUDGE and model == self.main:  # or a local model would be loaded twice
                 backends[via] = backends["model"]
                 continue
-            backends[via] = connect(
-                model.name, model.options, address=model.address, embedding=via == "embedder"
-            )
+            try:
+                backends[via] = connect(
+                    model.name, model.options, address=model.address, embedding=via == "embedder"
+                )
+            except UsageError as error:
+                raise in_terms_of(via, error) from None
             if self.need_prices and not backends[via].priced:
                 remedy = (
                     f", or give dollars a million tokens: {_PRICES[via]}" if via in _PRICES else ""

@@ -67,6 +67,7 @@ OPENROUTER = Provider(
 )
 PROVIDERS = (OPENAI, ANTHROPIC, GEMINI, DEEPSEEK, OPENROUTER)
 
+_JUDGES_KEY = "JUDGE_API_KEY"
 _LOOPBACK = re.compile(r"localhost|127\.[\d.]+|::1|0\.0\.0\.0")
 _PRIVATE = re.compile(r"(10|192\.168|172\.(1[6-9]|2\d|3[01]))\.[\d.]+|[^.]+|.*\.(local|internal)")
 _REASONS = re.compile(r"gpt-([5-9]|\d\d)(?!.*(search|audio))|o\d")
@@ -88,6 +89,7 @@ class Address:
 
     url: str
     provider: Provider | None = None
+    own_variable: str | None = None
 
     @property
     def host(self) -> str:
@@ -103,6 +105,8 @@ class Address:
     @property
     def key_variable(self) -> str:
         """Where its key is, or else where to put one."""
+        if self.own_variable:
+            return self.own_variable
         provider = self.provider or OPENAI
         if provider.key_variable is None and _issuer(_variable("OPENAI_API_KEY")) == provider:
             return "OPENAI_API_KEY"
@@ -110,12 +114,12 @@ class Address:
 
     @property
     def key(self) -> str:
-        """OPENAI_API_KEY serves any server, but never a provider that did not issue it."""
+        """A key that shows who issued it goes to no other provider."""
         key = _variable(self.key_variable)
         issuer = _issuer(key)
-        if issuer in (None, self.provider):
+        if issuer is None or issuer.host == self.host:
             return key
-        if self.provider is not None:
+        if any(provider.host == self.host for provider in PROVIDERS):
             return ""
         # DeepSeek's keys have no mark of their own, and any other host may be a proxy.
         return "" if issuer != DEEPSEEK and _is_a_provider(self.url) else key
@@ -139,6 +143,18 @@ def address_of(name: str, base_url: str | None, api: Api | None = None) -> Addre
         if is_its_proxy or (api == "anthropic" and maker == ANTHROPIC):
             provider = maker
     return Address(url=url, provider=provider)
+
+
+def judges_address(
+    name: str, own_url: str | None, api: Api | None, model: Address, base_url: str | None
+) -> Address:
+    """A key that is meant for the model's server does not go to another for the judge."""
+    address = address_of(name, own_url or _variable("JUDGE_BASE_URL") or base_url, api)
+    is_elsewhere = address.host != model.host and address.key_variable == model.key_variable
+    is_its_issuer = address.provider and _issuer(address.key) == address.provider
+    if _variable(_JUDGES_KEY) or (is_elsewhere and not is_its_issuer):
+        return attrs.evolve(address, own_variable=_JUDGES_KEY)
+    return address
 
 
 def maker_of(name: str) -> Provider | None:

@@ -9,10 +9,10 @@ import attrs
 from acebench.models.backends.http.endpoint import Endpoint
 from acebench.models.backends.http.faults import Fault
 from acebench.models.backends.http.transport import Transport
-from acebench.models.backends.prices import given_price
+from acebench.models.backends.prices import given_price, served_price
 from acebench.models.backends.remote import Remote
 from acebench.models.backends.wire import figure
-from acebench.models.request import ModelOptions, Request, Transient, pack
+from acebench.models.request import ModelOptions, Request, Transient, pack, tokens_in
 from acebench.runlog.records import Reply, Usage
 
 
@@ -36,12 +36,21 @@ class RemoteEmbedder(Remote):
                 if isinstance(result, Fault) and result.meaning == "batch" and size > 1:
                     size = self._batch = (len(batch) + 1) // 2
                     continue
-                parts.append(self._read(result, functools.partial(_vectors, count=len(batch))))
+                reply = self._read(result, functools.partial(_vectors, count=len(batch)))
+                parts.append(self._with_dollars(reply, batch))
             except Transient as trouble:
                 trouble.billed |= bool(parts)
                 raise
             texts = [] if parts[-1].failure else texts[size:]
         return _joined(parts)
+
+    def _with_dollars(self, reply: Reply, texts: Sequence[str]) -> Reply:
+        """Gemini may count no tokens. They are then estimated, so that a cap still holds."""
+        price = self._given or served_price(reply.served, self._name, self._endpoint.url)
+        if reply.usage or reply.dollars is not None or reply.failure or price is None:
+            return reply
+        usage = Usage(input_tokens=sum(map(tokens_in, texts)))
+        return attrs.evolve(reply, dollars=price(usage, None))
 
 
 def _vectors(data: Any, count: int) -> Reply:

@@ -19,6 +19,7 @@ def run_notes(
     server = ServerNotes(run_scores, rows)
     parts = [run.status, server.refusals, gains.verdicts, run.findings]
     parts += [run.failures, run.replies, server.json_modes, server.dropped_fields]
+    parts += [server.unpriced_judge]
     parts += [run.scoring, run.libraries, run.data]
     parts += [gains.evidence]
     return tuple(note for part in parts for note in part())

@@ -6,7 +6,7 @@ from functools import partial
 
 from acebench.results.cells import Result
 from acebench.results.notes.writer import Note, NoteWriter
-from acebench.runlog.records import Answered, Refused
+from acebench.runlog.records import JUDGE, Answered, Refused
 from acebench.text import counted
 
 _MOST_REASONS = 5
@@ -41,6 +41,15 @@ class ServerNotes(NoteWriter):
                 "The server rejected the JSON format of {count} in {cells}, so "
                 f"model.json_mode={mode} was used instead.",
             )
+
+    def unpriced_judge(self) -> Iterator[Note]:
+        answers = (a for log in self.run_scores.run.logs.values() for a in log.of(Answered))
+        if any(a.call.via == JUDGE and a.reply.usage and a.reply.dollars is None for a in answers):
+            text = (
+                "The judge has no price, so the run's dollars are unknown. In a new run, set "
+                "judge.input_price and judge.output_price."
+            )
+            yield Note(kind="no-price", text=text)
 
     def dropped_fields(self) -> Iterator[Note]:
         dropped = {row.cell: self._dropped(row) for row in self.ran}

@@ -10,7 +10,7 @@ import pytest
 
 import acebench
 from acebench.experiment.dry_run import forecast
-from loopback import error, text_of
+from loopback import completion, error, text_of
 from tamperings import forged, of
 
 ROWS = [
@@ -77,8 +77,8 @@ def test_a_noisy_judge_grades_each_answer_once_apart_from_the_cost_and_is_admitt
     assert len({row.score for row in summary.results}) == 1
     assert 0 < summary.results[0].score < 1
     assert {row.cost.calls for row in summary.results} == {6}
-    assert summary.cost.calls == len(server.requests) == 7 * 6 + 10
-    assert sum(stage.calls for stage in summary.cost.stages if stage.stage == "grade") == 10
+    assert summary.cost.calls == len(server.requests) == 7 * 6 + 10 + 1
+    assert sum(stage.calls for stage in summary.cost.stages if stage.stage == "grade") == 11
     assert acebench.verify("run", strict=True).admitted
 
 
@@ -141,6 +141,64 @@ def test_the_judge_may_be_another_model_and_runs_are_ranked_only_under_one(serve
         acebench.compare("run", "other")
     with pytest.raises(acebench.UsageError, match='judge was "m", and is now "j"'):
         run(server, "baseline", judge="j")
+
+
+def test_a_wrong_judge_costs_no_answer_and_the_same_folder_takes_the_right_one(server):
+    usual = server.reply
+    server.reply = lambda r: error(404, "No such model.") if r["model"] == "typo" else usual(r)
+    with pytest.raises(acebench.UsageError, match=r"Check --judge typo, and judge\.base_url"):
+        run(server, judge="typo")
+    assert {request["model"] for request in server.requests} == {"typo"}
+    assert run(server, judge="j").finished
+
+
+def test_a_server_that_answers_to_any_name_cannot_pose_as_another_judge(serve):
+    server = serve(lambda _: completion({"content": verdict(True)}, model="tiny.gguf"))
+    with pytest.raises(acebench.Violation, match="both for the model and for the judge"):
+        run(server, "baseline", judge="gpt-4o")
+
+
+def test_a_judge_that_is_never_readable_stops_the_run_early(server):
+    Path("rows.jsonl").write_text(
+        "\n".join(json.dumps({"input": f"Q{n}", "label": f"L{n}"}) for n in range(60))
+    )
+    server.judge = lambda _: "No JSON here."
+    with pytest.raises(acebench.Stopped, match="10 answers in a row"):
+        run(server, "baseline", concurrency=1)
+    assert len(cases(server)) == 30
+
+
+def test_a_resume_pays_for_none_of_a_judges_logged_calls(server):
+    mine = own_scorer("""
+    def judge(self, sample, answer, model):
+        return float(all(model.ask(f"You grade {n} {answer}") for n in range(5)))
+    """)
+    with pytest.raises(acebench.Stopped):
+        run(server, "baseline", limit=1, max_calls=5, **mine)
+    run(server, "baseline", limit=1, **mine)
+    assert len(server.requests) == 2 + 1 + 5  # each command tries the judge
+    assert acebench.verify("run", plugin="mine.py").ok
+
+
+def test_every_cell_shows_the_judges_reason_and_no_file_its_password(server, cli):
+    url = server.url.replace("//", "//me:open-sesame-42@")
+    summary = run(server, set={"judge.base_url": url})
+    for row in summary.results:
+        assert "hush-hush" in cli("show", "run", "--cell", row.cell, "--step", 2).output
+    files = (path for path in Path("run").rglob("*") if path.is_file())
+    assert not any(b"sesame" in path.read_bytes() for path in files)
+
+
+def test_a_forecast_counts_a_judge_that_cannot_read_the_mock_and_what_has_a_price(server):
+    mine = own_scorer("""
+    def judge(self, sample, answer, model):
+        return float(model.ask("Reply with a number."))
+    """)
+    mine["set"] |= {"judge.input_price": 1000, "judge.output_price": 1000}
+    options = {"method": "baseline", "model": "m", "base_url": server.url, "judge": "j"}
+    likely = forecast(JUDGED | mine | options)[""].likely
+    assert (likely.calls, likely.dollars, likely.unrehearsed) == (18, None, ())
+    assert likely.known_dollars > 3
 
 
 def test_a_judge_that_nothing_would_use_is_refused(server):
@@ -231,4 +289,4 @@ def test_resending_judges_the_new_answers(server):
     answers = itertools.count()
     server.reply = lambda r: verdict(False) if "You grade" in text_of(r) else f"No {next(answers)}."
     resent = acebench.verify("run", resend=18, model="m", base_url=server.url).resent
-    assert (resent.score, resent.calls) == (0, 36)
+    assert (resent.score, resent.calls) == (0, 37)

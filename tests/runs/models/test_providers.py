@@ -7,11 +7,11 @@ from acebench.errors import UsageError
 from acebench.keys import environment_without_key
 from acebench.models.backends import connect
 from acebench.models.backends.prices import listed_price, served_price
-from acebench.models.backends.providers import address_of, api_for
+from acebench.models.backends.providers import address_of, api_for, judges_address
 from acebench.models.request import ModelOptions, Request, Transient
 from acebench.runlog.records import Usage
 from loopback import Raw, error
-from providers import Anthropic
+from providers import Anthropic, Gemini
 
 KEYS = {
     "OPENAI_API_KEY": "sk-proj-of-openai-0123",
@@ -74,6 +74,33 @@ def test_a_proxy_in_the_environment_keeps_every_model_and_its_own_key(export):
     assert route("claude-haiku-4-5") == ("gateway.example", "anthropic", ANTHROPIC)
     export(OPENAI_BASE_URL="https://api.openai.com/v1")
     assert route("gemini-3.5-flash") == (GOOGLE, "chat", GEMINI)
+
+
+def test_anthropics_key_does_not_follow_its_variable_to_another_provider(export):
+    export(ANTHROPIC_API_KEY=ANTHROPIC, ANTHROPIC_BASE_URL="https://api.deepseek.com/anthropic")
+    assert route("claude-haiku-4-5")[2] == ""
+    export(ANTHROPIC_API_KEY=DEEPSEEK)
+    assert route("claude-haiku-4-5")[2] == DEEPSEEK
+
+
+def test_a_judge_elsewhere_gets_its_own_key_and_not_the_models(export):
+    def key(model_url):
+        model = address_of("m", model_url)
+        return judges_address("gpt-4o", "https://api.openai.com/v1", None, model, model_url).key
+
+    export(OPENAI_API_KEY=OPENAI)
+    assert key("http://localhost:8000") == OPENAI
+    export(OPENAI_API_KEY="gsk_of-groq")
+    assert key("https://api.groq.com/openai/v1") == ""
+    export(JUDGE_API_KEY=OPENAI)
+    assert key("https://api.groq.com/openai/v1") == OPENAI
+
+
+def test_a_cap_holds_with_an_embedder_that_counts_no_tokens(hosts):
+    server = hosts.start(Gemini, lambda _: "billing")
+    models = {"model": server.model, "embedder": server.embedding_model}
+    summary = acebench.run("retrieval", **models, limit=4, max_cost=5, out="run")
+    assert summary.cost.dollars > sum(bill.dollars for bill in server.bills)
 
 
 def test_a_field_that_only_chat_has_keeps_chat():
