@@ -4,19 +4,16 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from acebench_datasets.scorers.prose import MAYBE, REACH
+from acebench_datasets.scorers.prose import MAYBE, OR, REACH, words
 
 _MOST = 20
 
 _BOX = re.compile(r"\\(?:boxed|fbox) ?(?:\{|(?<= )([\w.]{1,40}))")
 _BRACE = re.compile(r"\\.|[{}]", re.S)
 _DELIMITERS = r"(?:[\s$*]|\\[()\[\],; ]|\\q?quad){0,20}"
-_JOINT = re.compile(
-    rf"{_DELIMITERS}(?:(?: ?[a-z]+){{0,2}},? ?(?:\\text\{{ ?)?\b(or)\b"
-    rf"|,? ?(?:\\text\{{ ?)?and\b|,|)(?: ?\}})?(?: {MAYBE})?{_DELIMITERS}(?:\w ?= ?)?"
-)
+_MARKUP = re.compile(r"\\[a-z]+|\w ?=")
 _RIVAL_AFTER = re.compile(
-    rf"{_DELIMITERS}[,(]? ?or ({MAYBE} )?{_DELIMITERS}(\S{{1,60}}?)"
+    rf"{_DELIMITERS}[,(]? ?{OR} ?({MAYBE} )?{_DELIMITERS}(\S{{1,60}}?)"
     rf"{_DELIMITERS}[.)!?]{{0,2}}(?: *$| [A-Z])",
     re.M,
 )
@@ -24,19 +21,20 @@ _RIVAL_BEFORE = re.compile(rf"\beither ([^\n]{{1,60}}) or{_DELIMITERS}\Z", re.I)
 
 
 def last_box(reply: str) -> tuple[int, str] | None:
-    """Its place and its content. Two boxes with "or" between them are one hedge."""
+    """Its place and its content. Boxes that a word joins are one list, or one hedge."""
     boxes = [box for found in deque(_BOX.finditer(reply), _MOST) for box in _box(reply, found)]
     if not boxes:
         return None
     last_start, last_end, text = boxes.pop()
     start = last_start
     for earlier_start, earlier_end, earlier in reversed(boxes):
-        joint = _JOINT.fullmatch(reply, earlier_end, start)
-        if not joint:
+        joint = _MARKUP.sub("", reply[earlier_end:start])
+        is_hedge = re.search(OR, joint)
+        if len(words(joint)) > (4 if is_hedge else 1) or re.search(r"[.:。]", joint):
             break
         start = earlier_start
         if earlier != text:
-            text = f"{earlier} {'or' if joint[1] else ','} {text}"
+            text = f"{earlier} {'or' if is_hedge else ','} {text}"
     if rival := _RIVAL_BEFORE.search(reply[max(0, start - 100) : start]):
         text = f"{rival[1]} or {text}"
     rival = _RIVAL_AFTER.match(reply, last_end)

@@ -6,7 +6,7 @@ import string
 from collections.abc import Mapping
 
 from acebench_datasets.scorers import prose
-from acebench_datasets.scorers.prose import NOT, OR, REACH, TO_ASCII
+from acebench_datasets.scorers.prose import BECAUSE, CLAUSE, NOT, OR, REACH, SO, TO_ASCII
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import bare, exact, readings, same_text
 
@@ -23,12 +23,8 @@ _CITED = re.compile(
         ([A-Z]) (?![A-Za-z\d_^'(-]|\ ?=) )""",
     re.X,
 )
-_REASON = re.compile(r"\b(?:because|since)\b")
-_CLAUSE = re.compile(
-    r"(?<![A-Z]),|,(?! ?[A-Z](?![a-z]))|;|\b(?:(?<!thing )but|so|as|sondern|sino|mais)\b|而是"
-)
-_DENIAL = re.compile(
-    rf"{NOT}|\b(?:than|instead of|but|except|eliminat\w+|rules? out|false)\b", re.I
+_EXCLUSION = re.compile(
+    rf"{NOT}|\b(?:than|instead of|but|except|eliminat\w+|rules? out)\b|排除", re.I
 )
 
 
@@ -118,10 +114,11 @@ def _picked(text: str, options: Mapping[str, str], question: str) -> set[str]:
         stated = f"({lead[1]}), {lead[2]}"
         if other := _named(lead[2], options):
             return {lead[1], *other}
-    for part in (_REASON.split(stated)[0], stated):
+    for part in (re.split(BECAUSE, stated)[0], stated):
         cited = [x for clause in _affirmed(part) for x in _CITED.finditer(clause.strip())]
         if letters := {_letter(x) for x in cited if _is_an_option(x, options, question)}:
-            return letters.union(*(_named(other, options) for other in re.split(OR, part)))
+            conclusion = re.split(SO, part)[-1]
+            return letters | _mentioned(" ".join(_affirmed(conclusion)), options)
     texts = readings(Statement(stated, "sentence"))
     if not re.search(OR, stated) and len(_mentioned(stated, options)) == 1:
         texts.append(stated.partition(", ")[0])  # as in "No, it is too heavy"
@@ -129,7 +126,7 @@ def _picked(text: str, options: Mapping[str, str], question: str) -> set[str]:
 
 
 def _affirmed(text: str) -> list[str]:
-    return [clause for clause in _CLAUSE.split(text) if not _DENIAL.search(clause)]
+    return [clause for clause in CLAUSE.split(text) if not _EXCLUSION.search(clause)]
 
 
 def _is_an_option(letter: re.Match[str], options: Mapping[str, str], question: str) -> bool:

@@ -5,12 +5,14 @@ import itertools
 import re
 from fractions import Fraction
 
+import attrs
+
 from acebench_datasets.scorers.latex.notation import tidy
 from acebench_datasets.scorers.latex.parser import MAX_LENGTH, parse
 from acebench_datasets.scorers.latex.values import Unreadable, equal, is_identity, real_value
 from acebench_datasets.scorers.numbers import as_quantity, number
 from acebench_datasets.scorers.numerals import as_number, plain
-from acebench_datasets.scorers.prose import REACH
+from acebench_datasets.scorers.prose import BECAUSE, NOT, OR, REACH
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement, marked_statement
 from acebench_datasets.scorers.text import any_text, exact, same_text
 from acebench_datasets.scorers.units import UNIT, converted, unit_at
@@ -21,9 +23,9 @@ _SPAN = r"(?<!\\)\$\$?(?:\\.|[^$\\])+\$\$?|\\\(.+?\\\)|\\\[.+?\\\]"
 _SPANS = re.compile(rf"(?:{_SPAN})(?:(?:,|,? or(?: \w+)?|,? and) (?:{_SPAN}))*")
 _LINK = re.compile(r"\b(?:is|are|be|equals|get|obtain|have|therefore|thus|so|hence)\b[,:]? ", re.I)
 _REASON = re.compile(
-    r",? (?:because|since|which|where)\b|(?<=[\d$)}]), (?:as|the|with)\b| \([a-z]{2,} "
+    rf"{BECAUSE}|,? (?:which|where)\b|(?<=[\d$)}}]), (?:as|the|with)\b| \([a-z]{{2,}} "
 )
-_DENIAL = re.compile(r"\b(?:not|or|either|maybe|perhaps|than)\b|n't", re.I)
+_DOUBT = re.compile(rf"{OR}|{NOT}|\bthan\b", re.I)
 _NAMED = re.compile(r"((?:^|,|\bor\b|\band\b) *)(?:[a-zA-Z]|\\[a-z]+)(?:_\w|_\{\w+\})? *=")
 _SUBJECT = re.compile(r"[a-zA-Z]+(?:_\w)?(?:\([\w, ]+\))?|\([a-z, ]+\)|\\(?:angle|[a-z]+) ?[A-Z]*")
 _EQUALS = re.compile(r"(?<![<>])=")
@@ -41,7 +43,8 @@ def math(reply: str, label: str, question: str = "") -> bool:
     boxed = marked_statement(label, any_text())
     label = _ROUGHLY_NAMED.sub(r"\1=", boxed.text if boxed and boxed.how == "box" else label)
     wanted = tidy(label)
-    statement = final_statement(reply, A_FORMULA if is_formula(wanted) else any_text(), question)
+    kind = _AN_EQUATION if re.search(r"=.*[a-z]", wanted) else A_FORMULA
+    statement = final_statement(reply, kind if is_formula(wanted) else any_text(), question)
     if _units_differ(statement.sentence, label):
         return number(reply, label, question)
     stated = _formula_in(statement)
@@ -68,15 +71,13 @@ def _formula_in(statement: Statement) -> str:
     sentence = _ROUGHLY.split(_clause(sentence))[0]
     if is_formula(whole := tidy(sentence)):
         return whole
-    spans = list(_SPANS.finditer(sentence))
-    if statement.how != "sentence" and spans and not spans[0].start():
-        return "" if _DENIAL.search(sentence[spans[0].end() :]) else tidy(spans[0][0])
-    *before, last = _LINK.split(sentence)
-    if _DENIAL.search(" ".join(before)):
+    if _DOUBT.search(_SPANS.sub("", sentence)):
         return ""
-    spans = list(_SPANS.finditer(last))
-    if len(spans) == 1 and not re.search(rf"\d|{_DENIAL.pattern}", _SPANS.sub("", last)):
-        return tidy(spans[0][0])
+    leads = statement.how != "sentence" and _SPANS.match(sentence)
+    last = sentence if leads else _LINK.split(sentence)[-1]
+    span = _SPANS.search(last)
+    if span and not re.search(r"[\d$]|\\[(\[]", last.replace(span[0], "", 1)):
+        return tidy(span[0])
     return tidy(last)
 
 
@@ -87,9 +88,7 @@ def _clause(sentence: str) -> str:
 
 
 def _equal(stated: str, wanted: str, question: str) -> bool:
-    if same_text(stated.replace(" ", ""), wanted.replace(" ", "")) and not _has_case(
-        stated, wanted
-    ):
+    if _is_same_text(stated.replace(" ", ""), wanted.replace(" ", "")):
         return bool(stated)
     if ";" in wanted:  # the answers to several parts, in order
         parts = stated.split(";" if ";" in stated else ",")
@@ -135,11 +134,12 @@ def _units_differ(stated: str, label: str) -> bool:
     """`tidy` drops units. A percentage may also be written as a share."""
     ends = (_LAST_UNIT.search(plain(text)) for text in (stated, label))
     ours, theirs = (unit_at(end[1]) if end else "" for end in ends)
-    if ours and theirs and ("\\text" in label or as_quantity(label)):
-        return ours != theirs and bool(
-            as_quantity(label) or converted(Fraction(1), ours, theirs) != 1
-        )
-    return ours != theirs and "%" in (ours, theirs) and as_quantity(label) is not None
+    is_quantity = as_quantity(label) is not None
+    if ours == theirs:
+        return False
+    if is_quantity:
+        return bool(ours and theirs) or "%" in (ours, theirs)
+    return bool(ours and theirs) and "\\text" in label and converted(Fraction(1), ours, theirs) != 1
 
 
 def _offered(text: str) -> set[str]:
@@ -148,9 +148,9 @@ def _offered(text: str) -> set[str]:
     return {_EQUALS.split(_formula_in(Statement(text, "sentence")))[-1].replace(" ", "")}
 
 
-def _has_case(stated: str, wanted: str) -> bool:
+def _is_same_text(stated: str, wanted: str) -> bool:
     """In a formula, R and r are two variables."""
-    return stated.replace(" ", "") != wanted.replace(" ", "") and bool(re.search(r"[\d^+]", wanted))
+    return stated == wanted if re.search(r"[\d^+]", wanted) else same_text(stated, wanted)
 
 
 def _result(stated: str, question: str) -> str:
@@ -185,3 +185,4 @@ A_FORMULA = Kind(
     offers=_offered,
     is_whole=lambda text: is_formula(tidy(text)),
 )
+_AN_EQUATION = attrs.evolve(A_FORMULA, is_working=lambda text: False)

@@ -1,6 +1,7 @@
 """Which quantity a reply gives as its answer, and whether that is the label's."""
 
 import functools
+import itertools
 import re
 from fractions import Fraction
 
@@ -8,7 +9,7 @@ import attrs
 
 from acebench_datasets.scorers import prose, units
 from acebench_datasets.scorers.numerals import NUMBER, WHOLE_NUMBER, plain, value_of
-from acebench_datasets.scorers.prose import MAYBE, NOT, OR, REACH
+from acebench_datasets.scorers.prose import BECAUSE, MAYBE, NOT, OR, REACH, SO
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement
 from acebench_datasets.scorers.text import exact
 
@@ -27,12 +28,10 @@ _IN_WORDS = re.compile(
 )
 _OPENING = re.compile(r"""(?:[*("'{\s]|about|approximately|exactly|roughly|[a-z] ?= ?)*""", re.I)
 _EQUALS = re.compile(r"(?<![<>!])=(?!>)|≈")
-_REASON = re.compile(r"\b(?:because|since)\b")
 _ASIDE = re.compile(rf"(?<=[\w%°*]) \((?!or\b|{MAYBE})[^()]*\)(?! ?[-+*/×=^])")
 _NEGATED = re.compile(
     rf"(?:{NOT}|\brather than|\binstead of)(?: be| equal to|是| es)?[ *(]*\Z", re.I
 )
-_DENIED = re.compile(r"[* ]*(?:is (?:not|wrong|incorrect)\b|isn't)")
 _ALTERNATIVE = re.compile(rf"{OR}|\b(?:might|could|alternatively)\b", re.I)
 _OPERAND = r"(?:[\d(\\√π]|[a-z]\b(?! [a-z]))"
 
@@ -40,16 +39,20 @@ _OPERAND = r"(?:[\d(\\√π]|[a-z]\b(?! [a-z]))"
 _TIED_BEFORE = re.compile(
     r"""(?: (?:[\d)}]|\b[a-z])\ ?[-+*/x] | [\d)]\ ?[,;|] | \d(?::$|\ :|\ $) | \d\ (?:to|and)
           | (?<![-=])> | [<>!]= | [<≤≥≠±×÷·√^_/] | \b(?:sqrt|log|ln|sin|cos|tan|root\ of)
-          | \\(?!to\b|Right|impl)[a-z]+ | \b(?:greater|less|more|fewer)\ than
-          | (?:^|\bis\ )at\ (?:least|most) )[\ ({\[]*\Z""",
+          | \\(?!to\b|Right|impl)[a-z]+ )[\ ({\[]*\Z""",
     re.X,
+)
+_BOUND = re.compile(
+    r"""(?: \b(?:than | (?:mehr|weniger)\ als | (?:plus|moins|más|menos|mais)\ de | больше | меньше)
+          | (?:^|\bis\ )(?:at\ least|at\ most) | 超过 | [大小多少]于 )[\ *]*\Z""",
+    re.I | re.X,
 )
 _TIED_AFTER = re.compile(
     rf"""(?![mgshlLVAWNJKCFpc]\b)[A-Za-z]\b | \ [ixyz]\b(?!-) | [(\\]
       | [)}}]?\ ?(?: [\^²³π√±×÷·≤≥] | [-+*/<>]\ ?{_OPERAND}(?<!/[smh]) | <=|>= | \\[a-z]
                     | (?:pi|sqrt|squared|cubed|factorial)\b )
       | (?:\ ?[,;|]\ ?|:|\ :\ |\ to\ |\ and\ |[\ 万萬亿億千百])-?\.?\d
-      | \ and\ a\ (?:half|third|quarter) | \ or\ (?:more|less|fewer|greater)""",
+      | \ and\ a\ (?:half|third|quarter) | \ or\ (?:more|less|fewer|greater) | \w?以[上下]""",
     re.X,
 )
 
@@ -65,7 +68,10 @@ class Quantity:
 
     @property
     def is_alone(self) -> bool:
-        return not _TIED_BEFORE.search(self.before[-20:]) and not _TIED_AFTER.match(self.after)
+        lead = self.before[-20:]
+        return not (
+            _TIED_BEFORE.search(lead) or _BOUND.search(lead) or _TIED_AFTER.match(self.after)
+        )
 
     @property
     def scale(self) -> str:
@@ -123,7 +129,8 @@ def number(reply: str, label: str, question: str = "") -> bool:
         reply = _IN_WORDS.sub(lambda word: str(_WORDS.index(word[1].lower())), reply)
     kind = a_number(question)
     statement = final_statement(reply, kind, question)
-    if len({_currency(label), _currency(statement.sentence)} - {""}) > 1:
+    currencies = {_currency(label), _currency(statement.sentence)} - {""}
+    if len(currencies) > 1:
         return False
     return any(_is_right(stated, wanted, question) for stated in _stated(statement, kind))
 
@@ -135,6 +142,8 @@ def a_number(question: str) -> Kind:
 
 
 def _is_right(stated: Quantity, wanted: Quantity, question: str) -> bool:
+    if prose.is_denied(stated.before, stated.after, question):
+        return False
     asking = plain(prose.sentences(question)[-1]).lower()
     if "/" in stated.written and stated.written != wanted.written and stated.written in asking:
         return False  # the question, copied back
@@ -164,29 +173,35 @@ def _stated(statement: Statement, kind: Kind) -> list[Quantity]:
     chosen = found[0] if leads else _chosen(found, kind)
     if chosen is None or not chosen.is_alone:
         return []
-    at = found.index(chosen)
-    for first, second in zip(found[max(0, at - 1) : at + 1], found[max(1, at) :], strict=False):
-        between = second.before[len(first.before + first.written) :]
-        is_listed = first.unit == second.unit and between.strip(" ,;|") == first.unit
-        is_offered = is_listed or _ALTERNATIVE.search(between)
-        if is_offered and not first.restates(second) and not first.converts(second):
-            return []
+    if any(chosen in pair and _is_hedge(*pair, kind) for pair in itertools.pairwise(found)):
+        return []
     others = [other for other in found if other.is_alone and other.value != chosen.value]
     return [chosen, *filter(chosen.restates, others)]
+
+
+def _is_hedge(first: Quantity, second: Quantity, kind: Kind) -> bool:
+    """Whether they are offered together. In any language, one word joins a choice or a range."""
+    if first.restates(second) or first.converts(second):
+        return False
+    between = second.before[len(first.before + first.written) :]
+    joint = between.strip(" ,;|").removeprefix(second.unit)
+    is_new = not {first.value, second.value} & kind.given
+    is_joined = len(prose.words(joint)) == 1 and is_new and not _EQUALS.search(first.after)
+    return bool(not joint or is_joined or _ALTERNATIVE.search(between))
 
 
 def _chosen(found: list[Quantity], kind: Kind) -> Quantity | None:
     """After any `=`: the only number, or the one in bold, not in the question, or after "so"."""
     results = [number for number in found if not _EQUALS.search(number.after)]
-    for candidates in (
-        results,
-        [number for number in results if number.before.count("**") % 2],
-        [number for number in results if number.value not in kind.given],
-        [number for number in results if re.search(r"\w,? so\b", number.before)],
-        results[:1] if results != found and {x.value for x in results[1:]} <= kind.given else [],
-    ):
+    bold = [number for number in results if number.before.count("**") % 2]
+    new = [number for number in results if number.value not in kind.given]
+    concluded = [
+        number for number in results if re.search(rf"\w(?: so\b|,? ?(?:{SO}))", number.before)
+    ]
+    for candidates in (results, bold, new, concluded):
         if candidates and all(number.restates(candidates[0]) for number in candidates):
-            return ([number for number in candidates if number.is_alone] or candidates)[-1]
+            alone = [number for number in candidates if number.is_alone]
+            return alone[-1] if alone else None
     return results[0] if len(results) == 2 and results[0].converts(results[1]) else None
 
 
@@ -195,7 +210,7 @@ def _numbers(text: str) -> list[Quantity]:
     found = []
     for match in NUMBER.finditer(text):
         value, before, after = value_of(match), text[: match.start()], text[match.end() :]
-        if value is not None and not _NEGATED.search(before[-30:]) and not _DENIED.match(after):
+        if value is not None and not _NEGATED.search(before[-30:]):
             found.append(Quantity(value, match[0], before, after))
     return found
 
@@ -204,7 +219,7 @@ def _main_clause(text: str) -> str:
     """Without a reason or an aside that follows the number."""
     first = NUMBER.search(text)
     start = first.end() if first else 0
-    text = text[:start] + _REASON.split(text[start:])[0]
+    text = text[:start] + re.split(BECAUSE, text[start:])[0]
     return _ASIDE.sub(lambda aside: "" if aside.start() >= start else aside[0], text)
 
 

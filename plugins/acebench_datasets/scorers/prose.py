@@ -11,9 +11,16 @@ REACH = 2_000  # characters: the longest statement, and how far from either end 
 MAYBE = r"(?:maybe|perhaps|possibly|probably)"
 OR = rf"(?:\b(?:or|{MAYBE}|oder|ou|oppure|или)\b| o |[或]|または)"
 NOT = (
-    r"(?:\b(?:not|no|never|neither|nor|cannot|wrong|incorrect\w*|nicht|kein\w*|falsch\w*|pas|non"
-    r"|não|niet|nie|inte|ikke|değil|không|tidak|bukan|не|ليس)\b"
-    r"|n't|[不非没沒错錯]|ない|ません|아[니닙닌]|नहीं)"
+    r"(?:\b(?:not|no|never|neither|nor|cannot|nicht|kein\w*|pas|non|não|niet|nie|inte|ikke|değil"
+    r"|không|tidak|bukan|не|нет|ليس|wrong|incorrect\w*|fals\w+|faux|fausse|неверн\w+)\b"
+    r"|n't|[不非没沒错錯]|ない|ません|아[니닙닌]|틀[렸린]|नहीं)"
+)
+BECAUSE = r",? (?:because|since|weil|porque|parce que|потому что)\b|,?因为"
+SO = r", so\b|\b[Tt]herefore\b|所以|因此"
+# A comma between digits or capitals is part of a number or a list.
+CLAUSE = re.compile(
+    r"(?<![A-Z\d]),|,(?! ?[A-Z](?![a-z])|\d)|;"
+    r"|\b(?:(?<!thing )but|so|as|sondern|sino|mais)\b|而是"
 )
 GIVING_UP = re.compile(
     r"\bI(?: am|'m)? (?:can't|cannot|don't know|do not know|unable)"
@@ -22,8 +29,7 @@ GIVING_UP = re.compile(
     re.I,
 )
 CONCLUSIVE = re.compile(
-    r"^\W{0,9}(?:(?:therefore|thus|so|hence|in total|altogether|finally)\b|所以|因此)|\bmatches\b",
-    re.I,
+    rf"^\W{{0,9}}(?:(?:so|thus|hence|in total|altogether|finally)\b|{SO})", re.I
 )
 REVISION = re.compile(
     r"\b(?:wait|actually|however|but|instead|reflection|second thought|recomput|reconsider)", re.I
@@ -90,6 +96,13 @@ def sentences(text: str) -> list[str]:
     parts = (part.strip() for line in lines for part in _SENTENCE_END.split(line))
     every = [part for part in parts if any(map(str.isalnum, part)) and part[:3] != "```"]
     return [part for part in every if not _ASIDE.search(part)] or every or [text.strip()]
+
+
+def is_denied(before: str, after: str, question: str = "") -> bool:
+    """Whether a candidate's clause denies it, other than in the question's own words."""
+    clause = f"{CLAUSE.split(before)[-1]}\0{CLAUSE.split(after)[0]}\0"
+    phrases = (clause[word.start() : word.end() + 2] for word in re.finditer(NOT, clause, re.I))
+    return any(phrase not in question for phrase in phrases)
 
 
 def first_sentence(text: str) -> str:

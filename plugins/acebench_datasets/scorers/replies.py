@@ -37,7 +37,7 @@ _UNQUALIFIED = re.compile(
     r"(?:(?:final|correct|right|best|exact|short|richtige|правильный)[ _])*\Z",
     re.I | re.M,
 )
-_SUPPOSED = re.compile(r"\b(?:if|whether|suppos\w+|assum\w+|unless)(?: \w+){0,3} \Z", re.I)
+_SUPPOSED = re.compile(r"\b(?:if|whether|suppos\w+|assum\w+|unless)\b[^.\n]*\Z", re.I)
 _VERDICT = re.compile(r"\bis (?:correct|right|the (?:correct |right )?answer)\b(?!-)")
 _EXPLANATION = re.compile(r"\n\W{0,9}(?:explanation|reason|rationale|breakdown)\w*\W{0,2}:", re.I)
 _FIELD = re.compile(r"([^\d:]{1,30}):\** ?(.+)")
@@ -52,6 +52,7 @@ class Kind:
 
     A text that `is_whole` is an answer and nothing else, however long. What a text only `hints` at
     is no answer, but is a rival to one, which a candidate that is `given` in the question is not.
+    A sentence that `is_working` sets aside those before it.
     Where any text could be the answer, `words` is the label's length.
     """
 
@@ -59,6 +60,7 @@ class Kind:
     offers: Callable[[str], Set[object]]
     is_whole: Callable[[str], object] = lambda text: False
     hints: Callable[[str], Set[object]] = lambda text: set()
+    is_working: Callable[[str], object] = lambda text: "=" in text
     given: Set[object] = frozenset()
     words: int = 0
 
@@ -94,7 +96,8 @@ def final_statement(reply: str, kind: Kind, question: str = "") -> Statement:
             last = prose.sentences(reply[mark.start :])[-1]
             if not (CONCLUSIVE.search(last) and kind.offers(last)):
                 return mark
-    return _unmarked(reply, kind, question)
+    statement = _unmarked(reply, kind, question)
+    return NO_ANSWER if statement.text.endswith("?") else statement
 
 
 def marked_statement(reply: str, kind: Kind) -> Statement | None:
@@ -161,8 +164,11 @@ def _unmarked(reply: str, kind: Kind, question: str) -> Statement:
     if is_asked_for:
         return closing
     # What comes before the last calculation or conclusion is only working.
-    sentences = sentences[: len(sentences) - sentences[::-1].index(last)]
-    steps = [at for at, text in enumerate(sentences) if "=" in text or CONCLUSIVE.search(text)]
+    while sentences[-1] != last:
+        sentences.pop()
+    steps = [
+        at for at, text in enumerate(sentences) if kind.is_working(text) or CONCLUSIVE.search(text)
+    ]
     return _agreed(sentences[max(steps, default=0) :], kind)
 
 

@@ -30,9 +30,11 @@ def stated_value(reply: str, like: Any, *, cut_off: bool = False) -> Any:
     if not isinstance(like, dict | list):
         return NOT_JSON if cut_off else parsed(reply)
     text, values = _with_stand_ins(reply, type(like))
-    places = _STAND_IN.findall(final_statement(text, _A_VALUE).sentence)
-    is_denied = re.search(rf"{prose.NOT} {_STAND_IN.pattern}", text) and len(values) == 1
-    if len(set(places)) != 1 or is_denied or (cut_off and not has_answered(text, _A_VALUE)):
+    before, *rest = _STAND_IN.split(final_statement(text, _A_VALUE).sentence)
+    places = rest[::2]
+    if len(set(places)) != 1 or prose.is_denied(before, rest[-1]):
+        return NOT_JSON
+    if cut_off and not has_answered(text, _A_VALUE):
         return NOT_JSON
     return values[int(places[0])]
 

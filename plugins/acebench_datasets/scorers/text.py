@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from acebench_datasets.scorers import prose
-from acebench_datasets.scorers.prose import GIVING_UP, NOT, OR, REACH, TO_ASCII
+from acebench_datasets.scorers.prose import BECAUSE, GIVING_UP, NOT, OR, REACH, SO, TO_ASCII
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement, marked_statement
 
 NO_LABELS = "none"
@@ -17,10 +17,14 @@ _WRAPPED = re.compile(
 _CODE = re.compile(r"```\w*\n(.*)\n```|`([^`]+)`\.?", re.S)
 _TRUTHS = {"true": "yes", "false": "no"}
 _TRUTH = re.compile(r"\b(yes|no|true|false)(?:[.,:;!]| [-—] | or\b|$)", re.I | re.M)
-_REASON = re.compile(r",? (?:because|since)\b|, (?:as|which|not|with)\b| [-—] (?=\S+ \S)| \(")
-_DOUBT = re.compile(rf"{OR}|{NOT}|\b(?:nothing|doubt|if|whether|unless|\w*though)\b|[?;]", re.I)
+_REASON = re.compile(rf"{BECAUSE}|, (?:as|which|not|with)\b| [-—] (?=\S+ \S)| \(")
+_DOUBT = re.compile(
+    rf"{OR}|{NOT}|\b(?:nothing|doubt|than|if|whether|unless|\w*though)\b|[?;]", re.I
+)
 _HEDGE = re.compile(OR, re.I)
-_LINK = re.compile(r" (?:is|are|was|were|be|as):? |\b(?i:it|that)'s |是|^[\w*# ]{1,30}:\** ?")
+_LINK = re.compile(
+    r" (?:is|are|was|were|be|as|ist|est|es|é|è):? |\b(?i:it|that)'s |是|^[\w*# ]{1,30}:\** ?"
+)
 _CLAUSE = re.compile(r",| (?:and|but|while|whereas) ")
 _SUBJECT = re.compile(r"(.+?) (?:is|are|was|were) the ")
 _BOLD = re.compile(r"\*\*([^*]+)\*\*")
@@ -36,7 +40,12 @@ _SEPARATORS = re.compile(
 @functools.cache
 def any_text(words: int = 1) -> Kind:
     """Where the label has that many words."""
-    return Kind(opens=str.strip, offers=lambda text: {_folded(text)} - {""}, words=words)
+    return Kind(
+        opens=str.strip,
+        offers=lambda text: {_folded(text)} - {""},
+        words=words,
+        is_working=lambda text: False,
+    )
 
 
 def same_text(one: str, other: str) -> bool:
@@ -68,7 +77,8 @@ def _stated(reply: str, kind: Kind, question: str) -> frozenset[str]:
     if statement.how in ("opening", "sentence") and not GIVING_UP.search(text):
         fields = _JSON_TEXT.findall(text[:REACH]) if text.lstrip("`json \n")[:1] == "{" else []
         short = {field for field in fields if len(prose.words(field)) <= max(kind.words, 3)}
-        texts += short if len(short) == 1 else []
+        if len(short) == 1:
+            texts += short
         truths = _TRUTH.findall(text[:REACH].replace("**", ""))  # as in "Yes, it melts."
         if len(set(map(_folded, truths))) > 1:
             texts = [text for text in texts if _folded(text) not in _TRUTHS.values()]
@@ -84,10 +94,13 @@ def readings(statement: Statement) -> list[str]:
     sentence = statement.sentence
     # A label may have several sentences.
     texts = [sentence, *statement.text.splitlines()[:1]]
-    texts += [] if statement.how == "mark" else _after_link(sentence)
-    if not _DOUBT.search(sentence):
-        bold = _BOLD.findall(sentence)
-        texts += (bold if len(bold) == 1 else []) + _SUBJECT.findall(sentence)[:1]
+    if statement.how != "mark":
+        texts += _after_link(sentence)
+    clause = re.split(BECAUSE, sentence)[0]
+    if not _DOUBT.search(clause):
+        texts += _SUBJECT.findall(clause)[:1]
+        if len(bold := _BOLD.findall(clause)) == 1:
+            texts += bold
     texts += [_REASON.split(text)[0] for text in texts if not _HEDGE.search(text)]
     return texts + [_TRIMMINGS.sub("", text) for text in texts]
 
@@ -101,7 +114,8 @@ def same_set(reply: str, labels: Sequence[str], question: str = "") -> bool:
         closing = final_statement(reply, any_text(), question).text
         listed = ["\n".join(sentences), *_after_link(closing)]
         # One line of a longer list is not the answer.
-        listed += [sentences[-1]] if "," in sentences[-1] and closing == sentences[-1] else []
+        if "," in closing and closing == sentences[-1]:
+            listed.append(closing)
     if all(len(label) == 1 for label in labels):  # options' letters may be run together
         listed += [",".join(text) for text in [reply, *listed] if text.strip(".").isupper()]
     return any(_lists(text, labels or [NO_LABELS]) for text in [reply, *listed])
@@ -130,12 +144,12 @@ def _folded(text: str) -> str:
 
 def _after_link(sentence: str) -> list[str]:
     """What follows "is" in "The capital is Paris". A later clause may speak of something else."""
-    sentence = re.sub(r"^(?:.*, so|(?:Since|Because|As) [^,]*,) ", "", sentence)
+    sentence = re.split(rf"{SO}|^(?:Since|Because|As) [^,]*,", sentence)[-1]
     links = list(_LINK.finditer(sentence))[:5]
     return [
         sentence[link.end() :]
         for link in links
-        if not _DOUBT.search(sentence, 0, link.start())
+        if not _DOUBT.search(sentence, 0, link.end())
         and not _CLAUSE.search(sentence, links[0].end(), link.start())
     ]
 
