@@ -15,7 +15,8 @@ from acebench_datasets.shared.table import Table
 
 PARENT = "parent_row"  # the column that tells which questions shared a row
 
-_SINGULAR = {"questions": "question", "answers": "answer", "labels": "label"}
+_SINGULAR = {"questions": "question", "queries": "question", "answers": "answer", "labels": "label"}
+_LABELS = " ".join(names.SURE_LABELS).split()
 _ASKING = f"{names.QUESTION} input"
 _ROLES = {
     "input": f"{names.QUESTION} {names.ANY_TEXT} {names.MESSAGE}",
@@ -29,18 +30,22 @@ def flattened(table: Table, columns: Columns) -> Table:
     """The table with one question a row, and its usual columns at the top."""
     sure = attrs.evolve(columns, usual={**columns.usual, "label": names.SURE_LABELS})
     keys = [key(name) for name in table.names]
-    if "questions" in keys or not sure.is_header(keys):
+    has_a_list = bool({"questions", "queries"} & set(keys))
+    has_its_own = bool(set(_ASKING.split()) & set(keys))
+    if (has_a_list and not has_its_own) or not sure.is_header(keys):
         tops = [name for name in dict.fromkeys(keys) if name.rpartition(".")[0] not in keys]
         with refusing_depth(table):
             if any(_has_questions(name, table.peek(name), columns) for name in tops):
                 rows = ((at, dict(zip(tops, cells, strict=True))) for at, cells in table.rows(tops))
                 records = [(at, x) for at, row in rows for x in _questions(row, columns, at)]
+                if not records:
+                    raise acebench.UsageError(f"{table.where}: no row holds a question.")
                 table = json.table_of(records, table.instructions)
     return _lifted(table, columns)
 
 
 def _has_questions(name: str, cells: Sequence[Any], columns: Columns) -> bool:
-    if name == "questions" and any(isinstance(cell, list) for cell in cells):
+    if name in ("questions", "queries") and any(isinstance(cell, list) for cell in cells):
         return True
     return any(_are_questions(cell, columns) for cell in cells)
 
@@ -64,7 +69,7 @@ def _questions(row: Fields, columns: Columns, where: str) -> Iterator[Fields]:
         raise acebench.UsageError(
             f"{where}: both {nested[0]!r} and {nested[1]!r} hold questions. Keep one of them."
         )
-    if not nested and not isinstance(row.get("questions"), list):
+    if not nested and _listed_questions(row) is None:
         if PARENT in row:
             yield row
         return
@@ -78,9 +83,15 @@ def _questions(row: Fields, columns: Columns, where: str) -> Iterator[Fields]:
         yield from _questions(shared | own | {PARENT: parent}, columns, where)
 
 
+def _listed_questions(row: Fields) -> list[Any] | None:
+    """A question's own `queries` are only searches that serve it."""
+    listed = row.get("questions", None if "question" in row else row.get("queries"))
+    return listed if isinstance(listed, list) else None
+
+
 def _spread(row: Fields) -> list[str]:
     """The columns that have an item for each question. What sets the scene is for all of them."""
-    count = len(row["questions"])
+    count = len(_listed_questions(row) or [])
     lists = [name for name, cell in row.items() if isinstance(cell, list) and len(cell) == count]
     is_shared = {"options", "choices"} & {x for x in lists if count and isinstance(row[x][0], str)}
     return [name for name in lists if name not in (*names.SETTING.split(), *is_shared)]
@@ -89,11 +100,14 @@ def _spread(row: Fields) -> list[str]:
 def _side_by_side(row: Fields, where: str) -> list[Fields]:
     """From `questions`, `options` and `answers`, each a list."""
     spread = _spread(row)
-    if "answers" in row and "answers" not in spread:
-        raise acebench.UsageError(
-            f"{where}: 'answers' is not a list with an item for each of the "
-            f"{len(row['questions'])} questions. Save the file with one question a row."
-        )
+    for name in _LABELS:
+        is_plural = name == "answers" or isinstance(row.get(name), list)
+        if name in row and is_plural and name not in spread:
+            raise acebench.UsageError(
+                f"{where}: {name!r} is not a list with an item for each of the "
+                f"{len(_listed_questions(row) or [])} questions. "
+                "Save the file with one question a row."
+            )
     items = zip(*(row[name] for name in spread), strict=True)
     singular = [_SINGULAR.get(name, name) for name in spread]
     return [dict(zip(singular, cells, strict=True)) for cells in items]
@@ -105,8 +119,12 @@ def _lifted(table: Table, columns: Columns) -> Table:
     lifted: dict[str, str] = {}
     holders = set()
     for role, usual in _ROLES.items():
-        if getattr(columns, role) or columns.matches(role, keys):
+        if getattr(columns, role):
             continue
+        if columns.matches(role, keys):
+            if role == "label" or set(keys) & {*usual.split(), *names.CHAT.split()}:
+                continue
+            usual = "question"  # a passage at the top still needs its question
         inner = [name.partition(".") for name in keys if name.count(".") == 1]
         found = {holder for holder, _, field in inner if field in usual.split()}
         if len(found) == 1 and found <= set(keys) - {*names.LISTS_OF_OPTIONS}:
@@ -121,7 +139,8 @@ def _lifted(table: Table, columns: Columns) -> Table:
 
 def without_rivals(table: Table, columns: Columns) -> Table:
     """Of the columns that could play one role, those that are empty or repeat another go."""
-    keys, dropped = [key(name) for name in table.names], set()
+    keys = [key(name) for name in table.names]
+    dropped = set()
     for role, usual in _ROLES.items():
         rivals = [name for name in usual.split() if name in keys]
         if len(rivals) > 1 and not getattr(columns, role):
@@ -132,5 +151,6 @@ def without_rivals(table: Table, columns: Columns) -> Table:
                 if cells in seen or all(cell in (None, "") for cell in cells):
                     dropped.add(name)
                 seen.append(cells)
-            dropped -= set(rivals[:1]) if dropped >= set(rivals) else set()
+            if dropped >= set(rivals):
+                dropped.remove(rivals[0])
     return attrs.evolve(table, names=[name for name in table.names if key(name) not in dropped])

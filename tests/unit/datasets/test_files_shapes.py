@@ -487,3 +487,30 @@ def test_replies_that_hold_the_label_and_score_zero_are_noted(serve, reply, is_n
 def test_what_a_spreadsheet_leaves_among_numbers_is_warned_of(question, answer, told):
     rows = [{"question": f"{n} and 0?", "answer": str(n)} for n in (1, 2, 3)]
     assert told in caveats(Files(path=jsonl(*rows, {"question": question, "answer": answer})))
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"context": "Plums.", "data": {"question": "A fruit?"}, "answer": "plum"},
+        {"context": "Plums.", "queries": ["A fruit?"], "answers": ["plum"]},
+        FRUIT | {"questions": ["Is it sweet?", "Has it a stone?"], "answer": "plum"},
+        FRUIT | {"queries": ["sweet fruit", "stone fruit"], "answer": "plum"},
+    ],
+)
+def test_the_question_that_the_label_answers_is_the_one_asked(row):
+    [sample] = Files(path=jsonl(row)).load("test")
+    assert sample.task.input.endswith("A fruit?")
+    assert sample.label == "plum"
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"questions": [], "answers": []}, "no row holds a question"),
+        ({"questions": ["A?", "B?", "C?"], "gold": ["a", "b"]}, "each of the 3 questions"),
+    ],
+)
+def test_lists_that_do_not_pair_questions_with_labels_are_refused(row, cause):
+    with pytest.raises(acebench.UsageError, match=cause):
+        Files(path=jsonl(row | {"context": "Plums."})).load("test")
