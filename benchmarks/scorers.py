@@ -57,7 +57,7 @@ def main():
     replies = [frame.format(text) for text in texts for frame in FRAMES]
     task = acebench.Task(id="0", input="Which?\n(A) 7\n(B) 8")
     for name, scorer in SCORERS.items():
-        if name == "tests":  # it runs the answer, under limits of its own
+        if name in ("tests", "judge"):  # they hand the answer to a sandbox or a model
             continue
         sample = acebench.Sample(task=task, label="B" if name == "choice" else "8")
         timed = sorted((seconds(scorer(), sample, reply), reply) for reply in replies)

@@ -1,6 +1,7 @@
 """Model-labelled replies of each kind that is easy to misread, as `direct` hands them on."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,11 +11,13 @@ from acebench_agents.replies import final_answer
 from acebench_datasets.scorers import SCORERS, Json
 from tables import jsonl
 
-CASES = [
-    json.loads(line)
-    for name in ("kinds_of_reply.jsonl", "more_replies.jsonl")
-    for line in (Path(__file__).with_name("cases") / name).read_text("utf-8").splitlines()
-]
+
+def cases_in(name):
+    lines = (Path(__file__).with_name("cases") / name).read_text("utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+CASES = cases_in("kinds_of_reply.jsonl") + cases_in("more_replies.jsonl")
 
 
 def sample(label, question="", instructions=""):
@@ -32,6 +35,12 @@ def grade(case):
 @pytest.mark.parametrize("kind", sorted({case["kind"] for case in CASES}))
 def test_replies_get_a_careful_readers_grade(kind):
     assert [case for case in CASES if case["kind"] == kind and grade(case) != case["grade"]] == []
+
+
+def test_replies_that_the_rules_were_not_tuned_on_get_the_documented_counts():
+    """A rule that is written to meet one of these spoils the measure. Write new ones then."""
+    counts = Counter((case["grade"], grade(case)) for case in cases_in("unseen_replies.jsonl"))
+    assert counts == {(0, 0): 51, (1, 1): 37, (1, 0): 8}
 
 
 def test_every_label_is_right_for_itself():
