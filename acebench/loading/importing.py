@@ -72,9 +72,7 @@ def why_broken(error: Exception) -> str:
 
 
 def _validate(source: str, kind: Kind, name: str, factory: Factory) -> None:
-    reserved = (
-        RESERVED if kind == "method" else ()  # only a method's name is a scope
-    )
+    reserved = RESERVED if kind == "method" else ()  # no other plugin's name is a scope
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w-]*", name) or name in reserved:
         taken = f", and none of these names: {', '.join(reserved)}" if reserved else ""
         raise BadPlugin(

@@ -181,6 +181,9 @@ class RemoteModel(Remote):
     def _finished(self, reply: Reply, request: Request, form: _Form, result: Any) -> Reply:
         """The answer as it was asked for, with a record of what the server did not take."""
         has_thought = reply.opaque or (reply.usage and reply.usage.reasoning_tokens)
+        if self._api_of(form) == "responses" and reply.usage and (limit := form.limits[0]):
+            is_full = reply.usage.output_tokens >= max(limit, _LEAST_OUTPUT_TOKENS)
+            reply = attrs.evolve(reply, cut_off=reply.cut_off or is_full)  # llama.cpp does not say
         reply = self._answer(reply, request)
         dropped = self._dropped(request, form)
         if reply.failure is None and "stop" in dropped:

@@ -166,6 +166,16 @@ def test_a_reply_with_no_answer_fails_and_keeps_its_tokens(answer, message, fini
     assert reply.usage == Usage(input_tokens=5, output_tokens=9)
 
 
+@pytest.mark.parametrize(("made", "cut_off"), [(19, False), (20, True)])
+def test_a_response_that_fills_its_limit_is_cut_off_even_if_it_says_completed(
+    answer, made, cut_off
+):
+    output = [{"type": "message", "content": [{"type": "output_text", "text": "It is 12"}]}]
+    usage = {"input_tokens": 5, "output_tokens": made}
+    response = Raw(200, {"status": "completed", "output": output, "usage": usage})
+    assert answer(response, api="responses", max_tokens=20).cut_off == cut_off
+
+
 DETAILED = {
     "prompt_tokens": 1000,
     "completion_tokens": 100,
