@@ -184,7 +184,8 @@ class Component:
             return None
         if self.version != today.version:
             return f"{self.name!r} was at version {self.version}, and is now at {today.version}"
-        if scorer == today.options.get("scorer") and self.scorer_version != today.scorer_version:
+        is_same_scorer = scorer is not None and scorer == today.options.get("scorer")
+        if is_same_scorer and self.scorer_version != today.scorer_version:
             versions = f"version {self.scorer_version}, and is now at {today.scorer_version}"
             return f"the scorer {scorer!r} was at {versions}"
         return None
