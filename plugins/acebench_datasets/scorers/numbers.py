@@ -44,7 +44,7 @@ _TIED_BEFORE = re.compile(
 )
 _BOUND = re.compile(
     r"""(?: \b(?:than | (?:mehr|weniger)\ als | (?:plus|moins|más|menos|mais)\ de | больше | меньше)
-          | (?:^|\bis\ )(?:at\ least|at\ most) | 超过 | [大小多少]于 )[\ *]*\Z""",
+          | (?:^|\bis\ )(?:at\ least|at\ most|over|under) | 超过 | [大小多少]于 )[\ *]*\Z""",
     re.I | re.X,
 )
 _TIED_AFTER = re.compile(
