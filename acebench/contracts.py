@@ -11,6 +11,7 @@ import attrs
 
 Feedback = Literal["none", "verdict", "label"]
 Setting = Literal["online", "offline"]
+Actions = Literal["python", "text"]
 State = TypeVar("State")
 
 _TEXT = attrs.validators.instance_of(str)  # anything else would read back from the log as text
@@ -33,12 +34,27 @@ class Message(TypedDict):
 class ToolCall:
     """The model's request to run a tool, in a reply to `model.chat`."""
 
-    id: str
+    id: str = ""
     """Send it back as the `tool_call_id` of the message that holds the tool's result."""
     name: str
     """The tool's name."""
     arguments: str
     """JSON text, as the model wrote it. It may not be valid."""
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments})"
+
+
+@attrs.frozen(kw_only=True)
+class ToolUse:
+    """A file that the agent opened, or a tool of the method's that it ran, during an attempt."""
+
+    name: str
+    """The tool's name. It is `"read_file"` for a file."""
+    arguments: Mapping[str, Any] = attrs.field(hash=False)
+    """By name. They fit the tool's parameters."""
+    result: str
+    """What the agent was told."""
 
 
 @attrs.frozen(kw_only=True)
@@ -98,9 +114,28 @@ class Sample:
     hidden: Mapping[str, Any] = attrs.field(factory=dict, converter=_as_stored, hash=False)
     """JSON values for the scorer alone, such as `{"aliases": ["NYC"]}`.
 
-    The one exception is the key `worked_solution`. With `label` feedback, it is the episode's
-    `explanation` if the score has none.
+    Two keys mean more. With `label` feedback, `worked_solution` is the episode's `explanation` if
+    the score has none. `was` is the label that the sample would have had before its rule changed.
     """
+    period: str | None = attrs.field(default=None, converter=attrs.converters.optional(str))
+    """Its part of a stream that changes. Give every sample of a split one, or none.
+
+    Numbered periods come in ascending order, and named ones as they first appear.
+    """
+
+
+@attrs.frozen(kw_only=True)
+class Transition:
+    """One step of a trajectory: an action in an environment, and what came of it."""
+
+    action: str | ToolCall
+    """What the environment's `step` was given."""
+    observation: str
+    """The text that it returned."""
+
+
+def _transitions(trajectory: Sequence[Transition]) -> tuple[Transition, ...]:
+    return tuple(trajectory)
 
 
 @attrs.frozen(kw_only=True)
@@ -111,24 +146,35 @@ class Example:
     """Shown as the user's turn."""
     answer: str
     """Shown as the assistant's turn."""
+    trajectory: tuple[Transition, ...] = attrs.field(default=(), converter=_transitions)
+    """The steps that solved it, such as an `episode.trajectory`. They stand in for the answer."""
+
+    def __str__(self) -> str:
+        steps = [f"Action: {s.action}\nObservation: {s.observation}" for s in self.trajectory]
+        return "\n".join([f"Input: {self.input}", *(steps or [f"Answer: {self.answer}"])])
 
 
 def _examples(examples: Sequence[Example]) -> tuple[Example, ...]:
     return tuple(examples)
 
 
+def _files(files: Mapping[str, str]) -> Mapping[str, str]:
+    return dict(files)
+
+
 @attrs.frozen(kw_only=True)
 class Context:
-    """What a method adds to the agent's prompt. `str(context)` gives both parts as one text."""
+    """What a method gives the agent. `str(context)` is its text and examples, as one text."""
 
     text: str = ""
     """Advice, such as a playbook. A `recall` that has only this may return a plain string."""
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples)
     """Solved examples, shown before the task. Any sequence may be passed."""
+    files: Mapping[str, str] = attrs.field(factory=dict, converter=_files, hash=False)
+    """Texts by relative path, such as `skills/refunds/SKILL.md`. The agent opens those it wants."""
 
     def __str__(self) -> str:
-        shown = [f"Input: {each.input}\nAnswer: {each.answer}" for each in self.examples]
-        return "\n\n".join(filter(None, [self.text, *shown]))
+        return "\n\n".join(filter(None, [self.text, *map(str, self.examples)]))
 
 
 @attrs.frozen(kw_only=True)
@@ -203,6 +249,10 @@ class Episode:
     """The correct answer. Given only with `label` feedback."""
     explanation: str | None = None
     """The scorer's report or a worked solution, or empty. Given only with `label` feedback."""
+    trajectory: tuple[Transition, ...] = ()
+    """The agent's steps in the task's environment. It is empty if the task has none."""
+    tool_calls: tuple[ToolUse, ...] = ()
+    """The files that the agent opened and the method's tools that it ran. Errors are left out."""
     retry: Callable[["str | Context"], "Episode"] = attrs.field(eq=False, repr=False)
     """`retry(context)` runs the agent on the same task again, and returns the new episode.
 
@@ -382,6 +432,7 @@ class Method(Protocol[State]):
     | `inputs` | `[]` | Globs of the files that it reads, if its source does not name them |
     | `ablations` | `{}` | For `--ablate`: each part's name, and the options that switch it off |
     | `fit(state, trainer, model)` | | Replaces `update` on the train split. See `Trainer` |
+    | `tools(state, task)` | | Plain functions that the agent may call in an attempt at this task |
     | `files(state)` | | Relative paths and their text, to save beside the state |
     | `mock_reply(messages, role)` | | A reply in its own format, or None, for `acebench check` |
     """
@@ -413,16 +464,62 @@ class Agent(Protocol):
             return acebench.Attempt(answer=reply.strip().splitlines()[-1], trace=reply)
     ```
 
-    With either of these members, `solve` gets a fourth argument, the function `step(action)`.
+    With `interactive` or `workspace`, `solve` gets a fourth argument, `step`. See `Step`. To run
+    methods that have files or tools, give `solve` a parameter named `toolbox`. See `Toolbox`.
 
     | Optional member | Default | Meaning |
     |---|---|---|
     | `interactive` | `False` | If true, it acts in the dataset's `Environment` |
+    | `calls_tools` | `False` | If true, that environment must declare `tools` |
     | `workspace()` | | A context manager that gives its own `Workspace`, for one attempt |
     """
 
     def solve(self, task: Task, context: Context, model: Model) -> str | Attempt:
         """Return the answer, or an `Attempt` with the answer and a trace."""
+
+
+class Toolbox(Protocol):
+    """A method's files and tools, for one attempt. An agent offers them by function calling.
+
+    It is passed only if there are any, so give the parameter a default.
+
+    ```python
+    class OneLookUp:
+        def solve(self, task, context, model, toolbox=None):
+            prompt = f"{task.instructions} {context} {task.input}"
+            if toolbox is None:
+                return model.ask(prompt)
+            reply = model.chat(f"{toolbox.listing} {prompt}", tools=toolbox.tools)
+            results = [toolbox.call(call) for call in reply.tool_calls]
+            return model.ask(f"{results} {prompt}") if results else reply.text
+    ```
+    """
+
+    @property
+    def tools(self) -> Sequence[Mapping[str, Any]]:
+        """For `model.chat`: `read_file` if the context has files, and the method's tools."""
+
+    @property
+    def listing(self) -> str:
+        """The files' paths and how to open them, to show the model. Empty if there are none."""
+
+    def call(self, call: ToolCall) -> str:
+        """Return the tool's result, or an error that the model can read."""
+
+
+class Step(Protocol):
+    """The function `step` that an agent is given, with what its environment has declared."""
+
+    @property
+    def tools(self) -> Sequence[Mapping[str, Any]]:
+        """The environment's `tools`, or none."""
+
+    @property
+    def actions(self) -> Actions:
+        """The environment's `actions`."""
+
+    def __call__(self, action: str | ToolCall) -> Observation:
+        """Carry out an action."""
 
 
 class Workspace(Protocol):
@@ -457,10 +554,15 @@ class Workspace(Protocol):
 class Environment(Protocol):
     """The world of one attempt at an interactive task, from a dataset's `open(sample)`.
 
-    The agent is given only its `step`.
+    The agent is given only its `step`, and these.
+
+    | Optional member | Default | Meaning |
+    |---|---|---|
+    | `actions` | `"python"` | What `react` writes: `"python"`, or `"text"` for plain commands |
+    | `tools` | `[]` | In OpenAI's shape. `step` then gets a `ToolCall`, or words to the user |
     """
 
-    def step(self, action: str) -> Observation:
+    def step(self, action: Any) -> Observation:
         """Carry out an action. Raise `Failure("environment", ...)` to end the attempt at zero."""
 
     def score(self, answer: str) -> float | Score:
@@ -488,7 +590,7 @@ class Dataset(Protocol):
     | Optional member | Default | Meaning |
     |---|---|---|
     | `open(sample)` | | Makes it interactive: a context manager that gives an `Environment` |
-    | `agent` | `"direct"` | The default agent. For an interactive dataset it is `"react"` |
+    | `agent` | `"direct"` | The default agent. If interactive, `"react"` or `"tools"` |
     | `sealed` | `False` | If true, retries are not scored |
     | `metrics` | `{}` | Names for the share of `"samples"` or `"groups"` that are fully right |
     | `caveats(split, setting, feedback)` | | Sentences to show beside such results |
@@ -504,7 +606,7 @@ class Dataset(Protocol):
     """
 
     def load(self, split: str) -> Sequence[Sample]:
-        """Return the samples of a split, such as `"train"`, `"dev"` or `"test"`.
+        """Return the samples of a split, such as `"train"`, `"dev"`, `"test"` or `"retest"`.
 
         Raise `MissingSplit` if there is no such split, and `UsageError` for bad input.
         """
