@@ -48,6 +48,9 @@ class Rule:
     usual: range | tuple[str, ...]
     exceptional: range | tuple[str, ...]
 
+    def desk_for(self, *, exception: bool) -> str:
+        return self.other_desk if exception else self.desk
+
 
 @functools.lru_cache(16)  # every score asks for them
 def rules_for(seed: int | None) -> dict[str, Rule]:

@@ -143,3 +143,54 @@ def test_an_unknown_split_or_a_huge_size_is_refused(cli, flags, cause):
     result = cli("run", "--method", "icl", "--model", "mock", *flags)
     assert result.exit_code == 2
     assert cause in result.output
+
+
+def topic_of(sample):
+    return re.search(r"Topic: (\w+)", sample.task.input)[1]
+
+
+@pytest.mark.parametrize("rules", [None, 0, 1, 2])
+def test_with_drift_the_labels_follow_each_periods_ceiling_and_was_the_one_before(rules):
+    dataset = Helpdesk(drift=True, rules=rules)
+    ceiling = dataset.ceiling()
+    assert ceiling["1"] == ceiling["3"] == Helpdesk(rules=rules).ceiling() != ceiling["2"]
+
+    def desk(sample, period):
+        line = r"payments .* is (\w+), but (\w+) if the amount is (under )?\$(\d+)"
+        usual, other, under, threshold = re.search(line, ceiling[period]).groups()
+        is_under = int(re.search(r"\$(\d+)", sample.task.input)[1]) < int(threshold)
+        return other if is_under == bool(under) else usual
+
+    for sample in dataset.load("test"):
+        if topic_of(sample) != "payments":
+            assert not sample.hidden
+            continue
+        assert sample.label == desk(sample, sample.period)
+        before = {"2": "1", "3": "2"}.get(sample.period)
+        assert sample.hidden.get("was") == (before and desk(sample, before)) != sample.label
+
+
+@pytest.mark.parametrize(("size", "changed"), [(24, 4), (48, 8)])
+def test_each_change_has_enough_tickets_to_recover_in(size, changed):
+    samples = Helpdesk(size=size, drift=True).load("test")
+    assert len({sample.task.id for sample in samples}) == size
+    assert [s.period for s in samples if s.hidden] == ["2"] * changed + ["3"] * changed
+
+
+def test_retests_are_fresh_tickets_of_a_topic_that_only_their_period_has():
+    dataset = Helpdesk(size=600, drift=True)
+    retests = dataset.load("retest")
+    stable = {("1", "shipping"), ("2", "passwords"), ("3", "warranty")}
+    assert {(sample.period, topic_of(sample)) for sample in retests} == stable
+    assert {(s.period, topic_of(s)) for s in dataset.load("test")} - stable == {
+        (period, "payments") for period in "123"
+    }
+    seen = {sample.task.id for split in SPLITS for sample in dataset.load(split)}
+    assert len({sample.task.id for sample in retests} - seen) == 300
+
+
+def test_drift_leaves_the_other_splits_alone_and_only_it_has_retests():
+    for split in ("train", "dev", "shifted"):
+        assert Helpdesk(drift=True).load(split) == Helpdesk().load(split)
+    with pytest.raises(acebench.MissingSplit):
+        Helpdesk().load("retest")
