@@ -1,5 +1,6 @@
 """Which files a dataset keeps its labels in, so that they are withheld from plugins (LABEL-1)."""
 
+import contextlib
 import glob
 import os
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from acebench.errors import MissingSplit
 from acebench.execution.environments import Needs, environment_for
 from acebench.execution.grants import SYSTEM
 from acebench.loading.audit import Watch, other_threads
@@ -20,7 +22,7 @@ from acebench.loading.traits import DatasetTraits
 
 _MODULES = (".py", ".pyc", ".so")
 _NO_DATA = (*SYSTEM, "/etc", "/proc", "/sys", "/dev")
-_SPLITS = ("train", "dev", "test")
+_SPLITS = ("retest", "train", "dev", "test")
 _OPENED = "a file that the dataset reads"
 _WRITTEN = "a file that the dataset writes"
 
@@ -79,8 +81,9 @@ class LabelFiles(Watch):
         if traits.split_files is not None:
             # The scored splits come last, so that a file which holds several counts as theirs.
             for name in (*_SPLITS, *scored):
-                paths = map(os.path.realpath, traits.split_files(name))
-                files |= dict.fromkeys(paths, f"the {name} split's file")
+                with contextlib.suppress(KeyError, MissingSplit):  # it has no such split
+                    paths = map(os.path.realpath, traits.split_files(name))
+                    files |= dict.fromkeys(paths, f"the {name} split's file")
         return files
 
 

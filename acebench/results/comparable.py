@@ -23,7 +23,7 @@ Terms = dict[str, Any]
 # AppWorld's headline figure spans both, so these two may be compared side by side.
 PAIRED_SPLITS = ("test_normal", "test_challenge")
 # These options choose the data, which has digests of its own.
-_DATA_OPTIONS = (*LOCATIONS, "train", "dev", "test", "revision")
+_DATA_OPTIONS = (*LOCATIONS, "train", "dev", "test", "retest", "revision")
 
 
 def split_of(run: Run) -> str:

@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 import acebench
-from acebench_datasets.files import labels, layout, names, nesting, programs
+from acebench_datasets.files import labels, layout, names, nesting, periods, programs
 from acebench_datasets.files.caveats import caveats
 from acebench_datasets.files.choosing import Choice, choose_scorer, look_like_classes
 from acebench_datasets.files.records import Contents, read_contents
@@ -40,9 +40,12 @@ class Files:
     path: str
     train: str | None = None
     dev: str | None = None
+    retest: str | None = attrs.field(default=None)
     input: str | None = None
     label: str | None = None
     group: str | None = None
+    period: str | None = None
+    was: str | None = None
     hidden: str | None = None
     header: str | None = None
     first_index: Literal[0, 1] | None = None
@@ -66,9 +69,18 @@ class Files:
                 f"Unknown dataset.encoding {name!r}. Common ones are utf-8, utf-16 and cp1252."
             ) from None
 
+    @retest.validator
+    def _has_periods(self, _: object, file: str | None) -> None:
+        if file and not self.period:
+            raise acebench.UsageError(
+                "dataset.retest needs periods, since each retest follows its own. Name their "
+                "column with --set dataset.period=COLUMN."
+            )
+
     def load(self, split: str) -> list[acebench.Sample]:
         self._loaded.first = self._loaded.first or split
-        rows = self._rows(split)
+        self._check_retests_are_apart()
+        rows = self._retests() if split == "retest" else self._rows(split)
         asked = self._instructions(split)
         return as_samples((asked, row) for row in rows)
 
@@ -95,6 +107,8 @@ class Files:
     def how_read(self, split: str) -> list[str]:
         contents, choice = self._contents(split), self._choice
         said = [f"Scorer: {choice.scorer}, because {choice.because}.", str(contents.layout)]
+        if contents.layout.period:
+            said.append(periods.described(self._rows(split)))
         is_told = self.classes or self.instructions or contents.layout.system
         if choice.scorer == "exact" and not is_told and look_like_classes(contents):
             said.append(
@@ -154,13 +168,65 @@ class Files:
 
     def _source(self, split: str) -> tuple[str, str]:
         """Where to look for a split, and which split that is if it proves to be a single table."""
-        if named := {"train": self.train, "dev": self.dev}.get(split):
+        if named := {"train": self.train, "dev": self.dev, "retest": self.retest}.get(split):
             return named, split
         return self.path, "test"
 
     @property
     def _columns(self) -> Columns:
-        return Columns(input=self.input, label=self.label, group=self.group, usual=names.USUAL)
+        return Columns(
+            input=self.input,
+            label=self.label,
+            group=self.group,
+            period=self.period,
+            was=self.was,
+            usual=names.USUAL,
+        )
+
+    def _columns_in(self, table: Table, split: str) -> Columns:
+        """Beside a test split, train and dev need no period, and no split needs a former label."""
+        columns = self._columns
+        if not columns.of_stream or split == "test" or not self._has("test"):
+            return columns
+        if not columns.matches("was", table.names):
+            columns = attrs.evolve(columns, was=None)
+        if split != "retest" and not columns.matches("period", table.names):
+            columns = attrs.evolve(columns, period=None)
+        return columns
+
+    def _has(self, split: str) -> bool:
+        try:
+            self._contents(split)
+        except acebench.MissingSplit:
+            return False
+        return True
+
+    def _check_retests_are_apart(self) -> None:
+        if not self.retest:
+            return
+        retests = self.split_files("retest")
+        for split in ("test", "train", "dev"):
+            for path in self.split_files(split):
+                if any(map(path.samefile, retests)):
+                    raise acebench.UsageError(
+                        f"{path} is both the {split} split and the retests, which no method may "
+                        "learn from. Name a file of other rows with --set dataset.retest=FILE."
+                    )
+
+    def _retests(self) -> list[Row]:
+        try:
+            rows = self._rows("retest")
+        except acebench.MissingSplit as error:
+            if self.retest:  # a run would go on without the retests that it was asked for
+                raise acebench.UsageError(str(error)) from None
+            raise
+        for row in rows:
+            if self.was and labels.WAS in row.hidden:
+                raise acebench.UsageError(
+                    f"{row.where}: this retest has a former label, but retests are only for "
+                    "rules that never change. Delete the row."
+                )
+        return rows
 
     def _tables(self, split: str) -> list[Table]:
         source, single = self._source(split)
@@ -184,22 +250,32 @@ class Files:
     def _read(self, split: str, *, as_values: bool) -> Contents:
         hidden, lettered = _listed(self.hidden), self.scorer == "choice"
         shards = self._tables(split)
-        has_tests = not self.scorer and programs.has_tests(shards[0], self._columns)
+        columns = self._columns_in(shards[0], split)
+        has_tests = not self.scorer and programs.has_tests(shards[0], columns)
         if has_tests or self.scorer == "tests":
-            return programs.read_programs(shards, self._columns, hidden)
+            return programs.read_programs(shards, columns, hidden)
         tables = [
-            (table, layout.layout_of(table, self._columns, hidden, lettered=lettered))
-            for table in shards
+            (table, layout.layout_of(table, columns, hidden, lettered=lettered)) for table in shards
         ]
-        return read_contents(tables, self._columns, self.first_index, as_values=as_values)
+        return read_contents(tables, columns, self.first_index, as_values=as_values)
 
     def _rows(self, split: str) -> list[Row]:
         if split not in self._loaded.rows:
             contents, scorer = self._contents(split), self._choice.scorer
             if scorer == "json" and not self.scorer:  # as it is read once the choice is recorded
                 contents = self._read(split, as_values=True)
-            self._loaded.rows[split] = labels.rows_of(contents, scorer, self.decimal)
+            rows = labels.rows_of(contents, scorer, self.decimal)
+            self._loaded.rows[split] = list(map(self._without_same_former, rows))
         return self._loaded.rows[split]
+
+    def _without_same_former(self, row: Row) -> Row:
+        """A former label that is still right marks no change."""
+        if not self.was or labels.WAS not in row.hidden:
+            return row
+        hidden = dict(row.hidden)
+        former = hidden.pop(labels.WAS)
+        is_right = any(self._agree(former, x) for x in [row.label, *hidden.get("aliases", [])])
+        return attrs.evolve(row, hidden=hidden) if is_right else row
 
     def _instructions(self, split: str) -> str:
         asked = getattr(self._scorer, "instructions", "")
@@ -214,12 +290,17 @@ class Files:
         return f"{asked}\n\n{self._class_list(split)}".strip() if self.classes else asked
 
     def _class_list(self, split: str) -> str:
-        """One list for all splits, so that it says nothing about any one of them."""
+        """One list for all splits, so that it says nothing about any split or period."""
         classes: set[str] = set()
         are_sets = self._choice.scorer == "set"
-        for each in (split, "train", "dev", "test"):
+        splits = [split, "train", "dev", "test"]
+        if self.period:
+            splits.append("retest")
+        for name in splits:
             with contextlib.suppress(acebench.MissingSplit):
-                for row in self._rows(each):
+                rows = self._rows(name)
+                formers = labels.former_rows(rows) if self.was else []
+                for row in [*rows, *formers]:
                     classes.update(labels.items(row) if are_sets else [row.label])
         if len(classes) > MAX_CLASSES:
             raise acebench.UsageError(

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from acebench_datasets.files.decimals import is_ambiguous
+from acebench_datasets.files.periods import order_warning
 from acebench_datasets.scorers.choices import as_letter, options_in
 from acebench_datasets.scorers.numbers import as_quantity
 from acebench_datasets.scorers.structured import NOT_JSON, parsed
@@ -22,16 +23,20 @@ _LONGEST_NAME = 6  # words
 
 
 def caveats(rows: Sequence[Row], scorer: str, same: Callable[[str, str], bool]) -> Iterator[str]:
-    """`same` says whether two labels agree."""
+    """`same` says whether two labels agree. An input may well come again in another period."""
     given = defaultdict(list)
     for row in rows:
-        given[row.input].append(row.label)
-    repeated = {text: labels for text, labels in given.items() if labels[1:]}
+        given[row.input, row.period].append(row.label)
+    repeated = {asked: labels for asked, labels in given.items() if labels[1:]}
+    has_periods = any(row.period for row in rows)
+    recur = "Inputs that appear more than once" + (" in one period" if has_periods else "")
     if repeated:
-        example = min(repeated)[:60]
-        yield f"Inputs that appear more than once: {len(repeated):,}, such as {example!r}."
+        example = min(text for text, _ in repeated)[:60]
+        yield f"{recur}: {len(repeated):,}, such as {example!r}."
     if mixed := sum(not all(same(x, first) for x in rest) for first, *rest in repeated.values()):
-        yield f"Inputs that appear more than once with different labels: {mixed:,}."
+        remedy = "" if has_periods else " If the rules changed, use --set dataset.period=COLUMN."
+        yield f"{recur} with different labels: {mixed:,}.{remedy}"
+    yield from order_warning(rows)
     labels = sorted(row.label for row in rows)
     if scorer == "number":
         yield from _odd("are not numbers", [x for x in labels if as_quantity(x) is None])

@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
+
 import acebench
-from acebench_datasets.files import decimals
+from acebench_datasets.files import decimals, periods
 from acebench_datasets.files.affixes import cores
 from acebench_datasets.files.options import LETTERS, Options, heading
 from acebench_datasets.files.records import Contents, Record
@@ -17,6 +19,7 @@ from acebench_datasets.shared.rows import Row, check_filled, joined
 
 NUMERIC = ("number", "math")
 SOLUTION = "worked_solution"  # the key of hidden data that the harness shows with the label
+WAS = "was"  # and the key of the label under the former rules
 _OR_LISTS = " If it is a list, use --set dataset.scorer=math."
 
 
@@ -28,8 +31,9 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
     finals = final_answers(firsts) if is_worked else {}
     inner = cores(firsts) if scorer in (*NUMERIC, "choice", "exact") and not finals else {}
     shares_system, has_options = bool(shared_system(contents)), contents.has_options
+    formers = _former_labels(contents, "set" if as_sets else scorer, decimal)
     rows = []
-    for record in contents.records:
+    for record, former in zip(contents.records, formers, strict=True):
         parts = dict(record.parts)
         if record.options:
             parts |= _shown(record.options, contents.layout.options, has_options)
@@ -41,6 +45,8 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
             hidden["aliases"] = [*hidden.get("aliases", []), inner[label]]
         elif label in inner:
             label, hidden["as_written"] = inner[label], label
+        if former:
+            hidden[WAS] = former
         rows.append(
             Row(
                 where=record.where,
@@ -48,16 +54,28 @@ def rows_of(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> l
                 label=label,
                 group=record.group,
                 hidden=hidden | dict(record.hidden),
+                period=record.period,
             )
         )
     check_filled(contents.table, rows)
-    if scorer in NUMERIC:
-        _check_marks(rows, scorer, semicolons=contents.table.semicolons and decimal is None)
-    if scorer == "number":
-        _check_numbers(rows)
-    elif scorer == "choice":
-        _check_letters(rows)
+    periods.check_distinct(rows)
+    for checked in (rows, former_rows(rows) if contents.layout.was else []):
+        if scorer in NUMERIC:
+            _check_marks(checked, scorer, semicolons=contents.table.semicolons and decimal is None)
+        if scorer == "number":
+            _check_numbers(checked)
+        elif scorer == "choice":
+            _check_letters(checked)
     return rows
+
+
+def former_rows(rows: Sequence[Row]) -> list[Row]:
+    """The rows whose rule has changed, each with the label that it had before."""
+    return [
+        Row(where=f"{row.where}, under dataset.was", input=row.input, label=row.hidden[WAS])
+        for row in rows
+        if WAS in row.hidden
+    ]
 
 
 def items(row: Row) -> list[str]:
@@ -69,6 +87,33 @@ def shared_system(contents: Contents) -> str:
     """A system message that all rows have belongs in the instructions."""
     systems = {each.system for each in contents.records}
     return systems.pop() if len(systems) == 1 else ""
+
+
+def _former_labels(contents: Contents, scorer: str, decimal: decimals.Mark | None) -> list[str]:
+    """For each record, in the form of its label. It is empty where the cell is blank."""
+    firsts = [record.was[0] for record in contents.records if record.was]
+    finals = {}
+    inner = {}
+    if firsts and scorer in (*NUMERIC, "choice") and not contents.has_options:
+        finals = final_answers(firsts)
+        inner = cores([*firsts, *(x for record in contents.records for x in record.labels[:1])])
+    formers = []
+    for record in contents.records:
+        label = _label(_as_before(record), scorer, finals, decimal)[0] if record.was else ""
+        formers.append(inner.get(label, label))
+    return formers
+
+
+def _as_before(record: Record) -> Record:
+    options = record.options
+    if options and options.right and not options.former:
+        raise acebench.UsageError(
+            f"{record.where}: the former label {record.was[0][:60]!r} names none of the options. "
+            "Write it as the labels are written, or leave it blank."
+        )
+    if options:
+        options = attrs.evolve(options, right=options.former)
+    return attrs.evolve(record, labels=record.was, aliases=(), options=options)
 
 
 def _shown(options: Options, columns: Sequence[str], are_named: bool) -> dict[str, str]:

@@ -32,6 +32,8 @@ class Layout:
     hidden: Sequence[str]
     filled_in: Sequence[str]
     judges_reply: bool
+    period: Sequence[str] = ()
+    was: Sequence[str] = ()
     left_out: Sequence[str] = ()
 
     @property
@@ -40,15 +42,17 @@ class Layout:
 
     @property
     def used(self) -> list[str]:
-        secret = [*filter(None, [self.label]), *self.aliases, *self.hidden]
-        return list(dict.fromkeys([*self.sent, *secret, *self.group]))
+        secret = [*filter(None, [self.label]), *self.aliases, *self.hidden, *self.was]
+        return list(dict.fromkeys([*self.sent, *secret, *self.group, *self.period]))
 
     def __str__(self) -> str:
         roles = {
             "Input": self.sent,
             "Label": [self.label or ("the best option" if self.options else "the last reply")],
             "Aliases": self.aliases,
+            "Former label": self.was,
             "Group": self.group,
+            "Period": self.period,
             "For the scorer": self.hidden,
             "Left out": self.left_out,
         }
@@ -60,6 +64,7 @@ def layout_of(table: Table, columns: Columns, hidden: Sequence[str], *, lettered
     keys = [key(name) for name in table.names]
     secret = [_hidden_column(table, name) for name in hidden]
     taken = {PARENT, *secret, *(key(name) for name in (columns.label, columns.group) if name)}
+    taken.update(columns.of_stream)
     free = [each for each in dict.fromkeys(keys) if each not in taken]
     named = columns.pick("input", table.names, table.where) if columns.input else []
     offered = options.option_columns(named or free)
@@ -87,9 +92,35 @@ def layout_of(table: Table, columns: Columns, hidden: Sequence[str], *, lettered
         filled_in=filled_in,
         judges_reply=any(_judges_reply(table, each, label) for each in texts),
     )
+    layout = with_stream(layout, table, columns)
     _check(table, layout, chosen=bool(named))
     tops = {each.partition(".")[0] for each in layout.used}
     return attrs.evolve(layout, left_out=[x for x in free if x and "." not in x and x not in tops])
+
+
+def with_stream(layout: Layout, table: Table, columns: Columns) -> Layout:
+    """With the columns of the period and the former label. Neither may reach a method."""
+    period = columns.pick("period", table.names, table.where)
+    was = columns.pick("was", table.names, table.where)
+    for option, picked in (("period", period), ("was", was)):
+        for column in picked:
+            if any(f"{column}.".startswith(f"{name}.") for name in layout.sent):
+                raise acebench.UsageError(
+                    f"{table.where}: dataset.{option} names {column!r}, which is part of the "
+                    "input, but a method must never be told it. Name the input's other columns "
+                    "with --set dataset.input=COLUMN."
+                )
+            if column == layout.label or period == was:
+                other = "period and the former label" if period == was else "label"
+                raise acebench.UsageError(
+                    f"{table.where}: dataset.{option} names {column!r}, which is read as the "
+                    f"{other}. Name a column of its own with --set dataset.{option}=COLUMN."
+                )
+    if was and "was" in layout.hidden:
+        raise acebench.UsageError(
+            "dataset.was gives the scorer its `was` already. Leave that out of dataset.hidden."
+        )
+    return attrs.evolve(layout, period=period, was=was)
 
 
 def holds(text: str, label: str) -> bool:

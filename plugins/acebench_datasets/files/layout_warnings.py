@@ -36,6 +36,22 @@ def layout_warnings(table: Table, layout: Layout, columns: Columns) -> Iterator[
     if not columns.label and (rival := _rival_label(layout)):
         label = layout.label or "the last reply"
         yield f"The label is {label}. If it should be {rival}, use --set dataset.label={rival}."
+    yield from _unused_stream_columns(table, layout)
+
+
+def _unused_stream_columns(table: Table, layout: Layout) -> Iterator[str]:
+    for name in layout.left_out:
+        is_period = name in names.PERIOD.split() and not layout.period
+        if is_period and len({str(cells[0]) for _, cells in table.rows([name])}) > 1:
+            yield (
+                f"The column {name} is not used, so the rows are shuffled across it. If the rules "
+                f"change from one {name} to the next, use --set dataset.period={name}."
+            )
+        if name in names.WAS.split() and layout.period and not layout.was:
+            yield (
+                f"The column {name} is not used. If it has the labels under the former rules, "
+                f"use --set dataset.was={name}."
+            )
 
 
 def _may_be_needed(table: Table, layout: Layout, name: str, *, chosen: bool) -> bool:

@@ -42,6 +42,8 @@ LISTS_OF_OPTIONS = (
     "candidates",
 )
 ALIASES = "aliases answer_aliases"
+PERIOD = "period phase stage era regime period_id policy_version rule_version rules_version"
+WAS = "was old_label former_label previous_label old_answer former_answer previous_answer"
 
 USUAL = {
     "input": (f"{SETTING} {ANY_TEXT} {QUESTION} {MESSAGE} {CHAT}",),

@@ -143,6 +143,7 @@ def without_rivals(table: Table, columns: Columns) -> Table:
     dropped = set()
     for role, usual in _ROLES.items():
         rivals = [name for name in usual.split() if name in keys]
+        rivals = [name for name in rivals if name not in columns.of_stream]
         if len(rivals) > 1 and not getattr(columns, role):
             rows = [cells for _, cells in table.rows(rivals)]
             seen = []

@@ -26,11 +26,15 @@ _OWN_MARK = re.compile(r"\(([A-Za-z])\)\s*|([A-Za-z])(?: ?\)\s*|[.:]\s+)")
 
 @attrs.frozen(kw_only=True)
 class Options:
-    """`names` are the file's own for them, if any. `right` are the places that the label names."""
+    """`names` are the file's own for them, if any. `right` are the places that the label names.
+
+    `former` are those that the former label names.
+    """
 
     texts: Sequence[str]
     names: Sequence[str] = ()
     right: Sequence[int] = ()
+    former: Sequence[int] = ()
 
     def __str__(self) -> str:
         marks = [f"({letter})" for letter in LETTERS] if self.fit else ["-"] * len(self.texts)
@@ -86,14 +90,15 @@ def read_options(
 
 
 def locate(
-    asked: Sequence[Asked], first_index: int | None, where: str
+    asked: Sequence[Asked], formers: Sequence[Sequence[str]], first_index: int | None, where: str
 ) -> tuple[list[Options], str]:
     """The options with `right` filled in, and any warning. All labels are read in one way.
 
     The way that fits most rows is chosen. If none fits half of them, `right` is left empty.
+    Each row's former labels are read in that way too.
     """
     if all(options.right for options, _ in asked):
-        return [options for options, _ in asked], ""
+        return _with_former([options for options, _ in asked], formers, _by_text), ""
     ways: dict[str, Way] = {}
     if first_index is None:
         ways = {"name": _by_name, "letter": _by_letter, "text": _by_text}
@@ -104,6 +109,7 @@ def locate(
     if counts[best] < len(asked) / 2:
         return [options for options, _ in asked], ""
     located = [attrs.evolve(o, right=x) for (o, _), x in zip(asked, found[best], strict=True)]
+    located = _with_former(located, formers, ways[best])
     other = next((way for way in rivals if found[way] != found[best] and "from" in way), None)
     if other is None or best in ("name", "letter"):
         return located, ""
@@ -112,6 +118,15 @@ def locate(
         f"{where}: the labels are read as {read_as}. If they count the options {other}, use "
         f"--set dataset.first_index={other[-1]}."
     )
+
+
+def _with_former(
+    located: Sequence[Options], formers: Sequence[Sequence[str]], find: Way
+) -> list[Options]:
+    return [
+        attrs.evolve(options, former=_places(find, options, labels))
+        for options, labels in zip(located, formers, strict=True)
+    ]
 
 
 def _run(pattern: re.Pattern[str], keys: Sequence[str]) -> list[str]:

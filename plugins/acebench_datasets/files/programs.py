@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 
 import acebench
-from acebench_datasets.files.layout import Layout
+from acebench_datasets.files.layout import Layout, with_stream
 from acebench_datasets.files.lists import as_list
+from acebench_datasets.files.periods import period_of
 from acebench_datasets.files.records import Contents, Record
 from acebench_datasets.scorers.programs import Problem
 from acebench_datasets.shared import packaged
@@ -92,7 +93,13 @@ def _checked_layout(table: Table, columns: Columns, hidden: Sequence[str]) -> La
             "canonical_solution, test, entry_point) or MBPP's (text or prompt, code, test_list), "
             f"and any that options name. The columns are {', '.join(map(repr, table.names[:30]))}."
         )
+    if columns.was:
+        raise acebench.UsageError(
+            f"{table.where}: code is scored by its tests, so it has no former label to compare. "
+            "Leave out dataset.was."
+        )
     check_apart(table, layout.texts, str(layout.label))
+    layout = with_stream(layout, table, columns)
     layout = attrs.evolve(layout, hidden=[*layout.hidden, *map(key, hidden)])
     return attrs.evolve(layout, left_out=[name for name in keys if name not in layout.used])
 
@@ -122,6 +129,7 @@ def _record(where: str, cells: Mapping[str, Any], layout: Layout, hidden: Sequen
         parts={layout.texts[0]: task.strip()},
         labels=[solution.strip()],
         group=cell_text(cells[layout.group[0]], where) if layout.group else None,
+        period=period_of(cells[layout.period[0]], where) if layout.period else None,
         hidden=others | problem.as_hidden(),
     )
 

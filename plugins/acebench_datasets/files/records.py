@@ -14,6 +14,7 @@ from acebench_datasets.files.layout_warnings import layout_warnings
 from acebench_datasets.files.lists import as_list
 from acebench_datasets.files.nesting import PARENT
 from acebench_datasets.files.options import LETTERS, Options, locate, read_options
+from acebench_datasets.files.periods import period_of
 from acebench_datasets.scorers.text import items_of
 from acebench_datasets.shared.columns import Columns, key
 from acebench_datasets.shared.rows import as_json, cell_text, joined, refusing_depth
@@ -21,11 +22,15 @@ from acebench_datasets.shared.table import Classes, Table, Withheld
 
 _ANSWER_FIELDS = ("text", "value", "spans")
 _BESIDE_AN_ANSWER = {"answer_start", "answer_end", "start", "aliases", "spans"}
+_BLANKS = {"-", "na", "n/a", "#n/a", "nan", "null"}
 
 
 @attrs.frozen(kw_only=True)
 class Record:
-    """`parts` are the input's texts by column. `labels` has one item, unless the cell is a list."""
+    """`parts` are the input's texts by column. `labels` has one item, unless the cell is a list.
+
+    `was` has the labels under the former rules, in the same form.
+    """
 
     where: str
     parts: Mapping[str, str]
@@ -34,6 +39,8 @@ class Record:
     aliases: Sequence[str] = ()
     system: str = ""
     group: str | None = None
+    period: str | None = None
+    was: Sequence[str] = ()
     hidden: Mapping[str, Any] = attrs.Factory(dict)
     are_classes: bool = False
 
@@ -85,20 +92,41 @@ def read_contents(
     for name in sorted({*layout.texts} & {*names.SETTING.split()}):
         if count := sum(not record.parts.get(name) for record in records):
             warnings.append(f"Rows that are asked with no {name}, since it is empty: {count:,}.")
-    records = _without_repeats(records, layout)
+    records = _without_repeats(_with_tidy_formers(records), layout)
     if layout.options and records:
         asked = [(each.options or Options(texts=[]), each.labels) for each in records]
-        located, warning = locate(asked, first_index, table.where)
+        formers = [record.was for record in records]
+        located, warning = locate(asked, formers, first_index, table.where)
         records = [attrs.evolve(a, options=b) for a, b in zip(records, located, strict=True)]
         warnings += filter(None, [warning])
     return Contents(table=table, layout=layout, records=records, warnings=warnings)
+
+
+def _with_tidy_formers(records: list[Record]) -> list[Record]:
+    """A column with gaps is often saved with `NA` in them, or with its 2 as `2.0`."""
+    known = {label for record in records for label in record.labels}
+    are_whole = all(re.fullmatch(r"-?\d+", label) for label in known)
+    tidied = []
+    for record in records:
+        was = [label for label in record.was if label in known or label.casefold() not in _BLANKS]
+        if are_whole:
+            was = [label.removesuffix(".0") for label in was]
+        tidied.append(attrs.evolve(record, was=was) if record.was else record)
+    return tidied
 
 
 def _without_repeats(records: list[Record], layout: Layout) -> list[Record]:
     """Aliases may repeat. Tags that do are a sequence, such as one for each word."""
     repeats = any(len(set(each.labels)) < len(each.labels) for each in records)
     if repeats and (layout.label in names.SETS.split() or records[0].are_classes):
-        return [attrs.evolve(each, labels=[" ".join(each.labels)]) for each in records]
+        return [
+            attrs.evolve(
+                record,
+                labels=[" ".join(record.labels)],
+                was=[" ".join(record.was)] if record.was else [],
+            )
+            for record in records
+        ]
     return [attrs.evolve(each, labels=list(dict.fromkeys(each.labels))) for each in records]
 
 
@@ -111,14 +139,19 @@ def _records(table: Table, layout: Layout, as_values: bool) -> Iterator[Record |
         cell = cells[layout.label] if layout.label else None
         record = _record(where, cells, layout, table.instructions)
         if as_values and cell is not None:
-            label = cell_text(cell if isinstance(cell, str) else as_json(cell), where)
-            record = attrs.evolve(record, labels=[label])
+            record = attrs.evolve(record, labels=[_whole(cell, where)])
+        if as_values and record.was:
+            record = attrs.evolve(record, was=[_whole(cells[layout.was[0]], where)])
         offered = record.options.texts if record.options else []
         is_marked = record.labels in (["-1"], ["-"]) and record.labels[0] not in offered
         is_marked = is_marked and (is_pair or bool(offered))
         has_no_answer = layout.label == "answers" and cell is not None and not record.labels
         has_no_answer = has_no_answer or (PARENT in table.names and not record.labels)
         yield None if is_marked or has_no_answer or isinstance(cell, Withheld) else record
+
+
+def _whole(cell: Any, where: str) -> str:
+    return cell_text(cell if isinstance(cell, str) else as_json(cell), where)
 
 
 def _record(where: str, cells: Mapping[str, Any], layout: Layout, instructions: str) -> Record:
@@ -138,11 +171,13 @@ def _record(where: str, cells: Mapping[str, Any], layout: Layout, instructions: 
         if isinstance(cell, dict) and _wraps_an_answer(cell, layout.label):
             aliases += as_list(cell.get("aliases"))
         aliases += [cell] if isinstance(cell, str) and labels[1:] else []  # the list as written
+    was = _labels(cells[layout.was[0]], layout.label or "", where) if layout.was else []
     options = None
     if layout.options:
         offered = {name: cells[name] for name in layout.options}
         options = read_options(offered, joined(parts), labels, where)
         labels = [options.texts[at] for at in options.right] or _spelt_out(labels, options)
+        was = _spelt_out(was, options)
     return Record(
         where=where,
         parts=parts,
@@ -151,6 +186,8 @@ def _record(where: str, cells: Mapping[str, Any], layout: Layout, instructions: 
         aliases=[cell_text(each, where) for each in aliases],
         system="\n\n".join(filter(None, system)),
         group=cell_text(cells[layout.group[0]], where) if layout.group else None,
+        period=period_of(cells[layout.period[0]], where) if layout.period else None,
+        was=list(filter(None, was)),
         hidden={name: json.loads(as_json(cells[name])) for name in layout.hidden},
         are_classes=isinstance(cell, Classes),
     )

@@ -18,7 +18,11 @@ T = TypeVar("T")
 _DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _JSON = (".json", ".jsonl", ".ndjson")
 _SUFFIXES = (*_DELIMITED, *_JSON, ".parquet")
-_ALIASES = {"dev": ("dev", "validation", "valid", "val"), "train": ("train", "training")}
+_ALIASES = {
+    "dev": ("dev", "validation", "valid", "val"),
+    "train": ("train", "training"),
+    "retest": ("retest",),
+}
 _SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")
 _MAX_LISTED = 12
 

@@ -26,6 +26,7 @@ class Row:
     label: str
     group: str | None = None
     hidden: Mapping[str, Any] = attrs.Factory(dict)
+    period: str | None = None
 
 
 @contextlib.contextmanager
@@ -79,7 +80,9 @@ def as_samples(rows: Iterable[tuple[str, Row]]) -> list[acebench.Sample]:
         copies[row.input] += 1
         task = acebench.Task(id=digest[:16], input=row.input, instructions=instructions)
         samples.append(
-            acebench.Sample(task=task, label=row.label, group=row.group, hidden=row.hidden)
+            acebench.Sample(
+                task=task, label=row.label, group=row.group, hidden=row.hidden, period=row.period
+            )
         )
     return samples
 

@@ -39,7 +39,8 @@ def test_duplicate_inputs_stay_distinct_and_a_conflict_is_reported():
     assert len({sample.task.id for sample in dataset.load("test")}) == 4
     assert dataset.caveats("test", "online", "label") == [
         "Inputs that appear more than once: 2, such as 'a'.",
-        "Inputs that appear more than once with different labels: 1.",
+        "Inputs that appear more than once with different labels: 1. If the rules changed, use "
+        "--set dataset.period=COLUMN.",
     ]
 
 
