@@ -12,8 +12,10 @@ from acebench.conformance.checks import Files
 from acebench.conformance.checks import check as check
 from acebench.errors import Error, Stopped, UsageError
 from acebench.execution.sandbox import why_no_sandbox
-from acebench.experiment.asked import planned_tasks, read_asked
+from acebench.experiment.asked import Asked, planned_tasks, read_asked
 from acebench.experiment.command import command_line
+from acebench.experiment.equal_cost import with_vote
+from acebench.experiment.options import Options
 from acebench.experiment.plan import Plan
 from acebench.experiment.precheck import checked
 from acebench.experiment.resume import earlier_run
@@ -98,6 +100,23 @@ def run_tasks(
         if options.drop_damaged and options.out and is_run(options.out):
             with claim(options.out):
                 drop_damaged(options.out)
+    ran, results, error = _run_asked(asked, arguments, progress, confirm)
+    if error is None and any(options.equal_cost for options in ran.values()):
+        try:
+            tasks = {task: with_vote(ran[task], Run(asked.folder / task)) for task in ran}
+            _, results, error = _run_asked(attrs.evolve(asked, tasks=tasks), arguments, progress)
+        except UsageError as refusal:
+            error = refusal
+    return attrs.evolve(results, last_command=True), error
+
+
+def _run_asked(
+    asked: Asked,
+    arguments: Mapping[str, Any],
+    progress: bool,
+    confirm: Callable[[Mapping[str, Plan]], None] = lambda plans: None,
+) -> tuple[dict[str, Options], Results, Error | None]:
+    """The tasks that it ran, the results, and what kept them from being finished."""
     with contextlib.ExitStack() as stack:
         # All that can be refused comes before a folder is touched.
         plans = checked(stack.enter_context(planned_tasks(asked.tasks, asked.unchosen)))
@@ -121,7 +140,7 @@ def run_tasks(
             publish(results)
         except Stopped as full_disk:
             error = error or full_disk
-    return attrs.evolve(results, last_command=True), error
+    return {task: asked.tasks[task] for task in plans}, results, error
 
 
 def verify(

@@ -12,7 +12,16 @@ from typing import Any, TypeVar
 import attrs
 
 from acebench.canonical import converter
-from acebench.contracts import Attempt, Context, Message, Model, Observation, Task
+from acebench.contracts import (
+    Attempt,
+    Context,
+    Message,
+    Model,
+    Observation,
+    Task,
+    Toolbox,
+    ToolCall,
+)
 from acebench.errors import Crash
 from acebench.execution.hosts import PluginProcess, sendable
 from acebench.execution.process import Processes
@@ -21,14 +30,13 @@ from acebench.loading.facts import Chosen
 from acebench.loading.inputs import source_file
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import AgentTraits
-from acebench.protocol.exchanges import observation_in
+from acebench.protocol.exchanges import Steps, observation_in
 from acebench.runlog.records import Exchange
 from acebench.worker.agent_server import AgentServer
 from acebench.worker.repeatable import Pins
 from acebench.worker.server import Observed
 
 T = TypeVar("T")
-Step = Callable[[str], Observation]
 
 MAX_PROCESSES = 64
 
@@ -59,27 +67,35 @@ class RemoteAgent:
         traits = self._build(first)
         self._idle = [first]
         self.interactive = traits.interactive
+        self.calls_tools = traits.calls_tools
+        self.takes_toolbox = traits.takes_toolbox
         self.workspace = self._relayed_workspace if traits.has_workspace else None
 
     def solve(
-        self, task: Task, context: Context, model: Model, step: Step | None = None
+        self,
+        task: Task,
+        context: Context,
+        model: Model,
+        step: Steps | None = None,
+        toolbox: Toolbox | None = None,
     ) -> Attempt:
         relay: _Relay | None = getattr(self._attempt, "relay", None)
         acts_in = "workspace" if relay else "environment" if step else None
+        interface = step.interface if step else None
+        offer = {"tools": toolbox.tools, "listing": toolbox.listing} if toolbox else None
 
-        def act(action: str, outcome: dict[str, Any] | None) -> Observation:
+        def act(action: Any, outcome: dict[str, Any] | None) -> Observation:
             assert step is not None
             if relay is not None:
                 relay.outcome = converter.structure(outcome, Exchange)
-            return step(str(action))
+            return step(ToolCall(**action) if isinstance(action, dict) else str(action))
 
         with self._idle_process() as process:
 
             def attempt(act: Callable[..., Observation] | None) -> Any:
-                with process.callbacks.open_step(model, act=act) as call:
-                    return process.call(
-                        "solve", call.number, call.model.abilities, task, context, acts_in
-                    )
+                with process.callbacks.open_step(model, act=act, toolbox=toolbox) as call:
+                    given = task, context, acts_in, interface, offer
+                    return process.call("solve", call.number, call.model.abilities, *given)
 
             return Attempt(**(_serving(attempt, act) if step else attempt(None)))
 

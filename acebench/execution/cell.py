@@ -20,8 +20,9 @@ from acebench.models.budget import Spending
 from acebench.protocol.grading import Judge
 from acebench.protocol.learner import Learner
 from acebench.protocol.loop import CellLoop
+from acebench.protocol.order import Split
 from acebench.protocol.pool import Pool
-from acebench.protocol.rollout import Harness, Split
+from acebench.protocol.rollout import Harness
 from acebench.protocol.state import Snapshot
 from acebench.rules import Violation
 from acebench.runlog.config import Cell, Experiment

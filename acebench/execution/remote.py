@@ -3,17 +3,19 @@
 import contextlib
 import itertools
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from acebench.canonical import converter
-from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
+from acebench.contracts import Context, Episode, Message, Model, Task, Toolbox, ToolCall, Trainer
 from acebench.errors import Crash, Error, Failure, Halt, Stopped
 from acebench.loading.traits import MethodTraits
 from acebench.models import lanes
 from acebench.models.gateway import routes
+from acebench.protocol.method_tools import NO_TOOLS, MethodTools, ToolResult
 from acebench.protocol.state import Snapshot
 from acebench.worker.channel import BadCall, Gate
 
@@ -37,10 +39,14 @@ class Callbacks:
 
     @contextlib.contextmanager
     def open_step(
-        self, model: Model, trainer: Trainer | None = None, act: Callable[..., Any] | None = None
+        self,
+        model: Model,
+        trainer: Trainer | None = None,
+        act: Callable[..., Any] | None = None,
+        toolbox: Toolbox | None = None,
     ) -> Iterator["_OpenStep"]:
         """What went wrong here is raised when the call ends, whatever the method made of it."""
-        step = _OpenStep(next(self._numbers), model, trainer, act)
+        step = _OpenStep(next(self._numbers), model, trainer, act, toolbox)
         self._open[step.number] = step
         try:
             yield step
@@ -85,6 +91,7 @@ class _OpenStep:
     model: Any  # a Handle
     trainer: Any
     act: Any  # takes an agent's step
+    toolbox: Any
     retries: list[Callable[..., list[Episode]]] = attrs.Factory(list)
     gate: Gate = attrs.Factory(Gate)
     error: BaseException | None = None
@@ -106,6 +113,8 @@ class _OpenStep:
             return self.model.refused.update(map(str, given["reasons"]))
         if name == "step":
             return self.act(**given)
+        if name == "tool":
+            return self.toolbox.call(ToolCall(**given["call"]))
         if name == "gold":
             return self.trainer.gold(Task(**given["task"]))
         if name == "retries":
@@ -123,7 +132,13 @@ class _OpenStep:
         """All but the context, which the process has already."""
         self.retries.append(episode.retries)
         shown = {name: getattr(episode, name) for name in _SHOWN}
-        return {"number": len(self.retries) - 1, "task": episode.task, "shown": shown}
+        return {
+            "number": len(self.retries) - 1,
+            "task": episode.task,
+            "shown": shown,
+            "trajectory": episode.trajectory,
+            "tool_calls": episode.tool_calls,
+        }
 
 
 @attrs.define
@@ -135,6 +150,7 @@ class RemoteLearner:
     number: int
     traits: MethodTraits
     _checkpoint: tuple[str, bool] | None = None  # after the last update, until it is asked for
+    _busy: threading.Lock = attrs.Factory(threading.Lock)
 
     def start(self, saved: Snapshot | None) -> Snapshot:
         return Snapshot(**self.send("start", self.number, saved))
@@ -142,6 +158,26 @@ class RemoteLearner:
     def recall(self, task: Task, model: Model) -> Context:
         with self.callbacks.open_step(model) as step:
             return converter.structure(self._run("recall", step, task), Context)
+
+    @contextlib.contextmanager
+    def tools(self, task: Task) -> Iterator[MethodTools]:
+        if not self.traits.has_tools:
+            yield NO_TOOLS
+            return
+        with self._alone():
+            opened, specs = self.send("open_tools", self.number, task)
+        places = (f"{task.id}:{count}" for count in itertools.count())
+
+        def run(name: str, arguments: Mapping[str, Any], model: Model) -> ToolResult:
+            with self._alone(), self.callbacks.open_step(model) as step:
+                result = self._run("run_tool", step, opened, next(places), name, arguments)
+            return ToolResult(**result)
+
+        try:
+            yield _RemoteTools(specs, run)
+        finally:
+            with self._alone(), contextlib.suppress(Crash):
+                self.send("close_tools", opened)
 
     def update(self, episode: Episode, model: Model) -> None:
         with self.callbacks.open_step(model) as step:
@@ -174,5 +210,18 @@ class RemoteLearner:
         reply: str | None = self.send("mock_reply", self.number, messages, role)
         return reply
 
+    def _alone(self) -> contextlib.AbstractContextManager[object]:
+        """Attempts run side by side, but a stateful method gets one call at a time."""
+        return self._busy if self.traits.stateful else contextlib.nullcontext()
+
     def _run(self, stage: str, step: _OpenStep, *arguments: Any) -> Any:
         return self.send(stage, self.number, step.number, step.model.abilities, *arguments)
+
+
+@attrs.frozen
+class _RemoteTools:
+    specs: Sequence[dict[str, Any]]
+    _run: Callable[[str, Mapping[str, Any], Model], ToolResult]
+
+    def run(self, name: str, arguments: Mapping[str, Any], model: Model) -> ToolResult:
+        return self._run(name, arguments, model)

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from acebench.loading.options import options_of, split_scorer
 from acebench.loading.registry import Plugin, Registry
 from acebench.loading.traits import DatasetTraits, agent_traits, dataset_traits, is_interactive
 from acebench.runlog.config import BASELINE, CEILING, Component
+from acebench.runlog.records import Interface
 
 
 @attrs.frozen(kw_only=True)
@@ -148,8 +150,12 @@ def agent(
     processes: Processes,
     withheld: Withheld,
     clock: int,
+    interface: Callable[[], Interface],
 ) -> PlannedAgent:
-    plugin, values = registry.get("agent", options.agent or dataset.agent), options.scope("agent")
+    def usual() -> str:
+        return dataset.agent or ("tools" if interface().tools else "react")
+
+    plugin, values = registry.get("agent", options.agent or usual()), options.scope("agent")
     placement = _placement(plugin, options, by_name=True)
     sandbox = None if plugin.first_party else sandbox_for(plugin, values, withheld)
     spec = None
@@ -163,7 +169,7 @@ def agent(
     if is_interactive(built) != dataset.interactive:
         kind = "an interactive" if dataset.interactive else "a single-turn"
         raise UsageError(
-            f"{options.dataset} needs {kind} agent, such as {dataset.agent}, not {plugin.name}."
+            f"{options.dataset} needs {kind} agent, such as {usual()}, not {plugin.name}."
         )
     if sandbox:
         chosen = with_inputs(chosen, plugin, sandbox)

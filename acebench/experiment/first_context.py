@@ -13,6 +13,7 @@ from acebench.protocol.learner import Learner
 from acebench.protocol.state import Snapshot
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Record, Saved, Sent, StepKey
+from acebench.runlog.shown import Shown
 
 # A method may hold advice for only some tasks. A wrapped library's recalls are slow.
 MOST_TASKS, MOST_IF_STATEFUL = 200, 20
@@ -35,7 +36,9 @@ def offers_context(
             for task in tasks[: MOST_IF_STATEFUL if learner.traits.stateful else MOST_TASKS]:
                 key = StepKey(phase="test", epoch=0, task=task.id, stage="recall")
                 with Handle(meter, Journal(records.append), key, role="method") as model:
-                    if str(learner.recall(task, model)).strip():
+                    context = learner.recall(task, model)
+                with learner.tools(task) as tools:
+                    if str(Shown(context, tuple(tools.specs))).strip():
                         return True
         except Hang:
             raise

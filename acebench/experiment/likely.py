@@ -10,6 +10,7 @@ import attrs
 
 from acebench.errors import Error
 from acebench.experiment.cells import Job
+from acebench.experiment.equal_cost import samplings_to_match
 from acebench.experiment.plan import Plan
 from acebench.experiment.rehearsal import ACTIONS, RIGHT, Rehearsal, Step, rehearse
 from acebench.models.backends.models import ChosenModel
@@ -61,15 +62,23 @@ def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
                 rehearsals[key] = None
         return rehearsals[key]
 
-    calls: list[_Weighted] = []
-    for job in jobs:
-        left = plan.least_rollouts(job) - done.get(job.cell.id, 0)
+    def calls_of(job: Job, done: int) -> list[_Weighted]:
+        left = plan.least_rollouts(job) - done
         if rehearsal := rehearsed(job):
-            calls += _calls_of(plan, job, rehearsal, done.get(job.cell.id, 0))
-        elif plain := rehearsed(baseline):
-            calls += _phase(plain.test, range(left), _Growth(), 0)
-        else:  # the agent itself cannot be played
-            calls += [("model", _PLAIN_CALL, left)]
+            return list(_calls_of(plan, job, rehearsal, done))
+        if plain := rehearsed(baseline):
+            return list(_phase(plain.test, range(left), _Growth(), 0))
+        return [("model", _PLAIN_CALL, left)]  # the agent itself cannot be played
+
+    calls = [call for job in jobs for call in calls_of(job, done.get(job.cell.id, 0))]
+    if plan.options.equal_cost and jobs:
+        plain = calls_of(baseline, 0)
+        costliest = max(
+            _all_tokens(calls_of(job, 0)) for job in plan.jobs if plan.least_rollouts(job)
+        )
+        votes = sum(job.cell.method == BASELINE for job in plan.jobs)
+        samplings = votes * samplings_to_match(costliest, _all_tokens(plain))
+        calls += [(via, usage, count * samplings) for via, usage, count in plain]
     models = plan.shared.models.by_via
     prices = [(_dollars(models[via], usage), count) for via, usage, count in calls if usage]
     dollars = sum((price or 0) * count for price, count in prices)
@@ -123,8 +132,8 @@ def _calls_of(plan: Plan, job: Job, rehearsal: Rehearsal, done: int) -> Iterator
         for step in rehearsal.test[-1:]
     ]
     ahead += sizes["test"] - len(rehearsal.test) if is_online else 0
-    transferred = range(max(0, done - train - sizes["test"]), sizes.get("transfer", 0))
-    yield from _phase(frozen, transferred, growth, ahead)
+    retests = 2 * sizes.get("retest", 0) + sizes.get("transfer", 0)
+    yield from _phase(frozen, range(max(0, done - train - sizes["test"]), retests), growth, ahead)
 
 
 def _phase(
@@ -163,6 +172,10 @@ def _growth(plan: Plan, job: Job, steps: Sequence[Step]) -> _Growth:
     most = most if isinstance(most, int) else _LARGEST_CONTEXT
     window = plan.shared.models.main.options.context_window
     return _Growth(statistics.fmean(changes), min(most, window or most), slopes)
+
+
+def _all_tokens(calls: Sequence[_Weighted]) -> float:
+    return sum((u.input_tokens + u.output_tokens) * count for _, u, count in calls if u)
 
 
 def _tokens(call: Answered) -> Usage | None:

@@ -200,6 +200,11 @@ class Options:
         "Also run the baseline with the dataset's hidden rules as its context. helpdesk and "
         "features have such rules.",
     )
+    equal_cost: bool = _option(
+        False,
+        "Afterwards, also run `vote`: the baseline's majority answer, over as many samplings as "
+        "match the costliest method's tokens.",
+    )
     transfer: str | None = _option(
         None,
         "Also score the final state, frozen, on this split.",

@@ -1,17 +1,18 @@
 """Everything that can be settled, or refused, before a model is loaded or called."""
 
+import functools
 import importlib.metadata
 import logging
 import platform
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from acebench.errors import UsageError, blame
+from acebench.errors import Error, Failure, UsageError, blame
 from acebench.execution.cell import Shared
 from acebench.execution.hosts import is_confined
 from acebench.execution.label_files import run_files
@@ -30,14 +31,17 @@ from acebench.experiment.warm_start import warm_starts
 from acebench.keys import keeping_the_endpoint
 from acebench.loading.inputs import OTHER_TASK
 from acebench.loading.registry import Plugin
-from acebench.loading.traits import DatasetTraits
+from acebench.loading.traits import DatasetTraits, takes_toolbox
 from acebench.models.backends.models import Models
+from acebench.protocol.exchanges import interface_of
+from acebench.protocol.rollout import NO_TOOLBOX
 from acebench.results.constant import Scorer, constants_of
 from acebench.results.given_answers import InputScanner
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import (
     BASELINE,
     CEILING,
+    VOTE,
     Component,
     Config,
     ConstantAnswer,
@@ -45,7 +49,7 @@ from acebench.runlog.config import (
     PluginSource,
     Probe,
 )
-from acebench.runlog.records import JUDGE
+from acebench.runlog.records import JUDGE, Interface
 
 _LIBRARIES = {"acebench", "openai", "genai-prices", "json-repair", "mistralrs"}
 _LIBRARIES |= {"gepa", "dspy", "mem0ai"}
@@ -57,7 +61,10 @@ logger = logging.getLogger("acebench")
 
 @attrs.frozen(kw_only=True)
 class Plan:
-    """`folder` is where the run goes. It need not exist yet. `how_read` is the dataset's."""
+    """`folder` is where the run goes. It need not exist yet. `how_read` is the dataset's.
+
+    `interface` gives that of the first sample's environment, which it opens once.
+    """
 
     options: Options
     folder: Path
@@ -71,6 +78,7 @@ class Plan:
     how_read: tuple[str, ...]
     dataset_plugin: Plugin
     suite_files: tuple[str, ...]
+    interface: Callable[[], Interface]
 
     @property
     def imported_files(self) -> list[str]:
@@ -87,7 +95,7 @@ class Plan:
             return 0
         sizes = {use: len(split.samples) for use, split in self.shared.splits.items()}
         train = job.cell.epochs * sizes["train"] if job.cell.trains and not job.traits.fits else 0
-        return train + sizes["test"] + sizes.get("transfer", 0)
+        return train + sizes["test"] + 2 * sizes.get("retest", 0) + sizes.get("transfer", 0)
 
 
 def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
@@ -96,13 +104,20 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
     folder = options.out or new_folder()
     started = (task.existing and task.existing.config.started) or int(time.time())
     withheld = {**dict.fromkeys(suite_files, OTHER_TASK), **task.label_files, **run_files(folder)}
+    interface = functools.cache(functools.partial(_first_interface, task))
     with blame("A plugin"), keeping_the_endpoint():
-        agent = components.agent(task.registry, options, traits, processes, withheld, started)
+        agent = components.agent(
+            task.registry, options, traits, processes, withheld, started, interface
+        )
         with JobMaker(options, traits, processes, withheld, started, data) as maker:
             repeats_itself = task.model.repeats_itself
             grid = Grid(options, maker, task.existing, repeats_itself=repeats_itself)
             varied = list(_varied(task.methods, options, task.probe, data, traits))
             grid.fill(task.methods[BASELINE], varied, data)
+    if any(job.traits.has_tools for job in grid.jobs.values()) and not takes_toolbox(agent.built):
+        raise UsageError(NO_TOOLBOX)
+    if options.equal_cost or VOTE in task.methods:
+        _require_votable(task)
     scanner = InputScanner(data.splits["test"].samples, task.plugin)
     jobs = tuple(_with_doubts(job, agent, scanner) for job in grid.jobs.values())
     for job in {job.cell.method: job for job in jobs if job.cell.answers_in_files}.values():
@@ -151,7 +166,28 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         how_read=task.how_read,
         dataset_plugin=task.plugin,
         suite_files=tuple(suite_files),
+        interface=interface,
     )
+
+
+def _require_votable(task: OpenTask) -> None:
+    if (
+        task.traits.interactive
+        or task.traits.judge
+        or task.component.options.get("scorer") == "tests"
+    ):
+        raise UsageError(
+            f"The answers to {task.options.dataset} cannot be voted on: an environment, a judge or "
+            "tests score them, so nothing says when two agree. Leave out --equal-cost."
+        )
+
+
+def _first_interface(task: OpenTask) -> Interface:
+    """An environment that does not open is for the run itself to report."""
+    if task.traits.interactive:
+        with suppress(Error, Failure), task.dataset.open(task.data.splits["test"].samples[0]) as it:
+            return interface_of(it)
+    return Interface()
 
 
 def _constants(data: Splits, scorer: Scorer | None) -> dict[str, ConstantAnswer]:
@@ -165,16 +201,31 @@ def _varied(
     data: Splits,
     dataset: DatasetTraits,
 ) -> Iterator[MethodConfig]:
-    """The methods, with the run's variations. The baseline and the ceiling have none."""
+    """The methods, with the run's variations. The baseline, the ceiling and the vote have none."""
     warm = warm_starts(options, {name: each.plugin for name, each in methods.items()}, data)
     for name, method in methods.items():
         if name == CEILING:
             if dataset.ceiling is None:
                 raise UsageError(f"{options.dataset} has no written rules. Leave out --ceiling.")
-            yield attrs.evolve(method, values={"rules": dataset.ceiling()})
+            yield attrs.evolve(method, values=_ceiling_options(dataset.ceiling(), data))
+        elif name == VOTE:
+            yield method
         elif name != BASELINE:
             training = attrs.asdict(options.training(name))
             yield attrs.evolve(method, warm=warm.get(name), probe=probe, **training)
+
+
+def _ceiling_options(rules: str | Mapping[str, str], data: Splits) -> dict[str, Any]:
+    """A task of no period is told the last period's rules."""
+    if isinstance(rules, str):
+        return {"rules": rules}
+    last = rules[(data.splits["test"].periods or list(rules))[-1]]
+    earlier: dict[str, list[str]] = {}
+    for split in data.splits.values():
+        for sample in split.samples:
+            if sample.period is not None and (text := rules.get(sample.period, last)) != last:
+                earlier.setdefault(text, []).append(sample.task.id)
+    return {"rules": last, "earlier": earlier}
 
 
 def _with_doubts(job: Job, agent: components.PlannedAgent, scanner: InputScanner) -> Job:

@@ -14,6 +14,7 @@ from acebench.models.budget import Budget
 from acebench.models.handle import Handle
 from acebench.models.meter import Meter
 from acebench.models.request import Request
+from acebench.protocol.exchanges import Steps
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import StepKey
 
@@ -30,7 +31,7 @@ class Preview:
 
 
 def preview(plan: Plan) -> Preview:
-    """The agent is stopped at its first request or action, so nothing is sent or opened."""
+    """The agent is stopped at its first request or action, so nothing is sent."""
     sample, requests = plan.shared.splits["test"].samples[0], list[Request]()
 
     def stop(*_: object) -> NoReturn:
@@ -42,7 +43,9 @@ def preview(plan: Plan) -> Preview:
 
     key = StepKey(phase="test", epoch=0, task=sample.task.id, stage="solve")
     model = Handle(Meter({}, Budget()), Journal(lambda _: None, ()), key, route=capture)
-    step = [stop] if plan.traits.interactive or workspace_of(plan.agent.built) else []
+    acts = plan.traits.interactive or workspace_of(plan.agent.built)
+    with blame("The dataset"):
+        step = [Steps(stop, plan.interface())] if acts else []
     offline = Offline("the agent", "COST-1", other_threads())
     with contextlib.suppress(Error), blame("The agent"), offline:
         plan.agent.built.solve(sample.task, Context(), model, *step)

@@ -17,9 +17,10 @@ from acebench.models.backends.typical import Typical
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
 from acebench.protocol.grading import Judge, JudgeFunction
-from acebench.protocol.rollout import Harness, Split
+from acebench.protocol.order import Split
+from acebench.protocol.rollout import Harness
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Answered, Prediction, Record, Saved, StepKey
+from acebench.runlog.records import Answered, Interface, Prediction, Record, Saved, StepKey
 
 STEPS = 64  # enough for a text that is rewritten whole to stop growing
 RIGHT = 0.6
@@ -66,7 +67,7 @@ def rehearse(plan: Plan, job: Job) -> Rehearsal:
         meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget())
         harness = _Stage(
             agent=agent,
-            dataset=_Scenery(),
+            dataset=_Scenery(plan.interface()),
             traits=plan.traits,
             splits=_first_samples(plan, job),
             meter=meter,
@@ -106,17 +107,20 @@ class _Stage(Harness):
 class _Scenery:
     """In the dataset's place."""
 
+    interface: Interface
     attempts: int = 0
 
     def open(self, sample: Sample) -> contextlib.AbstractContextManager["_Environment"]:
-        return contextlib.nullcontext(_Environment())
+        return contextlib.nullcontext(_Environment(self.interface.tools, self.interface.actions))
 
 
 @attrs.define
 class _Environment:
+    tools: Sequence[object]
+    actions: str
     steps: int = 0
 
-    def step(self, action: str) -> Observation:
+    def step(self, action: object) -> Observation:
         self.steps += 1
         return Observation(text=_OBSERVATION, done=self.steps >= ACTIONS)
 

@@ -1,15 +1,18 @@
 """Loading, checking and limiting the splits that a run needs, before any paid call."""
 
+import contextlib
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from acebench.contracts import Sample
 from acebench.errors import MissingSplit, PluginError, UsageError
 from acebench.experiment.options import Options
 from acebench.loading.traits import repeated_id, validate_samples
-from acebench.protocol.order import limited
-from acebench.protocol.rollout import Split
-from acebench.runlog.config import SplitInfo, samples_digest
+from acebench.protocol.order import Split, limited, periods_of
+from acebench.runlog.config import SCORED, SplitInfo, samples_digest
+
+MAX_PERIODS = 1000
 
 
 class Splits:
@@ -20,6 +23,9 @@ class Splits:
         self.splits: dict[str, Split] = {}
         self.infos: dict[str, SplitInfo] = {}
         self._load("test", options.split, options.limit)
+        if self.splits["test"].periods and options.split == "test":
+            with contextlib.suppress(MissingSplit):
+                self._load("retest", "retest", options.limit)
         if options.transfer is not None:
             if options.transfer == options.split:
                 raise UsageError(f"--transfer needs another split than {options.split!r}.")
@@ -47,18 +53,41 @@ class Splits:
         if repeated := repeated_id(samples):
             task, count = repeated
             raise PluginError(f"Dataset {self._name!r} has {count} {name} tasks with id {task!r}.")
+        periods = self._periods(use, name, samples)
         used = limited(samples, limit)
-        self.splits[use] = Split(name=name, samples=tuple(used))
+        self.splits[use] = Split(name=name, samples=tuple(used), periods=periods)
         whole = samples_digest(samples)
         part = whole if len(used) == len(samples) else samples_digest(used)
-        self.infos[use] = SplitInfo(name=name, n=len(used), digest=part, whole=whole)
+        self.infos[use] = SplitInfo(
+            name=name, n=len(used), digest=part, whole=whole, periods=periods
+        )
+
+    def _periods(self, use: str, name: str, samples: Sequence[Sample]) -> tuple[str, ...]:
+        """Retests follow the scored split's."""
+        periods = periods_of(samples)
+        if (periods or use == "retest") and any(sample.period is None for sample in samples):
+            raise UsageError(f"Some {name} samples of {self._name} have no period. Give each one.")
+        if len(periods) > MAX_PERIODS:
+            raise UsageError(
+                f"The {name} split of {self._name} has {len(periods):,} periods, and may have "
+                f"{MAX_PERIODS:,}. Group them, as by month."
+            )
+        if use != "retest":
+            return periods
+        scored = self.splits["test"].periods
+        if others := set(periods) - set(scored):
+            raise UsageError(
+                f"A retest of {self._name} has the period {min(others)!r:.60}, which no scored "
+                "sample has."
+            )
+        return tuple(period for period in scored if period in periods)
 
 
 def overlaps(splits: Mapping[str, Split]) -> list[str]:
     """A warning for each split whose inputs recur in one that is used later."""
     warnings = []
-    for seen, scored in itertools.combinations(("train", "dev", "test", "transfer"), 2):
-        if seen in splits and scored in splits and scored != "dev":
+    for seen, scored in itertools.combinations(("train", "dev", *SCORED), 2):
+        if seen in splits and scored in splits and scored != "dev" and seen != "retest":
             inputs = {sample.task.input for sample in splits[seen].samples}
             samples = splits[scored].samples
             if shared := sum(sample.task.input in inputs for sample in samples):

@@ -15,7 +15,7 @@ from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
 from acebench.loading.registry import Plugin
 from acebench.protocol.feedback import allows
-from acebench.protocol.rollout import Split
+from acebench.protocol.order import Split
 from acebench.protocol.state import Snapshot
 from acebench.results.marks import ablated, superseded
 from acebench.runlog.config import Source, WarmStart

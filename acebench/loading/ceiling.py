@@ -10,6 +10,7 @@ class Ceiling:
     """Learns nothing: the agent is told the dataset's hidden rules. Add it with --ceiling."""
 
     rules: str = ""
+    earlier: dict[str, list[str]] = attrs.Factory(dict)  # other rules, with their tasks' ids
 
     learns = False
 
@@ -17,4 +18,4 @@ class Ceiling:
         return self.rules
 
     def recall(self, state: str, task: Task, model: Model) -> str:
-        return state
+        return next((rules for rules, ids in self.earlier.items() if task.id in ids), state)

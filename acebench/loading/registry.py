@@ -20,13 +20,14 @@ from acebench.loading.importing import BadPlugin, Offers, offers_of, why_broken
 from acebench.loading.options import REQUIRED, SCORER, all_values, build, convert, split_scorer
 from acebench.loading.sandbox_options import Packed, SandboxOptions
 from acebench.loading.traits import validate_scorer
+from acebench.loading.vote import Vote
 
 PluginFile = str | os.PathLike[str]
 Described = dict[tuple[Kind, str], Facts]
 # What a source offers, found without importing it here. None asks for it to be imported.
 Discover = Callable[[str, SandboxOptions], Described | None]
 
-_CORE = {"baseline": Baseline, "ceiling": Ceiling}
+_CORE = {"baseline": Baseline, "ceiling": Ceiling, "vote": Vote}
 
 logger = logging.getLogger("acebench")
 

@@ -1,5 +1,6 @@
 """A plugin's optional members, read and validated in one place."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -25,23 +26,27 @@ class MethodTraits:
     needs_embedder: bool
     ablations: dict[str, dict[str, Any]]
     stateful: bool
+    has_tools: bool
 
 
 @attrs.frozen(kw_only=True)
 class AgentTraits:
     interactive: bool
     has_workspace: bool
+    calls_tools: bool
+    takes_toolbox: bool
 
 
 @attrs.frozen(kw_only=True)
 class DatasetTraits:
     """`split_files` is None if the dataset does not say where its splits are kept.
 
-    `fetch` downloads what a split needs. `ceiling` gives the task's hidden rules, as a context.
+    `fetch` downloads what a split needs. `ceiling` gives the task's hidden rules, as a context, or
+    one for each period.
     """
 
     interactive: bool = False
-    agent: str = "direct"
+    agent: str | None = "direct"  # None if it follows from the environment
     sealed: bool = False
     metrics: dict[str, Unit] = attrs.Factory(dict)
     caveats: Callable[[str, str, str | None], Iterable[str]] = lambda split, setting, feedback: ()
@@ -51,7 +56,7 @@ class DatasetTraits:
     score_unfinished: Callable[[Sample, str], float | Score] | None = None
     judge: Callable[[Sample, str, Model], float | Score] | None = None
     fetch: Callable[[str], object] = lambda split: None
-    ceiling: Callable[[], str] | None = None
+    ceiling: Callable[[], str | Mapping[str, str]] | None = None
     close: Callable[[], object] = lambda: None
 
 
@@ -62,6 +67,16 @@ def is_stateful(factory: Any) -> bool:
 
 def is_interactive(agent: Any) -> bool:
     return bool(getattr(agent, "interactive", False))
+
+
+def calls_tools(agent: Any) -> bool:
+    return bool(getattr(agent, "calls_tools", False))
+
+
+def takes_toolbox(agent: Any) -> bool:
+    """An agent in a process of its own says so for the one that it stands for."""
+    said: bool | None = getattr(agent, "takes_toolbox", None)
+    return "toolbox" in inspect.signature(agent.solve).parameters if said is None else said
 
 
 def workspace_of(agent: Any) -> Callable[[], Any] | None:
@@ -95,6 +110,7 @@ def method_traits(name: str, method: Any, *, stateful: bool) -> MethodTraits:
         needs_embedder=bool(getattr(method, "needs_embedder", False)),
         ablations=plain({part: dict(options) for part, options in ablations.items()}),
         stateful=stateful,
+        has_tools=callable(getattr(method, "tools", None)),
     )
 
 
@@ -103,7 +119,12 @@ def agent_traits(name: str, agent: Any) -> AgentTraits:
     members.require("solve")
     members.function("mock_reply")
     has_workspace = members.function("workspace") is not None
-    return AgentTraits(interactive=is_interactive(agent), has_workspace=has_workspace)
+    return AgentTraits(
+        interactive=is_interactive(agent),
+        has_workspace=has_workspace,
+        calls_tools=calls_tools(agent),
+        takes_toolbox=takes_toolbox(agent),
+    )
 
 
 def judges(scorer: Any) -> bool:
@@ -128,8 +149,8 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     may_judge = not interactive and (judges(dataset) or hasattr(dataset, "use_scorer"))
     judge = members.function("judge") if may_judge else None
     members.require("load", *([] if interactive or judge else ["score"]))
-    agent = getattr(dataset, "agent", "react" if interactive else "direct")
-    if not isinstance(agent, str):
+    agent = getattr(dataset, "agent", None if interactive else "direct")
+    if not isinstance(agent, str | None):
         raise members.error("agent", "an agent's name")
     wanted = 'a name to "samples" or "groups"'
     functions = {key: members.function(key) for key in _DATASET_FUNCTIONS}

@@ -51,7 +51,7 @@ class Handle:
         self._lock = threading.Lock()
         self._made: defaultdict[tuple[str, str], set[int]] = defaultdict(set)  # occurrences
         self._lane = lanes.entered()
-        self._began, self._waited = time.perf_counter(), 0.0
+        self._began, self.waited = time.perf_counter(), 0.0
         self._open = True
         self._halt: Halt | None = None
         self.unusable, self.requests, self.seconds = 0, "", 0.0
@@ -70,7 +70,7 @@ class Handle:
         self.requests = requests_digest(
             [name for (name, _), made in self._made.items() for _ in made]
         )
-        self.seconds = round(max(0.0, time.perf_counter() - self._began - self._waited), 6)
+        self.seconds = round(max(0.0, time.perf_counter() - self._began - self.waited), 6)
         if self._halt is not None:  # a bare `except:` or a plugin's thread may have swallowed it
             raise self._halt
         if self.refused and not self._journal.is_finished(self._where):
@@ -182,7 +182,7 @@ class Handle:
     def leave_out(self, seconds: float) -> None:
         """Time that is not the plugin's own."""
         with self._lock:
-            self._waited += seconds
+            self.waited += seconds
 
     def _ask(
         self,

@@ -31,6 +31,10 @@ class Checkpoints:
         """An update is given this many characters."""
         self._allowance += _CHARS_A_STEP + 2 * chars
 
+    def glance(self, state: Any) -> Any:
+        """What differs after any change to a small state, and after most to a large one."""
+        return _outline(state) if self._size > _CHARS_A_STEP else encode(state)
+
     def take(self, state: Any, *, whole: bool) -> tuple[str, bool]:
         """The state's digest, or nothing if none is due, and whether it has changed."""
         before, weight = self._outline, 0

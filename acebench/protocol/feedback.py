@@ -1,9 +1,13 @@
 """The feedback levels (LABEL-2). This is the only place where a label is handed to a method."""
 
+import json
 from collections.abc import Callable
 
-from acebench.contracts import Context, Episode, Example, Feedback, Sample
+import attrs
+
+from acebench.contracts import Context, Episode, Example, Feedback, Sample, ToolUse, Transition
 from acebench.runlog.records import Rollout
+from acebench.text import folded
 
 GRADER_FAILURE = "grader"  # it says something about the score, so `none` withholds it
 LEVELS: tuple[Feedback, ...] = ("none", "verdict", "label")
@@ -30,19 +34,48 @@ def episode(
         score=rollout.score if graded else None,
         label=sample.label if labelled else None,
         explanation=_explanation(sample, rollout) if labelled else None,
+        trajectory=_trajectory(rollout),
+        tool_calls=_tool_uses(rollout),
         retry=lambda context: retries(context, 1)[0],
         retries=retries,
     )
+
+
+def spoilt(true: Episode, wrong_label: str) -> Episode:
+    """With wrong feedback: the opposite verdict, or a wrong label and the score that fits it."""
+    score = None if true.score is None else float(true.score < 0.5)
+    if true.label is None:
+        return attrs.evolve(true, score=score)
+    if score and wrong_label != true.label:
+        score = float(folded(true.answer) == folded(wrong_label))
+    return attrs.evolve(true, score=score, label=wrong_label, explanation="")
 
 
 def _explanation(sample: Sample, rollout: Rollout) -> str:
     return rollout.explanation or str(sample.hidden.get("worked_solution", ""))
 
 
-def gold(sample: Sample, level: Feedback) -> Example | None:
+def _trajectory(rollout: Rollout) -> tuple[Transition, ...]:
+    """Only an environment has an interface. A workspace's steps are in the trace."""
+    steps = (rollout.exchanges or ()) if rollout.interface else ()
+    return tuple(Transition(action=step.action, observation=step.text) for step in steps)
+
+
+def _tool_uses(rollout: Rollout) -> tuple[ToolUse, ...]:
+    return tuple(
+        ToolUse(
+            name=call.action.name, arguments=json.loads(call.action.arguments), result=call.text
+        )
+        for call in rollout.tool_calls
+        if call.failure is None and not isinstance(call.action, str)
+    )
+
+
+def gold(sample: Sample, level: Feedback, wrong_label: str | None) -> Example | None:
     if not allows(level, "label"):
         return None
-    return Example(input=sample.task.input, answer=sample.label)
+    label = sample.label if wrong_label is None else wrong_label
+    return Example(input=sample.task.input, answer=label)
 
 
 def secrets_of(sample: Sample) -> list[str]:

@@ -21,6 +21,7 @@ from acebench.models.meter import Meter
 from acebench.rules import Violation
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import JUDGE, Answered, Graded, JudgeCall, Record, Saved, StepKey
+from acebench.text import folded
 
 JudgeFunction = Callable[[Sample, str, Model], float | Score]
 
@@ -50,6 +51,23 @@ def score_answer(
         if traits.score_unfinished and is_unfinished(answer, cut_off):
             return as_score(traits.score_unfinished(sample, answer))
         return as_score(0 if traits.judge else dataset.score(sample, answer))
+
+
+def would_credit(dataset: Any, sample: Sample, label: str, answer: str) -> bool:
+    """Whether the scorer gives the answer full marks, had the sample only this other label."""
+    with offline(), contextlib.suppress(Exception):  # it may take no such label
+        other = attrs.evolve(sample, label=label, hidden={})
+        return as_score(dataset.score(other, answer)).value == 1
+    return False
+
+
+def is_stale(dataset: Any, traits: DatasetTraits, sample: Sample, answer: str) -> bool:
+    """Whether an answer that lost points is the sample's former label. No judge is paid to say."""
+    if (was := sample.hidden.get("was")) is None or was == sample.label:
+        return False
+    if traits.interactive or traits.judge:
+        return folded(answer) == folded(str(was))
+    return would_credit(dataset, sample, str(was), answer)
 
 
 def judge_answer(

@@ -1,18 +1,23 @@
 """A method together with its state: all that the loop knows of either."""
 
+import contextlib
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, Protocol
 
-from acebench.contracts import Context, Episode, Message, Model, Task, Trainer
+import attrs
+
+from acebench.contracts import Context, Episode, Message, Model, Task, ToolCall, Trainer
 from acebench.errors import Halt, PluginError
 from acebench.loading.traits import MethodTraits
 from acebench.protocol.checkpoints import Checkpoints
+from acebench.protocol.method_tools import NO_TOOLS, Functions, MethodTools, ToolResult
 from acebench.protocol.state import Snapshot, StateCodec, encode
 from acebench.rules import Violation
 
 MAX_TEMPERATURE = 2  # the highest that OpenAI's API takes
+MAX_FILES, MAX_FILE_CHARS = 10_000, 64 * 2**20  # in one context, in all
 
 
 class Learner(Protocol):
@@ -25,6 +30,9 @@ class Learner(Protocol):
         """Begin from the method's own first state, or from a saved one."""
 
     def recall(self, task: Task, model: Model) -> Context: ...
+
+    def tools(self, task: Task) -> contextlib.AbstractContextManager[MethodTools]:
+        """New ones, for one attempt."""
 
     def update(self, episode: Episode, model: Model) -> None: ...
 
@@ -72,8 +80,21 @@ class LocalLearner:
         return first
 
     def recall(self, task: Task, model: Model) -> Context:
-        state = self._frozen if self.is_frozen else self._state
-        return as_context(self._method.recall(state, task, model))
+        return as_context(self._method.recall(self._current, task, model))
+
+    def tools(self, task: Task) -> contextlib.AbstractContextManager[MethodTools]:
+        return contextlib.nullcontext(self.new_tools(task))
+
+    def new_tools(self, task: Task) -> MethodTools:
+        if not self.traits.has_tools:
+            return NO_TOOLS
+        state = self._current
+        functions = Functions(self._method.tools(state, task))
+        return _ReadOnly(self._name, functions, lambda: self._checkpoints.glance(state))
+
+    @property
+    def _current(self) -> Any:
+        return self._frozen if self.is_frozen else self._state
 
     def update(self, episode: Episode, model: Model) -> None:
         self._checkpoints.earn(len(episode.task.input) + len(str(episode.context)))
@@ -95,7 +116,7 @@ class LocalLearner:
         self._frozen, self._frozen_text = None, None
         if changed:
             message = (
-                f"method {self._name!r} changed its frozen state in recall().\n"
+                f"method {self._name!r} changed its frozen state in recall() or a tool.\n"
                 "  Change the state only in update() or fit()."
             )
             raise Halt(Violation("FREEZE-1", message))
@@ -116,6 +137,30 @@ class LocalLearner:
 
     def _take(self, state: Any) -> None:
         self._state = None if self.traits.stateful else state
+
+
+@attrs.frozen
+class _ReadOnly:
+    """A method's tools, which must leave its state as they find it (FREEZE-1)."""
+
+    method: str
+    functions: Functions
+    glance: Callable[[], Any]
+
+    @property
+    def specs(self) -> Sequence[dict[str, Any]]:
+        return self.functions.specs
+
+    def run(self, name: str, arguments: Mapping[str, Any], model: Model) -> ToolResult:
+        before = self.glance()
+        result = self.functions.run(name, arguments, model)
+        if self.glance() != before:
+            message = (
+                f"method {self.method!r} changed its state in the tool {name}.\n"
+                "  Change it in update(), which finds each call in episode.tool_calls."
+            )
+            raise Halt(Violation("FREEZE-1", message))
+        return result
 
 
 def _as_text(content: str | bytes) -> str:
@@ -143,11 +188,24 @@ def as_context(context: str | Context) -> Context:
         return Context(text=context)
     if not isinstance(context, Context):
         raise TypeError(f"a context is a string or an acebench.Context, not {context!r:.80}")
-    texts = [context.text, *(text for e in context.examples for text in (e.input, e.answer))]
+    texts = [context.text, *context.files, *context.files.values()]
+    for example in context.examples:
+        texts += [example.input, example.answer, *(s.observation for s in example.trajectory)]
+        texts += [s.action for s in example.trajectory if not isinstance(s.action, ToolCall)]
     for text in texts:
         if not isinstance(text, str):
-            raise TypeError(f"a context's text and examples are strings, not {text!r:.80}")
+            raise TypeError(f"a context's text, examples and files are strings, not {text!r:.80}")
+    _require_listable(context.files)
     return context
+
+
+def _require_listable(files: Mapping[str, str]) -> None:
+    if len(files) > MAX_FILES or sum(map(len, files.values())) > MAX_FILE_CHARS:
+        most = f"{MAX_FILES:,} files, of {MAX_FILE_CHARS:,} characters in all"
+        raise ValueError(f"a context may have at most {most}")
+    for path in files:
+        if not path.isprintable() or {"", ".", ".."} & set(path.split("/")):
+            raise ValueError(f"a file's path is relative, like notes/a.md, not {path!r:.80}")
 
 
 def contexts_for(count: int, given: str | Context | Sequence[str | Context]) -> list[Context]:

@@ -1,6 +1,8 @@
 """The life of one cell. It reads beside "The step and the settings" in `specs/protocol.md`."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import attrs
@@ -10,31 +12,21 @@ from acebench.contracts import Context, Sample
 from acebench.errors import Failure, Halt, LeftOpen
 from acebench.models.handle import Handle
 from acebench.protocol.learner import Learner, by_safe_path
-from acebench.protocol.order import ordered
+from acebench.protocol.noise import wrong_labels
 from acebench.protocol.probes import Prober
 from acebench.protocol.rollout import Harness, unattempted
+from acebench.protocol.stream import Batch, Placed, Position, Stream
 from acebench.protocol.trainer import ExtraRollouts, Trainer
+from acebench.protocol.voting import vote
 from acebench.protocol.window import Window, overflowed_size
-from acebench.runlog.config import BASELINE, Cell, Probe, Source
+from acebench.runlog.config import BASELINE, VOTE, Cell, Probe, Source
 from acebench.runlog.journal import Journal
-from acebench.runlog.records import Phase, Prediction, Rollout, Saved, Stage, StepKey, Update
+from acebench.runlog.records import Prediction, Rollout, Saved, Stage, StepKey, Update
+from acebench.runlog.shown import Shown
 
 T = TypeVar("T")
 
 ANSWER_CHARS = 200  # keeps steps.jsonl small; the rollout has the whole answer
-
-
-@attrs.frozen
-class Position:
-    """A place in a pass. A `fit` has no task."""
-
-    phase: Phase
-    epoch: int
-    index: int = 0
-    task: str = ""
-
-    def key(self, stage: Stage) -> StepKey:
-        return StepKey(phase=self.phase, epoch=self.epoch, task=self.task, stage=stage)
 
 
 @attrs.frozen(kw_only=True)
@@ -61,21 +53,23 @@ class CellLoop:
         self.prober = Prober(cell.probe or Probe(), cell.seed or 0)
         self.sources = list(cell.warm_start.learned_from if cell.warm_start else ())
         self.window = Window(harness.meter.context_window)
+        self.stream = Stream(cell, harness.splits)
+        self.wrong_labels = functools.cache(functools.partial(wrong_labels, cell, harness.splits))
+        self.last_context = Context()  # of the scored split
 
     def run(self, first: str) -> None:
-        """From the `first` state: learn from train, be scored online or frozen, and transfer."""
+        """From the `first` state: learn from train, be scored, and be retested."""
         self.journal.keep(first)
         if self.harness.judge and not self.journal.has_steps:
             self.harness.judge.try_model(self.journal)
         if self.cell.trains:
             self.train()
             self.save(None)
-        if self.cell.learns and self.cell.setting == "online":
-            self.save(self.adapt("test", 0))
-        else:
-            self.save(self.score_frozen("test"))
-        if "transfer" in self.harness.splits:
-            self.score_frozen("transfer")
+        self.play(self.stream.scored())
+        if self.cell.adapts:
+            self.note_learned_from("test")
+        self.save(self.last_context)
+        self.play(self.stream.closing())
         if self.cell.method == BASELINE:
             self.harness.judge_constant(self.journal, "test")
             self.harness.judge_constant(self.journal, "transfer")
@@ -85,39 +79,42 @@ class CellLoop:
             if self.learner.traits.fits:
                 self.fit(epoch)
             else:
-                self.adapt("train", epoch)
+                self.play(self.stream.train(epoch))
+                self.note_learned_from("train")
 
-    def adapt(self, phase: Phase, epoch: int) -> Context:
-        """Predict a window of samples (one, unless asked), then update from each in order."""
-        stream, last = self.stream(phase, epoch), Context()
-        for first in range(0, len(stream), self.cell.window):
-            window, overflows = stream[first : first + self.cell.window], []
-            for recalled, rollout in self.recall_each(window, lambda r: (r, self.predict(r))):
-                too_long = recalled.too_long(rollout)
-                self.window.learn(*too_long)
-                error = self.update(recalled, rollout)
-                # An input that is too long by itself overflows in every cell.
-                is_the_input = rollout.error == "overflow" and not (too_long or recalled.error)
-                overflows.append("overflow" in (rollout.error, error) and not is_the_input)
-                last = recalled.context
-            self.window.count(overflowed=all(overflows))
-        self.note_learned_from(phase)
-        return last
+    def play(self, batches: Iterable[Batch]) -> None:
+        predicted: deque[tuple[Recalled, Rollout]] = deque()
+        for batch in batches:
+            if batch.action == "predict":
+                predicted += self.recall_each(batch.steps, lambda r: (r, self.predict(r)))
+            elif batch.action == "update":
+                self.update_each([predicted.popleft() for _ in batch.steps])
+            else:
+                self.score_frozen(batch.steps)
 
-    def score_frozen(self, phase: Phase) -> Context:
+    def update_each(self, predicted: Sequence[tuple[Recalled, Rollout]]) -> None:
+        overflows = []
+        for recalled, rollout in predicted:
+            too_long = recalled.too_long(rollout)
+            self.window.learn(*too_long)
+            error = self.update(recalled, rollout)
+            # An input that is too long by itself overflows in every cell.
+            is_the_input = rollout.error == "overflow" and not (too_long or recalled.error)
+            overflows.append("overflow" in (rollout.error, error) and not is_the_input)
+        self.window.count(overflowed=all(overflows))
+
+    def score_frozen(self, steps: Sequence[Placed]) -> None:
         """Score each sample once, with no updates (FREEZE-1).
 
         Samples go one by one until a prompt fits, to learn the model's window. Among the rest, one
-        that is left open holds up no other.
+        that is left open holds up no other. What a retest shows of the window is forgotten.
         """
-        stream, left_open = self.stream(phase, 0), list[LeftOpen]()
-        contexts = [Context()]
+        left_open, before = list[LeftOpen](), self.window
+        self.window = before.copy()
 
         def predict(recalled: Recalled) -> list[int]:
             too_long = recalled.too_long(rollout := self.predict(recalled))
             self.window.count(overflowed=bool(too_long) and rollout.error == "overflow")
-            if recalled.at.index == len(stream) - 1:  # all would fill the memory
-                contexts.append(recalled.context)
             return too_long
 
         def predict_or_leave_open(recalled: Recalled) -> None:
@@ -129,7 +126,7 @@ class CellLoop:
                 left_open.append(halt.error)
 
         self.learner.freeze()
-        rest = iter(stream)
+        rest = iter(steps)
         # A stateful method's recalls must all be free to come in another order.
         if self.cell.method != BASELINE and not self.learner.traits.stateful:
             for step in rest:
@@ -138,13 +135,12 @@ class CellLoop:
                 self.window.learn(*too_long)
         self.recall_each(list(rest), predict_or_leave_open)
         self.learner.unfreeze()
+        if steps[0][0].phase == "retest":
+            self.window = before
         if left_open:
             raise Halt(LeftOpen.of_all(left_open))
-        return contexts[-1]
 
-    def recall_each(
-        self, steps: Sequence[tuple[Position, Sample]], then: Callable[[Recalled], T]
-    ) -> list[T]:
+    def recall_each(self, steps: Sequence[Placed], then: Callable[[Recalled], T]) -> list[T]:
         """Side by side, except that a stateful method gets one call at a time."""
         pool = self.harness.pool
         if self.learner.traits.stateful:
@@ -161,20 +157,26 @@ class CellLoop:
                 context = self.learner.recall(sample.task, model)
             except Failure as failure:
                 error = failure.kind
+        if at.phase == "test" and at.index == len(self.harness.samples("test")) - 1:
+            self.last_context = context
         return Recalled(at=at, sample=sample, context=context, error=error, model=model)
 
     def predict(self, recalled: Recalled) -> Rollout:
         """Solve, score and log. A sample whose recall failed still counts (SCORE-1)."""
-        at, shown = recalled.at, self.prober.cover(recalled.context)
-        if recalled.error is None:
-            rollout = self.harness.rollout(self.journal, at.key("solve"), recalled.sample, shown)
+        at, sample, context = recalled.at, recalled.sample, self.prober.cover(recalled.context)
+        key, shown = at.key("solve"), Shown(context)
+        if recalled.error is not None:
+            rollout = unattempted(key, recalled.error)
+        elif self.cell.method == VOTE:
+            rollout = vote(self.harness, self.journal, self.cell, key, sample)
         else:
-            rollout = unattempted(at.key("solve"), recalled.error)
-        example_chars = sum(len(each.input) + len(each.answer) for each in shown.examples)
+            with self.learner.tools(sample.task) as tools:
+                shown = Shown(context, tuple(tools.specs))
+                rollout = self.harness.rollout(self.journal, key, sample, context, tools=tools)
         prediction = Prediction(
             **attrs.asdict(at),
             context=rollout.context,
-            context_chars=len(shown.text) + example_chars,
+            context_chars=shown.chars,
             answer=rollout.answer[:ANSWER_CHARS],
             score=rollout.score or 0.0,
             error=rollout.error,
@@ -195,7 +197,7 @@ class CellLoop:
         return self.learn(recalled.at, "update", call)
 
     def fit(self, epoch: int) -> None:
-        train, dev = self.order("train", epoch), self.order("dev", epoch)
+        train, dev = self.stream.order("train", epoch), self.stream.order("dev", epoch)
 
         def call(extra: ExtraRollouts) -> None:
             self.learner.fit(Trainer(extra, train, dev), extra.model)
@@ -211,6 +213,8 @@ class CellLoop:
         with self.model_for(at.key(stage)) as model:
             extra = ExtraRollouts(
                 harness=self.harness,
+                tools=self.learner.tools,
+                wrong_labels=self.wrong_labels(at.phase),
                 journal=self.journal,
                 prober=self.prober,
                 key=at.key(stage),
@@ -246,13 +250,6 @@ class CellLoop:
             context=None if context is None else str(context),
         )
         self.journal.write(saved)
-
-    def stream(self, phase: Phase, epoch: int) -> list[tuple[Position, Sample]]:
-        samples = enumerate(self.order(phase, epoch))
-        return [(Position(phase, epoch, index, each.task.id), each) for index, each in samples]
-
-    def order(self, use: str, epoch: int) -> list[Sample]:
-        return ordered(self.harness.samples(use), self.cell.seed or 0, epoch)
 
     def model_for(self, key: StepKey) -> Handle:
         """The method's `model`, which dies with the call that it is made for (COST-1)."""

@@ -1,12 +1,13 @@
 """Deliberate damage to one cell's reflections or context. None of it reads a label."""
 
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import attrs
 
-from acebench.contracts import Context, Message
+from acebench.contracts import Context, Example, Message
 from acebench.models.request import Request
 from acebench.protocol.order import rank
 from acebench.runlog.config import Probe
@@ -35,16 +36,24 @@ class Prober:
         return f"probe:{self._probe.reflector}" if self._probe.reflector else "model", request
 
     def cover(self, context: Context) -> Context:
-        """The share of the context's lines, and of its examples, that the agent may see."""
+        """The share of the context's lines, examples and files that the agent may see."""
         if self._probe.coverage == 1:
             return context
         lines = self._share([line for line in context.text.splitlines() if line.strip()])
-        return Context(text="\n".join(lines), examples=self._share(list(context.examples)))
+        examples = self._share(list(context.examples), _example_key)
+        files = {path: context.files[path] for path in self._share(list(context.files))}
+        return Context(text="\n".join(lines), examples=examples, files=files)
 
     def _is_harmful(self, count: int) -> bool:
         rate = self._probe.harmful
         return int((count + 1) * rate + self._offset) > int(count * rate + self._offset)
 
-    def _share(self, parts: list[T]) -> list[T]:
-        by_rank = sorted(range(len(parts)), key=lambda i: rank("coverage", self._seed, parts[i]))
+    def _share(self, parts: list[T], key: Callable[[T], str] = str) -> list[T]:
+        ranks = [rank("coverage", self._seed, key(part)) for part in parts]
+        by_rank = sorted(range(len(parts)), key=ranks.__getitem__)
         return [parts[i] for i in sorted(by_rank[: round(len(parts) * self._probe.coverage)])]
+
+
+def _example_key(example: Example) -> str:
+    """A logged run replays only as long as this stays the same."""
+    return f"Example(input={example.input!r}, answer={example.answer!r})"

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
@@ -11,6 +11,7 @@ from acebench.errors import Failure, Halt
 from acebench.models.handle import Handle
 from acebench.protocol import feedback
 from acebench.protocol.learner import as_context, as_count, as_temperature, contexts_for
+from acebench.protocol.method_tools import OpenTools
 from acebench.protocol.probes import Prober
 from acebench.protocol.rollout import Harness
 from acebench.rules import Violation
@@ -22,9 +23,14 @@ MAX_RETRIES = 20
 
 @attrs.define(kw_only=True)
 class ExtraRollouts:
-    """Lives as long as `model`, the handle of one `update` or `fit`."""
+    """Lives as long as `model`, the handle of one `update` or `fit`.
+
+    `wrong_labels` are for the tasks whose feedback a probe spoils.
+    """
 
     harness: Harness
+    tools: OpenTools
+    wrong_labels: Mapping[Task, str]
     journal: Journal
     prober: Prober
     key: StepKey
@@ -45,9 +51,16 @@ class ExtraRollouts:
         def attempt(numbered: tuple[StepKey, Sample, Context]) -> Rollout:
             key, sample, context = numbered
             shown = self.prober.cover(context)
-            return self.harness.rollout(
-                self.journal, key, sample, shown, graded=graded, temperature=temperature
-            )
+            with self.tools(sample.task) as tools:
+                return self.harness.rollout(
+                    self.journal,
+                    key,
+                    sample,
+                    shown,
+                    tools=tools,
+                    graded=graded,
+                    temperature=temperature,
+                )
 
         with self.model.billed("a trainer or a retry"):
             # Attempts are numbered as they are asked for, and a race would not replay.
@@ -76,8 +89,9 @@ class _Retries:
         self._extra, self._sample, self._left = extra, sample, MAX_RETRIES
 
     def episode(self, context: Context, rollout: Rollout) -> Episode:
-        level = self._extra.level
-        return feedback.episode(self._sample, context, rollout, level, self.retries)
+        true = feedback.episode(self._sample, context, rollout, self._extra.level, self.retries)
+        wrong_label = self._extra.wrong_labels.get(self._sample.task)
+        return true if wrong_label is None else feedback.spoilt(true, wrong_label)
 
     def retries(
         self, context: str | Context, n: int, *, temperature: float | None = None
@@ -103,7 +117,8 @@ class Trainer:
         self.dev = tuple(sample.task for sample in dev)
 
     def gold(self, task: Task) -> Example | None:
-        return feedback.gold(self._sample(task), self._extra.level)
+        wrong_label = self._extra.wrong_labels.get(task)
+        return feedback.gold(self._sample(task), self._extra.level, wrong_label)
 
     def rollout(
         self,

@@ -22,6 +22,11 @@ class Window:
         self._in_a_row = 0
         self._lock = threading.Lock()
 
+    def copy(self) -> "Window":
+        window = Window(self.tokens)
+        window._in_a_row = self._in_a_row
+        return window
+
     def learn(self, *too_long: int) -> None:
         self.tokens = min(filter(None, [self.tokens, *too_long]), default=None)
 
@@ -43,7 +48,7 @@ class Window:
 
 def overflowed_size(task: Task, context: Context, rollout: Rollout) -> int | None:
     """About how many tokens did not fit, if the context had a real part in that."""
-    if rollout.error != "overflow" or rollout.exchanges:
+    if rollout.error != "overflow" or rollout.exchanges or rollout.tool_calls:
         return None
     own = tokens_in(str(context))
     whole = own + tokens_in(task.instructions + task.input)

@@ -59,7 +59,7 @@ def step_rows(results: Results) -> Iterator[Row]:
 
 def _run_steps(run_scores: RunScores) -> Iterator[Row]:
     run = run_scores.run
-    samples = {use: samples_by_task(run, use) for use in ("train", "test", "transfer")}
+    samples = {use: samples_by_task(run, use) for use in ("train", "test", "retest", "transfer")}
     names = row_names(list(run_scores.results.values()))
     for row in run_scores.results.values():
         baseline = run_scores.baseline_scores(row.cell)

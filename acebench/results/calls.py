@@ -86,12 +86,12 @@ def turns(replies: Sequence[str], exchanges: Sequence[Exchange]) -> list[Turn]:
     """An action goes with the next reply that holds it. A reply with no action is a turn too."""
     left, made = list(replies), []
     for each in exchanges:
-        said = ""
-        at = next((at for at, reply in enumerate(left) if each.action in reply), None)
-        if each.action and at is not None:
+        said, action = "", str(each.action)
+        at = next((at for at, reply in enumerate(left) if action in reply), None)
+        if action and at is not None:
             made += [Turn(said=reply) for reply in left[:at]]
-            said, left = _before_code(left[at], each.action), left[at + 1 :]
-        made.append(Turn(said=said, code=each.action, output=each.text, failure=each.failure))
+            said, left = _before_code(left[at], action), left[at + 1 :]
+        made.append(Turn(said=said, code=action, output=each.text, failure=each.failure))
     return made + [Turn(said=reply) for reply in left]
 
 

@@ -339,7 +339,7 @@ class RunScores:
 
 def predictions_in_order(log: CellLog) -> list[Prediction]:
     """A cell's predictions in the protocol's order: train, test, then transfer."""
-    phases = {"train": 0, "test": 1, "transfer": 2}
+    phases = {"train": 0, "test": 1, "retest": 2, "transfer": 3}
     return sorted(log.of(Prediction), key=lambda p: (phases[p.phase], p.epoch, p.index))
 
 

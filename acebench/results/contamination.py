@@ -4,7 +4,7 @@ import functools
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import attrs
@@ -12,8 +12,9 @@ import attrs
 from acebench.results.answer_keys import STRAY_SHARE, AnswerFinder
 from acebench.results.splits import StoredSplits
 from acebench.runlog.config import BASELINE
+from acebench.runlog.journal import key_of
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction
+from acebench.runlog.records import BAD_CALL, Prediction, Rollout, Step
 from acebench.text import folded
 
 
@@ -38,14 +39,16 @@ class Scanner:
         cell = log.cell
         if cell.method == BASELINE or not log.records:
             return None
-        contexts = _first_contexts(log)
-        self._search(log, {cell.start, *contexts})
+        first = list(itertools.takewhile(lambda step: isinstance(step, Prediction), log.steps))
+        contexts = _by_context(first)
+        self._search(log, set(contexts))
         in_contexts = set[str]()
         for name, tasks in contexts.items():
             in_contexts |= self._found[name] - self._quoted(tasks)
         allowed = self._stray if cell.warm_start else 0
         sources = [
             ("its first context", len(in_contexts), allowed),
+            ("one of its tools", len(self._in_tool_results(log, first)), allowed),
             ("its first state", len(self._found[cell.start]), allowed),
             ("one of its files", cell.answers_in_files, 0),
             ("its train split", self._in_train if cell.trains else 0, self._stray),
@@ -79,22 +82,37 @@ class Scanner:
         learned = set(pairs("train", "dev"))
         return sum(pair in learned for pair in pairs("test"))
 
-    def _search(self, log: CellLog, digests: set[str]) -> None:
-        wanted = digests - self._found.keys()
+    def _in_tool_results(self, log: CellLog, steps: Iterable[Step]) -> set[str]:
+        keys, found = set(map(key_of, steps)), set[str]()
+        for rollout in log.of(Rollout):
+            if rollout.tool_calls and rollout.where in keys:
+                text = "\n".join(tool_results(rollout))
+                found |= self._finder.tasks_in(text) - self._quoted({rollout.where.task})
+        return found
+
+    def _search(self, log: CellLog, contexts: set[str]) -> None:
+        """The cell's first state, and these contexts."""
+        cell = log.cell
+        wanted = {cell.start, *contexts} - self._found.keys()
         self._found |= {name: set() for name in wanted}
-        texts = self._run.texts(log.cell, wanted)
-        while wanted and (text := next(texts, None)):
-            wanted.remove(text.digest)
+        for text in self._run.texts_once(cell, wanted & {cell.start}):
             self._found[text.digest] = self._finder.tasks_in("\n".join(parts_of(text.body)))
+        for name, shown in self._run.shown(cell, wanted - {cell.start}):
+            self._found[name] = self._finder.tasks_in("\n".join(shown.parts()))
 
 
-def _first_contexts(log: CellLog) -> dict[str, set[str]]:
-    """By digest, the contexts that were made before any update, with the tasks they were for."""
+def _by_context(steps: Iterable[Step]) -> dict[str, set[str]]:
+    """By its digest, the tasks that each context was made for."""
     contexts = defaultdict(set)
-    for step in itertools.takewhile(lambda each: isinstance(each, Prediction), log.steps):
+    for step in steps:
         if isinstance(step, Prediction) and step.context:
             contexts[step.context].add(step.task)
     return contexts
+
+
+def tool_results(rollout: Rollout) -> Iterator[str]:
+    """What the method told the agent through its tools and files."""
+    return (call.text for call in rollout.tool_calls if call.failure != BAD_CALL)
 
 
 def parts_of(body: str) -> Iterator[str]:

@@ -6,9 +6,9 @@ A frozen control never shows that text, so it cannot tell what the text is worth
 import re
 from collections.abc import Iterable, Iterator
 
-from acebench.results.contamination import parts_of
+from acebench.results.contamination import parts_of, tool_results
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction
+from acebench.runlog.records import Prediction, Rollout
 
 _CJK = "\u3040-\u9fff"  # these scripts have no spaces, so each character counts as a word
 _WORD = re.compile(rf"[{_CJK}]|[^\W{_CJK}]+")
@@ -22,7 +22,8 @@ def holds_back(run: Run, log: CellLog, control: CellLog | None) -> bool:
     """Whether the control lacks most of the first state's text that the cell was scored with."""
     if not log.cell.updates or not log.finished or log.is_of_an_older_format:
         return False
-    first = _lines(run, log, [log.cell.start])
+    start = run.texts_once(log.cell, [log.cell.start])
+    first = _lines(part for text in start for part in parts_of(text.body))
     if not any(_phrases(first)):
         return False
     in_contexts = _shown(run, log)
@@ -32,13 +33,15 @@ def holds_back(run: Run, log: CellLog, control: CellLog | None) -> bool:
 
 
 def _shown(run: Run, log: CellLog) -> set[Phrase]:
-    scored = (step for step in log.of(Prediction) if step.phase != "train")
-    return set(_phrases(_lines(run, log, (step.context for step in scored if step.context))))
+    scored = (step.context for step in log.of(Prediction) if step.phase != "train" and step.context)
+    lines = _lines(part for _, shown in run.shown(log.cell, scored) for part in shown.parts())
+    rollouts = (rollout for rollout in log.of(Rollout) if rollout.where.phase != "train")
+    lines |= _lines(result for rollout in rollouts for result in tool_results(rollout))
+    return set(_phrases(lines))
 
 
-def _lines(run: Run, log: CellLog, digests: Iterable[str]) -> set[str]:
+def _lines(parts: Iterable[str]) -> set[str]:
     """One context repeats most lines of the last, so each line is kept once."""
-    parts = (part for text in run.texts_once(log.cell, digests) for part in parts_of(text.body))
     return {line for part in parts for line in part.splitlines()}
 
 

@@ -7,7 +7,7 @@ import attrs
 
 from acebench.results.stats import ByTask
 from acebench.results.verdicts import Scores
-from acebench.runlog.cost import Cost
+from acebench.runlog.cost import Cost, earning, earning_tokens
 
 
 @attrs.frozen(kw_only=True)
@@ -61,7 +61,7 @@ def measures(seeds: Sequence[Paired]) -> Measures:
     on_repeats = [gain for each in seeds for gain in each.gains(each.repeats)]
     on_fresh = [gain for each in seeds for gain in each.gains(each.fresh)]
     points = 100 * fmean(gains)
-    tokens = fmean(_tokens(each.cost) - _tokens(each.baseline_cost) for each in seeds)
+    tokens = fmean(earning_tokens(each.cost) - earning_tokens(each.baseline_cost) for each in seeds)
     rollouts = fmean(_rollouts(each.cost) - _rollouts(each.baseline_cost) for each in seeds)
     unknown = any(s.cost.calls_without_usage or s.baseline_cost.calls_without_usage for s in seeds)
     return Measures(
@@ -77,10 +77,5 @@ def measures(seeds: Sequence[Paired]) -> Measures:
     )
 
 
-def _tokens(cost: Cost) -> int:
-    """The transfer phase is left out, here and below, since it earns none of the gain."""
-    return sum(s.input_tokens + s.output_tokens for s in cost.stages if s.phase != "transfer")
-
-
 def _rollouts(cost: Cost) -> int:
-    return sum(stage.rollouts for stage in cost.stages if stage.phase != "transfer")
+    return sum(stage.rollouts for stage in earning(cost))

@@ -3,7 +3,7 @@
 import functools
 
 from acebench.canonical import digest
-from acebench.protocol.order import ordered
+from acebench.protocol.order import stored_split
 from acebench.runlog.config import Cell, WarmStart
 from acebench.runlog.reader import Run
 from acebench.text import folded
@@ -13,6 +13,7 @@ class StoredSplits:
     """Each order is worked out once."""
 
     def __init__(self, run: Run) -> None:
+        self._run = run
         self.samples = run.samples
         self.order = functools.cache(self._order)
         self._fresh = functools.cache(self._first_meetings)
@@ -27,7 +28,7 @@ class StoredSplits:
         return self._fresh(phase, tuple(earlier), cell.warm_start, seed)
 
     def _order(self, seed: int) -> list[str]:
-        return [each.task.id for each in ordered(self.samples("test"), seed)]
+        return [sample.task.id for sample in stored_split(self._run, "test").ordered(seed)]
 
     def _first_meetings(
         self, phase: str, earlier: tuple[str, ...], warm: WarmStart | None, seed: int | None

@@ -1,6 +1,5 @@
 """A cell's steps, put together from its records for the page, `show` and `load`."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TypeVar
@@ -8,7 +7,7 @@ from typing import TypeVar
 import attrs
 
 from acebench.canonical import digest, dumps
-from acebench.contracts import Context, Example, Sample
+from acebench.contracts import Context, Sample
 from acebench.errors import UsageError
 from acebench.results.calls import LoggedCall, Turn, logged_calls, turns
 from acebench.results.cells import predictions_in_order, rollouts_of
@@ -151,7 +150,5 @@ def contexts(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str
     for empty in sorted(wanted & {"", _EMPTY}):
         wanted.remove(empty)
         yield empty, ""
-    for text in run.texts_once(cell, wanted):
-        fields = json.loads(text.body)
-        examples = [Example(**each) for each in fields["examples"]]
-        yield text.digest, str(Context(text=fields["text"], examples=examples))
+    for name, shown in run.shown(cell, wanted):
+        yield name, str(shown)

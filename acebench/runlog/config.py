@@ -11,8 +11,9 @@ from acebench.contracts import Feedback, Sample, Setting
 from acebench.keys import HIDDEN, hide_keys
 
 FORMAT = 2
-BASELINE, CEILING = "baseline", "ceiling"
-REFERENCES = (BASELINE, CEILING)  # they get no feedback, and are never ranked
+BASELINE, CEILING, VOTE = "baseline", "ceiling", "vote"
+REFERENCES = (BASELINE, CEILING, VOTE)  # they get no feedback, and are never ranked
+SCORED = ("test", "retest", "transfer")  # the uses of a split that are scored, each in its phase
 # A dataset's options that say only where things lie. What was loaded from there has a digest.
 LOCATIONS = ("path", "python", "root")
 
@@ -29,6 +30,8 @@ class Probe:
     harmful: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
     reflector: str | None = None
     coverage: float = attrs.field(default=1.0, validator=[ge(0), le(1)])
+    noise: float = attrs.field(default=0.0, validator=[ge(0), le(1)])
+    delay: int = attrs.field(default=0, validator=ge(0))
 
 
 @attrs.frozen(kw_only=True)
@@ -118,9 +121,14 @@ class Cell:
         return self.learns and self.epochs > 0 and (self.setting == "offline" or self.warmup)
 
     @property
+    def adapts(self) -> bool:
+        """Whether it learns from the scored split, as it is scored."""
+        return self.learns and self.setting == "online"
+
+    @property
     def updates(self) -> bool:
         """Whether its state can ever change."""
-        return self.trains or (self.learns and self.setting == "online")
+        return self.trains or self.adapts
 
     @property
     def identity(self) -> str:
@@ -193,12 +201,16 @@ class Component:
 
 @attrs.frozen(kw_only=True)
 class SplitInfo:
-    """`n` and `digest` describe the samples that were used; `whole` is the digest before limits."""
+    """`n` and `digest` describe the samples that were used; `whole` is the digest before limits.
+
+    `periods` are in their order.
+    """
 
     name: str
     n: int
     digest: str
     whole: str
+    periods: tuple[str, ...] = ()
 
 
 def samples_digest(samples: Iterable[Sample]) -> str:
@@ -276,7 +288,7 @@ class PluginSource:
 
 @attrs.frozen(kw_only=True)
 class Config:
-    """`splits` is keyed by use: test, train, dev or transfer.
+    """`splits` is keyed by use: test, train, dev, retest or transfer.
 
     `cells` holds every cell ever planned here, and `current` the ids that the last command asked
     for. `test_uses` counts, by method, the variants scored on this split in this and sibling runs.

@@ -80,6 +80,15 @@ def cost_of(records: Iterable[Record], *, grading: bool | None = None) -> Cost:
     return Cost(adaptation_seconds=round(sum(adapting), 6), stages=stages, **_figures(total))
 
 
+def earning(cost: Cost) -> list[StageCost]:
+    """All but the retests and the transfer, which earn none of a cell's gain."""
+    return [stage for stage in cost.stages if stage.phase in ("train", "test")]
+
+
+def earning_tokens(cost: Cost) -> int:
+    return sum(stage.input_tokens + stage.output_tokens for stage in earning(cost))
+
+
 def total_cost(costs: Sequence[Cost]) -> Cost:
     """The sum of several cells' costs, in all and stage by stage."""
     stages: defaultdict[tuple[str, str, str], list[StageCost]] = defaultdict(list)
@@ -112,8 +121,10 @@ def _amounts(record: Record) -> Iterable[tuple[StepKey, str, dict[str, Any]]]:
                 amounts["unpriced"] = 1
             yield call.where, call.role, amounts
         case Rollout(where=where):
-            yield where, AGENT_ROLE, {"rollouts": 1}
+            yield where, AGENT_ROLE, {"rollouts": 0 if record.votes else 1}
             yield where, CODE_ROLE, {"seconds": record.seconds}
+            if record.tool_seconds:
+                yield attrs.evolve(where, stage="tool"), CODE_ROLE, {"seconds": record.tool_seconds}
         case Prediction():
             yield (
                 attrs.evolve(key_of(record), stage="recall"),

@@ -47,6 +47,7 @@ class Journal:
         self._replies: dict[Call, Reply] = {}
         self._lanes: dict[Call, dict[int, str]] = {}  # under each request's first occurrence
         self._rollouts: dict[StepKey, Rollout] = {}
+        self._tools_used: set[StepKey] = set()  # the keys of the logged rollouts' tools
         self._steps: dict[StepKey, Step] = {}
         self.opaque = OpaqueStates()
         self.grades: dict[str, Graded] = {}
@@ -69,22 +70,25 @@ class Journal:
                 self.grades[record.key] = record
             elif isinstance(record, Rollout):
                 self._rollouts[record.where] = record
+                if record.tool_calls:
+                    self._tools_used.add(attrs.evolve(record.where, stage="tool"))
             elif isinstance(record, Prediction | Update):
                 self._steps[key_of(record)] = record
 
-    def keep(self, body: str, name: str | None = None) -> None:
-        """Write a JSON text, once."""
+    def keep(self, body: str, name: str | None = None) -> str:
+        """Write a JSON text, once, and return its digest."""
         name = name or digest(body)
         if name not in self._texts:
             self.write(Text(digest=name, body=body))
             self._texts.add(name)
+        return name
 
     def reply(self, call: Call, body: str = "") -> Reply | None:
         """The logged reply to the request in `body`, or None if the call may go live."""
         reply = self._replies.get(call)
         if reply is None and self.is_finished(call.where):
             logged = {each.request for each in self._replies if each.where == call.where}
-            _diverge(call.where, "a request", self._both_sides(logged, body))
+            diverge(call.where, "a request", self._both_sides(logged, body))
         return reply
 
     def last_attempt(self, where: StepKey) -> tuple[StepKey, list[Answered]]:
@@ -110,11 +114,11 @@ class Journal:
         rollout = self._rollouts.get(key)
         if rollout is None:
             if self.is_finished(key):
-                _diverge(key, "a rollout", self._both_sides(set(), body))
+                diverge(key, "a rollout", self._both_sides(set(), body))
         elif rollout.context != context:
-            _diverge(key, "the context", self._both_sides({rollout.context}, body))
+            diverge(key, "the context", self._both_sides({rollout.context}, body))
         elif rollout.temperature != temperature:
-            _diverge(key, "the temperature", (str(rollout.temperature), str(temperature)))
+            diverge(key, "the temperature", (str(rollout.temperature), str(temperature)))
         return rollout
 
     def step(self, step: Step) -> None:
@@ -126,15 +130,17 @@ class Journal:
             old, new = attrs.asdict(logged), attrs.asdict(step)
             differs = [key for key in new if key != "seconds" and old[key] != new[key]]
             if "requests" in differs:  # one that the log lacks would have been refused already
-                _diverge(key_of(step), "the number of requests", ("more", "fewer"))
+                diverge(key_of(step), "the number of requests", ("more", "fewer"))
             was, now = (", ".join(f"{key} {side[key]}" for key in differs) for side in (old, new))
-            _diverge(key_of(step), f"the {' and '.join(differs)}", (was, now))
+            diverge(key_of(step), f"the {' and '.join(differs)}", (was, now))
 
     @property
     def has_steps(self) -> bool:
         return bool(self._steps)
 
     def is_finished(self, key: StepKey) -> bool:
+        if key.stage == "tool":
+            return key in self._tools_used
         return bool(self._steps) and _step_of(key) in self._steps
 
     def _both_sides(self, digests: set[str], body: str) -> tuple[str, str]:
@@ -158,7 +164,7 @@ def _step_of(where: StepKey) -> StepKey:
     return attrs.evolve(where, stage=stage, task="" if stage == "fit" else where.task, attempt=0)
 
 
-def _diverge(key: StepKey, what: str, sides: tuple[str, str]) -> NoReturn:
+def diverge(key: StepKey, what: str, sides: tuple[str, str]) -> NoReturn:
     message = (
         f"on replay, {what} differs from the log at {key}.\n"
         f"    logged:   {sides[0]}\n"

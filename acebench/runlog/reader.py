@@ -28,8 +28,13 @@ from acebench.runlog.records import (
     decode,
 )
 from acebench.runlog.segment import Lines, Segment, read_segment
+from acebench.runlog.shown import Shown
 
 T = TypeVar("T")
+
+# Where a text's line has these. A file's body is a JSON string.
+_DIGEST = slice(len(TEXT_PREFIX), len(TEXT_PREFIX) + 16)
+_BODY = _DIGEST.stop + len('","body":')
 
 
 @attrs.frozen(kw_only=True)
@@ -132,7 +137,7 @@ class Run:
         return f"acebench {' and '.join(releases)}".strip()
 
     def samples(self, use: str = "test") -> list[Sample]:
-        """The samples used as test, train, dev or transfer, sorted by task id."""
+        """Those of one use, such as test or train, sorted by task id."""
         if use not in self.config.splits:
             return []
         if use not in self._samples:
@@ -151,12 +156,16 @@ class Run:
             raise damaged(path, "it fails the digest in run.json", damage.REPEAT)
         return samples
 
-    def texts(self, cell: Cell, wanted: Container[str] | None = None) -> Iterator[Text]:
-        """The cell's requests, contexts and first state, or those with the `wanted` digests."""
+    def texts(
+        self, cell: Cell, wanted: Container[str] | None = None, *, files: bool = False
+    ) -> Iterator[Text]:
+        """All the cell's texts, or those with the `wanted` digests and, if asked, the `files`."""
         for segment in self.journal(cell):
             for line in segment.lines():
-                name = line[len(TEXT_PREFIX) : len(TEXT_PREFIX) + 16].decode(errors="replace")
-                if line.startswith(TEXT_PREFIX) and (wanted is None or name in wanted):
+                if not line.startswith(TEXT_PREFIX):
+                    continue
+                name = line[_DIGEST].decode(errors="replace")
+                if wanted is None or name in wanted or (files and line.startswith(b'"', _BODY)):
                     try:
                         text = decode(line)
                     except MALFORMED as error:
@@ -170,6 +179,23 @@ class Run:
         for text in self.texts(cell, wanted) if wanted else ():
             wanted.remove(text.digest)
             yield text
+            if not wanted:
+                return
+
+    def shown(self, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str, Shown]]:
+        """Each of these contexts once, with its digest. Its files are logged before it."""
+        wanted, files = set(digests), dict[str, str]()
+        for text in self.texts(cell, wanted, files=True) if wanted else ():
+            if text.digest not in wanted:
+                files[text.digest] = text.body
+                continue
+            wanted.remove(text.digest)
+            try:
+                shown = Shown.read(text.body, files)
+            except MALFORMED as error:
+                cause = f"a context cannot be read ({cause_of(error)})"
+                raise damaged(cell_folder(self.folder, cell), cause, damage.DROP) from None
+            yield text.digest, shown
             if not wanted:
                 return
 

@@ -6,19 +6,26 @@ from typing import Any, Literal, get_args
 import attrs
 
 from acebench.canonical import converter, dumps
-from acebench.contracts import ToolCall
+from acebench.contracts import Actions, ToolCall
 from acebench.runlog import migrate
 from acebench.runlog.config import FORMAT, Cell, Experiment, Source, SplitInfo
 
-Phase = Literal["train", "test", "transfer"]
-Stage = Literal["recall", "solve", "update", "fit", "grade"]
+Phase = Literal["train", "test", "retest", "transfer"]
+Stage = Literal["recall", "solve", "tool", "update", "fit", "grade"]
 Via = str  # "model", "embedder", "judge" or "probe:NAME"
 JUDGE = "judge"
+AFTER_ITS_PERIOD, AT_THE_END = 0, 1  # the epochs of the phase `retest`
+# The failures of a tool call that the model is told of. Any other ends the attempt.
+BAD_CALL, TOOL_ERROR = "bad call", "tool error"
 
 
 @attrs.frozen(kw_only=True)
 class StepKey:
-    """A place in a cell. `attempt` numbers an update's or a fit's rollouts, and a judge's tries."""
+    """A place in a cell.
+
+    `attempt` numbers the rollouts of an update, a fit or a vote, and a judge's tries. The calls
+    that a method's tools make have the key of their rollout, with the stage `tool`.
+    """
 
     phase: Phase
     epoch: int
@@ -105,7 +112,7 @@ class Began:
 
 @attrs.frozen(kw_only=True)
 class Text:
-    """A request, a context or a first state, as JSON. Other records name it by its digest."""
+    """A request, a context, a file, an interface or a first state, as JSON. Its digest names it."""
 
     digest: str
     body: str
@@ -182,10 +189,18 @@ class Graded:
 class Exchange:
     """An action and its observation, or else the kind of `failure` with its message."""
 
-    action: str
+    action: str | ToolCall
     text: str
     done: bool = False
     failure: str | None = None
+
+
+@attrs.frozen(kw_only=True)
+class Interface:
+    """What an environment declares of its actions."""
+
+    tools: tuple[dict[str, Any], ...] = ()
+    actions: Actions = "python"
 
 
 @attrs.frozen(kw_only=True)
@@ -194,6 +209,11 @@ class Rollout:
     `temperature` is set if the method asked for a sampled attempt, and `exchanges` if the task is
     interactive or the agent has a workspace. `code_runs` are the scorer's calls of `run_tests`: the
     digest of each one's arguments, its report, and as `done` whether the tests passed.
+
+    `tool_calls` are the agent's calls of `read_file` and of the method's tools, and `tool_seconds`
+    the time in those. `interface` is the digest of the environment's, if it has one. The answer is
+    `stale` if it is right only under the former rules. One with `votes` is a copy of the attempt
+    that won a vote, with that many on its side.
 
     Here and in steps, `requests` is a digest of the calls made, and `seconds` is the time spent
     outside them.
@@ -212,6 +232,11 @@ class Rollout:
     temperature: float | None = None
     exchanges: tuple[Exchange, ...] | None = None
     code_runs: tuple[Exchange, ...] = ()
+    tool_calls: tuple[Exchange, ...] = ()
+    tool_seconds: float = attrs.field(default=0.0, eq=False)
+    interface: str = ""
+    stale: bool = False
+    votes: int = 0
 
 
 @attrs.frozen(kw_only=True)

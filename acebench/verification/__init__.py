@@ -11,11 +11,13 @@ from acebench.errors import UsageError
 from acebench.execution.process import Processes
 from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
+from acebench.protocol.order import stored_split
 from acebench.protocol.pool import Pool
 from acebench.results.cells import RunScores
 from acebench.results.marks import superseded
 from acebench.results.summary import Results, alone, results_of
 from acebench.rules import SPEC_VERSION
+from acebench.runlog.config import SCORED
 from acebench.runlog.folder import Folder
 from acebench.runlog.reader import CellLog, Run
 from acebench.verification import claims, derived_files, grades, journal, manifest
@@ -31,7 +33,7 @@ from acebench.verification.findings import (
     with_findings,
 )
 from acebench.verification.installed import InstalledPlugins
-from acebench.verification.order import Samples, check_order
+from acebench.verification.order import Splits, check_order
 from acebench.verification.replay import replay, replay_rules
 from acebench.verification.rerun import Reruns
 
@@ -134,14 +136,14 @@ def _check_readable(run: Run) -> None:
                 raise UsageError(f"{path} is not an ordinary file.")
 
 
-def _samples(run: Run) -> Samples:
-    uses = ("train", "dev", "test", "transfer")
-    return {use: run.samples(use) for use in uses if use in run.config.splits}
+def _splits(run: Run) -> Splits:
+    uses = ("train", "dev", *SCORED)
+    return {use: stored_split(run, use) for use in uses if use in run.config.splits}
 
 
 def _inputs(run: Run) -> Iterator[Finding]:
     try:
-        yield from to_first_failure(manifest.check_samples(run.config, _samples(run)))
+        yield from to_first_failure(manifest.check_samples(run.config, _splits(run)))
     except UsageError as damage:
         yield failed("SCORE-1", str(damage))
     yield from manifest.check_segments(run)
@@ -152,15 +154,15 @@ def _inputs(run: Run) -> Iterator[Finding]:
 
 
 def _journals(run: Run) -> Iterator[Finding]:
-    samples = _samples(run)
+    splits = _splits(run)
     for name, log in run.logs.items():
-        yield from to_first_failure(_journal(run, log, samples), name)
+        yield from to_first_failure(_journal(run, log, splits), name)
 
 
-def _journal(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
+def _journal(run: Run, log: CellLog, splits: Splits) -> Iterator[Finding]:
     yield from manifest.check_opening(run, log)
-    yield from check_order(log.cell, log.steps, samples, finished=log.finished)
-    yield from journal.check_learning(log, samples)
+    yield from check_order(log.cell, log.steps, splits, finished=log.finished)
+    yield from journal.check_learning(log, splits)
     yield from journal.check_predictions(log)
     yield from journal.check_calls(log)
     yield from journal.check_prices(run, log)
@@ -168,10 +170,10 @@ def _journal(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
 
 
 def _derived_files(run: Run, results: Results) -> Iterator[Finding]:
-    samples = _samples(run)
+    splits = _splits(run)
     for name, log in run.logs.items():
         if log.finished:
-            yield from to_first_failure(derived_files.check_steps(run, log, samples), name)
+            yield from to_first_failure(derived_files.check_steps(run, log, splits), name)
             yield from to_first_failure(derived_files.check_state(run, log), name)
     yield from to_first_failure(claims.check_run(run, results))
     for row in results.cells:

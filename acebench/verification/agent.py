@@ -10,17 +10,18 @@ import attrs
 from acebench.canonical import converter
 from acebench.conformance.checks import check_rules
 from acebench.conformance.conditions import Conditions
-from acebench.contracts import Context
 from acebench.errors import Halt, Hang, as_crash
 from acebench.execution.agents import AgentSpec, RemoteAgent, with_inputs
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, is_interactive, workspace_of
 from acebench.protocol.exchanges import Logged
 from acebench.protocol.rollout import Harness
+from acebench.protocol.toolbox import LoggedTools
+from acebench.protocol.voting import is_a_vote
 from acebench.rules import Violation
 from acebench.runlog.journal import Journal
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Answered, Rollout, Sent, Settled
+from acebench.runlog.records import Answered, Interface, Rollout, Sent, Settled
 from acebench.verification.findings import Finding, failed, skipped, to_first_failure
 from acebench.verification.installed import (
     TROUBLE,
@@ -112,14 +113,23 @@ def _rerun(run: Run, harness: Harness, log: CellLog) -> Iterator[Finding]:
     samples, journal = samples_by_step(run), Journal(lambda _: None, calls)
     shown: dict[str, list[Rollout]] = {}
     for rollout in filter(was_attempted, log.of(Rollout)):
-        shown.setdefault(rollout.context, []).append(rollout)
-    for text in run.texts(log.cell, set(shown)):  # one at a time: all could fill the memory
-        for logged in shown.pop(text.digest, ()):
-            key = logged.where
+        if not is_a_vote(log.cell, rollout):
+            shown.setdefault(rollout.context, []).append(rollout)
+    declared = run.texts_once(log.cell, filter(None, (r.interface for r in log.of(Rollout))))
+    interfaces = {text.digest: converter.loads(text.body, Interface) for text in declared}
+    for name, given in run.shown(log.cell, shown):  # one at a time: all could fill the memory
+        for logged in shown[name]:
+            key, interface = logged.where, interfaces.get(logged.interface, Interface())
             try:
-                context, sample = converter.loads(text.body, Context), samples[key.phase, key.task]
-                again = attrs.evolve(harness, dataset=Logged(logged.exchanges or ())).rollout(
-                    journal, key, sample, context, graded=False, temperature=logged.temperature
+                dataset = Logged(logged.exchanges or (), interface)
+                again = attrs.evolve(harness, dataset=dataset).rollout(
+                    journal,
+                    key,
+                    samples[key.phase, key.task],
+                    given.context,
+                    tools=LoggedTools(given.tools, logged.tool_calls),
+                    graded=False,
+                    temperature=logged.temperature,
                 )
             except Hang as hang:
                 raise Unavailable(f"it {hang.story}") from None
@@ -128,7 +138,7 @@ def _rerun(run: Run, harness: Harness, log: CellLog) -> Iterator[Finding]:
                 continue
             if again.requests != logged.requests:
                 yield failed_at("AGENT-1", _OTHER_REQUESTS, log, key)
-            elif again.exchanges != logged.exchanges:
+            elif (again.exchanges, again.tool_calls) != (logged.exchanges, logged.tool_calls):
                 yield failed_at(
                     "AGENT-1", "the log has actions that the agent does not take.", log, key
                 )

@@ -4,8 +4,11 @@ import contextlib
 import itertools
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+import attrs
 
 from acebench.contracts import Sample
 from acebench.errors import Failure, UsageError
@@ -14,12 +17,13 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.exchanges import Recorded
-from acebench.protocol.grading import as_score, is_unfinished, score_answer
-from acebench.protocol.order import limited
+from acebench.protocol.grading import as_score, is_stale, is_unfinished, score_answer
+from acebench.protocol.order import limited, periods_of
+from acebench.protocol.voting import is_a_vote, majority
 from acebench.results.constant import constants_of, recorded_constants
-from acebench.runlog.config import samples_digest
+from acebench.runlog.config import SCORED, samples_digest
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Rollout
+from acebench.runlog.records import Rollout, StepKey
 from acebench.verification.findings import Finding, failed, skipped, to_first_failure
 from acebench.verification.grades import judge_again
 from acebench.verification.installed import (
@@ -54,7 +58,7 @@ def check_dataset(
         finally:
             with contextlib.suppress(*TROUBLE):
                 traits.close()
-    scored = [splits[use].name for use in ("test", "transfer") if use in splits]
+    scored = [splits[use].name for use in SCORED if use in splits]
     with contextlib.suppress(*TROUBLE):
         return found, label_files.withheld(plugin, traits, part.options, scored)
     return found, {}
@@ -122,6 +126,13 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
         if odd := set(used) ^ set(run.samples(use)):
             task = min(each.task.id for each in odd)
             yield failed("SCORE-1", f"The stored {use} samples are not the dataset's: task {task}.")
+        if use != "retest" and periods_of(whole) != info.periods:
+            yield failed("ORDER-2", f"run.json misstates the order of the {use} split's periods.")
+    test = run.config.splits["test"]
+    if test.periods and "retest" not in run.config.splits and test.name == "test":
+        with contextlib.suppress(*TROUBLE):
+            if dataset.load("retest"):
+                yield failed("SCORE-1", "The dataset has retests, which the run leaves out.")
 
 
 def _check_constants(run: Run, dataset: Any, traits: DatasetTraits) -> Iterator[Finding]:
@@ -143,7 +154,15 @@ def _rescore(
 ) -> Iterator[Finding]:
     """An environment may honestly answer in another way each time, unless it is `certain`."""
     samples, cut = samples_by_step(run), cut_off_replies(log)
+    samplings = defaultdict[StepKey, list[Rollout]](list)
     for rollout in log.of(Rollout):
+        if is_a_vote(log.cell, rollout):
+            sample = samples[rollout.where.phase, rollout.where.task]
+            voters = samplings.pop(rollout.where, [])
+            if not voters or rollout != majority(dataset, sample, voters):
+                yield failed_at("SCORE-1", "its answer is not the majority's.", log, rollout.where)
+            continue
+        samplings[attrs.evolve(rollout.where, attempt=0)].append(rollout)
         if rollout.score is None or (rollout.error and not rollout.answer):
             continue
         if traits.judge and not is_unfinished(rollout.answer, cut[rollout.where]):
@@ -172,6 +191,11 @@ def _rescore(
         elif abs(score - rollout.score) > 1e-9:
             message = f"the answer scores {score:g}, but the journal has {rollout.score:g}."
             yield failed_at("SCORE-1", message, log, rollout.where)
+        elif not log.is_of_an_older_format and not rollout.error:
+            stale = score < 1 and is_stale(dataset, traits, sample, rollout.answer)
+            if rollout.stale != stale:
+                message = "the journal misstates whether the answer is the former label."
+                yield failed_at("SCORE-1", message, log, rollout.where)
 
 
 def _act_again(dataset: Any, sample: Sample, rollout: Rollout) -> float | None:

@@ -5,20 +5,19 @@ from pathlib import Path
 
 import attrs
 
-from acebench.canonical import converter, digest, dumps
-from acebench.contracts import Context
+from acebench.canonical import digest, dumps
 from acebench.errors import UsageError
 from acebench.runlog.damage import MALFORMED
 from acebench.runlog.files import as_bytes
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
 from acebench.runlog.records import Prediction, Update, decode
 from acebench.verification.findings import Finding, failed
-from acebench.verification.order import Samples, check_order
+from acebench.verification.order import Splits, check_order
 
 UNREADABLE = (OSError, *MALFORMED)
 
 
-def check_steps(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
+def check_steps(run: Run, log: CellLog, splits: Splits) -> Iterator[Finding]:
     """`steps.jsonl` of a finished cell is a copy of its journal's steps."""
     try:
         lines = (cell_folder(run.folder, log.cell) / "steps.jsonl").read_bytes().splitlines()
@@ -26,7 +25,7 @@ def check_steps(run: Run, log: CellLog, samples: Samples) -> Iterator[Finding]:
     except UNREADABLE:
         yield failed("SCORE-1", "steps.jsonl is gone, or has a line that is not a step.")
         return
-    for each in check_order(log.cell, claimed, samples, finished=True):
+    for each in check_order(log.cell, claimed, splits, finished=True):
         yield attrs.evolve(each, message=f"in steps.jsonl, {each.message}")
     logged = {(type(each), each.phase, each.epoch, each.task): each for each in log.steps}
     for step in claimed:
@@ -55,8 +54,7 @@ def check_state(run: Run, log: CellLog) -> Iterator[Finding]:
         yield failed("LABEL-2", "state.json misstates the feedback that it was learned with.")
     if cell.probe is None or cell.probe.coverage == 1:  # else the agent saw only a part of it
         final = max((p for p in log.of(Prediction) if p.phase == "test"), key=lambda p: p.index)
-        bodies = (text.body for text in run.texts(cell, {final.context}))
-        context = converter.loads(next(bodies, "{}"), Context)
+        context = next((shown.context for _, shown in run.shown(cell, [final.context])), "")
         if not holds(folder / "context.txt", str(context)):
             yield failed("REPLAY-1", "context.txt is not the context of the last prediction.")
 

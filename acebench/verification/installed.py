@@ -28,7 +28,7 @@ from acebench.models.handle import requests_digest
 from acebench.models.meter import Meter
 from acebench.models.request import ModelOptions
 from acebench.rules import Violation
-from acebench.runlog.config import Component
+from acebench.runlog.config import SCORED, Component
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import JUDGE, Answered, Began, Rollout, StepKey
 from acebench.verification.findings import Finding, skipped
@@ -178,7 +178,7 @@ def self_contained(plugin: Plugin, options: dict[str, object]) -> bool:
 
 def samples_by_step(run: Run) -> dict[tuple[str, str], Sample]:
     """By phase and task. As in a trainer, a task that is in both train and dev is train's."""
-    phases = {"dev": "train", "train": "train", "test": "test", "transfer": "transfer"}
+    phases = {"dev": "train", "train": "train", **{use: use for use in SCORED}}
     return {(phases[use], each.task.id): each for use in phases for each in run.samples(use)}
 
 

@@ -16,7 +16,7 @@ from acebench.models.health_checks import HEALTH_ROLE
 from acebench.models.request import ModelOptions
 from acebench.protocol import probes
 from acebench.protocol.loop import ANSWER_CHARS
-from acebench.runlog.config import BASELINE
+from acebench.runlog.config import BASELINE, VOTE
 from acebench.runlog.journal import key_of
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import (
@@ -34,7 +34,7 @@ from acebench.runlog.records import (
     Update,
 )
 from acebench.verification.findings import Finding, failed, skipped
-from acebench.verification.order import Samples
+from acebench.verification.order import Splits
 
 
 def failed_at(rule: str, message: str, log: CellLog, where: StepKey) -> Finding:
@@ -47,9 +47,10 @@ def failed_at(rule: str, message: str, log: CellLog, where: StepKey) -> Finding:
     return failed(rule, f"{where}: {message}")
 
 
-def check_learning(log: CellLog, samples: Samples) -> Iterator[Finding]:
+def check_learning(log: CellLog, splits: Splits) -> Iterator[Finding]:
     """An update's own calls and retries wait for the prediction, and a fit keeps off the test."""
-    allowed = {"", *(each.task.id for use in ("train", "dev") for each in samples.get(use, ()))}
+    learned = (splits[use].samples for use in ("train", "dev") if use in splits)
+    allowed = {"", *(sample.task.id for samples in learned for sample in samples)}
     predicted = set()
     for record in log.records:
         if isinstance(record, Prediction):
@@ -78,7 +79,7 @@ def check_predictions(log: CellLog) -> Iterator[Finding]:
         elif first is None:
             if not step.error:  # a recall that fails leaves no rollout
                 yield failed("SCORE-1", "it has a score, but no logged attempt.", step)
-        elif log.cell.method == BASELINE and first.context != empty:
+        elif log.cell.method in (BASELINE, VOTE) and first.context != empty:
             yield failed("BASE-1", "the baseline was given a context.", step)
         else:
             first = attrs.evolve(first, answer=first.answer[:ANSWER_CHARS])
@@ -160,14 +161,20 @@ def check_prices(run: Run, log: CellLog) -> Iterator[Finding]:
 
 def check_texts(run: Run, log: CellLog) -> Iterator[Finding]:
     """Each logged request and context matches the digest by which the records name it."""
-    kept = {text.digest for text in run.texts(log.cell) if digest(text.body) == text.digest}
+    kept: set[str] = set()
+    altered: set[str] = set()
+    for text in run.texts(log.cell):
+        (kept if digest(text.body) == text.digest else altered).add(text.digest)
     named = [(each.call.request, each.call.where, "request") for each in log.of(Sent)]
     named += [(each.context, each.where, "context") for each in log.of(Rollout)]
+    named += [(r.interface, r.where, "declaration") for r in log.of(Rollout) if r.interface]
     for name, where, what in named:
         if name not in kept:
             yield failed_at("REPLAY-1", f"the text of a {what} is altered or gone.", log, where)
     if log.of(Prediction) and log.cell.start not in kept:
         yield failed("REPLAY-1", "the method's first state is not the one that run.json names.")
+    if altered:
+        yield failed("REPLAY-1", "the text of a file is altered.")
 
 
 def check_models(run: Run) -> Iterator[Finding]:

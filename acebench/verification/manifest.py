@@ -10,7 +10,7 @@ from acebench.runlog.config import BASELINE, Cell, Component, Config, Experiment
 from acebench.runlog.reader import CellLog, Run, cell_folder, segment_path, segments
 from acebench.runlog.records import Began, Prediction
 from acebench.verification.findings import Finding, failed, skipped
-from acebench.verification.order import Samples
+from acebench.verification.order import Splits
 
 _RULES = {
     "MODEL-1": ("model", "host", "embedder", "probe"),
@@ -23,15 +23,18 @@ _RULES = {
 }
 
 
-def check_samples(config: Config, samples: Samples) -> Iterator[Finding]:
-    if not samples.get("test"):
+def check_samples(config: Config, splits: Splits) -> Iterator[Finding]:
+    if "test" not in splits or not splits["test"].samples:
         yield failed("SCORE-1", "The run holds no samples to score.")
-    for use, found in samples.items():
+    for use, split in splits.items():
+        found = split.samples
         info, name = config.splits[use], f"samples/{use}.jsonl.zst"
         if (count := len({each.task.id for each in found})) != info.n:
             yield failed("SCORE-1", f"{name} holds {count} samples, but run.json says {info.n}.")
         elif samples_digest(found) != info.digest:
             yield failed("SCORE-1", f"{name} does not have the digest that run.json gives.")
+        elif {sample.period for sample in found} != set(split.periods or [None]):
+            yield failed("ORDER-2", f"{name} has other periods than run.json gives.")
 
 
 def check_segments(run: Run) -> Iterator[Finding]:

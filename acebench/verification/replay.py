@@ -13,8 +13,9 @@ from acebench.execution.cell import CellSpec, run_cell
 from acebench.execution.hosts import Host, InProcessHost, ProcessHost
 from acebench.execution.sandbox import Sandbox
 from acebench.loading.registry import Plugin
+from acebench.protocol.order import Split, stored_split
 from acebench.protocol.pool import Pool, ReversedPool
-from acebench.protocol.rollout import Harness, Split
+from acebench.protocol.rollout import Harness
 from acebench.protocol.state import Snapshot
 from acebench.results.given_answers import InputScanner
 from acebench.results.marks import opened_splits
@@ -113,14 +114,14 @@ class _Replay:
 
     def outcome(self) -> _Outcome:
         cell, outcome = self.log.cell, self._once(Pool())
-        frozen = cell.setting == "offline" or not cell.learns or "transfer" in self._splits()
+        frozen = not cell.adapts or self._splits().keys() & {"retest", "transfer"}
         if not cell.stateful or not frozen or outcome.fault or outcome.lacks:
             return outcome
         # It has no state to compare, so its frozen recalls are made in another order.
         if self._once(ReversedPool()).fault is None:
             return outcome
         message = (
-            "recall() changes the method's memory: with learning turned off, it gives other\n"
+            "recall() or a tool changes the method's memory: with learning off, it gives other\n"
             "  contexts when the samples come in reverse order.\n"
             "  Change the memory only in update() or fit()."
         )
@@ -156,7 +157,7 @@ class _Replay:
     def _splits(self) -> dict[str, Split]:
         """Those of its last segment: a later command may have added one that it never saw."""
         run, infos = self.installed.run, self.log.of(Began)[-1].splits
-        return {use: Split(name=infos[use].name, samples=tuple(run.samples(use))) for use in infos}
+        return {use: stored_split(run, use) for use in infos}
 
 
 def _explained(error: BaseException, step: Step | None, *, built: bool) -> _Outcome:

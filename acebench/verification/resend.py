@@ -2,16 +2,15 @@
 
 import contextlib
 import itertools
-import json
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 import attrs
 
-from acebench.canonical import converter
-from acebench.contracts import Context
+from acebench.contracts import Model, ToolCall
 from acebench.errors import UsageError, blame
 from acebench.execution.meters import Meters
 from acebench.execution.process import Processes
@@ -24,16 +23,17 @@ from acebench.models.backends.models import ChosenModel, Models, choose_judge, c
 from acebench.models.budget import Budget
 from acebench.models.request import ModelOptions
 from acebench.protocol.grading import Judge
+from acebench.protocol.method_tools import ToolResult
 from acebench.protocol.pool import Pool
 from acebench.protocol.rollout import Harness
 from acebench.results.cells import rollouts_of
 from acebench.results.comparable import served_names
 from acebench.results.stats import ALPHA, MIN_GROUPS, Interval, estimate, over_samples
-from acebench.runlog.config import Cell, Component
+from acebench.runlog.config import VOTE, Cell, Component
 from acebench.runlog.cost import cost_of
 from acebench.runlog.journal import Journal
 from acebench.runlog.reader import Run
-from acebench.runlog.records import JUDGE, Answered, Record, Rollout, Saved
+from acebench.runlog.records import JUDGE, Answered, Exchange, Record, Rollout, Saved
 from acebench.verification.agent import remote_agent
 from acebench.verification.findings import Resent
 from acebench.verification.installed import (
@@ -113,7 +113,7 @@ def resend(
 
 def _predictions(run: Run, seeds: Collection[int]) -> Iterator[_Logged]:
     """The methods' scored attempts, or the baseline's where there is no method."""
-    finished = [log for log in run.logs.values() if log.finished]
+    finished = [log for log in run.logs.values() if log.finished and log.cell.method != VOTE]
     methods = [log for log in finished if log.cell.feedback]
     for log in [each for each in methods if each.cell.seed in seeds] or methods or finished:
         for each in rollouts_of(log):
@@ -149,19 +149,33 @@ def _interval(scores: Mapping[_Logged, float], alpha: float) -> Interval:
     return over_samples(estimate([differences], samples), alpha)
 
 
+@attrs.frozen
+class _SameResults:
+    """In place of a method's tools. Whatever it is asked, each says all that it said in the log."""
+
+    specs: Sequence[dict[str, Any]]
+    calls: Sequence[Exchange]
+
+    def run(self, name: str, arguments: Mapping[str, Any], model: Model) -> ToolResult:
+        own = (c for c in self.calls if isinstance(c.action, ToolCall) and c.action.name == name)
+        return ToolResult("\n".join(call.text for call in own if not call.failure))
+
+
 def _again(harness: Harness, journal: Journal, chosen: Sequence[_Logged]) -> list[Rollout]:
     run = chosen[0].run
     samples, wanted = samples_by_step(run), {each.rollout.context for each in chosen}
     cells = {each.cell.id: each.cell for each in chosen}.values()
-    bodies = {text.digest: text.body for cell in cells for text in run.texts(cell, wanted)}
+    contexts = {name: shown for cell in cells for name, shown in run.shown(cell, wanted)}
 
     if harness.judge:
         harness.judge.try_model(journal)
 
     def attempt(each: _Logged) -> Rollout:
-        where = each.rollout.where
-        context = converter.structure(json.loads(bodies[each.rollout.context]), Context)
-        return harness.rollout(journal, where, samples["test", where.task], context)
+        where, shown = each.rollout.where, contexts[each.rollout.context]
+        tools = _SameResults(shown.tools, each.rollout.tool_calls)
+        return harness.rollout(
+            journal, where, samples["test", where.task], shown.context, tools=tools
+        )
 
     return Pool(_CONCURRENCY).map(attempt, chosen)
 

@@ -7,10 +7,11 @@ from typing import Any
 import attrs
 
 from acebench.canonical import converter
-from acebench.contracts import Attempt, Context, Message, Observation, Task
+from acebench.contracts import Attempt, Context, Message, Observation, Task, ToolCall
 from acebench.errors import Failure
 from acebench.loading.traits import AgentTraits, agent_traits
-from acebench.protocol.exchanges import Recorded, as_attempt
+from acebench.protocol.exchanges import Recorded, Steps, as_action, as_attempt
+from acebench.runlog.records import Interface
 from acebench.worker.callbacks import OpenCall, RemoteModel
 from acebench.worker.channel import Channel
 from acebench.worker.repeatable import Pins
@@ -38,9 +39,19 @@ class AgentServer(PluginServer):
         return traits
 
     def solve(
-        self, call: int, abilities: Any, fields: dict[str, Any], shown: Any, acts_in: str | None
+        self,
+        call: int,
+        abilities: Any,
+        fields: dict[str, Any],
+        shown: Any,
+        acts_in: str | None,
+        interface: Any,
+        offer: Any,
     ) -> Attempt:
-        """It `acts_in` its own "workspace", in the harness's "environment", or in neither."""
+        """It `acts_in` its own "workspace", in the harness's "environment", or in neither.
+
+        `offer` describes the toolbox, if there is one.
+        """
         assert self._folder is not None
         task, context = Task(**fields), converter.structure(shown, Context)
         self._folder.reset()
@@ -52,8 +63,10 @@ class AgentServer(PluginServer):
             if acts_in:
                 opened = self._agent.workspace() if acts_in == "workspace" else None
                 workspace = Recorded(stack.enter_context(opened)) if opened else None
-                arguments.append(_Steps(open_call, workspace).step)
-            return as_attempt(self._agent.solve(*arguments))
+                act = _Acting(open_call, workspace).step
+                arguments.append(Steps(act, converter.structure(interface, Interface)))
+            toolbox = {"toolbox": _RemoteToolbox(open_call, **offer)} if offer else {}
+            return as_attempt(self._agent.solve(*arguments, **toolbox))
 
     def mock_reply(self, messages: list[Message], role: str) -> str | None:
         own = getattr(self._agent, "mock_reply", None)
@@ -61,16 +74,29 @@ class AgentServer(PluginServer):
 
 
 @attrs.frozen
-class _Steps:
+class _RemoteToolbox:
+    """An `acebench.Toolbox`."""
+
+    _call: OpenCall
+    tools: list[dict[str, Any]]
+    listing: str
+
+    def call(self, call: ToolCall) -> str:
+        return str(self._call.ask("a toolbox", "tool", call=call))
+
+
+@attrs.frozen
+class _Acting:
     """The harness logs each step. Of one in the agent's own `workspace`, it is told the outcome."""
 
     call: OpenCall
     workspace: Recorded | None
 
-    def step(self, action: str) -> Observation:
+    def step(self, action: Any) -> Observation:
         outcome = None
         if self.workspace is not None:
             with contextlib.suppress(Failure):  # the harness raises it again
                 self.workspace.step(action)
             outcome = self.workspace.exchanges[-1]
-        return Observation(**self.call.ask("a step", "step", action=str(action), outcome=outcome))
+        seen = self.call.ask("a step", "step", action=as_action(action), outcome=outcome)
+        return Observation(**seen)

@@ -11,7 +11,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from acebench.canonical import converter
-from acebench.contracts import Completion, Context, Episode, Example, Message, Task
+from acebench.contracts import (
+    Completion,
+    Context,
+    Episode,
+    Example,
+    Message,
+    Task,
+    ToolUse,
+    Transition,
+)
 from acebench.errors import Halt, Stopped
 from acebench.models import lanes
 from acebench.models.request import plain_number
@@ -68,6 +77,8 @@ class OpenCall:
             task=Task(**fields["task"]),
             context=context,
             **fields["shown"],
+            trajectory=converter.structure(fields["trajectory"], tuple[Transition, ...]),
+            tool_calls=tuple(ToolUse(**use) for use in fields["tool_calls"]),
             retry=lambda context: retries(context, 1)[0],
             retries=retries,
         )

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import socket
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -13,6 +14,7 @@ from acebench.contracts import Context, Message, Task
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import MethodTraits
 from acebench.protocol.learner import LocalLearner
+from acebench.protocol.method_tools import MethodTools, ToolResult
 from acebench.protocol.state import Snapshot
 from acebench.worker.callbacks import OpenCall, RemoteModel, RemoteTrainer
 from acebench.worker.channel import Channel
@@ -28,18 +30,25 @@ class _Instance:
     learner: LocalLearner
     pins: Pins | None
     recalled: dict[str, Context] = attrs.Factory(dict)
+    is_learning: bool = False
+
+    @property
+    def pins_for_tools(self) -> Pins | None:
+        """The tools of a retry run within the turn of the update that waits for it."""
+        return None if self.is_learning else self.pins
 
 
 class MethodServer(PluginServer):
     """A run builds one instance of the method, and a check many."""
 
-    steps = "recall(), update() and fit()"
+    steps = "recall(), update(), fit() and tools"
 
     def __init__(
         self, channel: Channel, gateway: socket.socket | None, plugin: Plugin | None = None
     ) -> None:
         super().__init__(channel, gateway, plugin)
         self._instances: dict[int, _Instance] = {}
+        self._tools: dict[int, MethodTools] = {}
         self._numbers = itertools.count()
 
     def build(self, fields: dict[str, Any], types: Any) -> tuple[int, MethodTraits]:
@@ -65,18 +74,36 @@ class MethodServer(PluginServer):
 
     def recall(self, number: int, call: int, abilities: Any, fields: dict[str, str]) -> Context:
         instance, task = self._instances[number], Task(**fields)
-        with self._step_of(instance, call, "recall", task.id) as open_call:
+        with self._step(instance.pins, call, "recall", task.id) as open_call:
             context = instance.learner.recall(task, RemoteModel(open_call, **abilities))
         if not instance.learner.is_frozen:
             instance.recalled[task.id] = context
         return context
+
+    def open_tools(self, number: int, fields: dict[str, str]) -> tuple[int, Any]:
+        """The number by which these tools are known, and their specs."""
+        instance, task = self._instances[number], Task(**fields)
+        with self._turn(instance.pins_for_tools, "tools", task.id):
+            tools = instance.learner.new_tools(task)
+        self._tools[opened := next(self._numbers)] = tools
+        return opened, tools.specs
+
+    def run_tool(
+        self, number: int, call: int, abilities: Any, opened: int, place: str, name: str, given: Any
+    ) -> ToolResult:
+        """`place` names the task, and which call of the attempt this is."""
+        with self._step(self._instances[number].pins_for_tools, call, "tool", place) as open_call:
+            return self._tools[opened].run(name, given, RemoteModel(open_call, **abilities))
+
+    def close_tools(self, opened: int) -> None:
+        del self._tools[opened]
 
     def update(
         self, number: int, call: int, abilities: Any, fields: dict[str, Any]
     ) -> tuple[tuple[str, bool], float]:
         """The new state's checkpoint, which spares a call, and the seconds that it took to make."""
         instance, task = self._instances[number], fields["task"]["id"]
-        with self._step_of(instance, call, "update", task) as open_call:
+        with self._learning(instance, call, "update", task) as open_call:
             episode = open_call.episode(fields, instance.recalled.pop(task, Context()))
             instance.learner.update(episode, RemoteModel(open_call, **abilities))
         began = time.perf_counter()
@@ -85,7 +112,7 @@ class MethodServer(PluginServer):
     def fit(self, number: int, call: int, abilities: Any, train: Any, dev: Any) -> None:
         instance = self._instances[number]
         train, dev = converter.structure([train, dev], list[list[Task]])
-        with self._step_of(instance, call, "fit", "") as open_call:
+        with self._learning(instance, call, "fit", "") as open_call:
             trainer = RemoteTrainer(open_call, train, dev)
             instance.learner.fit(trainer, RemoteModel(open_call, **abilities))
 
@@ -106,10 +133,16 @@ class MethodServer(PluginServer):
     def mock_reply(self, number: int, messages: list[Message], role: str) -> str | None:
         return self._instances[number].learner.mock_reply(messages, role)
 
-    def _step_of(
+    @contextlib.contextmanager
+    def _learning(
         self, instance: _Instance, call: int, stage: str, task: str
-    ) -> contextlib.AbstractContextManager[OpenCall]:
+    ) -> Iterator[OpenCall]:
         pins = instance.pins
-        if pins is not None and stage != "recall":
+        if pins is not None:
             instance.pins = attrs.evolve(pins, updates=pins.updates + 1)
-        return self._step(pins, call, stage, task)
+        instance.is_learning = True
+        try:
+            with self._step(pins, call, stage, task) as open_call:
+                yield open_call
+        finally:
+            instance.is_learning = False

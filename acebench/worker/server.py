@@ -149,9 +149,9 @@ class PluginServer:
         """Around a call that may use the model. Requests in flight are waited for at its end."""
         open_call = OpenCall(self._channel, call, self._late, jitter=self._under_check)
         with self._turn(pins, stage, task) as turn, lanes.entered():
-            # Only recalls overlap, unless other cells share the process.
+            # Only recalls and tools overlap, unless other cells share the process.
             if turn is not None:
-                overlaps = stage == "recall" or self._shared
+                overlaps = stage in ("recall", "tool") or self._shared
                 open_call.waiting = functools.partial(turn.waiting, hand_over=overlaps)
             self._open[open_call] = turn
             try:

@@ -11,7 +11,7 @@ import acebench
 import toys
 from acebench.canonical import converter, digest, dumps
 from acebench.models.request import Request
-from acebench.protocol.order import limited, ordered
+from acebench.protocol.order import Split, limited
 from acebench.rules import RULES, SPEC_VERSION
 from acebench.runlog.config import Cell
 from acebench.runlog.records import Refused, StepKey
@@ -32,7 +32,7 @@ SAMPLES = [
 @pytest.mark.parametrize("vector", VECTORS["orders"])
 def test_the_order_matches_the_published_vectors(vector):
     for rows in (SAMPLES, SAMPLES[::-1]):
-        order = ordered(rows, vector["seed"], vector["epoch"])
+        order = Split(name="test", samples=tuple(rows)).ordered(vector["seed"], vector["epoch"])
         assert [sample.task.id for sample in order] == vector["order"]
 
 

@@ -1,0 +1,91 @@
+"""The batches of steps that a cell must make, in order. The loop and `verify` both follow it."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+import attrs
+
+from acebench.contracts import Sample
+from acebench.protocol.order import Split
+from acebench.runlog.config import Cell
+from acebench.runlog.records import AFTER_ITS_PERIOD, AT_THE_END, Phase, Stage, StepKey
+
+
+@attrs.frozen
+class Position:
+    """A place in a pass. A `fit` has no task."""
+
+    phase: Phase
+    epoch: int
+    index: int = 0
+    task: str = ""
+
+    def key(self, stage: Stage) -> StepKey:
+        return StepKey(phase=self.phase, epoch=self.epoch, task=self.task, stage=stage)
+
+
+Placed = tuple[Position, Sample]
+
+
+@attrs.frozen
+class Batch:
+    """Predictions share one state, and updates come one by one. No update follows `frozen` ones."""
+
+    action: Literal["predict", "update", "frozen"]
+    steps: Sequence[Placed]
+
+
+@attrs.frozen
+class Stream:
+    """`splits` is keyed by use."""
+
+    cell: Cell
+    splits: Mapping[str, Split]
+
+    def order(self, use: str, epoch: int = 0) -> list[Sample]:
+        return self.splits[use].ordered(self.cell.seed or 0, epoch) if use in self.splits else []
+
+    def train(self, epoch: int) -> Iterator[Batch]:
+        return self._adapting(self._placed("train", epoch), ())
+
+    def scored(self) -> Iterator[Batch]:
+        """The scored split, with each period's retests after it."""
+        steps, retests = self._placed("test", 0), self._placed("retest", AFTER_ITS_PERIOD)
+        if self.cell.adapts:
+            return self._adapting(steps, retests)
+        return _frozen(steps, retests)
+
+    def closing(self) -> Iterator[Batch]:
+        """The final state's: every retest again, and the transfer split as the last retest."""
+        return _frozen(self._placed("retest", AT_THE_END), self._placed("transfer", 0))
+
+    def _adapting(self, steps: Sequence[Placed], retests: Sequence[Placed]) -> Iterator[Batch]:
+        """No window spans two periods. Updates that are still delayed at the end are made then."""
+        size, delay = max(1, self.cell.window), self.cell.probe.delay if self.cell.probe else 0
+        waiting: deque[Placed] = deque()
+        retested = _by_period(retests)
+        for period, own in _by_period(steps).items():
+            for first in range(0, len(own), size):
+                window = own[first : first + size]
+                yield Batch("predict", window)
+                waiting.extend(window)
+                if len(waiting) > delay:
+                    yield Batch("update", [waiting.popleft() for _ in range(len(waiting) - delay)])
+            yield from _frozen(retested.get(period, ()))
+        for step in waiting:
+            yield Batch("update", [step])
+
+    def _placed(self, phase: Phase, epoch: int) -> list[Placed]:
+        samples = enumerate(self.order(phase, epoch if phase == "train" else 0))
+        return [(Position(phase, epoch, at, sample.task.id), sample) for at, sample in samples]
+
+
+def _frozen(*passes: Sequence[Placed]) -> Iterator[Batch]:
+    return (Batch("frozen", steps) for steps in passes if steps)
+
+
+def _by_period(steps: Sequence[Placed]) -> dict[str | None, list[Placed]]:
+    periods = itertools.groupby(steps, key=lambda step: step[1].period)
+    return {period: list(own) for period, own in periods}
