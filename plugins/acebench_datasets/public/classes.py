@@ -17,7 +17,9 @@ from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples
 from acebench_datasets.shared.splits import require_split
 
-_DEV_PER_CLASS = 5
+_CARVED_PER_CLASS = 5
+# A row that two splits share is kept only in the later one.
+_SPLIT_ORDER = ("train", "dev", "retest", "test")
 
 
 class _Classes(abc.ABC):
@@ -35,7 +37,7 @@ class _Classes(abc.ABC):
         asked = packaged.read("acebench_datasets.public", self.prompt)
         instructions = asked.format(classes=", ".join(classes))
         # The published splits share a few inputs, which a method could copy.
-        later = {row.input for name in _later_splits(split) for row in self._rows(name)}
+        later = {row.input for name in self._later_splits(split) for row in self._rows(name)}
         return as_samples((instructions, row) for row in rows if row.input not in later)
 
     def score(self, sample: acebench.Sample, answer: str) -> float:
@@ -46,11 +48,15 @@ class _Classes(abc.ABC):
 
     def fetch(self, split: str) -> None:
         require_split(split, self.files)
-        for name in (split, *_later_splits(split)):
+        for name in (split, *self._later_splits(split)):
             self.source.fetch(self.files[name])
 
     def split_files(self, split: str) -> list[Path]:
         return self.source.places(self.files[split]) if split in self.files else []
+
+    def _later_splits(self, split: str) -> list[str]:
+        later = _SPLIT_ORDER[_SPLIT_ORDER.index(split) + 1 :]
+        return [name for name in later if name in self.files]
 
     @abc.abstractmethod
     def _rows(self, split: str) -> list[Row]: ...
@@ -101,19 +107,55 @@ class Banking77(_Classes):
         with self.source.fetch(self.files[split]).open(encoding="utf-8", newline="") as file:
             _, *records = csv.reader(file)
         rows = [Row(where=split, input=text.strip(), label=label) for text, label in records]
-        return _carve_dev(rows) if split == "dev" else rows
+        return _carved(rows) if split == "dev" else rows
 
 
-def _later_splits(split: str) -> list[str]:
-    return {"train": ["dev", "test"], "dev": ["test"]}.get(split, [])
+@attrs.frozen
+class Clinc(_Classes):
+    """CLINC150: name an intent, out of 150, in ten domains that come in turn. Downloads data."""
+
+    source = Source(
+        name="clinc",
+        repository="clinc/oos-eval",
+        commit="828f8093932c8fe6ca7936c3d2e52903b1c523de",
+        folder="data",
+        checksums={
+            "data_full.json": "7a7b26c5f2dfbbf213f3e67d2dd0727e1af545aa",
+            "domains.json": "60a74358e52060e60b6128ae4efe679e9d6ba69c",
+        },
+    )
+    files = dict.fromkeys(("train", "dev", "test", "retest"), "data_full.json")
+    prompt = "clinc.txt"
+    version = 1
+
+    def fetch(self, split: str) -> None:
+        super().fetch(split)
+        self.source.fetch("domains.json")
+
+    def _rows(self, split: str) -> list[Row]:
+        """The domains come as `domains.json` lists them. Train has no periods."""
+        published = json.loads(self.source.fetch(self.files[split]).read_bytes())
+        records = published["val" if split in ("dev", "retest") else split]
+        rows = [Row(where=split, input=text.strip(), label=label) for text, label in records]
+        if split == "train":
+            return rows
+        if split == "retest":
+            rows = _carved(rows)
+        domains = json.loads(self.source.fetch("domains.json").read_bytes())
+        return [
+            attrs.evolve(row, period=domain)
+            for domain, intents in domains.items()
+            for row in rows
+            if row.label in intents
+        ]
 
 
-def _carve_dev(rows: list[Row]) -> list[Row]:
+def _carved(rows: list[Row]) -> list[Row]:
     """The rows of each class whose texts have the lowest SHA-256."""
     by_class = defaultdict(list)
     for row in sorted(rows, key=lambda row: hashlib.sha256(row.input.encode()).digest()):
         by_class[row.label].append(row)
-    return [row for own in by_class.values() for row in own[:_DEV_PER_CLASS]]
+    return [row for own in by_class.values() for row in own[:_CARVED_PER_CLASS]]
 
 
 def _with_spellings(sample: acebench.Sample) -> acebench.Sample:

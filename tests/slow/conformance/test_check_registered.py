@@ -18,7 +18,7 @@ def test_a_registered_plugin_passes_every_case(plugin, monkeypatch, needs, reque
     monkeypatch.setattr("acebench.conformance.search.EXAMPLES", 3)
     if plugin.name in LIBRARIES:
         needs(LIBRARIES[plugin.name])
-    if plugin.name in ("symptoms", "banking77", "game24"):
+    if plugin.name in ("symptoms", "banking77", "clinc", "game24"):
         request.getfixturevalue("public_data")
     test = conformance(plugin.name, set=scoped(plugin, values_for(plugin)))
     for rule in rules_for(plugin.kind):

@@ -11,7 +11,7 @@ import pytest
 
 import acebench
 from acebench_datasets.finance import Finer, Formula
-from acebench_datasets.public import Banking77, Game24, Symptoms
+from acebench_datasets.public import Banking77, Clinc, Game24, Symptoms
 from acebench_datasets.shared import downloads
 
 TEXT = "published\n" * 1000
@@ -111,7 +111,7 @@ def upstream(mirror, public_data, monkeypatch):
 
 
 @pytest.mark.parametrize("split", ["train", "dev", "test"])
-@pytest.mark.parametrize("dataset", [Finer, Formula, Symptoms, Banking77, Game24])
+@pytest.mark.parametrize("dataset", [Finer, Formula, Symptoms, Banking77, Clinc, Game24])
 def test_every_split_is_where_its_repository_lists_it_and_has_that_id(dataset, split, upstream):
     try:
         dataset().fetch(split)
@@ -143,7 +143,7 @@ def test_a_folder_is_read_in_place_and_held_to_the_same_checksums(mirror, monkey
     assert cached() == []
 
 
-@pytest.mark.parametrize("name", ["finer", "formula", "symptoms", "banking77", "game24"])
+@pytest.mark.parametrize("name", ["finer", "formula", "symptoms", "banking77", "clinc", "game24"])
 def test_without_its_data_a_run_stops_before_any_call(name, cli, serve, site):
     model = serve(lambda request: "")
     result = cli("run", "--method", "icl", "--dataset", name, "--model=m", "--base-url", model.url)

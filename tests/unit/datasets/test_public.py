@@ -1,10 +1,11 @@
+import itertools
 from collections import Counter
 
 import pytest
 
 import acebench
 from acebench.protocol.order import limited
-from acebench_datasets.public import Banking77, Game24, Symptoms
+from acebench_datasets.public import Banking77, Clinc, Game24, Symptoms
 from acebench_datasets.public.game24 import solve
 
 
@@ -44,6 +45,28 @@ def test_classes_are_listed_told_apart_and_spread_under_a_limit(dataset, classes
     picked = Counter(each.label for each in limited(samples, 200))
     assert len(picked) >= 0.9 * classes
     assert max(picked.values()) <= 10
+
+
+DOMAINS = ["banking", "credit_cards", "kitchen_and_dining", "home", "auto_and_commute", "travel"]
+DOMAINS += ["utility", "work", "small_talk", "meta"]
+
+
+def test_clinc_has_ten_domains_in_turn_which_its_instructions_do_not_tell(public_data):
+    sizes = {"train": 14_995, "dev": 2_250, "retest": 750, "test": 4_500}
+    splits = {split: Clinc().load(split) for split in sizes}
+    assert {split: len(samples) for split, samples in splits.items()} == sizes
+    samples = [sample for split in splits.values() for sample in split]
+    assert len({sample.task.input for sample in samples}) == len(samples)
+    assert {sample.period for sample in splits.pop("train")} == {None}
+    for split in splits.values():
+        assert [period for period, _ in itertools.groupby(s.period for s in split)] == DOMAINS
+        intents = {(sample.period, sample.label) for sample in split}
+        assert Counter(period for period, _ in intents) == dict.fromkeys(DOMAINS, 15)
+    by_label = {sample.label: sample for sample in samples}
+    [instructions] = {sample.task.instructions for sample in samples}
+    assert instructions.splitlines()[1].split(", ") == sorted(by_label)
+    for answer in ("no", "reminder", "reminder_update"):
+        assert [label for label, s in by_label.items() if Clinc().score(s, answer)] == [answer]
 
 
 def test_game24_is_tested_on_ranks_901_to_1000(public_data):
