@@ -79,7 +79,7 @@ class _Store:
 def _samples(run_scores: RunScores, store: _Store) -> tuple[list[Any], _Places]:
     samples: list[dict[str, int | None]] = []
     places: _Places = defaultdict(dict)
-    for use in ("test", "transfer", "train"):
+    for use in ("test", "retest", "transfer", "train"):
         for each in samples_by_task(run_scores.run, use).values():
             places[use][each.task.id] = len(samples)
             texts = {"instructions": each.task.instructions, "input": each.task.input}
