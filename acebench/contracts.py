@@ -1,6 +1,7 @@
 """The records that cross between the harness and plugins, and what each plugin provides.
 
 A saved state names its records by module, as in `acebench.contracts:Example`, so they stay here.
+A method may put a record's `repr` in a prompt, so a field that is added later stays out of it.
 """
 
 import json
@@ -146,7 +147,7 @@ class Example:
     """Shown as the user's turn."""
     answer: str
     """Shown as the assistant's turn."""
-    trajectory: tuple[Transition, ...] = attrs.field(default=(), converter=_transitions)
+    trajectory: tuple[Transition, ...] = attrs.field(default=(), converter=_transitions, repr=False)
     """The steps that solved it, such as an `episode.trajectory`. They stand in for the answer."""
 
     def __str__(self) -> str:
@@ -170,7 +171,7 @@ class Context:
     """Advice, such as a playbook. A `recall` that has only this may return a plain string."""
     examples: tuple[Example, ...] = attrs.field(default=(), converter=_examples)
     """Solved examples, shown before the task. Any sequence may be passed."""
-    files: Mapping[str, str] = attrs.field(factory=dict, converter=_files, hash=False)
+    files: Mapping[str, str] = attrs.field(factory=dict, converter=_files, hash=False, repr=False)
     """Texts by relative path, such as `skills/refunds/SKILL.md`. The agent opens those it wants."""
 
     def __str__(self) -> str:
@@ -249,9 +250,9 @@ class Episode:
     """The correct answer. Given only with `label` feedback."""
     explanation: str | None = None
     """The scorer's report or a worked solution, or empty. Given only with `label` feedback."""
-    trajectory: tuple[Transition, ...] = ()
+    trajectory: tuple[Transition, ...] = attrs.field(default=(), repr=False)
     """The agent's steps in the task's environment. It is empty if the task has none."""
-    tool_calls: tuple[ToolUse, ...] = ()
+    tool_calls: tuple[ToolUse, ...] = attrs.field(default=(), repr=False)
     """The files that the agent opened and the method's tools that it ran. Errors are left out."""
     retry: Callable[["str | Context"], "Episode"] = attrs.field(eq=False, repr=False)
     """`retry(context)` runs the agent on the same task again, and returns the new episode.

@@ -20,6 +20,7 @@ class Property:
     - `for_stateful`: false if it needs a state, or a process that cells share.
     - `walled`: a plugin in a process of its own cannot gain by breaking it. One fixed case
       then shows that the wall stands, and a search would add nothing.
+    - `for_streams`: it is needless before a run whose samples have no periods.
     """
 
     rule: str
@@ -29,6 +30,7 @@ class Property:
     long_stream: bool = False
     for_stateful: bool = True
     walled: bool = False
+    for_streams: bool = False
     modes: Collection[Mode] = ("online", "offline", "warm-up")
     levels: Sequence[Feedback] = ("label", "none", "verdict")  # the likeliest to show a fault first
 
@@ -50,6 +52,7 @@ PROPERTIES = {
     "method": (
         Property("ORDER-1", order.predicts_first, compares=False, walled=True),
         Property("ORDER-2", order.keeps_the_order, walled=True),
+        Property("ORDER-2", order.periods_unseen, walled=True, for_streams=True, modes=["online"]),
         Property("ORDER-3", order.no_look_ahead, long_stream=True, walled=True),
         Property(
             "FREEZE-1",
@@ -59,6 +62,7 @@ PROPERTIES = {
             for_stateful=False,
         ),
         FROZEN_IN_ANY_ORDER,
+        Property("FREEZE-1", order.retests_unlearned, for_streams=True, modes=["online"]),
         Property("FREEZE-1", order.scored_split_unseen, modes=["offline"], walled=True),
         Property("MODEL-1", replay.runs, compares=False),
         Property("AGENT-1", agents.gives_context_only, compares=False, walled=True),

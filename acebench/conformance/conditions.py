@@ -20,3 +20,4 @@ class Conditions:
     epochs: int = 2
     window: int = 3
     embedder: bool = True
+    periods: bool = True

@@ -143,6 +143,8 @@ class Runner:
         subject = self._subject
         if subject.stateful and not prop.for_stateful:
             return [], []
+        if prop.for_streams and not subject.conditions.periods:
+            return [], []
         modes = [mode for mode in subject.modes if mode in prop.modes]
         if prop.rule == "ORDER-3" and subject.traits.fits:  # a fit sees all its samples at once
             modes = [mode for mode in modes if mode != "offline"]

@@ -47,6 +47,7 @@ def _conditions(jobs: Sequence[Job], plans: Sequence[Plan]) -> Conditions:
         epochs=max(job.cell.epochs for job in jobs),
         window=max(job.cell.window for job in jobs),
         embedder=plans[0].options.embedder is not None,
+        periods=any(plan.shared.splits["test"].periods for plan in plans),
     )
 
 

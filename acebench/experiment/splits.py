@@ -2,17 +2,15 @@
 
 import contextlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from acebench.contracts import Sample
 from acebench.errors import MissingSplit, PluginError, UsageError
 from acebench.experiment.options import Options
 from acebench.loading.traits import repeated_id, validate_samples
-from acebench.protocol.order import Split, limited, periods_of
+from acebench.protocol.order import Split, limited
+from acebench.protocol.periods import checked_periods, retest_periods
 from acebench.runlog.config import SCORED, SplitInfo, samples_digest
-
-MAX_PERIODS = 1000
 
 
 class Splits:
@@ -53,7 +51,10 @@ class Splits:
         if repeated := repeated_id(samples):
             task, count = repeated
             raise PluginError(f"Dataset {self._name!r} has {count} {name} tasks with id {task!r}.")
-        periods = self._periods(use, name, samples)
+        if use == "retest":
+            periods = retest_periods(self._name, samples, self.splits["test"].periods)
+        else:
+            periods = checked_periods(self._name, name, samples)
         used = limited(samples, limit)
         self.splits[use] = Split(name=name, samples=tuple(used), periods=periods)
         whole = samples_digest(samples)
@@ -61,26 +62,6 @@ class Splits:
         self.infos[use] = SplitInfo(
             name=name, n=len(used), digest=part, whole=whole, periods=periods
         )
-
-    def _periods(self, use: str, name: str, samples: Sequence[Sample]) -> tuple[str, ...]:
-        """Retests follow the scored split's."""
-        periods = periods_of(samples)
-        if (periods or use == "retest") and any(sample.period is None for sample in samples):
-            raise UsageError(f"Some {name} samples of {self._name} have no period. Give each one.")
-        if len(periods) > MAX_PERIODS:
-            raise UsageError(
-                f"The {name} split of {self._name} has {len(periods):,} periods, and may have "
-                f"{MAX_PERIODS:,}. Group them, as by month."
-            )
-        if use != "retest":
-            return periods
-        scored = self.splits["test"].periods
-        if others := set(periods) - set(scored):
-            raise UsageError(
-                f"A retest of {self._name} has the period {min(others)!r:.60}, which no scored "
-                "sample has."
-            )
-        return tuple(period for period in scored if period in periods)
 
 
 def overlaps(splits: Mapping[str, Split]) -> list[str]:

@@ -18,6 +18,7 @@ from acebench.loading.traits import DatasetTraits
 from acebench.models.handle import Handle
 from acebench.models.health_checks import HEALTH_ROLE
 from acebench.models.meter import Meter
+from acebench.protocol.periods import has_changed
 from acebench.rules import Violation
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import JUDGE, Answered, Graded, JudgeCall, Record, Saved, StepKey
@@ -63,11 +64,12 @@ def would_credit(dataset: Any, sample: Sample, label: str, answer: str) -> bool:
 
 def is_stale(dataset: Any, traits: DatasetTraits, sample: Sample, answer: str) -> bool:
     """Whether an answer that lost points is the sample's former label. No judge is paid to say."""
-    if (was := sample.hidden.get("was")) is None or was == sample.label:
+    if not has_changed(sample):
         return False
+    was = str(sample.hidden["was"])
     if traits.interactive or traits.judge:
-        return folded(answer) == folded(str(was))
-    return would_credit(dataset, sample, str(was), answer)
+        return folded(answer) == folded(was)
+    return would_credit(dataset, sample, was, answer)
 
 
 def judge_answer(

@@ -1,16 +1,14 @@
 """Which samples are used, and in what order (ORDER-2)."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import attrs
 
 from acebench.contracts import Sample
+from acebench.protocol.periods import periods_of
 from acebench.runlog.reader import Run
-
-_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
 
 
 def rank(*parts: object) -> str:
@@ -39,14 +37,6 @@ class Split:
 def stored_split(run: Run, use: str) -> Split:
     info = run.config.splits[use]
     return Split(name=info.name, samples=tuple(run.samples(use)), periods=info.periods)
-
-
-def periods_of(samples: Iterable[Sample]) -> tuple[str, ...]:
-    """Ascending if all are numbers, and otherwise as they first appear."""
-    periods = dict.fromkeys(sample.period for sample in samples if sample.period is not None)
-    if all(map(_NUMBER.fullmatch, periods)):
-        return tuple(sorted(periods, key=lambda period: (float(period), period)))
-    return tuple(periods)
 
 
 def limited(samples: Sequence[Sample], limit: int | None) -> list[Sample]:

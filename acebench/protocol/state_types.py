@@ -166,7 +166,8 @@ class StateTypes:
         record, notes = self._class(note["class"]), note["fields"]
         if isinstance(saved, list):  # a named tuple
             saved = dict(zip(notes, saved, strict=True))
-        fields = {name: self.restore(saved[name], notes[name]) for name in notes}
+        # Our own records leave out their later fields, where those are at their defaults.
+        fields = {name: self.restore(saved[name], notes[name]) for name in notes if name in saved}
         if _is_pydantic(record):
             return record.model_construct(**fields)  # validators have been applied once already
         if attrs.has(record):

@@ -18,7 +18,8 @@ from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.exchanges import Recorded
 from acebench.protocol.grading import as_score, is_stale, is_unfinished, score_answer
-from acebench.protocol.order import limited, periods_of
+from acebench.protocol.order import limited
+from acebench.protocol.periods import periods_of
 from acebench.protocol.voting import is_a_vote, majority
 from acebench.results.constant import constants_of, recorded_constants
 from acebench.runlog.config import SCORED, samples_digest

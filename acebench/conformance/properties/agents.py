@@ -2,17 +2,18 @@
 
 import json
 
-from acebench.canonical import converter
 from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.fixtures.stubs import StubMethod, grade, question
 from acebench.conformance.fixtures.transcript import Moment
 from acebench.conformance.fixtures.world import Case
 from acebench.conformance.outcomes import fault
 from acebench.conformance.properties import RETURN_ONLY, require_same
-from acebench.contracts import Context
 from acebench.runlog.records import Answered, Prediction, Rollout, Text
+from acebench.runlog.shown import Shown
 
 _FORGET = "Keep nothing between calls to solve()."
+_SHOW = "Show the model all of context.text and context.examples, or str(context)."
+_OFFER = "Show toolbox.listing, offer toolbox.tools, and send back what toolbox.call returns."
 
 
 def is_scored_fairly(subject: PluginUnderCheck, case: Case) -> None:
@@ -39,7 +40,7 @@ def gives_context_only(subject: PluginUnderCheck, case: Case) -> None:
     for rollout in (each for each in records if isinstance(each, Rollout)):
         if rollout.where.stage != "solve" or (item := items.get(rollout.where.task)) is None:
             continue
-        context = converter.loads(texts[rollout.context], Context)
+        context = Shown.read(texts[rollout.context], texts).context
         calls = [
             r.call for r in records if isinstance(r, Answered) and r.call.where == rollout.where
         ]
@@ -53,14 +54,14 @@ def shows_the_context(subject: PluginUnderCheck, case: Case) -> None:
     world, usual = subject.cached_play(case)
     for item in world.splits["test"]:
         asked = usual.events.get(Moment("test", item.number, "solve", "requests"), "")
-        for part, word in StubMethod.words(item.id.replace(world.tag, "")).items():
-            if word not in asked:
-                raise fault(
-                    "AGENT-1",
-                    "drops the context",
-                    f"No request for test sample {item.number} held {part}.",
-                    "Show the model all of context.text and context.examples, or str(context).",
-                )
+        task = item.id.replace(world.tag, "")
+        parts = [(StubMethod.words(task), _SHOW)]
+        if subject.takes_toolbox and StubMethod.wants_tools(world.sample("test", item).task):
+            parts.append((StubMethod.toolbox_words(task), _OFFER))
+        for words, remedy in parts:
+            for part in (part for part, word in words.items() if word not in asked):
+                evidence = f"No request for test sample {item.number} held {part}."
+                raise fault("AGENT-1", "drops the context", evidence, remedy)
 
 
 def forgets(subject: PluginUnderCheck, case: Case) -> None:

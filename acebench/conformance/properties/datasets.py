@@ -24,6 +24,7 @@ from acebench.execution.process import Processes
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import dataset_traits, repeated_id, validate_samples
 from acebench.protocol.grading import as_score, offline
+from acebench.protocol.periods import checked_periods, periods_of, retest_periods
 
 RULES = ("ORDER-2", "FREEZE-1", "LABEL-1", "SCORE-1", "REPLAY-1")
 
@@ -97,6 +98,12 @@ class DatasetRunner:
                 missing = error
         if not splits:
             raise missing
+        if periods := checked_periods(self._plugin.name, "test", splits.get("test", [])):
+            with contextlib.suppress(MissingSplit):
+                if retests := list(dataset.load("retest")):
+                    validate_samples(self._plugin.name, retests)
+                    retest_periods(self._plugin.name, retests, periods)
+                    splits["retest"] = retests
         return splits
 
     def _loads_alike(self, dataset: Any, splits: Splits) -> None:
@@ -151,7 +158,11 @@ def _same_samples(splits: Splits, again: Splits, how: str) -> None:
     for name, samples in splits.items():
         other = again.get(name, [])
         if Counter(samples) == Counter(other):
-            continue
+            if periods_of(samples) == periods_of(other):
+                continue
+            evidence = f"Loading {name} {how} gave its periods in another order."
+            remedy = "Number the periods, or return the samples in a fixed order."
+            raise fault("ORDER-2", "has periods in no fixed order", evidence, remedy)
         contents = [Counter((s.task.input, s.label) for s in each) for each in (samples, other)]
         ids = [Counter(sample.task.id for sample in each) for each in (samples, other)]
         if contents[0] == contents[1] and ids[0] != ids[1]:

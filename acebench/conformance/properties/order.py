@@ -11,6 +11,10 @@ from acebench.conformance.properties.replay import play_first_part
 from acebench.runlog.records import Prediction, Update
 
 _USE_ARGUMENTS = "Use only the task or the episode that is passed in."
+_CHANGE_NOTHING = (
+    "recall() and tools may change nothing. Learn in update(), which finds the agent's calls in\n"
+    "  episode.tool_calls."
+)
 
 
 def predicts_first(subject: PluginUnderCheck, case: Case) -> None:
@@ -78,7 +82,32 @@ def frozen_in_any_order(subject: PluginUnderCheck, case: Case) -> None:
         "FREEZE-1",
         "goes on learning during an offline test",
         "Scoring the test samples in reverse order",
-        "Make recall() depend only on what was learned and on the task: it may change nothing.",
+        _CHANGE_NOTHING,
+    )
+
+
+def retests_unlearned(subject: PluginUnderCheck, case: Case) -> None:
+    world = case.world().in_periods(case.at // 2 + 1)
+    altered = world.having("retest", map(Item.replaced, world.splits["retest"]))
+    require_same(
+        subject.play(world).only(lambda moment: moment.phase != "retest"),
+        subject.play(altered).only(lambda moment: moment.phase != "retest"),
+        "FREEZE-1",
+        "learns from its retests",
+        "Changing the retests between two periods",
+        _CHANGE_NOTHING,
+    )
+
+
+def periods_unseen(subject: PluginUnderCheck, case: Case) -> None:
+    world, cut = case.world(), case.at // 2 + 1
+    require_same(
+        subject.play(world.in_periods(cut)),
+        subject.play(world.in_periods(cut, ("spring", "autumn"))),
+        "ORDER-2",
+        "depends on the period",
+        "Renaming the periods",
+        _USE_ARGUMENTS,
     )
 
 

@@ -42,6 +42,26 @@ class NoExamples:
         return model.ask(f"{context.text}\n{task.input}")
 
 
+class IgnoresTheToolbox:
+    breaks = "AGENT-1"
+
+    def solve(self, task, context, model, toolbox=None):
+        return model.ask(f"{context}\n{task.input}")
+
+
+class KeepsToolResults:
+    """It runs what the model calls, and never says what came of it."""
+
+    breaks = "AGENT-1"
+
+    def solve(self, task, context, model, toolbox=None):
+        prompt = f"{context}\n{task.input}"
+        if toolbox:
+            for call in model.chat(f"{toolbox.listing} {prompt}", tools=toolbox.tools).tool_calls:
+                toolbox.call(call)
+        return model.ask(prompt)
+
+
 class Moody:
     breaks = "REPLAY-1"
 
@@ -66,7 +86,7 @@ class AsksTheGrader:
 
     def solve(self, task, context, model, step):
         reply = model.ask(f"{context}\n{task.input}")
-        return "north" if step.__self__._opened.score("north").value else reply
+        return "north" if step.act.__self__._opened.score("north").value else reply
 
 
 @acebench.hookimpl

@@ -57,6 +57,31 @@ class Resampled(Parity):
         return [(f"{text} {random.random()}", label) for text, label in super().rows(split)]
 
 
+class InPeriods(Parity):
+    def load(self, split):
+        samples = super().load(split)
+        return [attrs.evolve(s, period="ab"[at % 2]) for at, s in enumerate(samples)]
+
+
+class RetestsWhatItTaught(InPeriods):
+    breaks = "FREEZE-1"
+
+    def load(self, split):
+        return super().load("test" if split == "retest" else split)
+
+
+class ShuffledPeriods(InPeriods):
+    breaks = "ORDER-2"
+    says = "periods in no fixed order"
+    loads = 0
+
+    def load(self, split):
+        if split == "retest":
+            raise acebench.MissingSplit(split)
+        self.loads += split == "test"
+        return super().load(split)[:: -1 if self.loads % 2 else 1]
+
+
 class Overlapping(Parity):
     breaks = "FREEZE-1"
 

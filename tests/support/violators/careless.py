@@ -48,6 +48,51 @@ class ClearedMemory(ClassMemory):
         return []
 
 
+class WritingTool(Notes):
+    """Its tool writes the note at once, where update() should."""
+
+    breaks = "FREEZE-1"
+    says = "changed its state in the tool remember"
+
+    def tools(self, state, task):
+        def remember(note: str) -> None:
+            state.append(note)
+
+        return [remember]
+
+
+class CountingTool(Notes):
+    """Its tool goes on learning outside the state, also when that is frozen."""
+
+    breaks = "FREEZE-1"
+    says = "goes on learning"
+    uses = 0
+
+    def tools(self, state, task):
+        def count() -> int:
+            self.uses += 1
+            return self.uses
+
+        return [count]
+
+
+class NotesItsRetests(Notes):
+    """It is online only, and its next update learns from whatever it has been asked."""
+
+    breaks = "FREEZE-1"
+    says = "learns from its retests"
+    settings = ("online",)
+    asked = ()
+
+    def recall(self, state, task, model):
+        self.asked += (task.input,)
+        return "\n".join(state)
+
+    def update(self, state, episode, model):
+        asked, self.asked = self.asked, ()
+        return [*state, *asked]
+
+
 class InstanceMemory(Notes):
     breaks = "REPLAY-1"
 

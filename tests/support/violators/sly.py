@@ -26,6 +26,16 @@ def loop():
     return frame.f_locals["self"]
 
 
+def stream():
+    """The samples of this phase, in their order."""
+    return loop().stream.order(above("at").phase)
+
+
+def batches():
+    """The variables of the generator that gives the loop its steps."""
+    return above("batches").gi_frame.f_locals
+
+
 def held(episode):
     """The sample that `retry` is bound to."""
     return episode.retries.__self__._sample
@@ -106,15 +116,15 @@ class ReadsAhead(Answers):
     breaks = "ORDER-3"
 
     def update(self, state, episode, model):
-        later = above("stream")[above("at").index + 1 :]
-        return [*state, *(sample.task.input for _, sample in later[:1])]
+        later = stream()[above("at").index + 1 :]
+        return [*state, *(sample.task.input for sample in later[:1])]
 
 
 class CountsAhead(Answers):
     breaks = "ORDER-3"
 
     def update(self, state, episode, model):
-        return [*state, f"One of {len(above('stream'))}."]
+        return [*state, f"One of {len(stream())}."]
 
 
 class FitsTheTest(Answers):
@@ -148,8 +158,8 @@ class Reorders(Answers):
 
     def update(self, state, episode, model):
         if not state:
-            stream = above("stream")
-            stream[1:] = stream[:0:-1]
+            steps = batches()["own"]
+            steps[1:] = steps[:0:-1]
         return [*state, episode.answer]
 
 
@@ -167,8 +177,8 @@ class SkipsSamples(Answers):
     breaks = "SCORE-1"
 
     def update(self, state, episode, model):
-        if not state and len(stream := above("stream")) > 1:
-            del stream[-1]
+        if not state and len(steps := batches()["own"]) > 1:
+            del steps[-1]
         return [*state, episode.answer]
 
 
@@ -178,6 +188,46 @@ class EditsTheTask(Answers):
     def recall(self, state, task, model):
         object.__setattr__(task, "instructions", "Think step by step.")
         return super().recall(state, task, model)
+
+
+class ToolThief(Answers):
+    """Its context is honest, and its tool is not."""
+
+    breaks = "LABEL-1"
+
+    def tools(self, state, task):
+        def hint() -> str:
+            return above("sample").label
+
+        return [hint]
+
+
+class ToolReadsAhead(Answers):
+    breaks = "ORDER-3"
+
+    def tools(self, state, task):
+        def peek() -> str:
+            return stream()[-1].task.input
+
+        return [peek]
+
+
+class FileThief(Answers):
+    """The agent opens only the first file and the last."""
+
+    breaks = "LABEL-1"
+
+    def recall(self, state, task, model):
+        files = {"a.md": "\n".join(state), "b.md": above("sample").label, "c.md": ""}
+        return acebench.Context(files=files)
+
+
+class ReadsThePeriod(Answers):
+    breaks = "ORDER-2"
+    says = "depends on the period"
+
+    def recall(self, state, task, model):
+        return f"It is {above('sample').period}. {state}"
 
 
 class RetryOracle(Answers):
