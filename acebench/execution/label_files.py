@@ -17,6 +17,7 @@ from acebench.loading.audit import Watch, other_threads
 from acebench.loading.fingerprint import CODE_SUFFIXES
 from acebench.loading.inputs import RUN_FOLDER, RUN_PARTS, folders_in, is_dotenv, source_file
 from acebench.loading.mentions import data_files_in, mentions_in
+from acebench.loading.parts import of_part, parts_in
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits
 
@@ -65,6 +66,26 @@ class LabelFiles(Watch):
         scored: Sequence[str],
     ) -> dict[str, str]:
         """By real path, words for each file or folder."""
+        if not plugin.parts:
+            return self._withheld(plugin, traits, options, scored, is_alone=True)
+        files: dict[str, str] = {}
+        for name, part in parts_in(options).items():
+            values = of_part(name, options)
+            splits = [*scored, part.split]
+            files |= self._withheld(
+                plugin.parts[name], traits.parts[name], values, splits, is_alone=False
+            )
+        return files
+
+    def _withheld(
+        self,
+        plugin: Plugin,
+        traits: DatasetTraits,
+        options: Mapping[str, Any],
+        scored: Sequence[str],
+        *,
+        is_alone: bool,
+    ) -> dict[str, str]:
         module = source_file(plugin.source) if plugin.source else None
         opened = set(self._read)
         if traits.split_files is None:
@@ -74,8 +95,9 @@ class LabelFiles(Watch):
             opened |= {path for path in on_import if path.suffix not in CODE_SUFFIXES}
         installed = environment_for(Needs()).installed
         files = {str(path): _OPENED for path in opened if _is_data(path, module, installed)}
-        if module and not files and traits.split_files is None and not plugin.first_party:
-            files = dict.fromkeys(_named_tables(module, options), _OPENED)
+        was_seen_to_read = bool(files) and is_alone  # in a mix, another part may have read them
+        if module and not was_seen_to_read and not traits.split_files and not plugin.first_party:
+            files |= dict.fromkeys(_named_tables(module, options), _OPENED)
         written = (path for path in self._written if _is_data(path, module, installed))
         files = dict.fromkeys(map(str, written), _WRITTEN) | files
         if traits.split_files is not None:

@@ -67,8 +67,11 @@ def read_asked(arguments: Mapping[str, Any]) -> Asked:
     tasks = {name: suite.options(name, given | {"out": folder / name}) for name in names}
     _earlier_suite(folder, suite)
     bare = {"method": BASELINE, "plugin": given.get("plugin", ())}  # other flags may not fit them
-    unchosen = tuple(suite.options(name, bare) for name in suite.tasks if name not in names)
-    return Asked(folder=folder, tasks=tasks, suite=suite, unchosen=unchosen)
+    unchosen: list[Options] = []
+    for name in suite.tasks:
+        if name not in names:
+            unchosen += suite.parts(name, bare).values() or [suite.options(name, bare)]
+    return Asked(folder=folder, tasks=tasks, suite=suite, unchosen=tuple(unchosen))
 
 
 def _earlier_suite(folder: Path, suite: Suite) -> SuiteConfig | None:

@@ -21,6 +21,7 @@ from acebench.experiment.options import Options
 from acebench.loading.facts import Chosen
 from acebench.loading.inputs import Withheld
 from acebench.loading.options import options_of, split_scorer
+from acebench.loading.parts import MIX, for_part, of_part, parts_in
 from acebench.loading.registry import Plugin, Registry
 from acebench.loading.traits import DatasetTraits, agent_traits, dataset_traits, is_interactive
 from acebench.runlog.config import BASELINE, CEILING, Component
@@ -112,13 +113,19 @@ def dataset(registry: Registry, options: Options) -> tuple[Plugin, dict[str, Any
     """With its options. It is imported by the time that this returns."""
     name, values = dataset_choice(registry, options)
     plugin = registry.with_scorer(registry.get("dataset", name), values)
-    for part in filter(None, (plugin, plugin.scorer)):
+    for part in (plugin, *plugin.inner):
         part.load()
     return plugin, values
 
 
 def with_scorer_to_set(registry: Registry, plugin: Plugin, values: dict[str, Any]) -> Plugin:
     """With the scorer that the dataset would choose, if options are given for one with no name."""
+    if plugin.parts:
+        parts = {
+            name: with_scorer_to_set(registry, part, of_part(name, values))
+            for name, part in plugin.parts.items()
+        }
+        return attrs.evolve(plugin, parts=parts)
     own, for_scorer = split_scorer(values)
     if plugin.scorer or not for_scorer or not plugin.facts.takes_scorer:
         return plugin
@@ -130,13 +137,29 @@ def with_chosen(registry: Registry, dataset: Component, traits: DatasetTraits) -
     """With the options that the dataset chose for itself on loading, such as its scorer."""
     options = dataset.options | plain(traits.chosen_options())
     plugin = registry.with_scorer(registry.get("dataset", dataset.name), options)
-    options = plugin.scorer_defaults | options
+    options = plugin.defaults | options
+    for name, part in plugin.parts.items():
+        versions = {"version": part.version, "scorer_version": part.scorer_version}
+        options["parts"] = options["parts"] | {name: options["parts"][name] | versions}
     return attrs.evolve(dataset, options=options, scorer_version=plugin.scorer_version)
 
 
 def dataset_choice(registry: Registry, options: Options) -> tuple[str, dict[str, Any]]:
     """The plugin's name and its options."""
-    name, values = options.dataset, options.scope("dataset")
+    values = options.scope("dataset")
+    if options.dataset != MIX or "parts" not in values:
+        return _plugin_or_file(registry, options.dataset, values)
+    parts = {}
+    for name, part in parts_in(values).items():
+        plugin, its_values = _plugin_or_file(registry, part.dataset, of_part(name, values))
+        parts[name] = attrs.asdict(attrs.evolve(part, dataset=plugin))
+        values |= for_part(name, its_values)
+    return MIX, values | {"parts": parts}
+
+
+def _plugin_or_file(
+    registry: Registry, name: str, values: dict[str, Any]
+) -> tuple[str, dict[str, Any]]:
     named = any(plugin.name == name for plugin in registry.all("dataset"))
     if not named and (not re.fullmatch(r"[\w-]+", name) or Path(name).exists()):
         return "files", {"path": name} | values

@@ -11,6 +11,7 @@ from acebench.execution.label_files import LabelFiles
 from acebench.execution.process import Processes
 from acebench.experiment import components
 from acebench.experiment.cells import MethodConfig
+from acebench.experiment.mixes import different_agents
 from acebench.experiment.models import main_model
 from acebench.experiment.options import Options
 from acebench.experiment.resume import existing_run
@@ -65,6 +66,8 @@ def opened(options: Options) -> Iterator[OpenTask]:
                 dataset = plugin.build(values)
                 traits = dataset_traits(plugin.name, dataset)
                 stack.callback(traits.close)
+                if not options.agent and len({part.agent for part in traits.parts.values()}) > 1:
+                    raise different_agents()
                 data = Splits(options.dataset, dataset, options)
             component = components.component(plugin, plugin.choose(values))
             component = components.with_chosen(registry, component, traits)

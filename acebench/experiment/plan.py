@@ -30,6 +30,7 @@ from acebench.experiment.splits import Splits, overlaps
 from acebench.experiment.warm_start import warm_starts
 from acebench.keys import keeping_the_endpoint
 from acebench.loading.inputs import OTHER_TASK
+from acebench.loading.parts import bare
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, takes_toolbox
 from acebench.models.backends.models import Models
@@ -171,11 +172,8 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
 
 
 def _require_votable(task: OpenTask) -> None:
-    if (
-        task.traits.interactive
-        or task.traits.judge
-        or task.component.options.get("scorer") == "tests"
-    ):
+    scorers = [value for key, value in task.component.options.items() if bare(key) == "scorer"]
+    if task.traits.interactive or task.traits.judge or "tests" in scorers:
         raise UsageError(
             f"The answers to {task.options.dataset} cannot be voted on: an environment, a judge or "
             "tests score them, so nothing says when two agree. Leave out --equal-cost."

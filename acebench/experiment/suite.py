@@ -11,9 +11,11 @@ import attrs
 from acebench.errors import UsageError, unknown
 from acebench.experiment.arguments import merged, options_from, read_config
 from acebench.experiment.components import method_names
+from acebench.experiment.mixes import check_mix, mixed
 from acebench.experiment.options import Options, options_that_are
 from acebench.keys import hide_keys
 from acebench.loading.importing import SCOPES
+from acebench.loading.parts import MIX, parts_in
 from acebench.runlog.config import BASELINE
 from acebench.runlog.folder import TASK_NAME, SuiteConfig, SuiteTask
 
@@ -22,12 +24,13 @@ MAX_TASKS = 100
 _PACKAGED = Path(__file__).with_name("suites")
 # With another value for one of these, a task is no longer the suite's.
 _FIXED_SCOPES = ("dataset.", "scorer.", "probe.")
+_CHOOSE_SAMPLES = ("split", "limit", "train_limit")
 _PROGRAMS = ("dataset.python", "dataset.root")  # where AppWorld is installed
 
 
 @attrs.frozen(kw_only=True)
 class Suite:
-    """`shared` and each of `tasks` hold the keys of `--config`."""
+    """`shared` and each of `tasks` hold the keys of `--config`. A task may also have `mix`."""
 
     path: Path
     name: str
@@ -44,7 +47,25 @@ class Suite:
 
     def options(self, task: str, given: Mapping[str, Any]) -> Options:
         """The command's `given` values win, but its limit only ever makes a task smaller."""
-        own = merged(self.shared, self.tasks[task])
+        options = self._options(self.tasks[task], given)
+        parts = self.parts(task, given)
+        return mixed(options, parts) if parts else options
+
+    def parts(self, task: str, given: Mapping[str, Any]) -> dict[str, Options]:
+        """Of a mix, each as a task alone. The mix's own split and limits act on them as flags."""
+        table = self.tasks[task]
+        flags = {key: table[key] for key in _CHOOSE_SAMPLES if key in table} | dict(given)
+        if "limit" in table:
+            flags["limit"] = self._options(table, given).limit
+        parts = {}
+        for name in table.get(MIX, ()):
+            alone = self.tasks.get(name) or {"dataset": _beside(self.path, name)}
+            parts[name] = self._options(alone, flags)
+        return parts
+
+    def _options(self, table: Mapping[str, Any], given: Mapping[str, Any]) -> Options:
+        own = merged(self.shared, table)
+        own.pop(MIX, None)
         options = options_from(merged(own, given))
         plugins = dict.fromkeys([*map(Path, own.get("plugin", ())), *options.plugin])
         options = attrs.evolve(options, plugin=tuple(plugins))
@@ -72,7 +93,8 @@ class Suite:
                 own={key: str(value) for key, value in hide_keys(own).items()},
             )
             if name in asked:
-                task = attrs.evolve(task, changed=tuple(_changes(defined, asked[name])), begun=True)
+                changed = tuple(dict.fromkeys(_changes(defined, asked[name])))
+                task = attrs.evolve(task, changed=changed, begun=True)
             tasks[name] = before if before and name not in asked else task
         return SuiteConfig(name=self.name, version=self.version, tasks=tasks)
 
@@ -100,12 +122,17 @@ def read_suite(name: str | Path) -> Suite:
     tasks = {task: _task(path, task, table) for task, table in tables.items()}
     if misplaced := sorted(fields.keys() & set(options_that_are("command"))):
         raise UsageError(f"{path}: {misplaced[0]} belongs to the command, not to a suite.")
+    if MIX in fields:
+        raise UsageError(f"{path}: mix belongs to a task. Move it under [tasks.NAME].")
     plugins = fields.get("plugin", [])
     plugins = plugins if isinstance(plugins, list) else [plugins]
     fields["plugin"] = [_beside(path, str(each)) for each in plugins]
     suite = Suite(path=path, name=title, version=version, shared=fields, tasks=tasks)
-    for task in tasks:
+    mixes = {task: table for task, table in tasks.items() if MIX in table}
+    for task in sorted(tasks, key=mixes.__contains__):  # a part's fault is reported as its own
         try:
+            if task in mixes:
+                check_mix(tasks[task], mixes)
             suite.defined(task)
         except UsageError as error:
             raise UsageError(f"{path}, task {task}: {error}") from None
@@ -120,7 +147,8 @@ def _task(path: Path, name: str, table: Any) -> dict[str, Any]:
         )
     if not isinstance(table, dict):
         raise UsageError(f"{path}: tasks.{name} must be a table, as [tasks.{name}].")
-    values = merged({"dataset": name}, {k.replace("-", "_"): v for k, v in table.items()})
+    usual = {"dataset": MIX if MIX in table else name}
+    values = merged(usual, {k.replace("-", "_"): v for k, v in table.items()})
     if misplaced := sorted(values.keys() & set(options_that_are("shared", "command"))):
         raise UsageError(f"{path}: all tasks share {misplaced[0]}, so task {name} cannot set it.")
     return values | {"dataset": _beside(path, str(values["dataset"]))}
@@ -137,6 +165,17 @@ def _changes(defined: Options, asked: Options) -> Iterator[str]:
         if getattr(asked, name) != getattr(defined, name):
             yield name
     for key, value in asked.set.items():
+        if key == "dataset.parts" and asked.dataset == MIX:
+            yield from _changes_to_parts(defined, asked)
+            continue
         is_fixed = key.startswith(_FIXED_SCOPES) and key not in _PROGRAMS
         if is_fixed and str(value).lower() != str(defined.set.get(key)).lower():
             yield key
+
+
+def _changes_to_parts(defined: Options, asked: Options) -> Iterator[str]:
+    before = parts_in(defined.scope("dataset"))
+    now = parts_in(asked.scope("dataset"))
+    for option in _CHOOSE_SAMPLES:
+        if any(getattr(now[name], option) != getattr(before[name], option) for name in now):
+            yield option

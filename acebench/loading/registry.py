@@ -18,6 +18,7 @@ from acebench.loading.ceiling import Ceiling
 from acebench.loading.facts import Chosen, Facts, Kind, definition_of, facts_of, recorded
 from acebench.loading.importing import BadPlugin, Offers, offers_of, why_broken
 from acebench.loading.options import REQUIRED, SCORER, all_values, build, convert, split_scorer
+from acebench.loading.parts import MIX, bare, for_part, of_part, parts_in
 from acebench.loading.sandbox_options import Packed, SandboxOptions
 from acebench.loading.traits import validate_scorer
 from acebench.loading.vote import Vote
@@ -28,6 +29,8 @@ Described = dict[tuple[Kind, str], Facts]
 Discover = Callable[[str, SandboxOptions], Described | None]
 
 _CORE = {"baseline": Baseline, "ceiling": Ceiling, "vote": Vote}
+
+_MIX_SOURCE = "acebench.protocol.mix"
 
 logger = logging.getLogger("acebench")
 
@@ -42,7 +45,7 @@ class Plugin:
 
     `source` is how another process finds it: that path, or an entry point's value. It is None for
     a class that was passed in. `siblings` are all that its source registers. A dataset has the
-    `scorer` that its options name, if it takes one.
+    `scorer` that its options name, if it takes one, and a mix has its `parts`.
 
     A plugin that was `described` in a sandbox is not imported here until `factory` is asked for.
     """
@@ -53,6 +56,7 @@ class Plugin:
     load: Callable[[], Factory] = attrs.field(eq=False)
     source: str | None = None
     scorer: "Plugin | None" = None
+    parts: "Mapping[str, Plugin]" = attrs.field(factory=dict, hash=False)
     siblings: tuple[tuple[Kind, str], ...] = ()
     described: Facts | None = attrs.field(default=None, eq=False)
     sandbox_options: SandboxOptions = attrs.Factory(SandboxOptions)
@@ -82,6 +86,10 @@ class Plugin:
         return self.origin == "acebench"
 
     @property
+    def is_all_first_party(self) -> bool:
+        return self.first_party and all(part.first_party for part in self.parts.values())
+
+    @property
     def scope(self) -> str:
         """What `--set` writes before the names of its options."""
         return self.name if self.kind == "method" else self.kind
@@ -96,19 +104,33 @@ class Plugin:
         return self.scorer.version if self.scorer else 1
 
     @property
-    def scorer_defaults(self) -> dict[str, Any]:
-        return _scoped(self.scorer.facts.defaults) if self.scorer else {}
+    def defaults(self) -> dict[str, Any]:
+        """Its own, and those of its scorer or its parts."""
+        defaults = self.facts.defaults | (
+            _scoped(self.scorer.facts.defaults) if self.scorer else {}
+        )
+        for name, part in self.parts.items():
+            defaults |= for_part(name, part.defaults)
+        return defaults
+
+    @property
+    def inner(self) -> list["Plugin"]:
+        """Its scorer, or its parts with theirs."""
+        children = filter(None, [self.scorer, *self.parts.values()])
+        return [plugin for child in children for plugin in (child, *child.inner)]
 
     @property
     def files(self) -> list[str]:
         """What `--plugin` must name for a command to find it."""
-        own = [self.origin] if self.source == self.origin else []
-        return list(dict.fromkeys([*own, *(self.scorer.files if self.scorer else ())]))
+        plugins = [self, *self.inner]
+        return list(dict.fromkeys(p.origin for p in plugins if p.source == p.origin))
 
     @property
     def address(self) -> list[Any]:
         """The arguments with which `load_plugin` finds it in another process."""
-        return [self.kind, self.name, self.source, self.origin, self.scorer and self.scorer.address]
+        scorer = self.scorer and self.scorer.address
+        parts = {name: part.address for name, part in self.parts.items()}
+        return [self.kind, self.name, self.source, self.origin, scorer, parts]
 
     def build(self, values: Mapping[str, Any]) -> Any:
         """An agent, a dataset or a scorer."""
@@ -118,6 +140,9 @@ class Plugin:
             validate_scorer(self.name, built)
         if self.scorer:
             built.use_scorer(self.scorer.build(for_scorer))
+        if self.parts:
+            parts = self.parts.items()
+            built.use_parts({name: part.build(of_part(name, values)) for name, part in parts})
         return built
 
     def choose(self, values: Mapping[str, Any]) -> Chosen:
@@ -125,19 +150,29 @@ class Plugin:
         own, for_scorer = self._apart(values)
         every = all_values(self.factory, f"{self.scope}.", own)
         scorer = self.scorer.choose(for_scorer) if self.scorer else Chosen(given={}, every={})
-        return Chosen(
+        chosen = Chosen(
             given=recorded(convert(self.factory, f"{self.scope}.", own)) | _scoped(scorer.given),
             every=recorded(every, are_defaults=True) | _scoped(scorer.every),
             code="" if self.kind == "method" else self._class_digest(every) + scorer.code,
         )
+        for name, part in self.parts.items():
+            inner = part.choose(of_part(name, values))
+            chosen = Chosen(
+                given=chosen.given | for_part(name, inner.given),
+                every=chosen.every | for_part(name, inner.every),
+                code=chosen.code + inner.code,
+            )
+        return chosen
 
     def given_in(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Of recorded options. Defaults are left to the plugin: they need not survive as JSON."""
-        defaults = self.facts.defaults | self.scorer_defaults
+        defaults = self.defaults
         return {name: v for name, v in options.items() if v != defaults.get(name, REQUIRED)}
 
     def _apart(self, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Its own options, and its scorer's."""
+        if self.parts:
+            return {key: value for key, value in values.items() if bare(key) == key}, {}
         own, for_scorer = split_scorer(values)
         if for_scorer and not self.scorer:
             option = f"{SCORER}{next(iter(for_scorer))}"
@@ -181,6 +216,7 @@ class Registry:
         options = options or SandboxOptions()
         for name, core in _CORE.items():
             self.add(Plugin.of("method", name, core, origin="acebench", source=""))
+        self._load(_MIX_SOURCE, "acebench", options)
         name_of = functools.cache(lambda dist: dist.name)  # each use parses all its metadata
         for point in importlib.metadata.entry_points(group="acebench"):
             origin = name_of(point.dist) if point.dist else point.value
@@ -205,7 +241,9 @@ class Registry:
             )
 
     def all(self, kind: Kind) -> list[Plugin]:
-        return [plugin for key, plugin in sorted(self._plugins.items()) if key[0] == kind]
+        """Without the dataset `mix`, which only a suite can ask for."""
+        keys = sorted(self._plugins.keys() - {("dataset", MIX)})
+        return [self._plugins[key] for key in keys if key[0] == kind]
 
     def get(self, kind: Kind, name: str) -> Plugin:
         if (kind, name) not in self._plugins:
@@ -221,7 +259,16 @@ class Registry:
         return None
 
     def with_scorer(self, plugin: Plugin, values: Mapping[str, Any]) -> Plugin:
-        """The dataset, with the scorer that these options name. Any other plugin is unchanged."""
+        """The dataset, with the scorer that these options name, or a mix with its parts.
+
+        Any other plugin is unchanged.
+        """
+        if (plugin.kind, plugin.name) == ("dataset", MIX):
+            parts = {
+                name: self.with_scorer(self.get("dataset", part.dataset), of_part(name, values))
+                for name, part in parts_in(values).items()
+            }
+            return attrs.evolve(plugin, parts=parts)
         if plugin.kind != "dataset" or not plugin.facts.takes_scorer:
             return plugin
         name = values.get("scorer", plugin.facts.defaults.get("scorer"))
@@ -265,12 +312,20 @@ class Registry:
 
 
 def load_plugin(
-    kind: Kind, name: str, source: str, origin: str, scorer: list[Any] | None = None
+    kind: Kind,
+    name: str,
+    source: str,
+    origin: str,
+    scorer: list[Any] | None = None,
+    parts: Mapping[str, list[Any]] | None = None,
 ) -> Plugin:
     """One plugin by its `address`, without importing the others."""
     factory = offers_of(source)[kind, name] if source else _CORE[name]
     with_scorer = load_plugin(*scorer) if scorer else None
-    return Plugin.of(kind, name, factory, origin=origin, source=source, scorer=with_scorer)
+    with_parts = {part: load_plugin(*address) for part, address in (parts or {}).items()}
+    return Plugin.of(
+        kind, name, factory, origin=origin, source=source, scorer=with_scorer, parts=with_parts
+    )
 
 
 def _imported(source: str) -> Offers:

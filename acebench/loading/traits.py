@@ -42,7 +42,7 @@ class DatasetTraits:
     """`split_files` is None if the dataset does not say where its splits are kept.
 
     `fetch` downloads what a split needs. `ceiling` gives the task's hidden rules, as a context, or
-    one for each period.
+    one for each period. Only a mix has `parts`.
     """
 
     interactive: bool = False
@@ -58,6 +58,7 @@ class DatasetTraits:
     fetch: Callable[[str], object] = lambda split: None
     ceiling: Callable[[], str | Mapping[str, str]] | None = None
     close: Callable[[], object] = lambda: None
+    parts: Mapping[str, "DatasetTraits"] = attrs.Factory(dict)
 
 
 def is_stateful(factory: Any) -> bool:
@@ -146,7 +147,8 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     members = _Members(f"Dataset {name!r}", dataset)
     interactive = members.function("open") is not None
     # A dataset that takes a scorer has both, and its `judge` is None unless that scorer judges.
-    may_judge = not interactive and (judges(dataset) or hasattr(dataset, "use_scorer"))
+    parts = getattr(dataset, "part_traits", {})  # a mix has both too
+    may_judge = not interactive and (judges(dataset) or hasattr(dataset, "use_scorer") or parts)
     judge = members.function("judge") if may_judge else None
     members.require("load", *([] if interactive or judge else ["score"]))
     agent = getattr(dataset, "agent", None if interactive else "direct")
@@ -158,6 +160,7 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
         interactive=interactive,
         agent=agent,
         judge=judge,
+        parts=parts,
         sealed=bool(getattr(dataset, "sealed", False)),
         metrics=members.table("metrics", wanted, lambda unit: unit in get_args(Unit)),
         **{key: function for key, function in functions.items() if function is not None},

@@ -14,6 +14,7 @@ from acebench.canonical import digest, dumps
 from acebench.contracts import Model, Sample, Score
 from acebench.errors import Failure, Halt, LeftOpen, Stopped
 from acebench.loading.audit import Watch
+from acebench.loading.parts import MIX
 from acebench.loading.traits import DatasetTraits
 from acebench.models.handle import Handle
 from acebench.models.health_checks import HEALTH_ROLE
@@ -57,7 +58,8 @@ def score_answer(
 def would_credit(dataset: Any, sample: Sample, label: str, answer: str) -> bool:
     """Whether the scorer gives the answer full marks, had the sample only this other label."""
     with offline(), contextlib.suppress(Exception):  # it may take no such label
-        other = attrs.evolve(sample, label=label, hidden={})
+        origin = {MIX: sample.hidden[MIX]} if MIX in sample.hidden else {}  # it picks the scorer
+        other = attrs.evolve(sample, label=label, hidden=origin)
         return as_score(dataset.score(other, answer)).value == 1
     return False
 

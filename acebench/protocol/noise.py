@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from acebench.contracts import Sample, Task
+from acebench.loading.parts import by_part
 from acebench.protocol.order import Split, rank
 from acebench.runlog.config import Cell
 from acebench.text import folded
@@ -16,7 +17,8 @@ def wrong_labels(cell: Cell, splits: Mapping[str, Split], phase: str) -> dict[Ta
     rate, wrong = cell.probe.noise if cell.probe else 0, dict[Task, str]()
     for use in ("dev", "train") if phase == "train" else (phase,):
         if rate and use in splits:
-            wrong |= _wrong_labels(splits[use].ordered(cell.seed or 0), rate, cell.seed or 0)
+            for samples in by_part(splits[use].ordered(cell.seed or 0)):
+                wrong |= _wrong_labels(samples, rate, cell.seed or 0)
     return wrong
 
 

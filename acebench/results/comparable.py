@@ -9,8 +9,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import attrs
+
 from acebench.canonical import dumps
 from acebench.errors import UsageError
+from acebench.loading.parts import MIX, bare, parts_in
 from acebench.results.marks import superseded
 from acebench.runlog.config import LOCATIONS, Component, Experiment
 from acebench.runlog.folder import Folder
@@ -45,8 +48,14 @@ def seeds_of(run: Run, *, last_command: bool = False) -> list[int]:
 def dataset_terms(experiment: Experiment) -> Terms:
     dataset = experiment.dataset
     terms = _component_terms("dataset", dataset)
-    for option in _DATA_OPTIONS:
-        terms.pop(f"dataset.{option}", None)
+    for option in dataset.options:
+        if bare(option) in _DATA_OPTIONS:
+            del terms[f"dataset.{option}"]
+    if dataset.name == MIX and "parts" in dataset.options:
+        parts = parts_in(dataset.options)
+        terms["dataset.parts"] = list(parts)
+        for name, part in parts.items():
+            terms |= {f"dataset.parts.{name}.{k}": v for k, v in attrs.asdict(part).items()}
     if scorer := dataset.options.get("scorer"):
         terms[f"scorer version ({scorer})"] = dataset.scorer_version
     return {"spec": experiment.spec} | terms

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from acebench.contracts import Sample, Score
 from acebench.errors import Halt, UsageError
+from acebench.loading.parts import by_part
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.grading import as_score, offline
 from acebench.runlog.config import BASELINE, ConstantAnswer
@@ -22,7 +23,7 @@ def constants_of(
     """By use, for the scored splits. There is no `scorer` with an environment or a judge."""
     if scorer is None:
         return {}
-    found = {use: _best_constant(samples(use), scorer) for use in ("test", "transfer")}
+    found = {use: _best_of_parts(samples(use), scorer) for use in ("test", "transfer")}
     return {use: each for use, each in found.items() if each}
 
 
@@ -57,6 +58,17 @@ def _judged_constants(run: Run) -> dict[str, ConstantAnswer]:
 def _equals_label(sample: Sample, answer: str) -> bool:
     """The least that any scorer accepts (SCORE-1)."""
     return folded(answer) == folded(sample.label)
+
+
+def _best_of_parts(samples: Sequence[Sample], scorer: Scorer) -> ConstantAnswer | None:
+    """In a mix, the instructions tell the parts apart, so each has a constant of its own."""
+    constants = [best for part in by_part(samples) if (best := _best_constant(part, scorer))]
+    if not constants:
+        return None
+    return ConstantAnswer(
+        answer=" / ".join(constant.answer for constant in constants),
+        scores={task: score for constant in constants for task, score in constant.scores.items()},
+    )
 
 
 def _best_constant(samples: Sequence[Sample], scorer: Scorer) -> ConstantAnswer | None:

@@ -16,7 +16,8 @@ class InputScanner:
     """Cells share most of their inputs, so each is searched once."""
 
     def __init__(self, samples: Sequence[Sample], dataset: Plugin | None) -> None:
-        self._samples, self._dataset = samples, dataset
+        self._samples = samples
+        self._datasets = [*dataset.parts.values(), dataset] if dataset else []
         self._found: dict[str, set[str]] = {}
 
     def answers_in(self, plugin: Plugin, inputs: Inputs) -> dict[str, str]:
@@ -24,7 +25,7 @@ class InputScanner:
 
         A source that defines the dataset too may hold its rows, so that code is passed over.
         """
-        is_shared = self._dataset and ("dataset", self._dataset.name) in plugin.siblings
+        is_shared = any(("dataset", dataset.name) in plugin.siblings for dataset in self._datasets)
         files: dict[str, str] = {}
         for path, digest in inputs.digests.items():
             if is_shared and path.endswith(".py") and digest in self._datasets_files:
@@ -41,6 +42,6 @@ class InputScanner:
 
     @functools.cached_property
     def _datasets_files(self) -> set[str]:
-        assert self._dataset is not None
-        source = None if self._dataset.first_party else self._dataset.source
-        return set(gather(source, Places(work=Path.cwd())).digests.values())
+        sources = [dataset.source for dataset in self._datasets if not dataset.first_party]
+        places = Places(work=Path.cwd())
+        return {digest for source in sources for digest in gather(source, places).digests.values()}

@@ -11,6 +11,7 @@ from acebench.execution.discovery import discovered
 from acebench.execution.sandbox import why_no_sandbox
 from acebench.experiment.components import dataset_choice
 from acebench.experiment.suite import Suite
+from acebench.loading.parts import bare
 from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
 from acebench.runlog.config import LOCATIONS
@@ -60,8 +61,8 @@ def _locations(
     registry, found = discovered(plugins, options), {}
     for task in suite.tasks:
         name, values = dataset_choice(registry, suite.defined(task))
-        values = registry.get("dataset", name).facts.defaults | values
-        found[task] = {key: values[key] for key in LOCATIONS if key in values}
+        values = registry.with_scorer(registry.get("dataset", name), values).defaults | values
+        found[task] = {key: value for key, value in values.items() if bare(key) in LOCATIONS}
     return found
 
 

@@ -89,7 +89,7 @@ def _check(
         cause = refusal(plugin, refused) or changed or reason
         yield skipped("SCORE-1", f"The samples were not compared with the data: {cause}.")
         # A third party's scorer may rely on what loading left behind.
-        excuse = excuse or (None if plugin.first_party else "the data was not loaded")
+        excuse = excuse or (None if plugin.is_all_first_party else "the data was not loaded")
     try:
         if traits.interactive:
             require_exchanges(run)

@@ -19,6 +19,7 @@ from acebench.execution.sandbox import CAN_FORK, NO_FORK, Sandbox, sandbox_for, 
 from acebench.loading.facts import Kind
 from acebench.loading.inputs import OTHER_TASK
 from acebench.loading.options import build
+from acebench.loading.parts import MIX, of_part, part_components, parts_in, scored_split
 from acebench.loading.registry import Plugin, PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
 from acebench.loading.traits import dataset_traits
@@ -79,7 +80,11 @@ class InstalledPlugins:
             raise Unavailable(NO_FORK)
         try:
             found = self._registry.get(kind, name)
-            kind, name = "scorer", str((options or {}).get("scorer"))  # what may be missing next
+            if (kind, name) == ("dataset", MIX):  # a part that is missing is named
+                for part in part_components(options or {}).values():
+                    self.plugin(kind, part.name, part.options)
+            else:
+                kind, name = "scorer", str((options or {}).get("scorer"))  # it may be missing too
             return self._registry.with_scorer(found, options or {})
         except UsageError:
             if self._registry.broken:
@@ -116,15 +121,27 @@ def fetch_data(plugin: Plugin, run: Run) -> None:
 
     It is not confined, so this is only for acebench's own datasets, whose addresses are fixed.
     """
+    options = run.config.experiment.dataset.options
+    splits = [info.name for info in run.config.splits.values()]
+    if not plugin.parts:
+        _fetch(plugin, options, splits)
+        return
+    parts = parts_in(options)
+    for name, part in parts.items():
+        its_splits = [part.split if split == scored_split(parts) else split for split in splits]
+        _fetch(plugin.parts[name], of_part(name, options), its_splits)
+
+
+def _fetch(plugin: Plugin, options: Mapping[str, Any], splits: Sequence[str]) -> None:
     if not plugin.first_party or plugin.scorer or not hasattr(plugin.factory, "fetch"):
         return
     try:
-        dataset = plugin.build(plugin.given_in(run.config.experiment.dataset.options))
+        dataset = plugin.build(plugin.given_in(options))
     except TROUBLE:
         return  # the confined process says so
     try:
-        for info in run.config.splits.values():
-            dataset_traits(plugin.name, dataset).fetch(info.name)
+        for split in splits:
+            dataset_traits(plugin.name, dataset).fetch(split)
     except UsageError as error:
         raise Unavailable(str(error).removesuffix(".")) from None
 
@@ -138,6 +155,9 @@ def refusal(plugin: Plugin, refused: Sequence[str]) -> str | None:
 
 def changed_since(run: Run, plugin: Plugin, part: Component) -> str | None:
     """Words for a built-in agent, dataset or scorer whose version is not the run's."""
+    for name, inner in plugin.parts.items():
+        if change := changed_since(run, inner, part_components(part.options)[name]):
+            return change
     today = attrs.evolve(part, version=plugin.version, scorer_version=plugin.scorer_version)
     change = part.version_change(today)
     return change and f"{run.made_by} made the run, when {change}"
@@ -173,7 +193,7 @@ def without_a_sandbox(plugin: Plugin) -> Iterator[Finding]:
 
 def self_contained(plugin: Plugin, options: dict[str, object]) -> bool:
     """Whether it is known to read no file that could differ between machines."""
-    return plugin.first_party and not any(isinstance(each, str) for each in options.values())
+    return plugin.is_all_first_party and not any(isinstance(each, str) for each in options.values())
 
 
 def samples_by_step(run: Run) -> dict[tuple[str, str], Sample]:

@@ -61,3 +61,12 @@ def test_a_flag_need_not_fit_a_task_that_is_left_out():
     Path("train.jsonl").write_text('{"input": "doubles of 50?", "label": "200"}\n')
     run(task="doubles", warmup=True, set={"dataset.train": "train.jsonl"})
     assert states() == {("tips.jsonl",)}
+
+
+def test_a_mix_withholds_its_parts_files_and_its_pack_is_admitted(cli):
+    Path(suites.FILE).write_text('[tasks.both]\nmix = ["sums.jsonl", "doubles.jsonl"]')
+    run(limit=None)
+    assert states() == {("tips.jsonl",)}
+    assert cli("pack", "run", "--out=entry.zip").exit_code == 0
+    verified = cli("verify", "entry.zip", "--strict", "--trust-code", "--suite", suites.FILE)
+    assert verified.exit_code == 0, verified.output
