@@ -3,6 +3,7 @@
 import attrs
 
 import acebench
+from acebench_agents.conversation import Conversation, with_listing
 from acebench_agents.question import question
 from acebench_agents.replies import final_answer
 
@@ -14,10 +15,15 @@ class Direct:
     version = 2
 
     def solve(
-        self, task: acebench.Task, context: acebench.Context, model: acebench.Model
+        self,
+        task: acebench.Task,
+        context: acebench.Context,
+        model: acebench.Model,
+        toolbox: acebench.Toolbox | None = None,
     ) -> acebench.Attempt:
-        reply = model.ask(question(task, context), role="generator")
-        return acebench.Attempt(answer=final_answer(reply).strip(), trace=reply)
+        talk = Conversation(model, question(task, with_listing(context, toolbox)), toolbox)
+        reply = talk.ask().text
+        return acebench.Attempt(answer=final_answer(reply).strip(), trace=talk.trace(reply))
 
 
 @acebench.hookimpl

@@ -11,7 +11,8 @@ def question(
     system = "\n\n".join(filter(None, [prompt, task.instructions, context.text]))
     messages: list[acebench.Message] = [{"role": "system", "content": system}] if system else []
     for example in context.examples:
+        steps = [f"Action: {s.action}\nObservation: {s.observation}" for s in example.trajectory]
         messages.append({"role": "user", "content": example.input})
-        messages.append({"role": "assistant", "content": example.answer})
+        messages.append({"role": "assistant", "content": "\n".join(steps) or example.answer})
     messages.append({"role": "user", "content": task.input})
     return messages

@@ -9,7 +9,8 @@ import attrs
 from attrs.validators import ge, le
 
 import acebench
-from acebench_agents.history import History, Turn, as_text
+from acebench_agents.conversation import Conversation, with_listing
+from acebench_agents.history import Output, Turn, trace
 from acebench_agents.python.sandbox import Sandbox
 from acebench_agents.question import question
 from acebench_agents.replies import ANSWER, PYTHON, final_answer, first_block
@@ -39,21 +40,22 @@ class Python:
         context: acebench.Context,
         model: acebench.Model,
         step: Callable[[str], acebench.Observation],
+        toolbox: acebench.Toolbox | None = None,
     ) -> acebench.Attempt:
         """The trace is each reply up to the end of its code, its output, and the last reply."""
         prompt = Path(__file__).with_name("prompt.txt").read_text("utf-8")
-        opening = question(task, context, prompt.format(**attrs.asdict(self)).strip())
-        history = History(opening, sys.maxsize)
-        turns = history.turns
+        prompt = prompt.format(**attrs.asdict(self)).strip()
+        talk = Conversation(model, question(task, with_listing(context, toolbox), prompt), toolbox)
         ran: set[str] = set()
-        reply = history.ask(model)
-        while len(turns) < self.turns and (block := _to_run(reply, ran)):
+        reply = talk.ask().text
+        while talk.steps < self.turns and (block := _to_run(reply, ran)):
             code, kept = block
             ran.add(code)
-            turns.append(Turn(kept, step(code).text))
-            reply = history.ask(model, LAST_TURN if len(turns) == self.turns else "")
-        trace = "\n\n".join(filter(None, [as_text(turns), reply]))
-        return acebench.Attempt(answer=final_answer(reply).strip(), trace=trace)
+            note = LAST_TURN if talk.steps + 1 == self.turns else ""
+            talk.add(Turn(kept, [Output(step(code).text)], note))
+            reply = talk.ask().text
+        whole = "\n\n".join(filter(None, [trace(talk.turns, sys.maxsize), reply]))
+        return acebench.Attempt(answer=final_answer(reply).strip(), trace=whole)
 
 
 def _to_run(reply: str, ran: set[str]) -> tuple[str, str] | None:

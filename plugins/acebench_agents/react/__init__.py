@@ -1,22 +1,15 @@
 """The base agent for interactive tasks."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import attrs
 
 import acebench
-from acebench_agents.history import History, Turn, clip, trace
-from acebench_agents.react.opening import Template, own_opening
-from acebench_agents.replies import PYTHON, first_block
-
-NO_ACTION = "Nothing was run: your reply had no ```python block. The task is not finished yet."
-MAX_IDLE_TURNS = 3
-
-
-def first_action(reply: str) -> tuple[str, str]:
-    """The action, and the reply up to its end. A block that names no language will do."""
-    return first_block(reply, PYTHON) or first_block(reply, [""]) or ("", reply)
+from acebench_agents.conversation import MAX_IDLE_TURNS, Conversation, with_listing
+from acebench_agents.history import Output, Turn
+from acebench_agents.interactive import UNFINISHED, opening
+from acebench_agents.react.actions import FORMATS
+from acebench_agents.react.template import Template
 
 
 @attrs.frozen(kw_only=True)
@@ -41,28 +34,40 @@ class ReAct:
         task: acebench.Task,
         context: acebench.Context,
         model: acebench.Model,
-        step: Callable[[str], acebench.Observation],
+        step: acebench.Step,
+        toolbox: acebench.Toolbox | None = None,
     ) -> acebench.Attempt:
         """The answer is the last action."""
+        if step.tools:
+            raise acebench.UsageError(
+                "The dataset's environment declares tools, which the agent react cannot call. "
+                "Use --agent tools."
+            )
+        form = FORMATS[step.actions]
+        context = with_listing(context, toolbox)
         if self._template:
-            opening = self._template.opening(task, context)
+            messages = self._template.opening(task, context, form.write)
         else:
-            opening = own_opening(task, context, self.steps)
-        history = History(opening, self.history_chars)
-        turns = history.turns
-        answer, idle = "", 0
-        while len(turns) < self.steps and idle < MAX_IDLE_TURNS:
-            action, reply = first_action(history.ask(model))
+            prompt = Path(__file__).with_name(form.prompt_file).read_text("utf-8")
+            messages = opening(prompt.format(steps=self.steps), task, context, form.write)
+        talk = Conversation(model, messages, toolbox, limit=self.history_chars)
+        answer = ""
+        idle = 0
+        while talk.steps < self.steps and idle < MAX_IDLE_TURNS:
+            action, reply = form.read(talk.ask().text)
             if action:
-                answer, idle, seen = action, 0, step(action)
+                answer = action
+                idle = 0
+                seen = step(action)
             else:
                 model.reject()
-                idle, seen = idle + 1, acebench.Observation(text=NO_ACTION)
-            turns.append(Turn(reply, clip(seen.text, self.observation_chars)))
+                idle += 1
+                seen = acebench.Observation(text=form.no_action)
+            talk.add(Turn(reply, [Output(seen.text).clipped(self.observation_chars)]))
             if seen.done:
-                return acebench.Attempt(answer=answer, trace=trace(turns, history.limit))
-        ending = f"\n\nThe attempt was stopped, unfinished, after step {len(turns)}."
-        return acebench.Attempt(answer=answer, trace=trace(turns, history.limit) + ending)
+                return acebench.Attempt(answer=answer, trace=talk.trace())
+        ending = UNFINISHED.format(steps=talk.steps)
+        return acebench.Attempt(answer=answer, trace=talk.trace(ending))
 
 
 @acebench.hookimpl

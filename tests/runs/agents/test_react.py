@@ -3,7 +3,9 @@ import json
 import pytest
 
 import acebench
-from acebench_agents.react import ReAct, first_action
+from acebench.protocol.exchanges import Steps
+from acebench_agents.react import ReAct
+from acebench_agents.react.actions import first_action
 
 TASK = acebench.Task(id="t", input="Open the door.", instructions="Doors have handles.")
 APPWORLD_TASK = acebench.Task(
@@ -41,7 +43,7 @@ class Script:
         return acebench.Observation(text=self.output, done=action == "finish")
 
     def play(self, task=TASK, context=None, **options):
-        return ReAct(**options).solve(task, context or acebench.Context(), self, self.step)
+        return ReAct(**options).solve(task, context or acebench.Context(), self, Steps(self.step))
 
 
 def block(code):

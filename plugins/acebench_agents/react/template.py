@@ -1,4 +1,4 @@
-"""The messages that open an attempt: from our prompt, or from a file in AppWorld's format."""
+"""The messages that open an attempt, from a prompt file in AppWorld's format."""
 
 import json
 import re
@@ -8,36 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 import attrs
 
 import acebench
+from acebench_agents.interactive import GUIDANCE, Writer, after_examples
 
 if TYPE_CHECKING:
     import jinja2
 
-GUIDANCE = "Guidance from earlier tasks, to use where it applies:\n\n"
 ROLE = re.compile(r"^(SYSTEM|USER|ASSISTANT):[ \t]*\n", re.MULTILINE)
 TASK_VARIABLES = {"input_str", "instruction"}
 VARIABLES = {*TASK_VARIABLES, "main_user", "supervisor", "app_descriptions", "playbook"}
-
-
-def own_opening(
-    task: acebench.Task, context: acebench.Context, steps: int
-) -> list[acebench.Message]:
-    """Our prompt, the dataset's instructions and the context, then the task."""
-    prompt = Path(__file__).with_name("prompt.txt").read_text("utf-8").format(steps=steps)
-    parts = [prompt.strip(), task.instructions, context.text and GUIDANCE + context.text]
-    return [
-        {"role": "system", "content": "\n\n".join(filter(None, parts))},
-        *example_turns(context),
-        {"role": "user", "content": task.input},
-    ]
-
-
-def example_turns(context: acebench.Context) -> list[acebench.Message]:
-    """Each example as a task solved in one action."""
-    messages: list[acebench.Message] = []
-    for example in context.examples:
-        messages.append({"role": "user", "content": example.input})
-        messages.append({"role": "assistant", "content": f"```python\n{example.answer}\n```"})
-    return messages
 
 
 def task_variables(task: acebench.Task) -> dict[str, Any]:
@@ -92,7 +70,9 @@ class Template:
             )
         return cls(path, parts, variables)
 
-    def opening(self, task: acebench.Task, context: acebench.Context) -> list[acebench.Message]:
+    def opening(
+        self, task: acebench.Task, context: acebench.Context, write: Writer
+    ) -> list[acebench.Message]:
         """The file's messages. The context fills `playbook`, or else goes first."""
         import jinja2
 
@@ -110,4 +90,4 @@ class Template:
         if context.text and "playbook" not in self.variables:
             system.append(GUIDANCE + context.text)
         first: acebench.Message = {"role": "system", "content": "\n\n".join(system)}
-        return [*([first] if system else []), *example_turns(context), *messages]
+        return [*([first] if system else []), *after_examples(context.examples, write, messages)]
