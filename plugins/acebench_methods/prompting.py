@@ -10,6 +10,8 @@ import acebench
 CHARS_A_TOKEN = 4
 # Twice a word's usual length: a model that overshoots what it is asked for still fits the schema.
 _CHARS_A_WORD = 12
+_GAP = " [...] "
+_LEAST_TOKENS = 10
 
 
 def prompt(package: str, name: str, /, **fields: object) -> str:
@@ -63,6 +65,13 @@ def room(max_tokens: int, model: acebench.Model, *, parts: int = 2) -> int:
     )
 
 
+def clip_to_tokens(text: str, most: int) -> str:
+    """As `clip`, by the estimate of `tokens`."""
+    while (size := tokens(text)) > max(most, _LEAST_TOKENS):
+        text = clip(text, max(2, len(text) * most // size - len(_GAP)))
+    return text
+
+
 def clip(text: str, chars: int) -> str:
     """The text, less its middle if it is too long: questions and answers tend to come last."""
-    return text if len(text) <= chars else f"{text[: chars // 2]} [...] {text[-chars // 2 :]}"
+    return text if len(text) <= chars else text[: chars // 2] + _GAP + text[-chars // 2 :]
