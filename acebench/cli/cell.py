@@ -10,10 +10,11 @@ from acebench.errors import UsageError, unknown
 from acebench.report.lead import endings, headlines, warnings
 from acebench.report.names import marked
 from acebench.report.tables import METHOD, Column, Table, numbers, percent
-from acebench.results.cells import RunScores
 from acebench.results.fit import FIT, calls_in_fit, candidates, unusable_in_fit
 from acebench.results.learned import Followed, final_files, final_text, followed, picks_lines
+from acebench.results.logged import step_id
 from acebench.results.marks import TAINTS, superseded
+from acebench.results.run_scores import RunScores
 from acebench.results.steps import contexts, steps_of
 from acebench.results.summary import alone
 from acebench.runlog.config import BASELINE
@@ -29,7 +30,7 @@ class ShownCell:
 
     def __init__(self, run: Run, name: str | None, number: int | None) -> None:
         self.run, self.log, self.number = run, _chosen_log(run, name), number
-        self.steps = steps_of(self.log)
+        self.steps = steps_of(run, self.log)
         self.first = FIT if calls_in_fit(self.log) or candidates(run, self.log) else 1
         if number is not None and not self.first <= number <= len(self.steps):
             has_any = self.first <= len(self.steps)
@@ -72,17 +73,18 @@ class ShownCell:
             yield escape_controls(f"\nFor another step, {span}: {shlex.join(words)} --step N")
 
     def listing(self, *, only_lost: bool) -> Iterator[str]:
-        if only_lost and not self.baseline["test"]:
+        if only_lost and not self.baseline:
             raise UsageError(
                 f"--lost needs a finished baseline, and cell {self.log.cell.id} has none."
             )
         rows = []
         for step in self.steps:
             made = step.prediction
-            theirs = self.baseline.get(made.phase, {}).get(made.task)
+            theirs = self.baseline.get(step_id(made))
             if not only_lost or made.score < (theirs or 0):
                 scores = f"{made.score:.3g}", "" if theirs is None else f"{theirs:.3g}"
-                rest = made.error or "", f"{made.context_chars:,}", step.outcome
+                outcome = tagged(step.outcome, "spoilt" if step.spoilt else None)
+                rest = made.error or "", f"{made.context_chars:,}", outcome
                 rows.append(
                     (str(step.number), made.phase, *scores, *rest, str(step.unusable or ""))
                 )

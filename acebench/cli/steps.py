@@ -3,25 +3,31 @@
 import difflib
 from collections.abc import Iterator, Sequence
 
+import attrs
 import click
 
 from acebench.cli.terminal import WIDTH, layout, wrapped
+from acebench.contracts import Context
 from acebench.report.tables import Column, Table, numbers, percent
 from acebench.results.calls import LoggedCall, prompt_parts, requests
-from acebench.results.cells import RunScores
 from acebench.results.fit import Candidate, calls_in_fit, candidates, unusable_in_fit
+from acebench.results.logged import step_id
+from acebench.results.run_scores import RunScores
 from acebench.results.steps import (
     StepLog,
     contexts,
-    feedback_given,
+    former_label,
     outcome,
     sample_of,
     samples_by_task,
+    shown_at,
     steps_of,
 )
+from acebench.results.told import delay_of, feedback_given
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Update
-from acebench.text import escape_controls, one_line
+from acebench.runlog.shown import Shown
+from acebench.text import escape_controls, one_line, tagged
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -51,22 +57,23 @@ def step_lines(
     yield from wrapped(f"Step {number} of {len(steps)} ({step.place}): {_scored(step)}")
     if step.unusable:
         yield f"Unusable replies: {step.unusable}."
-    feedback = (
-        f"{feedback_given(log.cell)} Update: {step.outcome}."
-        if step.update
-        else "No update followed."
-    )
+    feedback = step.without_update
+    if step.update:
+        feedback = f"{feedback_given(log.cell, step.spoilt)} Update: {step.outcome}."
+    yield from titled("Period", sample.period or "")
     yield from titled("Input", sample.task.input)
     yield from _turns(step)
-    yield from titled("Answer", step.answer or "(none)")
+    yield from _tool_calls(step)
+    yield from titled(tagged("Answer", step.about_answer), step.answer or "(none)")
     yield from titled("Gold answer", sample.label)
+    yield from titled("Gold answer before the rules changed", former_label(sample) or "")
     yield from titled("Grader's report", step.explanation)
     yield from titled("Feedback", "\n".join(wrapped(feedback)))
     yield from _baselines_attempt(run_scores, log, step)
     yield _rule(f"Context: {made.context_chars:,} characters. Changes since the last step")
     earlier = steps[number - 2].prediction.context if number > 1 else ""
     yield from _context_diff(run, log, earlier, made.context)
-    if step.update and number < len(steps):
+    if step.update and number < len(steps) and not delay_of(log.cell):
         yield _rule("Changes in the context of the next step")
         yield from _context_diff(run, log, made.context, steps[number].prediction.context)
     yield from _exchanges(run, log, step.calls)
@@ -85,17 +92,25 @@ def _scored(step: StepLog) -> str:
 def _turns(step: StepLog) -> Iterator[str]:
     for number, turn in enumerate(step.turns, 1):
         yield from titled(f"Turn {number}", turn.said)
-        yield from titled(f"Turn {number}: code", turn.code)
+        yield from titled(f"Turn {number}: {turn.kind}", turn.code)
         result = f"failed ({turn.failure})" if turn.failure else "output"
         yield from titled(f"Turn {number}: {result}", turn.output)
 
 
+def _tool_calls(step: StepLog) -> Iterator[str]:
+    for number, call in enumerate(step.tool_calls, 1):
+        result = f"failed ({call.failure})" if call.failure else "result"
+        yield from titled(f"Tool call {number}", str(call.action))
+        yield from titled(f"Tool call {number}: {result}", call.text)
+
+
 def _baselines_attempt(run_scores: RunScores, log: CellLog, step: StepLog) -> Iterator[str]:
-    baseline, made = run_scores.baseline(log.cell.id), step.prediction
-    for each in steps_of(run_scores.run.logs[baseline]) if baseline else ():
-        if (each.prediction.phase, each.prediction.task) == (made.phase, made.task):
-            title = f"The baseline, at its step {each.number}: {_scored(each)}"
-            yield from titled(title, each.trace or each.answer or "(none)")
+    run = run_scores.run
+    baseline = run_scores.baseline(log.cell.id)
+    for theirs in steps_of(run, run.logs[baseline]) if baseline else ():
+        if step_id(theirs.prediction) == step_id(step.prediction):
+            title = f"The baseline, at its step {theirs.number}: {_scored(theirs)}"
+            yield from titled(title, theirs.trace or theirs.answer or "(none)")
 
 
 def _candidates_table(tried: Sequence[Candidate]) -> Table:
@@ -116,11 +131,26 @@ def _candidates_table(tried: Sequence[Candidate]) -> Table:
 
 def _context_diff(run: Run, log: CellLog, before: str, after: str) -> Iterator[str]:
     """Between the contexts with these digests."""
-    texts = dict(contexts(run, log.cell, [before, after]))
-    old, new = (escape_controls(texts.get(name, "")).splitlines() for name in (before, after))
-    changes = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]  # past the file names
+    shown = dict(shown_at(run, log.cell, [before, after]))
+    old, new = (shown.get(name, Shown(Context())) for name in (before, after))
+    changes = _diff(_without_files(old), _without_files(new))
+    for path in sorted({*old.context.files, *new.context.files}):
+        was = old.context.files.get(path)
+        now = new.context.files.get(path)
+        if was != now:
+            fate = "new" if was is None else "removed" if now is None else None
+            changes += [tagged(f"File {one_line(path)}", fate), *_diff(was or "", now or "")]
     for line in changes or ["(none)"]:
         yield click.style(line, fg=_DIFF_COLOURS.get(line[0]))
+
+
+def _without_files(shown: Shown) -> str:
+    return str(Shown(attrs.evolve(shown.context, files={}), shown.tools))
+
+
+def _diff(before: str, after: str) -> list[str]:
+    old, new = (escape_controls(text).splitlines() for text in (before, after))
+    return list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]  # past the file names
 
 
 def _exchanges(run: Run, log: CellLog, calls: Sequence[LoggedCall]) -> Iterator[str]:

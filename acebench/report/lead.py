@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from acebench.report.names import cell_name, method_name, row_names
+from acebench.report.names import cell_name, method_name, row_names, without_retests
 from acebench.report.tables import percent, points, spent
-from acebench.results.cells import RunScores
 from acebench.results.eligibility import may_be_compared
 from acebench.results.methods import MethodResult, SeedCost
 from acebench.results.notes import Note
 from acebench.results.ranking import Place, Ranking, same_score
+from acebench.results.run_scores import RunScores
 from acebench.results.stats import MIN_SEEDS
 from acebench.results.stops import stops
 from acebench.results.summary import Results
@@ -115,7 +115,7 @@ def _headline(results: Results, ranking: Ranking) -> Headline:
     cost = f"{'One seed of it' if leader.seeds > 1 else 'It'} cost {_cost(leader.cost)}"
     if leader.baseline_cost:
         cost += f", and the baseline {_cost(leader.baseline_cost)}"
-    sentences.append(f"{cost}.")
+    sentences.append(f"{cost}{without_retests(leader)}.")
     sentences += _runners_up(ranking)
     for place in others:
         if place.unranked:

@@ -22,7 +22,8 @@ from acebench.results.views import summary_of
 from acebench.runlog.folder import Folder
 from acebench.runlog.reader import CellLog, Run
 
-_RUN_TABLES = ("methods", "results", "cost")  # those that a notebook shows of a plain run
+# Those that a notebook shows of a plain run.
+_RUN_TABLES = ("methods", "results", "periods", "retention", "revision", "vote", "cost")
 
 
 def load(folder: str | Path) -> "Loaded":
@@ -51,6 +52,7 @@ class Loaded:
     - `results`: a flat dictionary for each cell, with the keys of a `Result`. Nested keys are
       joined by dots, as in `gain_interval.low`. In a suite, each also has its `task`.
     - `steps`: a flat dictionary for each prediction.
+    - `periods`, `mix`: a flat dictionary for each cell and period, or part of a mix.
     - `overall`: in a suite, a flat dictionary for each method over all tasks.
     - `summary`: what `acebench.run` returns, but for every cell in the folder.
 
@@ -64,6 +66,8 @@ class Loaded:
         self.summary = summary_of(source)
         rows = csv_rows(source)
         self.results = flat_rows(rows["results" if source.is_plain else "tasks"])
+        self.periods = flat_rows(rows["periods"])
+        self.mix = flat_rows(rows["mix"])
         self.overall = [] if source.is_plain else flat_rows(rows["results"])
 
     @functools.cached_property
@@ -100,6 +104,20 @@ class Loaded:
                 "dollars": each.reply.dollars,
             }
             for each in calls
+        ]
+
+    def tool_calls(self, step: Mapping[str, Any]) -> list[Row]:
+        """The agent's calls of the method's files and tools at this step, with their results."""
+        self._cell(step)
+        return [
+            {
+                "name": call.action.name,
+                "arguments": call.action.arguments,
+                "result": call.text,
+                "failure": call.failure,
+            }
+            for call in self._step(step).tool_calls
+            if not isinstance(call.action, str)
         ]
 
     def learned(self, row: Mapping[str, Any]) -> dict[str, str]:
@@ -151,4 +169,5 @@ class Loaded:
         return steps[int(row["step"]) - 1]
 
     def _read_steps(self, task: str | None, cell: str) -> list[StepLog]:
-        return steps_of(self._run(task).logs[cell])
+        run = self._run(task)
+        return steps_of(run, run.logs[cell])

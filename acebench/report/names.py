@@ -72,6 +72,12 @@ def method_name(method: MethodResult) -> str:
     return marked(method.name, method.marks)
 
 
+def without_retests(method: MethodResult) -> str:
+    """Words to follow its cost."""
+    runs = (task.run.scores.run for task in method.by_task.values())
+    return ", without retests" if any("retest" in run.config.splits for run in runs) else ""
+
+
 def grouped_methods(methods: Sequence[MethodResult]) -> list[MethodResult]:
     """Each label's feedback levels together, in the order that the labels were first planned."""
     labels = list(dict.fromkeys(method.label for method in methods))

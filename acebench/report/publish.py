@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from acebench.report.charts.bars import RowChart, row_charts
-from acebench.report.charts.lines import Plot, plots
+from acebench.report.charts.lines import plots
+from acebench.report.charts.plot import Plot
 from acebench.report.exports import as_csv, table_files
 from acebench.report.names import marks_of
 from acebench.report.page import run_page

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from acebench.contracts import ToolCall
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Call, Exchange, Reply, Sent
 
@@ -42,8 +43,12 @@ class LoggedCall:
 
 @attrs.frozen(kw_only=True)
 class Turn:
-    """What the model `said` before its `code`, and the `output` of running that."""
+    """What the model `said` before its `code`, and the `output` of running that.
 
+    In an environment with tools, the `kind` of that code is a tool call, or words to the user.
+    """
+
+    kind: str = "code"
     said: str = ""
     code: str = ""
     output: str = ""
@@ -82,17 +87,46 @@ def prompt_parts(request: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield field, json.dumps(request[field])
 
 
-def turns(replies: Sequence[str], exchanges: Sequence[Exchange]) -> list[Turn]:
+def turns(replies: Sequence[LoggedCall], exchanges: Sequence[Exchange]) -> list[Turn]:
     """An action goes with the next reply that holds it. A reply with no action is a turn too."""
-    left, made = list(replies), []
-    for each in exchanges:
-        said, action = "", str(each.action)
-        at = next((at for at, reply in enumerate(left) if action in reply), None)
-        if action and at is not None:
-            made += [Turn(said=reply) for reply in left[:at]]
-            said, left = _before_code(left[at], action), left[at + 1 :]
-        made.append(Turn(said=said, code=action, output=each.text, failure=each.failure))
-    return made + [Turn(said=reply) for reply in left]
+    has_tools = any(isinstance(exchange.action, ToolCall) for exchange in exchanges)
+    left = [part for logged in replies for part in _one_call_each(logged)]
+    made = []
+    for exchange in exchanges:
+        action = exchange.action
+        said = ""
+        at = next((at for at, logged in enumerate(left) if _holds(logged, action)), None)
+        if at is not None:
+            made += [Turn(said=logged.text) for logged in left[:at]]
+            text = left[at].reply.text
+            said = _before_code(text, action) if isinstance(action, str) else text
+            left = left[at + 1 :]
+        kind = "to the user" if has_tools else "code"
+        turn = Turn(
+            kind=kind if isinstance(action, str) else "tool call",
+            said=said,
+            code=str(action),
+            output=exchange.text,
+            failure=exchange.failure,
+        )
+        made.append(turn)
+    return made + [Turn(said=logged.text) for logged in left]
+
+
+def _one_call_each(logged: LoggedCall) -> list[LoggedCall]:
+    """A reply with several tool calls, as several replies. The first has its words."""
+    reply = logged.reply
+    parts = (
+        attrs.evolve(reply, text="" if at else reply.text, tool_calls=(call,))
+        for at, call in enumerate(reply.tool_calls)
+    )
+    return [LoggedCall(logged.call, part) for part in parts] or [logged]
+
+
+def _holds(logged: LoggedCall, action: str | ToolCall) -> bool:
+    if isinstance(action, str):
+        return bool(action) and action in logged.reply.text
+    return any(call.name == action.name for call in logged.reply.tool_calls)
 
 
 def _before_code(reply: str, code: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from acebench.contracts import Sample
 from acebench.results.answer_keys import STRAY_SHARE, AnswerFinder
 from acebench.results.splits import StoredSplits
 from acebench.runlog.config import BASELINE
@@ -62,16 +63,25 @@ class Scanner:
         return alike if tasks <= alike else set()
 
     @functools.cached_property
+    def _scored(self) -> list[Sample]:
+        """A method that knew the retests' labels would seem to forget nothing."""
+        retests = [
+            attrs.evolve(sample, task=attrs.evolve(sample.task, id=_name("retest", sample.task.id)))
+            for sample in self._splits.samples("retest")
+        ]
+        return [*self._splits.samples("test"), *retests]
+
+    @functools.cached_property
     def _same_input(self) -> dict[str, set[str]]:
         """By task id, the tasks that have its input."""
         by_input = defaultdict(set)
-        for each in self._splits.samples("test"):
-            by_input[folded(each.task.input)].add(each.task.id)
+        for sample in self._scored:
+            by_input[folded(sample.task.input)].add(sample.task.id)
         return {task: alike for alike in by_input.values() for task in alike}
 
     @functools.cached_property
     def _finder(self) -> AnswerFinder:
-        return AnswerFinder(self._splits.samples("test"))
+        return AnswerFinder(self._scored)
 
     @functools.cached_property
     def _in_train(self) -> int:
@@ -80,14 +90,15 @@ class Scanner:
             return [(folded(each.task.input), folded(each.label)) for each in samples]
 
         learned = set(pairs("train", "dev"))
-        return sum(pair in learned for pair in pairs("test"))
+        return sum(pair in learned for pair in pairs("test", "retest"))
 
     def _in_tool_results(self, log: CellLog, steps: Iterable[Step]) -> set[str]:
         keys, found = set(map(key_of, steps)), set[str]()
         for rollout in log.of(Rollout):
             if rollout.tool_calls and rollout.where in keys:
                 text = "\n".join(tool_results(rollout))
-                found |= self._finder.tasks_in(text) - self._quoted({rollout.where.task})
+                task = _name(rollout.where.phase, rollout.where.task)
+                found |= self._finder.tasks_in(text) - self._quoted({task})
         return found
 
     def _search(self, log: CellLog, contexts: set[str]) -> None:
@@ -106,8 +117,13 @@ def _by_context(steps: Iterable[Step]) -> dict[str, set[str]]:
     contexts = defaultdict(set)
     for step in steps:
         if isinstance(step, Prediction) and step.context:
-            contexts[step.context].add(step.task)
+            contexts[step.context].add(_name(step.phase, step.task))
     return contexts
+
+
+def _name(phase: str, task: str) -> str:
+    """Two splits may use the same id."""
+    return f"retest {task}" if phase == "retest" else task
 
 
 def tool_results(rollout: Rollout) -> Iterator[str]:

@@ -7,7 +7,7 @@ from statistics import fmean
 import attrs
 
 from acebench.results.calls import LoggedCall, logged_calls, prompt_parts, requests
-from acebench.results.cells import rollouts_of
+from acebench.results.logged import rollouts_of
 from acebench.results.steps import samples_by_task
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction, Rollout, StepKey, Update

@@ -8,7 +8,9 @@ from statistics import fmean
 
 import attrs
 
+from acebench.results.logged import StepId, step_id
 from acebench.results.steps import StepLog, contexts
+from acebench.results.told import delay_of
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
 
 STATE = "state.json"
@@ -62,8 +64,10 @@ def final_text(path: Path) -> str:
 def picks_lines(run: Run, log: CellLog, steps: Sequence[StepLog]) -> bool:
     """Whether the method seems to choose lines for each task, as retrieval does: they come back.
 
-    It may then show a line long after the update that wrote it.
+    It may then show a line long after the update that wrote it, as it does if updates are delayed.
     """
+    if delay_of(log.cell):
+        return True
     names = [step.prediction.context for step in steps[:_STEPS_READ]]
     lines = {name: set(text.split("\n")) for name, text in contexts(run, log.cell, names)}
     met: set[str] = set()
@@ -79,9 +83,9 @@ def followed(
     log: CellLog,
     steps: Sequence[StepLog],
     part: str,
-    baseline: Mapping[str, Mapping[str, float]],
+    baseline: Mapping[StepId, float],
 ) -> Iterator[Followed]:
-    """Each line that holds `part`, in any case. `baseline` has scores by phase and task."""
+    """Each line that holds `part`, in any case. `baseline` has scores by step."""
     holders: dict[str, set[str]] = {}
     for name, text in contexts(run, log.cell, (each.prediction.context for each in steps)):
         for line in text.split("\n"):
@@ -99,11 +103,11 @@ def followed(
         yield Followed(line=line, first=first, last=shown[-1].number, stretches=stretches)
 
 
-def _stretch(
-    name: str, steps: Sequence[StepLog], baseline: Mapping[str, Mapping[str, float]]
-) -> Stretch:
+def _stretch(name: str, steps: Sequence[StepLog], baseline: Mapping[StepId, float]) -> Stretch:
     made = [each.prediction for each in steps]
-    theirs = [baseline[p.phase][p.task] for p in made if p.task in baseline.get(p.phase, ())]
+    theirs = [
+        baseline[step_id(prediction)] for prediction in made if step_id(prediction) in baseline
+    ]
     return Stretch(
         name=name,
         steps=len(made),

@@ -5,6 +5,8 @@ from statistics import fmean
 
 import attrs
 
+from acebench.results.retention import Retention
+from acebench.results.revision import Revision
 from acebench.results.stats import ByTask
 from acebench.results.verdicts import Scores
 from acebench.runlog.cost import Cost, earning, earning_tokens
@@ -38,11 +40,12 @@ class Paired:
 
 
 @attrs.frozen(kw_only=True)
-class Measures:
+class Measures(Retention, Revision):
     """Means over seeds, against the baseline. `won`, `lost` and `repeats` count samples.
 
     The figures for each point are None without a gain, and the tokens also if usage is unknown.
     `repeats` are samples whose input the cell had met before. With none, the split gains are None.
+    `headroom` is the gain as a share of what the baseline left to gain, if it left anything.
     """
 
     last_third_score: float
@@ -54,9 +57,15 @@ class Measures:
     repeats: float
     gain_on_fresh: float | None
     gain_on_repeats: float | None
+    headroom: float | None
+
+    def without_verdict(self) -> "Measures":
+        return attrs.evolve(
+            self, retention_interval=None, retention_verdict=None, retention_cause=None
+        )
 
 
-def measures(seeds: Sequence[Paired]) -> Measures:
+def measures(seeds: Sequence[Paired], retention: Retention, revision: Revision) -> Measures:
     gains = [gain for each in seeds for gain in each.gains(each.order)]
     on_repeats = [gain for each in seeds for gain in each.gains(each.repeats)]
     on_fresh = [gain for each in seeds for gain in each.gains(each.fresh)]
@@ -64,7 +73,11 @@ def measures(seeds: Sequence[Paired]) -> Measures:
     tokens = fmean(earning_tokens(each.cost) - earning_tokens(each.baseline_cost) for each in seeds)
     rollouts = fmean(_rollouts(each.cost) - _rollouts(each.baseline_cost) for each in seeds)
     unknown = any(s.cost.calls_without_usage or s.baseline_cost.calls_without_usage for s in seeds)
+    left = 1 - fmean(score for seed in seeds for score in seed.baseline.values())
     return Measures(
+        **attrs.asdict(retention, recurse=False),
+        **attrs.asdict(revision),
+        headroom=fmean(gains) / left if left > 0 else None,
         last_third_score=fmean(s.scores.by_task[task] for s in seeds for task in s.last_third),
         last_third_gain=fmean(gain for s in seeds for gain in s.gains(s.last_third)),
         won=sum(gain > 0 for gain in gains) / len(seeds),

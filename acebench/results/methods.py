@@ -9,18 +9,20 @@ import attrs
 
 from acebench.canonical import digest
 from acebench.results.cells import Result, clipped
+from acebench.results.equal_cost import AgainstVote, against_vote
 from acebench.results.marks import MIXED_CODE
 from acebench.results.measures import Measures
 from acebench.results.stats import MIN_SEEDS
 from acebench.results.tasks import TaskResult, TaskRun, task_results
 from acebench.results.verdicts import Judgement, judge_together
 from acebench.runlog.config import BASELINE, REFERENCES, Cell
+from acebench.runlog.cost import Cost, Tally
 from acebench.text import tagged
 
 
 @attrs.frozen(kw_only=True)
 class SeedCost:
-    """The mean cost of one seed, over all tasks.
+    """The mean cost of one seed, over all tasks. Retests are no part of it.
 
     Tokens and dollars leave out `calls_without_usage`. Dollars are None without a price.
     """
@@ -154,12 +156,31 @@ class MethodResult:
         """The statement about the method. Under three seeds, it has only the gain."""
         return self.against_baseline if self.seeds >= MIN_SEEDS else Judgement(gain=self.gain)
 
+    @property
+    def has_seeds_enough(self) -> bool:
+        """Whether a verdict on it is a statement about the method."""
+        return self.seeds >= MIN_SEEDS and not self.unfinished
+
     @functools.cached_property
     def measures(self) -> Measures | None:
         """Over its finished seeds. They are those of one task, so with several there are none."""
         if len(self.tasks) > 1 or not self.first.scored:
             return None
-        return self.first.run.scores.measures([row.cell for row in self.first.scored])
+        measures = self.first.run.scores.measures(self.first.cells)
+        return measures if not measures or self.has_seeds_enough else measures.without_verdict()
+
+    @functools.cached_property
+    def against_vote(self) -> AgainstVote | None:
+        """None unless every task has a vote."""
+        tasks = [task.run.scores.beside_vote(task.cells) for task in self.finished.values()]
+        if self.unfinished or None in tasks:
+            return None
+        result = against_vote(list(filter(None, tasks)))
+        return result if self.has_seeds_enough else result.without_verdict()
+
+    def on(self, task: str) -> "MethodResult":
+        """The method on just one of the tasks that it began."""
+        return attrs.evolve(self, tasks=(task,), by_task={task: self.by_task[task]})
 
     @property
     def cost(self) -> SeedCost:
@@ -221,10 +242,21 @@ def _left_out(label: str, task: TaskResult, kept: TaskResult) -> str:
 def _seed_cost(rows_by_task: Iterable[Sequence[Result]]) -> SeedCost:
     shares = [(row.cost, len(rows)) for rows in rows_by_task for row in rows]
     is_priced = all(cost.dollars is not None for cost, _ in shares)
+
+    def total(*figures: str) -> float:
+        return sum(_without_retests(cost, figures) / seeds for cost, seeds in shares)
+
     return SeedCost(
-        calls=sum(cost.calls / seeds for cost, seeds in shares),
-        calls_without_usage=sum(cost.calls_without_usage / seeds for cost, seeds in shares),
-        rollouts=sum(cost.rollouts / seeds for cost, seeds in shares),
-        tokens=sum((cost.input_tokens + cost.output_tokens) / seeds for cost, seeds in shares),
-        dollars=sum((cost.dollars or 0) / seeds for cost, seeds in shares) if is_priced else None,
+        calls=total("calls"),
+        calls_without_usage=total("calls_without_usage"),
+        rollouts=total("rollouts"),
+        tokens=total("input_tokens", "output_tokens"),
+        dollars=total("dollars") if is_priced else None,
     )
+
+
+def _without_retests(cost: Cost, figures: Sequence[str]) -> float:
+    def amount(tally: Tally) -> float:
+        return sum(getattr(tally, figure) or 0 for figure in figures)
+
+    return amount(cost) - sum(amount(stage) for stage in cost.stages if stage.phase == "retest")

@@ -21,8 +21,12 @@ class Shrink:
 
 
 def first_shrink(predictions: Sequence[Prediction]) -> Shrink | None:
-    """The first halving that is far beyond how much this context usually varies between tasks."""
-    steps = [(number, p.context_chars) for number, p in enumerate(predictions, 1) if p.context]
+    """The first halving that is far beyond how much this context usually varies between tasks.
+
+    Retests are passed over: no update comes between them, and they ask about other things.
+    """
+    numbered = ((n, p) for n, p in enumerate(predictions, 1) if p.phase != "retest")
+    steps = [(number, p.context_chars) for number, p in numbered if p.context]
     sizes = [size for _, size in steps]
     falls = sorted(max(0, before - after) for before, after in pairwise(sizes))
     usual = falls[(len(falls) - 1) * 4 // 5] if falls else 0

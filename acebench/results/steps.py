@@ -9,27 +9,35 @@ import attrs
 from acebench.canonical import digest, dumps
 from acebench.contracts import Context, Sample
 from acebench.errors import UsageError
+from acebench.protocol.periods import has_changed
 from acebench.results.calls import LoggedCall, Turn, logged_calls, turns
-from acebench.results.cells import predictions_in_order, rollouts_of
+from acebench.results.logged import is_scored, predictions_in_order, rollouts_of, step_id
+from acebench.results.told import Spoiler, Spoilt
 from acebench.runlog.config import Cell
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Graded, Prediction, Rollout, Update
+from acebench.runlog.records import (
+    AFTER_ITS_PERIOD,
+    AT_THE_END,
+    Exchange,
+    Graded,
+    Prediction,
+    Rollout,
+    Update,
+)
+from acebench.runlog.shown import Shown
+from acebench.text import counted
 
 T = TypeVar("T")
 
 _EMPTY = digest(dumps(Context()))
-_FEEDBACK_GIVEN = {
-    "label": "The method was given the gold answer and the score.",
-    "verdict": "The method was given the score only.",
-    "none": "The method was given neither the gold answer nor the score.",
-}
+_RETESTS = {AFTER_ITS_PERIOD: "just after its period", AT_THE_END: "at the end"}
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class StepLog:
     """There is no rollout if recall failed, and no update in a frozen phase.
 
-    `number` counts from 1, through train, test and transfer. `retries` are the attempts that the
+    `number` counts from 1, in the protocol's order. `retries` are the attempts that the
     update asked for.
     """
 
@@ -40,7 +48,8 @@ class StepLog:
     retries: tuple[Rollout, ...]
     calls: Sequence[LoggedCall]
     stateful: bool
-    judges_reason: str = ""
+    judges_reason: str
+    spoilt: Spoilt | None
 
     @property
     def place(self) -> str:
@@ -55,8 +64,31 @@ class StepLog:
         """Empty unless the agent acted in an environment or a workspace."""
         if not self.rollout or not self.rollout.exchanges:
             return []
-        replies = [each.text for each in self.calls if each.call.where.stage == "solve"]
+        replies = [logged for logged in self.calls if logged.call.where.stage == "solve"]
         return turns(replies, self.rollout.exchanges)
+
+    @property
+    def tool_calls(self) -> Sequence[Exchange]:
+        """The agent's calls of the method's files and tools."""
+        return self.rollout.tool_calls if self.rollout else ()
+
+    @property
+    def is_stale(self) -> bool:
+        return self.rollout is not None and self.rollout.stale
+
+    @property
+    def about_answer(self) -> str:
+        """What there is to say of the answer, beside its score."""
+        notes = ["the former label"] if self.is_stale else []
+        if self.rollout and self.rollout.votes:
+            notes.append(f"chosen by {counted(self.rollout.votes, 'sampling')}")
+        return "; ".join(notes)
+
+    @property
+    def without_update(self) -> str:
+        if self.prediction.phase == "retest":
+            return "This is a retest: the state was frozen, and the method was told nothing."
+        return "No update followed."
 
     @property
     def answer(self) -> str:
@@ -86,6 +118,8 @@ class StepLog:
 
 def place_name(phase: str, epoch: int, index: int) -> str:
     """Counted from 1, such as `train step 3 of epoch 2`."""
+    if phase == "retest":
+        return f"retest {index + 1}, {_RETESTS.get(epoch, f'pass {epoch + 1}')}"
     return f"{phase} step {index + 1}" + (f" of epoch {epoch + 1}" if epoch else "")
 
 
@@ -98,30 +132,45 @@ def outcome(update: Update, *, stateful: bool) -> str:
     return "changed" if update.changed else "unchanged"
 
 
-def steps_of(log: CellLog) -> list[StepLog]:
-    solved, retries = {}, defaultdict(list)
+def steps_of(run: Run, log: CellLog) -> list[StepLog]:
+    solved = {}
+    retries = defaultdict(list)
     for rollout in rollouts_of(log):
-        key = rollout.where.phase, rollout.where.epoch, rollout.where.task
-        if rollout.where.stage == "solve":
-            solved[key] = rollout
+        if is_scored(rollout):
+            solved[step_id(rollout.where)] = rollout
         elif rollout.where.stage == "update":
-            retries[key].append(rollout)
-    updates = {(each.phase, each.epoch, each.task): each for each in log.of(Update)}
+            retries[step_id(rollout.where)].append(rollout)
+    updates = {step_id(update): update for update in log.of(Update)}
     calls = defaultdict(list)
-    for each in logged_calls(log, in_fit=False):
-        calls[each.call.where.phase, each.call.where.epoch, each.call.where.task].append(each)
+    for logged in logged_calls(log, in_fit=False):
+        calls[step_id(logged.call.where)].append(logged)
     reasons: dict[tuple[str, str, str | None], str] = {
         (graded.where.phase, graded.where.task, graded.answer): graded.explanation
         for graded in log.of(Graded)
     }
-    steps = []
-    for number, prediction in enumerate(predictions_in_order(log), 1):
-        key = prediction.phase, prediction.epoch, prediction.task
-        parts = solved.get(key), updates.get(key), tuple(retries[key]), calls[key]
-        answer = solved[key].answer if key in solved else None
-        reason = reasons.get((prediction.phase, prediction.task, answer), "")
-        steps.append(StepLog(number, prediction, *parts, log.cell.stateful, reason))
-    return steps
+    spoiler = Spoiler(run, log.cell)
+
+    def step(number: int, prediction: Prediction) -> StepLog:
+        rollout = solved.get(step_id(prediction))
+        update = updates.get(step_id(prediction))
+        answer = rollout.answer if rollout else None
+        return StepLog(
+            number=number,
+            prediction=prediction,
+            rollout=rollout,
+            update=update,
+            retries=tuple(retries[step_id(prediction)]),
+            calls=calls[step_id(prediction)],
+            stateful=log.cell.stateful,
+            judges_reason=reasons.get((prediction.phase, prediction.task, answer), ""),
+            spoilt=spoiler.spoilt(prediction, rollout) if update else None,
+        )
+
+    return [step(*numbered) for numbered in enumerate(predictions_in_order(run, log), 1)]
+
+
+def former_label(sample: Sample) -> str | None:
+    return str(sample.hidden["was"]) if has_changed(sample) else None
 
 
 def samples_by_task(run: Run, use: str) -> dict[str, Sample]:
@@ -139,16 +188,15 @@ def sample_of(run: Run, step: StepLog, samples: Mapping[str, T]) -> T:
     return samples[step.prediction.task]
 
 
-def feedback_given(cell: Cell) -> str:
-    """What an update in this cell got to see."""
-    return _FEEDBACK_GIVEN[cell.feedback or "none"]
-
-
-def contexts(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each context's digest and text, one at a time, in one pass over the journal at most."""
+def shown_at(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str, Shown]]:
+    """Each context with its digest, one at a time, in one pass over the journal at most."""
     wanted = set(digests)
     for empty in sorted(wanted & {"", _EMPTY}):
         wanted.remove(empty)
-        yield empty, ""
-    for name, shown in run.shown(cell, wanted):
-        yield name, str(shown)
+        yield empty, Shown(Context())
+    yield from run.shown(cell, wanted)
+
+
+def contexts(run: Run, cell: Cell, digests: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """The same, as text."""
+    return ((name, str(shown)) for name, shown in shown_at(run, cell, digests))

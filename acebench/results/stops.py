@@ -1,14 +1,15 @@
 """Where and why a cell ended early, and how to go on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import attrs
 
-from acebench.results.cells import RunScores, predictions_in_order
 from acebench.results.fit import FIT, calls_in_fit
+from acebench.results.logged import batches_of, predictions_in_order, step_id
+from acebench.results.run_scores import RunScores
 from acebench.runlog.commands import read_commands
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Prediction, Update
+from acebench.runlog.records import Update
 
 _CUT_SHORT = "The run was killed, or is still running."
 
@@ -46,27 +47,18 @@ def stops(run_scores: RunScores) -> Iterator[Stop]:
 
 
 def _where(run: Run, log: CellLog) -> tuple[str, int | None]:
-    cell, made = log.cell, predictions_in_order(log)
-    updated = {(each.phase, each.epoch, each.task) for each in log.of(Update)}
-    if not made and calls_in_fit(log) and len(updated) < cell.epochs:
+    made = predictions_in_order(run, log)
+    updated = set(map(step_id, log.of(Update)))
+    if not made and calls_in_fit(log) and len(updated) < log.cell.epochs:
         return "in its fit", FIT
     if not made:
         return "before its first step was scored", None
-    adapting = ("train", "test") if cell.setting == "online" else ("train",)
-    waiting = [
-        each
-        for each in made
-        if cell.learns and each.phase in adapting
-        if (each.phase, each.epoch, each.task) not in updated
-    ]
-    # The updates of a window begin when all of it has been predicted.
-    if waiting and _fill_their_window(run, log, waiting):
-        number = made.index(waiting[0]) + 1
-        return f"in the update of step {number:,}", number
+    numbers = {step_id(prediction): number for number, prediction in enumerate(made, 1)}
+    for batch in batches_of(run, log.cell, train=made[0].phase == "train"):
+        steps = [step_id(position) for position, _ in batch.steps]
+        if not all(step in numbers for step in steps):
+            break
+        waiting = [numbers[step] for step in steps if step not in updated]
+        if batch.action == "update" and waiting:
+            return f"in the update of step {waiting[0]:,}", waiting[0]
     return f"after step {len(made):,}", len(made)
-
-
-def _fill_their_window(run: Run, log: CellLog, waiting: Sequence[Prediction]) -> bool:
-    first, window = waiting[0], log.cell.window
-    end = min((first.index // window + 1) * window, run.config.splits[first.phase].n)
-    return len(waiting) == end - first.index

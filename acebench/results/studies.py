@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator
 
 import attrs
 
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result
 from acebench.results.marks import variant
+from acebench.results.run_scores import RunScores
 from acebench.results.stats import MIN_SEEDS, Interval, Verdict
 from acebench.results.verdicts import Cause, Judgement
 from acebench.runlog.config import Study

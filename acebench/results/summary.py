@@ -6,18 +6,20 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result
 from acebench.results.comparable import seeds_of, split_of
 from acebench.results.contrasts import Contrast
 from acebench.results.marks import SUPERSEDED
 from acebench.results.methods import MethodResult, methods_of
+from acebench.results.mixes import MixedPart, mixed_parts
 from acebench.results.notes import Note, run_notes
 from acebench.results.notes.tasks import LEFT_TO_TASKS, gathered, method_notes
 from acebench.results.ranking import Place, Ranking, rankings
+from acebench.results.run_scores import RunScores
 from acebench.results.studies import StudyResult, StudySpread, study_result, study_spreads
 from acebench.results.tasks import TaskRun
 from acebench.results.verdicts import Constant
-from acebench.runlog.config import CEILING
+from acebench.runlog.config import CEILING, VOTE
 from acebench.runlog.cost import Cost, cost_of, total_cost
 from acebench.runlog.folder import Folder, SuiteConfig
 from acebench.runlog.reader import Run
@@ -69,8 +71,12 @@ class Results:
 
     @property
     def overall(self) -> list[MethodResult]:
-        """The rows of a table of tasks. Ablations are left to each task, and ceilings go below."""
-        return [m for m in self.methods if m.method != CEILING and not m.is_ablation]
+        """The rows of a table of tasks. Ablations, ceilings and votes are left to each task."""
+        return [m for m in self.methods if m.method not in (CEILING, VOTE) and not m.is_ablation]
+
+    @functools.cached_property
+    def mixes(self) -> list[MixedPart]:
+        return [part for method in self.overall for part in mixed_parts(method)]
 
     @functools.cached_property
     def rankings(self) -> list[Ranking]:

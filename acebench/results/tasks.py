@@ -6,10 +6,13 @@ from statistics import fmean
 
 import attrs
 
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result
 from acebench.results.marks import SUPERSEDED, TUNED, ablated, variant
+from acebench.results.run_scores import RunScores
+from acebench.results.sections import PartResult, PeriodResult
+from acebench.results.tool_use import ToolUsage, mean_usage
 from acebench.results.verdicts import Matched, PairedTest, Scores
-from acebench.runlog.config import CEILING, Cell
+from acebench.runlog.config import CEILING, VOTE, Cell
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -21,7 +24,7 @@ class TaskRun:
     could not replay it.
 
     `as_entry` on a leaderboard, other seeds are left out. So is the ceiling, since nothing has
-    checked that it was given the task's true rules.
+    checked that it was given the task's true rules, and the vote, whose size each entry sets.
     """
 
     name: str
@@ -93,6 +96,23 @@ class TaskResult:
         return {name: fmean(row.metrics[name] for row in self.scored) for name in names}
 
     @property
+    def cells(self) -> list[str]:
+        """The ids of those that have finished."""
+        return [row.cell for row in self.scored]
+
+    @property
+    def periods(self) -> tuple[PeriodResult, ...]:
+        return self.run.scores.periods(self.cells) if self.scored else ()
+
+    @property
+    def parts(self) -> tuple[PartResult, ...]:
+        return self.run.scores.parts(self.cells) if self.scored else ()
+
+    @property
+    def tool_use(self) -> ToolUsage | None:
+        return mean_usage([row.tool_use for row in self.scored])
+
+    @property
     def baselines(self) -> list[Result]:
         """Each seed's, or none unless all have finished."""
         cells = [self.run.scores.baseline(row.cell) for row in self.rows]
@@ -149,7 +169,7 @@ def task_results(run: TaskRun) -> Iterator[TaskResult]:
         log = run.scores.run.logs[row.cell]
         is_begun = bool(log.records) or row.cell in config.current
         has_other_seed = row.seed is not None and row.seed not in run.seeds
-        is_left_out = run.as_entry and (has_other_seed or row.method == CEILING)
+        is_left_out = run.as_entry and (has_other_seed or row.method in (CEILING, VOTE))
         is_live = not log.cell.not_applicable and SUPERSEDED not in row.marks
         if is_begun and is_live and not is_left_out:
             rows_by_variant[variant(log.cell), row.feedback].append(row)

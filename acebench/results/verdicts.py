@@ -7,6 +7,7 @@ from typing import Literal
 import attrs
 
 from acebench.contracts import Sample
+from acebench.results.sections import part_of, sections
 from acebench.results.stats import (
     ALPHA,
     MIN_SEEDS,
@@ -20,6 +21,7 @@ from acebench.results.stats import (
     verdict,
 )
 from acebench.runlog.config import ConstantAnswer
+from acebench.text import commonest, folded
 
 Cause = Literal[
     "baseline failures", "constant answer", "repeated inputs", "head start", "own failures"
@@ -28,10 +30,14 @@ Cause = Literal[
 
 @attrs.frozen(kw_only=True)
 class Constant:
-    """The best constant answer, and its mean score."""
+    """The best constant answer, and its mean score.
+
+    `own_answers` are those of the periods, or parts of a mix, in which another is clearly better.
+    """
 
     answer: str
     score: float
+    own_answers: dict[str, str]
 
 
 @attrs.frozen(kw_only=True)
@@ -83,8 +89,24 @@ class PairedTest:
         self.constant_scores = {task: earned.get(task, 0.0) for task in self.groups}
         self.constant: Constant | None = None
         if constant and samples:
+            own_answers = {}
+            for name, section in sections(samples, _section_of).items():
+                for answer in commonest(sample.label for sample in section):
+                    if scores := self._better_constant(section, answer):
+                        own_answers[name] = answer
+                        self.constant_scores |= scores
             score = fmean(self.constant_scores.values())
-            self.constant = Constant(answer=constant.answer, score=score)
+            self.constant = Constant(answer=constant.answer, score=score, own_answers=own_answers)
+
+    def _better_constant(self, section: Sequence[Sample], answer: str) -> dict[str, float] | None:
+        """Its scores, if they are clearly better. In a short period, any answer may be lucky."""
+        scores = {s.task.id: float(folded(s.label) == folded(answer)) for s in section}
+        low, _ = interval(estimate([_minus(scores, self.constant_scores)], self.groups))
+        return scores if low > 0 else None
+
+
+def _section_of(sample: Sample) -> str | None:
+    return ", ".join(filter(None, [part_of(sample), sample.period])) or None
 
 
 @attrs.frozen

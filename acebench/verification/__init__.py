@@ -13,8 +13,8 @@ from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
 from acebench.protocol.order import stored_split
 from acebench.protocol.pool import Pool
-from acebench.results.cells import RunScores
 from acebench.results.marks import superseded
+from acebench.results.run_scores import RunScores
 from acebench.results.summary import Results, alone, results_of
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import SCORED

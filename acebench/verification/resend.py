@@ -26,8 +26,8 @@ from acebench.protocol.grading import Judge
 from acebench.protocol.method_tools import ToolResult
 from acebench.protocol.pool import Pool
 from acebench.protocol.rollout import Harness
-from acebench.results.cells import rollouts_of
 from acebench.results.comparable import served_names
+from acebench.results.logged import rollouts_of
 from acebench.results.stats import ALPHA, MIN_GROUPS, Interval, estimate, over_samples
 from acebench.runlog.config import VOTE, Cell, Component
 from acebench.runlog.cost import cost_of

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from acebench.report.charts import axis
-from acebench.report.charts.lines import COLOURS, GREY
+from acebench.report.charts.plot import COLOURS, GREY
 from acebench.report.names import cell_name, grouped, method_name, row_names, study_name
 from acebench.results.cells import Result, Transfer
 from acebench.results.stats import Interval, verdict

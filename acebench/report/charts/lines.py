@@ -2,38 +2,29 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 import attrs
 
 from acebench.report.charts import axis
+from acebench.report.charts.noise import noise_plots
+from acebench.report.charts.plot import COLOURS, GREY, Band, Line, Link, Plot, Series
 from acebench.report.names import grouped, row_names
-from acebench.results.cells import Result, RunScores, predictions_in_order
+from acebench.results.cells import Result
+from acebench.results.logged import predictions_in_order
 from acebench.results.methods import MethodResult
+from acebench.results.run_scores import RunScores
 from acebench.runlog.config import BASELINE
+from acebench.runlog.cost import earning
 from acebench.runlog.records import Prediction
+from acebench.text import one_line
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers, with one more.
-COLOURS = ("#0f7fc0", "#e0690b", "#009e73", "#cc79a7", "#d9a400", "#56b4e9", "#8f6fdc")
-GREY = "#8a8f98"
-FLOOR, BAND = "best constant answer", "lowest to highest seed"
 MAX_SERIES = 2 * len(COLOURS)
 MAX_POINTS = 160
 MAX_LINKS = 60
-
-Line = tuple[tuple[float, float], ...]
-Band = tuple[tuple[float, float, float], ...]
-
-
-@attrs.frozen
-class Link:
-    """A point, and the step that it leads to."""
-
-    x: float
-    y: float
-    cell: str
-    step: int
+MAX_PERIODS = 24
+_CHARS_ACROSS = 48  # of a plot's width
 
 
 @attrs.frozen
@@ -43,38 +34,17 @@ class _Drawn:
     links: tuple[Link, ...] = ()
 
 
-@attrs.frozen(kw_only=True)
-class Series:
-    """A line of one point is a dot. `solid` is False for dashes and hollow dots.
-
-    `band` has each x with the lowest and highest y of any seed.
-    """
-
-    name: str
-    colour: str
-    solid: bool
-    lines: tuple[Line, ...]
-    band: Band = ()
-    links: tuple[Link, ...] = ()
-
-
-@attrs.frozen(kw_only=True)
-class Plot:
-    """Plots of one `topic` differ in their feedback level. `floor` is a constant answer's score."""
-
-    topic: str
-    name: str
-    title: str
-    x: axis.Axis
-    y: axis.Axis
-    series: tuple[Series, ...]
-    floor: float | None = None
-
-
 def plots(run_scores: RunScores) -> list[Plot]:
     """Only finished cells are drawn."""
     plotter = _Plotter(run_scores)
-    made = (plotter.learning, plotter.training, plotter.sizes, plotter.costs)
+    made = (
+        plotter.learning,
+        plotter.training,
+        plotter.retests,
+        plotter.noise,
+        plotter.sizes,
+        plotter.costs,
+    )
     return [plot for make in made for plot in make()] if plotter.rows else []
 
 
@@ -120,7 +90,8 @@ class _Plotter:
         self.rows = grouped([row for row in done if "superseded" not in row.marks])
         self.names = row_names(self.rows)
         self.predictions = {
-            row.cell: predictions_in_order(run_scores.run.logs[row.cell]) for row in self.rows
+            row.cell: predictions_in_order(run_scores.run, run_scores.run.logs[row.cell])
+            for row in self.rows
         }
         methods = dict.fromkeys(self.names[r.cell] for r in self.rows if r.method != BASELINE)
         self.styles = {
@@ -136,6 +107,9 @@ class _Plotter:
         if not orders:
             return
         width = _smoothing_width(self.rows[0].n)
+        sizes = {name: len(own) for name, own in self.run_scores.splits.periods.items()}
+        if len(sizes) > 1:  # a longer average would hide what a change does
+            width = min(width, max(10, statistics.median_low(sizes.values()) // 2))
 
         def curve(rows: Sequence[Result]) -> _Drawn:
             passes = [
@@ -153,7 +127,10 @@ class _Plotter:
             return _curve(scores, width, first.cell, [steps.get(task, 1) for task in order])
 
         y = axis.scores(f"score over the last {width} samples")
-        yield from self.floored(self.facets("learning", "Learning curve", curve, "samples seen", y))
+        for plot in self.floored(
+            self.facets("learning", "Learning curve", curve, "samples seen", y)
+        ):
+            yield attrs.evolve(plot, periods=_marked_periods(sizes))
 
     def training(self) -> Iterator[Plot]:
         steps = max(len(self.phase(row, "train")) for row in self.rows)
@@ -172,16 +149,36 @@ class _Plotter:
         y = axis.scores(f"score over the last {width} samples")
         yield from self.floored(self.facets("training", "Learning curve on train", curve, x, y))
 
+    def retests(self) -> Iterator[Plot]:
+        def slope(rows: Sequence[Result]) -> _Drawn:
+            kept = self.run_scores.retention([row.cell for row in rows])
+            if kept.retest_first_score is None or kept.retest_last_score is None:
+                return _Drawn(())
+            return _Drawn((((1, kept.retest_first_score), (4, kept.retest_last_score)),))
+
+        ticks = {0.0: "", 1.0: "just after their period", 4.0: "at the end", 5.0: ""}
+        x = axis.Axis(title="", ticks=ticks)
+        yield from self.facets(
+            "retests", "Retests of earlier periods", slope, x, axis.scores("score")
+        )
+
+    def noise(self) -> Iterator[Plot]:
+        styled = (row for row in self.rows if self.names[row.cell] in self.styles)
+        return noise_plots(
+            self.run_scores.run, [(r, self.styles[self.names[r.cell]]) for r in styled]
+        )
+
     def floored(self, plots: Iterator[Plot]) -> Iterator[Plot]:
         constant = self.run_scores.tests["test"].constant
         return (attrs.evolve(each, floor=constant.score if constant else None) for each in plots)
 
     def sizes(self) -> Iterator[Plot]:
         def line(row: Result) -> Line:
-            steps = [each for each in self.predictions[row.cell] if each.phase != "transfer"]
+            numbered = enumerate(self.predictions[row.cell], 1)
+            points = [(n, p.context_chars) for n, p in numbered if p.phase in ("train", "test")]
             fall = (row.shrink.step - 1, row.shrink.step) if row.shrink else ()
-            kept = sorted({*_spaced_steps(1, len(steps)), *(n for n in fall if n <= len(steps))})
-            return tuple((n, steps[n - 1].context_chars) for n in kept)
+            kept = set(_spaced_steps(1, len(points)))
+            return tuple(p for at, p in enumerate(points, 1) if at in kept or p[0] in fall)
 
         lines = {row.cell: line(row) for row in self.rows if row.method != BASELINE}
 
@@ -200,8 +197,7 @@ class _Plotter:
         spent = {
             row.cell: sum(
                 (each.dollars or 0) if priced else each.input_tokens + each.output_tokens
-                for each in row.cost.stages
-                if each.phase != "transfer"  # it does nothing for the score
+                for each in earning(row.cost)
             )
             for row in self.rows
         }
@@ -243,6 +239,18 @@ class _Plotter:
 
     def phase(self, row: Result, phase: str) -> list[Prediction]:
         return [each for each in self.predictions[row.cell] if each.phase == phase]
+
+
+def _marked_periods(sizes: Mapping[str, int]) -> tuple[tuple[str, float, float], ...]:
+    """Too many would hide the curve. A name is cut to the room that its period has."""
+    if not 1 < len(sizes) <= MAX_PERIODS:
+        return ()
+    marked = []
+    for (name, size), end in zip(sizes.items(), accumulate(sizes.values()), strict=True):
+        room = _CHARS_ACROSS * size // sum(sizes.values())
+        text = one_line(name)
+        marked.append((text if len(text) <= room else text[:room][:-1] + "…", end - size, end))
+    return tuple(marked)
 
 
 def _smoothing_width(samples: int) -> int:

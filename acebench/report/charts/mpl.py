@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from acebench.report.charts.axis import Axis
 from acebench.report.charts.bars import RowChart
-from acebench.report.charts.lines import BAND, FLOOR, GREY, Plot
+from acebench.report.charts.plot import BAND, FLOOR, GREY, PERIOD, Plot
 from acebench.text import escape_controls
 
 
@@ -48,7 +48,8 @@ def _figure(chart: Plot | RowChart, marks: Sequence[str]) -> Figure:
     axes.minorticks_off()
     axes.set(**_scale("x", chart.x))
     title = f"{chart.title} ({', '.join(marks)})" if marks else chart.title
-    axes.set_title(title, loc="left", fontsize=10, pad=9)
+    pad = 18 if isinstance(chart, Plot) and chart.periods else 9
+    axes.set_title(title, loc="left", fontsize=10, pad=pad)
     labels = [_text(label) for label in keys]
     axes.legend(keys.values(), labels, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
     return figure
@@ -68,6 +69,11 @@ def _plot(axes: Axes, plot: Plot) -> dict[str, Artist]:
                 clip_on=False,
                 zorder=3 if series is plot.series[0] else 2,
             )
+    for name, start, end in plot.periods:
+        if start:
+            keys[PERIOD] = axes.axvline(start, color="0.6", linestyle="--", linewidth=0.8)
+        above = axes.get_xaxis_transform()
+        axes.text((start + end) / 2, 1.01, name, transform=above, ha="center", va="bottom")
     if plot.floor is not None:
         keys[FLOOR] = axes.axhline(plot.floor, color="0.1", linestyle=":", linewidth=1)
     for series in (each for each in plot.series if each.band):

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable
 
 from acebench.report.charts.bars import RowChart
-from acebench.report.charts.lines import BAND, FLOOR, GREY, Plot, Series
+from acebench.report.charts.plot import BAND, FLOOR, GREY, PERIOD, Plot, Series
 from acebench.report.names import view
 from acebench.report.tables import points
 from acebench.text import escape_controls
@@ -46,6 +46,10 @@ def draw_plot(plot: Plot) -> str:
         f'<text transform="translate(12 {(_TOP + _BOTTOM) / 2}) rotate(-90)">'
         f"{_escaped(plot.y.title)}</text>"
     )
+    for name, start, end in plot.periods:
+        if start:
+            parts.append(f'<path class="rule period" d="M{x(start)} {_TOP}V{_BOTTOM}"/>')
+        parts.append(f'<text x="{x((start + end) / 2)}" y="{_TOP - 6}">{_escaped(name)}</text>')
     if plot.floor is not None:
         parts.append(f'<path class="floor" d="M{_LEFT} {y(plot.floor)}H{_RIGHT}"/>')
     for series in reversed(plot.series):  # the baseline comes first, and goes on top
@@ -67,13 +71,16 @@ def draw_plot(plot: Plot) -> str:
             for link in series.links
         ]
         parts.append("</g></g>")
+    above = 12 if plot.periods else 0  # room for their names
     drawing = (
-        f'<svg class="plot" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="group" '
+        f'<svg class="plot" viewBox="0 {-above} {_WIDTH} {_HEIGHT + above}" role="group" '
         f'aria-label="{_escaped(plot.title)}">{"".join(parts)}</svg>'
     )
     keys = [(series.name, f"<g {_style(series)}>{_swatch(series)}</g>") for series in plot.series]
     if plot.floor is not None:
         keys.append((FLOOR, '<path class="floor" d="M0 6H20"/>'))
+    if plot.periods:
+        keys.append((PERIOD, '<path class="rule period" d="M10 0V12"/>'))
     if any(series.band for series in plot.series):
         keys.append(
             (BAND, f'<g class="series" color="{GREY}"><polygon points="0,0 20,0 20,12 0,12"/></g>')

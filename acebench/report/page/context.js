@@ -2,6 +2,7 @@
 const AROUND = 2; // unchanged lines shown beside a change
 const MAX_LINES = 5000; // more are shown as plain text, which cannot be followed
 const MAX_CANDIDATES = 200;
+const FILE_HEADING = /^File (.+):$/;
 
 // Linear, not minimal: a line is kept if it is still to come on the other side.
 function diff(old, fresh) {
@@ -38,11 +39,12 @@ function changes(from, to) {
   if (!old.length && !fresh.length) return linesBox(gap("The context is empty."));
   const rows = diff(old, fresh), shown = [];
   const near = (at) => rows.slice(Math.max(0, at - AROUND), at + AROUND + 1).some((row) => row.kind);
-  let hidden = 0;
+  let hidden = 0, file = "";
   for (let at = 0; at <= rows.length; at++) {
-    const row = rows[at];
+    const row = rows[at], heading = row && FILE_HEADING.exec(row.text);
+    if (heading) file = heading[1];
     if (row && !near(at)) { hidden++; continue; }
-    if (hidden) shown.push(gap(counted(hidden, "unchanged line")));
+    if (hidden) shown.push(gap(counted(hidden, "unchanged line") + (row && file && !heading ? `, then in ${file}` : "")));
     if (row) shown.push(lineLink(row.kind === "removed" ? from : to, row.at, row.text, row.kind));
     hidden = 0;
   }

@@ -45,11 +45,13 @@ const contextOf = (step) => (step.context === null ? null : linesOf(step.context
 const hasFit = (cell) => cell.fit.length > 0 || cell.candidates.length > 0;
 const cellNamed = (id) => cells.find((cell) => cell.id === id);
 
-// The other cell's latest attempt at the same sample.
+// The other cell's latest attempt at the same sample. A retest is asked twice, and each has its own.
+const attemptKey = (step) => `${step.sample} ${step.retest ?? 0}`;
+
 function sameSample(other, step) {
   if (!other) return undefined;
-  other.bySample ??= new Map(other.steps.map((each) => [each.sample, each]));
-  return other.bySample.get(step.sample);
+  other.bySample ??= new Map(other.steps.map((each) => [attemptKey(each), each]));
+  return other.bySample.get(attemptKey(step));
 }
 
 const baselineOf = (cell) => cellNamed(cell.baseline);

@@ -6,6 +6,8 @@ const FILTERS = {
   won: (step, theirs) => theirs && step.score > theirs.score,
   wrong: (step) => step.score < 1,
   failed: (step) => step.error || step.unusable || step.outcome?.startsWith("skipped"),
+  tools: (step) => step.toolCalls,
+  spoilt: (step) => step.spoilt,
   changed: (step) => step.outcome === "changed",
 };
 let drawn = {};
@@ -106,6 +108,9 @@ function firstSight() {
 function start() {
   for (const select of document.querySelectorAll("[data-key=cell], #beside")) {
     select.append(...cells.map((cell) => new Option(cell.name, cell.id)));
+  }
+  for (const [name, text] of [["tools", "that used a file or a tool"], ["spoilt", "whose feedback was spoilt"]]) {
+    if (cells.some((cell) => cell.steps.some(FILTERS[name]))) byId("filter").add(new Option(text, name));
   }
   byId("beside").add(new Option("nothing"));
   for (const select of document.querySelectorAll("select")) {

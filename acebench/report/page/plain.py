@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from acebench.report.charts.lines import Plot, gain_plots
+from acebench.report.charts.lines import gain_plots
+from acebench.report.charts.plot import Plot
 from acebench.report.lead import Ending, Headline, endings, headlines, small_print, warnings
 from acebench.report.names import cell_name, heading, marks_of, view
 from acebench.report.page.templates import render

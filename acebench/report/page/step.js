@@ -32,24 +32,32 @@ function exchange(call, title) {
   );
 }
 
-function turn({ said, code, output, failure }, at) {
+function turn({ said, code, output, failure, kind }, at) {
   const ran = textOf(code) || textOf(output);
   return element("div", "turn",
-    element("h5", "", `Turn ${at + 1}`, !ran && ": nothing was run"),
+    element("h5", "", `Turn ${at + 1}`, !ran && ": nothing was run", kind !== "code" && `: ${kind}`),
     textOf(said) && element("p", "said", textOf(said)),
     ran && [textBox(textOf(code), "code"), block(failure ? `Failed: ${failure}` : "Output", textOf(output), "output")],
+  );
+}
+
+function toolCall({ call, result, failure }, at) {
+  return element("div", "turn tool",
+    block(`Tool call ${at + 1}`, textOf(call), "code"),
+    block(failure ? element("span", "bad", `Failed: ${failure}`) : "Result", textOf(result), "output"),
   );
 }
 
 function attempt(cell, step) {
   const calls = step.calls.filter((call) => call.stage !== "update");
   const trace = textOf(step.trace), explanation = textOf(step.explanation);
-  const title = (call) => ({ solve: "Reply", grade: "The judge" })[call.stage] ?? `Before the attempt: ${call.title}`;
+  const title = (call) => ({ solve: "Reply", grade: "The judge", tool: `Within a tool: ${call.title}` })[call.stage] ?? `Before the attempt: ${call.title}`;
   const isOnlyAnswer = (call) => calls.length === 1 && !call.flaws && textOf(call.reply).trim() === textOf(step.answer);
   const isNew = trace && !calls.some((call) => textOf(call.reply).trim() === trace.trim());
   return element("div", "attempt",
     element("h4", "", `${cell.name}: `, scored(step)),
-    block("Answer", textOf(step.answer), "answer"),
+    block(["Answer", step.aboutAnswer && ` (${step.aboutAnswer})`], textOf(step.answer), "answer"),
+    step.toolCalls?.map(toolCall),
     step.turns
       ? [step.turns.map(turn), folded("Every prompt and reply", () => calls.map((call) => exchange(call, call.title)))]
       : calls.map((call) => (isOnlyAnswer(call) ? element("div", "call", sent(call)) : exchange(call, title(call)))),
@@ -64,7 +72,9 @@ function update(cell, step) {
     if (!call.attempt) return capital(call.title.replace("update, ", ""));
     return `Retry ${call.attempt}: ${typeof retries.get(call.attempt) === "number" ? scoreText(retries.get(call.attempt)) : "not graded"}`;
   };
-  const told = step.outcome ? `${cell.told} Update: ${step.outcome}.` : calls.length ? "The update did not finish." : "No update followed.";
+  const none = calls.length ? "The update did not finish." : step.frozen ?? "No update followed.";
+  const given = step.spoilt ? element("span", "bad", step.spoilt) : cell.told;
+  const told = step.outcome ? [given, ` Update: ${step.outcome}.`] : none;
   return element("div", "update",
     element("h4", "", "What the method made of it"),
     element("p", "", told, step.unusable && ` Unusable replies: ${step.unusable}.`),
@@ -74,7 +84,7 @@ function update(cell, step) {
 
 function contextPart(cell, step) {
   const choices = { after: "Change after this step", before: "Change before it", whole: "Whole" };
-  const chosen = Object.hasOwn(choices, view.view) ? view.view : step.outcome ? "after" : "whole";
+  const chosen = Object.hasOwn(choices, view.view) ? view.view : step.outcome && !cell.delay ? "after" : "whole";
   const next = cell.steps[step.number];
   const inFinal = cell.files.length > 0 && [" Its update is in ", link({ final: "" }, "final", "the final state"), "."];
   const shown = {
@@ -99,8 +109,10 @@ function showStep(cell, step, other) {
   fill("step",
     element("h3", "", `Step ${count(step.number)} of ${count(cell.steps.length)} (${step.place ?? step.phase})`),
     instructions && folded("Instructions", () => textBox(instructions, "tall")),
+    "period" in sample && element("p", "period", `Period: ${textOf(sample.period)}`),
     block("Input", textOf(sample.input), "input"),
     block("Gold answer", textOf(sample.label), "label"),
+    "was" in sample && block("Gold answer before the rules changed", textOf(sample.was), "was"),
     element("div", theirs ? "pair" : "", attempt(cell, step), theirs && attempt(other, theirs)),
     other && !theirs && remark(`${other.name} has no attempt at this sample.`),
     update(cell, step),

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import zlib
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -11,19 +12,24 @@ from acebench.canonical import dumps
 from acebench.report.names import cell_name, grouped, row_names
 from acebench.report.page.texts import SHORT, Texts
 from acebench.results.calls import LoggedCall, prompt_parts, requests
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result
 from acebench.results.fit import calls_in_fit, candidates
 from acebench.results.learned import final_files, final_text, picks_lines
+from acebench.results.run_scores import RunScores
 from acebench.results.steps import (
     StepLog,
-    contexts,
-    feedback_given,
+    former_label,
     sample_of,
     samples_by_task,
+    shown_at,
     steps_of,
 )
+from acebench.results.told import delay_of, feedback_given
+from acebench.runlog.shown import Shown
 
 MAX_CHARS = 24_000_000  # of distinct text
+MAX_FOLDER_CHARS = 200_000  # of one context's files
+MAX_SAVED_FILES = 100
 _LEFT_OUT = "[The rest is left out to keep this page small. acebench show has it.]"
 
 _Places = dict[str, dict[str, int]]  # of the samples in the page's list, by phase and task id
@@ -84,6 +90,7 @@ def _samples(run_scores: RunScores, store: _Store) -> tuple[list[Any], _Places]:
             places[use][each.task.id] = len(samples)
             texts = {"instructions": each.task.instructions, "input": each.task.input}
             texts["label"] = each.label
+            texts |= _without_blanks(period=each.period, was=former_label(each))
             samples.append({name: store.field(text, name) for name, text in texts.items()})
     return samples, places
 
@@ -92,7 +99,7 @@ class _Cell:
     def __init__(self, run_scores: RunScores, row: Result, store: _Store) -> None:
         self.run, self.row, self.store = run_scores.run, row, store
         self.log, self.baseline = self.run.logs[row.cell], run_scores.baseline(row.cell)
-        self.steps = steps_of(self.log)
+        self.steps = steps_of(self.run, self.log)
         self.own_fit_calls = [e for e in calls_in_fit(self.log) if not e.call.where.task]
 
     def outline(self, name: str, places: _Places) -> dict[str, Any]:
@@ -104,6 +111,7 @@ class _Cell:
             "told": feedback_given(self.log.cell),
             "picks": picks_lines(self.run, self.log, self.steps),
             "window": self.log.cell.window,
+            "delay": delay_of(self.log.cell),
             "steps": [
                 self._step(step, sample_of(self.run, step, places[step.prediction.phase]))
                 for step in self.steps
@@ -113,7 +121,10 @@ class _Cell:
     def files(self) -> list[tuple[str, int | None]]:
         """A file is not even read if it alone would overfill the page."""
         found: list[tuple[str, int | None]] = []
-        for name, path in final_files(self.run, self.log).items():
+        saved = list(final_files(self.run, self.log).items())
+        if len(saved) > MAX_SAVED_FILES:
+            self.store.left_out["saved file"] += len(saved) - MAX_SAVED_FILES
+        for name, path in saved[:MAX_SAVED_FILES]:
             if path.stat().st_size > MAX_CHARS // 3:
                 self.store.left_out["final state"] += 1
                 found.append((name, None))
@@ -124,13 +135,22 @@ class _Cell:
     def add_contexts(self, packed: dict[str, Any]) -> None:
         tried = candidates(self.run, self.log)
         shown = [step.prediction.context for step in self.steps]
-        texts = contexts(self.run, self.log.cell, [*shown, *(each.context for each in tried)])
-        numbers = {name: self.store.whole(text, "context") for name, text in texts}
+        read = shown_at(self.run, self.log.cell, [*shown, *(each.context for each in tried)])
+        numbers = {name: self.store.whole(self._text(one), "context") for name, one in read}
         for step, name in zip(packed["steps"], shown, strict=True):
             step["context"] = numbers.get(name)
         packed["candidates"] = [
             attrs.asdict(each) | {"context": numbers.get(each.context)} for each in tried
         ]
+
+    def _text(self, shown: Shown) -> str:
+        """Of a large folder, each file has one line, which changes when the file does."""
+        files = shown.context.files
+        if sum(map(len, files.values())) <= MAX_FOLDER_CHARS:
+            return str(shown)
+        self.store.left_out["large folder of a context"] += 1
+        stubs = {path: _stub(text) for path, text in files.items()}
+        return str(Shown(attrs.evolve(shown.context, files=stubs), shown.tools))
 
     def add_calls(self, packed: dict[str, Any]) -> None:
         calls = [*self.own_fit_calls, *(each for step in self.steps for each in step.calls)]
@@ -172,9 +192,18 @@ class _Cell:
         made, field = step.prediction, self.store.field
         turns = [
             {part: field(getattr(each, part), part) for part in ("said", "code", "output")}
-            | {"failure": each.failure}
+            | {"failure": each.failure, "kind": each.kind}
             for each in step.turns
         ]
+        tool_calls = [
+            {
+                "call": field(str(call.action), "tool call"),
+                "result": field(call.text, "tool result"),
+                "failure": call.failure,
+            }
+            for call in step.tool_calls
+        ]
+        is_retest = made.phase == "retest"
         return {
             "phase": made.phase,
             "sample": sample,
@@ -189,8 +218,18 @@ class _Cell:
             outcome=step.outcome,
             unusable=step.unusable,
             turns=turns,
+            toolCalls=tool_calls,
+            aboutAnswer=step.about_answer,
+            spoilt=step.spoilt and feedback_given(self.log.cell, step.spoilt),
+            frozen=is_retest and step.without_update,
+            retest=is_retest and made.epoch,
             retries=[(each.where.attempt, each.score) for each in step.retries],
         )
+
+
+def _stub(text: str) -> str:
+    checksum = zlib.crc32(text.encode(errors="surrogatepass"))
+    return f"[{len(text):,} characters, checksum {checksum:08x}]"
 
 
 def _without_blanks(**fields: Any) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from acebench.results.studies import HOLDS
 from acebench.results.verdicts import Constant
 
 WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
+_MOST_ANSWERS = 3
 _THIS_RUN = " in this run"
 GOOD = ("better", f"better{_THIS_RUN}", HOLDS)
 BAD = (WORSE, f"{WORSE}{_THIS_RUN}", f"{WORSE}: own failures", LOST, "failed", "stopped")
@@ -84,6 +85,10 @@ def points(difference: float | None) -> str:
     return "" if difference is None else f"{100 * difference:+z.1f}"
 
 
+def mean_count(count: float | None) -> str:
+    return "" if count is None else f"{count:z,.1f}".removesuffix(".0")
+
+
 def amount(value: float | None, decimals: int, is_least: bool) -> str:
     """Tokens or dollars. Where some calls had no usage, the true figure is higher."""
     return "unknown" if value is None else f"{value:,.{decimals}f}{'+' * is_least}"
@@ -118,4 +123,8 @@ def explained(table: Table) -> Table:
 
 
 def about_constant(constant: Constant) -> str:
-    return f"The constant is the score of always answering {constant.answer[:60]!r}."
+    text = f"The constant is the score of always answering {constant.answer[:60]!r}"
+    own = [f"{answer[:60]!r} in {name[:60]!r}" for name, answer in constant.own_answers.items()]
+    if len(own) > _MOST_ANSWERS:
+        own[_MOST_ANSWERS:] = [f"others in {len(own) - _MOST_ANSWERS:,} more"]
+    return f"{text}, but {', '.join(own)}." if own else f"{text}."

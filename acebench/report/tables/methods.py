@@ -11,6 +11,7 @@ from acebench.report.tables import (
     VERDICT,
     Column,
     Table,
+    mean_count,
     numbers,
     percent,
     points,
@@ -26,7 +27,7 @@ from acebench.runlog.config import BASELINE
 from acebench.text import counted, tagged
 
 Naming = Callable[[MethodResult], str]
-_NO_VERDICT = f"needs {MIN_SEEDS} seeds"
+NO_VERDICT = f"needs {MIN_SEEDS} seeds"
 _DIFFERENCE = (FEEDBACK, *numbers("difference", "95% interval"), VERDICT)
 
 
@@ -89,6 +90,11 @@ def outcome(*, of_runs: bool = False) -> Columns:
     return Columns((*numbers("score", "gain", "95% interval"), VERDICT), texts)
 
 
+def verdict_over_seeds(method: MethodResult, verdict: str | None, cause: str | None) -> str:
+    """Where the method has a single cell, the verdict may be that cell's."""
+    return worded(verdict, cause, one_run=not method.has_seeds_enough) or NO_VERDICT
+
+
 def task_scores(tasks: Sequence[str]) -> Columns:
     return Columns(numbers(*tasks), lambda method: [percent(method.scores.get(t)) for t in tasks])
 
@@ -131,7 +137,7 @@ def repeats_table(methods: Iterable[MethodResult], naming: Naming = method_name)
         measures = method.measures
         assert measures
         gains = points(measures.gain_on_repeats), points(measures.gain_on_fresh)
-        return _mean(measures.repeats), *gains
+        return mean_count(measures.repeats), *gains
 
     return method_table(
         "repeats",
@@ -148,19 +154,24 @@ def measures_table(methods: Iterable[MethodResult], naming: Naming = method_name
         tokens = measures.extra_tokens_per_point
         return (
             percent(measures.last_third_score),
-            _mean(measures.won),
-            _mean(measures.lost),
+            mean_count(measures.won),
+            mean_count(measures.lost),
             "" if tokens is None else f"{tokens:,.0f}",
-            _mean(measures.extra_rollouts_per_point),
+            mean_count(measures.extra_rollouts_per_point),
         )
 
+    def headroom(method: MethodResult) -> list[str]:
+        return [percent(method.measures.headroom if method.measures else None)]
+
+    measured = [method for method in methods if method.measures]
     figures = numbers("last third", "won", "lost", "tokens/point", "rollouts/point")
-    return method_table(
-        "measures",
-        "Late score, samples won and lost, and the extra cost of a point gained",
-        (method for method in methods if method.measures),
-        [named(naming), Columns(figures, texts)],
-    )
+    groups = [named(naming), Columns(figures, texts)]
+    remarks = []
+    if any(method.first.run.scores.splits.periods for method in measured):
+        groups.insert(1, Columns(numbers("headroom"), headroom))
+        remarks.append("Headroom is the gain, as a share of what the baseline left to gain.")
+    title = "Late score, samples won and lost, and the extra cost of a point gained"
+    return attrs.evolve(method_table("measures", title, measured, groups), remarks=tuple(remarks))
 
 
 def pairs_table(contrasts: Sequence[Contrast], title: str = "Method against method") -> Table:
@@ -197,9 +208,5 @@ def changes_table(changes: Sequence[Contrast]) -> Table:
 
 def _difference(pair: Contrast) -> tuple[str, ...]:
     judgement = pair.judgement
-    verdict = worded(judgement.verdict, judgement.cause) or _NO_VERDICT
+    verdict = worded(judgement.verdict, judgement.cause) or NO_VERDICT
     return pair.first.feedback or "", points(judgement.gain), span(judgement.interval), verdict
-
-
-def _mean(count: float | None) -> str:
-    return "" if count is None else f"{count:z,.1f}".removesuffix(".0")

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from acebench.report.names import grouped_methods
-from acebench.report.tables import Table, explained, methods
+from acebench.report.names import grouped_methods, without_retests
+from acebench.report.tables import Table, controls, explained, methods
 from acebench.report.tables.cells import CellTables
 from acebench.report.tables.methods import COST, SEEDS, method_table, named, outcome, task_scores
+from acebench.report.tables.streams import stream_tables
 from acebench.results.methods import MethodResult
 from acebench.results.summary import Results
 from acebench.text import counted
@@ -42,6 +43,8 @@ def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
     yield methods.pairs_table(results.contrasts)
     yield cells.parts()
     yield cells.results()
+    yield controls.vote_table(listed)
+    yield from _one_tasks_tables(listed)
     yield methods.repeats_table(listed)
     yield cells.metrics()
     yield cells.seeds(listed)
@@ -54,6 +57,13 @@ def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
     if detailed:
         yield cells.adaptation()
         yield cells.stages()
+
+
+def _one_tasks_tables(listed: Sequence[MethodResult]) -> Iterator[Table]:
+    """Those that a suite shows too, for each task that has a use for them."""
+    yield from stream_tables(listed)
+    yield controls.parts_table(listed)
+    yield controls.tools_table(listed)
 
 
 def _task_tables(results: Results, width: int | None) -> Iterator[Table]:
@@ -78,11 +88,12 @@ def _setting_tables(
     remarks = (_REFERENCES,) if any(references.values()) else ()
     contrasts = [pair for pair in results.contrasts if pair.first in rows]
     pairs = methods.pairs_table(contrasts, f"Method against method, {about}")
+    retests = without_retests(rows[0])
     if width is None:
         title = f"Scores by task, and over {counted(len(tasks), 'task')}, {about}"
         groups = [named(), task_scores(tasks), outcome(), COST]
         table = method_table("suite", title, rows, groups, references)
-        yield attrs.evolve(table, remarks=("Costs are for one seed.", *remarks))
+        yield attrs.evolve(table, remarks=(f"Costs are for one seed{retests}.", *remarks))
         yield pairs
     else:
         title = f"Mean over {counted(len(tasks), 'task')}, {about}"
@@ -95,8 +106,14 @@ def _setting_tables(
                 f"tasks-part-{number}", f"By task, {about}", rows, groups, references
             )
             yield attrs.evolve(table, remarks=remarks if number == len(parts) else ())
-        yield method_table("cost", f"Cost of one seed, {about}", rows, [named(), COST])
+        yield method_table("cost", f"Cost of one seed{retests}, {about}", rows, [named(), COST])
     yield methods.metrics_table("metrics", f"The datasets' own metrics, {about}", rows)
+    yield controls.vote_table(rows, f"Each method minus the vote, over all tasks, {about}")
+    for number, task in enumerate(tasks, 1):
+        listed = [row.on(task) for row in rows if task in row.finished]
+        for table in (*_one_tasks_tables(listed), controls.alone_table(rows, task)):
+            title = f"{table.title}: {task}, {about}"
+            yield attrs.evolve(table, name=f"{table.name}-task-{number}", title=title)
 
 
 def _fitting(tasks: Sequence[str], width: int) -> list[list[str]]:

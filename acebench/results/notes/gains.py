@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result
 from acebench.results.methods import MethodResult
 from acebench.results.notes.writer import Note, NoteWriter, uncorrected
+from acebench.results.run_scores import RunScores
 from acebench.results.stats import MIN_GROUPS, MIN_SEEDS
 from acebench.results.verdicts import Judgement
 

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from acebench.protocol.probes import ROLE
-from acebench.results.cells import Result, answers_of, models_asked, rollouts_of
+from acebench.results.cells import Result
+from acebench.results.logged import models_asked, rollouts_of, scored_rollouts
 from acebench.results.marks import (
     CONTAMINATED,
     HEAD_START,
@@ -49,6 +50,7 @@ _CHECKS = {
 }
 _FAILURES = {
     "test": ("sample", "samples", "failed and scored zero"),
+    "retest": ("retest", "retests", "failed"),
     "transfer": ("transfer sample", "transfer samples", "failed and scored zero"),
     "train": ("train sample", "train samples", "failed"),
     "practice": ("practice attempt", "practice attempts", "failed"),
@@ -141,10 +143,11 @@ class RunNotes(NoteWriter):
         for row in self.ran:
             if row.contamination:
                 by_finding[row.contamination].append(row)
+        scored = sum(len(self.run_scores.splits.samples(use)) for use in ("test", "retest"))
         for found, rows in by_finding.items():
             text = (
                 f"Contaminated: {self.named(rows)}. {found.source.capitalize()} holds "
-                f"{found.samples:,} of the {rows[0].n:,} scored inputs with their labels. It is "
+                f"{found.samples:,} of the {scored:,} scored inputs with their labels. It is "
                 "never ranked. Take them out, and run again in a new --out."
             )
             yield self.note(CONTAMINATED, rows, text)
@@ -233,7 +236,7 @@ class RunNotes(NoteWriter):
         unread = {row.cell: self.run_scores.to_judge(row.cell).unread for row in self.ran}
         if rows := [r for r in self.ran if len(unread[r.cell]) >= max(2, _UNREAD_SHARE * r.n)]:
             task, log = min(unread[rows[0].cell]), self.run_scores.run.logs[rows[0].cell]
-            answer = answers_of(log, "test")[task]
+            answer = scored_rollouts(log, "test")[task].answer
             label = next(
                 s.label for s in self.run_scores.splits.samples("test") if s.task.id == task
             )

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from acebench.results.cells import Result, RunScores
+from acebench.results.cells import Result
+from acebench.results.run_scores import RunScores
 from acebench.runlog.config import Cell
 from acebench.text import counted
 

@@ -5,13 +5,17 @@ from typing import Self
 
 import attrs
 
-from acebench.results.cells import Result, models_asked
+from acebench.results.cells import Result
+from acebench.results.equal_cost import AgainstVote
+from acebench.results.logged import models_asked
 from acebench.results.measures import Measures
 from acebench.results.notes import Note
 from acebench.results.ranking import Place
+from acebench.results.sections import PartResult, PeriodResult
 from acebench.results.stats import Interval, Verdict
 from acebench.results.studies import StudyResult, StudySpread
 from acebench.results.summary import Results, dataset_of
+from acebench.results.tool_use import ToolUsage
 from acebench.results.verdicts import Cause, Constant
 from acebench.results.views.common import Comparison, View
 from acebench.runlog.cost import Cost
@@ -41,6 +45,10 @@ class Spread:
     rank: int | None
     tied: bool
     unranked: str | None
+    periods: tuple[PeriodResult, ...]
+    mix: tuple[PartResult, ...]
+    tool_use: ToolUsage | None
+    against_vote: AgainstVote | None
 
     @classmethod
     def of(cls, place: Place) -> Self:
@@ -48,7 +56,7 @@ class Spread:
         return cls(
             label=method.label,
             feedback=method.feedback,
-            cells=tuple(row.cell for row in method.first.scored),
+            cells=tuple(method.first.cells),
             mean=statistics.fmean(method.seed_scores),
             sd=statistics.stdev(method.seed_scores),
             lowest=min(method.seed_scores),
@@ -62,6 +70,10 @@ class Spread:
             rank=place.rank,
             tied=place.tied,
             unranked=place.unranked,
+            periods=method.first.periods,
+            mix=method.first.parts,
+            tool_use=method.first.tool_use,
+            against_vote=method.against_vote,
         )
 
 

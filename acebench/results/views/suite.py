@@ -5,6 +5,8 @@ from typing import Any, Self
 import attrs
 
 from acebench.canonical import plain
+from acebench.results.equal_cost import AgainstVote
+from acebench.results.mixes import MixedPart
 from acebench.results.ranking import Place
 from acebench.results.standings import Standings
 from acebench.results.summary import Results
@@ -21,10 +23,13 @@ class Overall(MethodRow):
     """
 
     metrics: dict[str, dict[str, float]]
+    against_vote: AgainstVote | None
 
     @classmethod
     def of(cls, place: Place) -> Self:
-        return cls(**method_fields(place, place.method.judgement), metrics=place.method.metrics)
+        method = place.method
+        fields = method_fields(place, method.judgement)
+        return cls(**fields, metrics=method.metrics, against_vote=method.against_vote)
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +38,7 @@ class SuiteSummary(View):
 
     - `overall`: an `Overall` for each method, setting and feedback level, the baseline included.
     - `comparisons`: each pair of methods, against each other.
+    - `mixes`: each method on each part of a mix, beside the same task run alone.
     - `tasks`: each task's own `Summary`, by name.
     - `trial`: how this run departs from the suite, as with fewer samples. Empty if it does not.
     - `constants`: by task, the best score that one fixed answer gets.
@@ -53,6 +59,7 @@ class SuiteSummary(View):
     comparisons: tuple[Comparison, ...]
     constants: dict[str, float]
     ceilings: dict[str, dict[str, float]]
+    mixes: tuple[MixedPart, ...]
     tasks: dict[str, Summary]
     notes: tuple[str, ...]
     cost: Cost
@@ -71,6 +78,7 @@ def suite_summary(results: Results, tasks: dict[str, Summary]) -> SuiteSummary:
         comparisons=tuple(map(Comparison.of, results.contrasts)),
         constants={task: constant.score for task, constant in results.constants.items()},
         ceilings=results.ceilings,
+        mixes=tuple(results.mixes),
         tasks=tasks,
         notes=tuple(note.text for note in results.notes),
         cost=results.cost,

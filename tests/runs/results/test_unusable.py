@@ -10,7 +10,7 @@ import acebench
 import staged
 import toys
 from acebench.report.page.steps import packed_steps
-from acebench.results.cells import RunScores
+from acebench.results.run_scores import RunScores
 from acebench.runlog.reader import Run
 from tamperings import cell, journal, of
 

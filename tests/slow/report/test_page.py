@@ -12,7 +12,7 @@ import explained
 import staged
 from acebench.report.charts.lines import plots
 from acebench.report.page.steps import packed_steps
-from acebench.results.cells import RunScores
+from acebench.results.run_scores import RunScores
 from acebench.runlog.reader import Run
 
 PAGE = Path("runs/a/report.html")
