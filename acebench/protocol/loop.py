@@ -19,7 +19,7 @@ from acebench.protocol.stream import Batch, Placed, Position, Stream
 from acebench.protocol.trainer import ExtraRollouts, Trainer
 from acebench.protocol.voting import vote
 from acebench.protocol.window import Window, overflowed_size
-from acebench.runlog.config import BASELINE, VOTE, Cell, Probe, Source
+from acebench.runlog.config import BASELINE, Cell, Probe, Source
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Prediction, Rollout, Saved, Stage, StepKey, Update
 from acebench.runlog.shown import Shown
@@ -167,7 +167,7 @@ class CellLoop:
         key, shown = at.key("solve"), Shown(context)
         if recalled.error is not None:
             rollout = unattempted(key, recalled.error)
-        elif self.cell.method == VOTE:
+        elif self.cell.is_vote:
             rollout = vote(self.harness, self.journal, self.cell, key, sample)
         else:
             with self.learner.tools(sample.task) as tools:

@@ -9,7 +9,7 @@ from acebench.contracts import Context, Sample
 from acebench.models.handle import requests_digest
 from acebench.protocol.grading import would_credit
 from acebench.protocol.rollout import Harness
-from acebench.runlog.config import VOTE, Cell
+from acebench.runlog.config import Cell
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import Rollout, StepKey
 from acebench.text import folded, last_word
@@ -38,7 +38,7 @@ def vote(harness: Harness, journal: Journal, cell: Cell, key: StepKey, sample: S
 
 def is_a_vote(cell: Cell, rollout: Rollout) -> bool:
     """Whether it is a vote's result, which no agent made."""
-    return cell.method == VOTE and not rollout.where.attempt
+    return cell.is_vote and not rollout.where.attempt
 
 
 def majority(dataset: Any, sample: Sample, samplings: Sequence[Rollout]) -> Rollout:

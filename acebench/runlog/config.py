@@ -121,6 +121,10 @@ class Cell:
         return self.learns and self.epochs > 0 and (self.setting == "offline" or self.warmup)
 
     @property
+    def is_vote(self) -> bool:
+        return self.method == VOTE and self.check == "first party"
+
+    @property
     def adapts(self) -> bool:
         """Whether it learns from the scored split, as it is scored."""
         return self.learns and self.setting == "online"

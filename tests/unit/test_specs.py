@@ -12,6 +12,7 @@ import toys
 from acebench.canonical import converter, digest, dumps
 from acebench.models.request import Request
 from acebench.protocol.order import Split, limited
+from acebench.protocol.periods import periods_of
 from acebench.rules import RULES, SPEC_VERSION
 from acebench.runlog.config import Cell
 from acebench.runlog.records import Refused, StepKey
@@ -40,6 +41,17 @@ def test_the_order_matches_the_published_vectors(vector):
 def test_limits_match_the_published_vectors(vector):
     for rows in (SAMPLES, SAMPLES[::-1]):
         assert [sample.task.id for sample in limited(rows, vector["limit"])] == vector["picked"]
+
+
+@pytest.mark.parametrize("vector", VECTORS["periods"])
+def test_periods_match_the_published_vectors(vector):
+    rows = [
+        acebench.Sample(task=acebench.Task(id=name, input=""), label="", period=period)
+        for name, period in vector["rows"].items()
+    ]
+    split = Split(name="test", samples=tuple(rows), periods=periods_of(rows))
+    assert [sample.task.id for sample in split.ordered(vector["seed"])] == vector["order"]
+    assert [sample.task.id for sample in limited(rows, vector["limit"])] == vector["picked"]
 
 
 @pytest.mark.parametrize("vector", DIGESTS["records"], ids=lambda vector: vector["record"])
