@@ -50,12 +50,14 @@ nav:
       - guide/models.md
       - guide/data.md
       - guide/method.md
+      - guide/tools.md
       - guide/library.md
       - guide/experiment.md
       - guide/cost.md
       - guide/results.md
       - guide/notebook.md
       - guide/studies.md
+      - guide/reviewers.md
       - guide/verify.md
       - guide/suite.md
       - guide/leaderboard.md
