@@ -34,6 +34,18 @@ def tool_call(name, arguments, id="call_1"):
     return {"id": id, "type": "function", "function": function}
 
 
+def calling(*calls):
+    """A model that makes these calls at once, if it has tools, and answers with their results."""
+
+    def reply(request):
+        results = [m["content"] for m in request["messages"] if m["role"] == "tool"]
+        if results or not request.get("tools"):
+            return " | ".join(results) or "No idea."
+        return {"tool_calls": [tool_call(*call, id=f"c{at}") for at, call in enumerate(calls)]}
+
+    return reply
+
+
 def text_of(request):
     return "\n".join(message["content"] or "" for message in request["messages"])
 
