@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from acebench.contracts import Task
-from acebench.errors import Halt, Hang
+from acebench.errors import Halt, Hang, PluginError
 from acebench.loading.audit import Offline, other_threads
 from acebench.models.backends.mock import Mock
 from acebench.models.budget import Budget
@@ -24,7 +24,7 @@ def offers_context(
 ) -> bool:
     """Or may: what it recalls after asking the model may take a real reply.
 
-    The `learner` is new, and is of no use afterwards. The run itself reports any fault of it.
+    The `learner` is new, and is of no use afterwards. The run itself reports any other fault.
     """
     records: list[Record | Saved] = []
     meter = Meter(
@@ -42,6 +42,10 @@ def offers_context(
                         return True
         except Hang:
             raise
-        except (Exception, SystemExit, Halt):
+        except Halt as halt:
+            if isinstance(halt.error, PluginError):  # no reply of a real model would mend it
+                raise
+            return False
+        except (Exception, SystemExit):
             return False
     return any(isinstance(record, Sent) and record.call.via == "model" for record in records)

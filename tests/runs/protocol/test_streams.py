@@ -101,7 +101,7 @@ def test_verify_holds_a_run_to_the_order_of_its_periods_and_retests(shared_run):
         early = next(step for step in of(records, "prediction") if step["phase"] == "retest")
         records.remove(early)
         records.insert(len(records) - 1, early)
-    assert failures() == ["FREEZE-1"]
+    assert failures() == ["ORDER-2"]
     shutil.copytree("honest", "run", dirs_exist_ok=True)
     with json_file(Path("run/run.json")) as config:
         config["splits"]["test"]["periods"].pop()

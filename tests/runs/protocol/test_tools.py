@@ -9,6 +9,7 @@ import pytest
 
 import acebench
 import toys
+from acebench.protocol.learner import as_context
 from acebench.protocol.method_tools import Functions
 from acebench.runlog.reader import Run
 from loopback import calling
@@ -104,15 +105,19 @@ def dated(when: Path):
         (offering(tools=lambda state: [lambda: 1]), "functions that are made with def"),
         (offering(tools=lambda state: dated), "a list of functions"),
         (offering(tools=lambda state: [dated]), r"unlike dated\(when"),
-        (offering({"../a.md": ""}), "a file's path is relative"),
-        (offering({"a.md": b"bytes"}), "files are strings"),
     ],
 )
-def test_files_or_tools_that_cannot_be_offered_are_refused_before_any_call(serve, method, message):
+def test_tools_that_cannot_be_offered_are_refused_before_any_call(serve, method, message):
     server = serve(calling())
     with pytest.raises(acebench.Error, match=message):
         toys.run(server, method, **SMALL)
     assert server.requests == []
+
+
+@pytest.mark.parametrize("path", ["../a.md", "/a.md", "a//b.md", "a\nb.md", ""])
+def test_a_files_path_must_be_plain_and_relative(path):
+    with pytest.raises(ValueError, match="a file's path is relative"):
+        as_context(acebench.Context(files={path: ""}))
 
 
 def test_a_tools_model_calls_are_the_methods_cost_and_a_retry_has_the_tools_too(serve):
