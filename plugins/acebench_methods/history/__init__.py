@@ -43,6 +43,9 @@ class History:
         episodes = (*state.episodes, f"\n\n<earlier_task>\n{text}\n</earlier_task>")
         return Past(episodes=_latest(episodes, room), is_interactive=is_interactive)
 
+    def files(self, state: Past) -> dict[str, str]:
+        return {"history.txt": "".join(state.episodes).lstrip() + "\n"}
+
     def _room(self, task: acebench.Task, model: acebench.Model, *, is_interactive: bool) -> int:
         """The rest of the window is for the task and the reply, or for a whole attempt's steps."""
         if model.context_window is None:
@@ -71,7 +74,7 @@ def _latest(episodes: tuple[str, ...], room: int) -> tuple[str, ...]:
 
 def _described(episode: acebench.Episode) -> str:
     """With its steps in an environment, or else with its working unless that is known to be bad."""
-    steps = trajectories.shortened(episode)
+    steps = trajectories.shortened(episode.trajectory)
     if steps:
         trace = "\n".join(f"Action: {s.action}\nObservation: {s.observation}" for s in steps)
     elif episode.score == 0 or episode.trace.strip() == episode.answer:

@@ -67,7 +67,7 @@ class Skills:
         """Each changed skill by name, or None to delete it; and those that it changed unread."""
         room = _room(model)
         shown = _fitting(wanted, room, lambda skill: skill.text)
-        # Half of the room, so that the curator can read again whatever it writes.
+        # Half of the room, so that the curator can read the skill again to edit it.
         chars = min(self.max_tokens, room // 2) * prompting.CHARS_A_TOKEN
         asked = prompting.prompt(
             __name__,

@@ -48,7 +48,13 @@ def example(schema):
 
 @pytest.mark.parametrize(
     ("method", "options"),
-    [("ace", {}), ("cheatsheet", {}), ("notes", {}), ("ace", {"ace.incremental": False})],
+    [
+        ("ace", {}),
+        ("cheatsheet", {}),
+        ("notes", {}),
+        ("skills", {}),
+        ("ace", {"ace.incremental": False}),
+    ],
 )
 def test_what_a_method_learns_may_hold_line_breaks_and_quotes(serve, accepts, method, options):
     schemas = {}
