@@ -21,6 +21,8 @@ _RANGE = [ge(0.0), le(1_000_000.0)]
 
 LIMIT_FIELDS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
 
+NEEDS_TOOLS = "This run needs function calling, for a method's files or tools, or a task's tools."
+
 Api = Literal["chat", "responses", "anthropic"]
 
 

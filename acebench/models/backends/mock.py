@@ -6,7 +6,7 @@ import math
 import random
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -16,7 +16,7 @@ from acebench.contracts import ToolCall
 from acebench.models.backends.mock_formats import like_shown_json, shown_tag
 from acebench.models.json_replies import answer_of
 from acebench.models.request import Rejected, Request, pack
-from acebench.runlog.cost import LIBRARY_ROLE
+from acebench.runlog.cost import AGENT_ROLE, LIBRARY_ROLE
 from acebench.runlog.records import Reply, Usage
 
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
@@ -24,6 +24,7 @@ _DIMENSIONS = 64
 _DEPTH = 8  # past this, optional parts are left out so that a recursive schema ends
 _WORDS = {"type": "string"}
 _ID = re.compile(r'(["_]id|Id|ID)s?"')  # the end of a quoted name
+_LISTING = re.compile(r"with the tool (?P<tool>\w*read_file):(?P<paths>(?:\n- .+)+)")
 
 
 class Mock:
@@ -49,9 +50,7 @@ class Mock:
 
 
 def _answer(request: Request, seed: str) -> Reply:
-    if tool := _tool_to_call(request, seed):
-        arguments = _json_for({"type": "object", **(tool.get("parameters") or {})}, seed)
-        call = ToolCall(id=f"call_{digest(seed)}", name=tool["name"], arguments=arguments)
+    if call := _call(request, seed):
         return Reply(tool_calls=(call,))
     if request.schema is not None:
         text = _json_for(request.schema, seed)
@@ -79,19 +78,48 @@ def _shown_json(seed: str) -> str | None:
     return json.dumps(shown) if shown else None
 
 
-def _tool_to_call(request: Request, seed: str) -> dict[str, Any] | None:
-    """Once a tool has given a result, it calls another only if it must, so that a loop ends."""
-    tools: list[dict[str, Any]] = [tool["function"] for tool in request.tools]
+def _call(request: Request, seed: str) -> ToolCall | None:
+    """It opens one of the listed files, if there are any, before it calls another tool."""
+    call_id = f"call_{digest(seed)}"
+    tools = {tool["function"]["name"]: tool["function"] for tool in request.tools}
+    called = [
+        call["function"]["name"] for turn in request.messages for call in turn.get("tool_calls", ())
+    ]
+    listing = _LISTING.search(seed.partition("\0")[0]) if tools else None
+    if listing and listing["tool"] in tools and request.tool_choice in (None, "auto"):
+        if listing["tool"] not in called:
+            path = _pick(listing["paths"].split("\n- ")[1:], seed)
+            return ToolCall(id=call_id, name=listing["tool"], arguments=json.dumps({"path": path}))
+        del tools[listing["tool"]]
+        called.remove(listing["tool"])
+        has_result = bool(called)
+    else:
+        has_result = any(turn["role"] == "tool" for turn in request.messages)
+    if not (names := _candidates(request, tools, has_result=has_result)):
+        return None
+    name = _pick(names, seed)
+    arguments = _json_for({"type": "object", **(tools[name].get("parameters") or {})}, seed)
+    return ToolCall(id=call_id, name=name, arguments=arguments)
+
+
+def _candidates(request: Request, tools: Mapping[str, Any], *, has_result: bool) -> list[str]:
+    """After a result it calls again only if it must, or if an agent's user has spoken again."""
     match request.tool_choice:
         case {"function": {"name": name}}:
-            return next(tool for tool in tools if tool["name"] == name)
+            return [name]
         case "required":
-            candidates = tools
-        case None | "auto" if tools and all(turn["role"] != "tool" for turn in request.messages):
-            candidates = list(filter(_takes_new_content, tools)) or tools
-        case _:
-            return None
-    return candidates[int(digest(seed), 16) % len(candidates)]
+            return list(tools)
+        case None | "auto" if request.role == AGENT_ROLE:
+            last = request.messages[-1]
+            is_request = last["role"] == "user" and not last["content"].startswith("Output:")
+            return list(tools) if is_request or not has_result else []
+        case None | "auto" if not has_result:
+            return [name for name in tools if _takes_new_content(tools[name])] or list(tools)
+    return []
+
+
+def _pick(choices: Sequence[str], seed: str) -> str:
+    return choices[int(digest(seed), 16) % len(choices)]
 
 
 def _takes_new_content(tool: Mapping[str, Any]) -> bool:

@@ -20,6 +20,7 @@ NEEDS_RESPONSES = "responses"
 NEWER_LIMIT_NAME = "max_completion_tokens"
 NO_CACHE_MARKS = "cache"
 NO_FORCED_TOOL = "tool_choice"
+NO_BARRED_TOOLS = 'tool_choice="none"'
 NEEDS_REASONING = "reasoning_content"
 NEEDS_SIGNATURE = "thought_signature"
 THINKS = "thinks"
@@ -32,6 +33,7 @@ _SIGNS = {
     NEWER_LIMIT_NAME: re.compile(r"use 'max_completion_tokens'"),
     NO_CACHE_MARKS: re.compile(r"prompt_cache_|cache_control"),
     NO_FORCED_TOOL: re.compile(r"tool_choice"),
+    NO_BARRED_TOOLS: re.compile(r"tool_choice"),  # if the complaint outlasts the one above
     NEEDS_REASONING: re.compile(r"reasoning_content.*(passed back|is missing)"),
     NEEDS_SIGNATURE: re.compile(r"missing a thought_signature"),
 }

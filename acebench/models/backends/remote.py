@@ -12,7 +12,7 @@ from acebench.models.backends.http.faults import Fault
 from acebench.models.backends.http.transport import Transport
 from acebench.models.backends.prices import Price, listed_price, provider_at, served_price
 from acebench.models.backends.wire import MALFORMED, figure
-from acebench.models.request import ModelOptions, Rejected, Transient
+from acebench.models.request import NEEDS_TOOLS, ModelOptions, Rejected, Transient
 from acebench.runlog.records import Reply, Usage
 
 # One says what it charged, and the other's deployments are priced as the model that they serve.
@@ -87,6 +87,8 @@ class Remote:
                 raise UsageError(
                     f"{problem} Check {self.flag} {self._name}, and --base-url: most end in /v1."
                 )
+            case "no_tools" | "missing" if "tool" in said.lower() or fault.meaning == "no_tools":
+                raise UsageError(f"{problem} {NEEDS_TOOLS} {_tools_remedy(said)}")
             case "rejected" | "format" | "batch" if fault.status < 500:
                 raise Rejected(f"{problem} {self._remedy(fault.said)}")
         # A gateway that gave up waiting does not stop the model behind it.
@@ -100,7 +102,7 @@ class Remote:
         if "max_tokens" in said or "max_completion_tokens" in said or "max_output_tokens" in said:
             return "Change model.max_tokens."
         if "tool" in said.lower():
-            return "This method uses tools. Check that --model, and its server, can call them."
+            return f"{NEEDS_TOOLS} Check that --model, and its server, take these ones."
         extra = ", and the fields in model.extra" if self._options.extra else ""
         return f"Check {self.flag}{extra}."
 
@@ -114,6 +116,19 @@ class Remote:
             return None
         tier = result.get("service_tier") or self._options.extra.get("service_tier")
         return price(usage, tier if isinstance(tier, str) else None)
+
+
+def _tools_remedy(said: str) -> str:
+    resume = "Then the same command resumes the run."
+    if "--tool-call-parser" in said:
+        flags = "--enable-auto-tool-choice and this model's --tool-call-parser"
+        return f"Restart the server with {flags}. {resume}"
+    if "--jinja" in said:
+        return f"Restart the server with --jinja. {resume}"
+    return (
+        "Choose a --model that can call tools. Or turn them on in the server, and the same "
+        "command resumes the run."
+    )
 
 
 def _consistent(usage: Usage) -> Usage:

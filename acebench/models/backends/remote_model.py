@@ -123,6 +123,8 @@ class RemoteModel(Remote):
         request = as_asked_in(form.mode, request, is_claude="claude" in self._names)
         if quirks.NO_FORCED_TOOL in form.quirks:
             request = quirks.with_tool_in_words(request)
+        if _drops_choice_of_none(request, form):
+            request = attrs.evolve(request, tool_choice=None)
         whole = caching.whole(request)
 
         def post(parts: list[list[Part]]) -> Any:
@@ -219,11 +221,17 @@ class RemoteModel(Remote):
         is_forced = request.tool_choice not in (None, "auto", "none")
         if is_forced and quirks.NO_FORCED_TOOL in form.quirks:
             dropped.append("tool_choice")
+        if _drops_choice_of_none(request, form):
+            dropped.append(quirks.NO_BARRED_TOOLS)
         if request.max_tokens not in (None, form.limits[0]) and not self._options.has_extra_limit:
             dropped.append("max_tokens")
         if request.opaque and not form.sends_state:
             dropped.append("reasoning")
         return tuple(dropped)
+
+
+def _drops_choice_of_none(request: Request, form: _Form) -> bool:
+    return request.tool_choice == "none" and quirks.NO_BARRED_TOOLS in form.quirks
 
 
 def _stopped(reply: Reply, stop: Any) -> Reply:

@@ -52,10 +52,11 @@ class Typical(Mock):
         written = tokens_in(reply.text + "".join(call.arguments for call in reply.tool_calls))
         formats = json.dumps([request.tools, request.schema])
         sent = tokens_in(formats + "".join(message["content"] for message in request.messages))
+        is_brief = request.schema or (reply.tool_calls and request.role == AGENT_ROLE)
         usage = Usage(
             input_tokens=sent,
             cached_tokens=min(sent, shared // 4),
-            output_tokens=written if request.schema else max(written, REPLY_TOKENS),
+            output_tokens=written if is_brief else max(written, REPLY_TOKENS),
         )
         return attrs.evolve(reply, usage=usage)
 
@@ -78,7 +79,9 @@ class Typical(Mock):
         text = " ".join([reply.text] * (4 * REPLY_TOKENS // (len(reply.text) + 1)))
         if not is_agent:
             return Reply(text=text)
-        taken = sum(_ACTION in message["content"] for message in request.messages)
+        # An example's actions have no words before them.
+        replies = [turn["content"] for turn in request.messages if turn["role"] == "assistant"]
+        taken = sum(earlier.endswith(f"\n{_ACTION}") for earlier in replies)
         answer = f"<answer>{reply.text.split()[0]}</answer>"
         return Reply(text=f"{text}\n{_ACTION if taken < self._actions else answer}")
 

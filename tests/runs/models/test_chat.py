@@ -137,7 +137,15 @@ def test_a_server_that_takes_no_tools_stops_the_run_and_says_so(serve, step):
     server = serve(lambda _: error(400, "m does not support tools"))
     with pytest.raises(Halt) as caught:
         send(step(server).model, tools=tuple(TOOLS))
-    assert "uses tools. Check that --model" in str(caught.value.error)
+    assert "Choose a --model that can call tools" in str(caught.value.error)
+    assert len(server.requests) == 1
+
+
+def test_a_server_that_cannot_bar_tools_is_asked_without_the_choice(serve, step):
+    refusal = error(404, "No endpoints found that support the provided 'tool_choice' value.")
+    model = step(serve(lambda r: refusal if "tool_choice" in r else "hi")).model
+    reply = send(model, tools=tuple(TOOLS), tool_choice="none")
+    assert (reply.text, reply.dropped) == ("hi", ('tool_choice="none"',))
 
 
 def test_a_fixed_seed_is_offset_by_the_sample(serve, step):

@@ -13,6 +13,7 @@ from loopback import Raw
 ROWS = tomllib.loads(Path(__file__).with_name("replies.toml").read_text(encoding="utf-8"))["reply"]
 HELLO = ({"role": "user", "content": "hello"},)
 REMEDIES = {"key": "OPENAI_API_KEY", "missing": "--base-url", "limit": "Lower model.max_tokens"}
+REMEDIES["no_tools"] = "needs function calling"
 
 
 def read(serve, row):

@@ -15,6 +15,7 @@ Meaning = Literal[
     "empty",  # the model ran, and left no answer
     "limit",  # no prompt would fit beside the token limit that was sent
     "batch",  # too many texts to embed at once
+    "no_tools",  # the model or its server cannot call any
     "quota",
     "key",
     "missing",
@@ -63,6 +64,11 @@ _IN_FLIGHT = "in_flight_budget_exhausted"  # OpenRouter's 402, which passes as c
 _MISSING = re.compile(
     r"unexpected endpoint|model \S+ not found|not a valid model|invalid model name"
     r"|supported api model names"
+)
+_TOOLS = r"(tools|tool (use|calls|calling)|function call(s|ing))"
+_NO_TOOLS = re.compile(
+    rf"(not|n't|no endpoints found that) support {_TOOLS}\b|unsupported param(eter)?: '?tools\b"
+    rf"|\b{_TOOLS}['`]? (is|are) not (supported|enabled)|--tool-call-parser|requires --jinja"
 )
 _FORMAT = re.compile(r"response[_ ]format|json[ _]schema|json_object|grammar")
 
@@ -134,6 +140,8 @@ class Fault:
             return "empty"
         if _FORMAT.search(said):
             return "format"
+        if _NO_TOOLS.search(said) and "/responses" not in said:  # which would take them
+            return "no_tools"
         if status in (404, 405, 410, 501) or status < 400 or _MISSING.search(said):
             return "missing"
         return "broken" if status >= 500 else "rejected"

@@ -7,7 +7,7 @@ from typing import Any
 from acebench.errors import UsageError, unknown
 from acebench.models.backends.local.weights import Weights, reason
 from acebench.models.json_replies import answer_of
-from acebench.models.request import ModelOptions, Request
+from acebench.models.request import NEEDS_TOOLS, ModelOptions, Request
 from acebench.runlog.records import Reply, Usage
 
 # Small models often never stop by themselves, and a CPU makes only a few tokens a second.
@@ -76,8 +76,8 @@ class Local:
     def send(self, request: Request) -> Reply:
         if request.tools or any("tool_calls" in message for message in request.messages):
             raise UsageError(
-                f"This method uses tools, which local:{self._weights.name} cannot call in this "
-                "process. Start a server that can, then pass --model NAME --base-url URL."
+                f"{NEEDS_TOOLS} local:{self._weights.name} cannot call tools in this process. "
+                "Start a server that can, then pass --model NAME --base-url URL."
             )
         if self._blocks_kept >= _MOST_BLOCKS:
             self._load()
