@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 from acebench.contracts import Sample
+from acebench.loading.parts import MIX
 from acebench.results.methods import MethodResult
 from acebench.results.stats import MIN_SEEDS, Interval, Verdict
 from acebench.results.tasks import TaskResult
@@ -62,7 +63,7 @@ def mixed_parts(method: MethodResult) -> Iterator[MixedPart]:
 
 
 def _id_alone(sample: Sample) -> str:
-    return str(sample.hidden["mix"]["id"])
+    return str(sample.hidden[MIX]["id"])
 
 
 def _has_the_same(alone: TaskResult, part: Sequence[Sample]) -> bool:

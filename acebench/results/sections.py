@@ -7,6 +7,7 @@ from statistics import fmean
 import attrs
 
 from acebench.contracts import Sample
+from acebench.loading.parts import MIX
 from acebench.results.stats import ByTask
 
 # A cell's scores for each seed, and its baseline's. The second is empty if there is no baseline.
@@ -39,7 +40,7 @@ def period_of(sample: Sample) -> str | None:
 
 def part_of(sample: Sample) -> str | None:
     """None outside a mix. A data file may have a column of that name, which holds anything."""
-    mix = sample.hidden.get("mix")
+    mix = sample.hidden.get(MIX)
     return str(mix["part"]) if isinstance(mix, dict) and mix.keys() == {"part", "id"} else None
 
 

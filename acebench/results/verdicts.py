@@ -7,7 +7,7 @@ from typing import Literal
 import attrs
 
 from acebench.contracts import Sample
-from acebench.results.sections import part_of, sections
+from acebench.results.sections import period_of, sections
 from acebench.results.stats import (
     ALPHA,
     MIN_SEEDS,
@@ -32,12 +32,12 @@ Cause = Literal[
 class Constant:
     """The best constant answer, and its mean score.
 
-    `own_answers` are those of the periods, or parts of a mix, in which another is clearly better.
+    `by_period` has another answer for each period in which that one is clearly better.
     """
 
     answer: str
     score: float
-    own_answers: dict[str, str]
+    by_period: dict[str, str]
 
 
 @attrs.frozen(kw_only=True)
@@ -89,24 +89,20 @@ class PairedTest:
         self.constant_scores = {task: earned.get(task, 0.0) for task in self.groups}
         self.constant: Constant | None = None
         if constant and samples:
-            own_answers = {}
-            for name, section in sections(samples, _section_of).items():
+            by_period = {}
+            for period, section in sections(samples, period_of).items():
                 for answer in commonest(sample.label for sample in section):
                     if scores := self._better_constant(section, answer):
-                        own_answers[name] = answer
+                        by_period[period] = answer
                         self.constant_scores |= scores
             score = fmean(self.constant_scores.values())
-            self.constant = Constant(answer=constant.answer, score=score, own_answers=own_answers)
+            self.constant = Constant(answer=constant.answer, score=score, by_period=by_period)
 
     def _better_constant(self, section: Sequence[Sample], answer: str) -> dict[str, float] | None:
         """Its scores, if they are clearly better. In a short period, any answer may be lucky."""
         scores = {s.task.id: float(folded(s.label) == folded(answer)) for s in section}
         low, _ = interval(estimate([_minus(scores, self.constant_scores)], self.groups))
         return scores if low > 0 else None
-
-
-def _section_of(sample: Sample) -> str | None:
-    return ", ".join(filter(None, [part_of(sample), sample.period])) or None
 
 
 @attrs.frozen

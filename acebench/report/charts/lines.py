@@ -15,7 +15,7 @@ from acebench.results.cells import Result
 from acebench.results.logged import predictions_in_order
 from acebench.results.methods import MethodResult
 from acebench.results.run_scores import RunScores
-from acebench.runlog.config import BASELINE
+from acebench.runlog.config import BASELINE, VOTE
 from acebench.runlog.cost import earning
 from acebench.runlog.records import Prediction
 from acebench.text import one_line
@@ -180,7 +180,7 @@ class _Plotter:
             kept = set(_spaced_steps(1, len(points)))
             return tuple(p for at, p in enumerate(points, 1) if at in kept or p[0] in fall)
 
-        lines = {row.cell: line(row) for row in self.rows if row.method != BASELINE}
+        lines = {row.cell: line(row) for row in self.rows if row.method not in (BASELINE, VOTE)}
 
         def drawn(rows: Sequence[Result]) -> _Drawn:
             own = {row.cell: lines[row.cell] for row in rows if row.cell in lines}

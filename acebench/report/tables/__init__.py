@@ -124,7 +124,9 @@ def explained(table: Table) -> Table:
 
 def about_constant(constant: Constant) -> str:
     text = f"The constant is the score of always answering {constant.answer[:60]!r}"
-    own = [f"{answer[:60]!r} in {name[:60]!r}" for name, answer in constant.own_answers.items()]
+    own = [
+        f"{answer[:60]!r} in period {name[:60]!r}" for name, answer in constant.by_period.items()
+    ]
     if len(own) > _MOST_ANSWERS:
         own[_MOST_ANSWERS:] = [f"others in {len(own) - _MOST_ANSWERS:,} more"]
     return f"{text}, but {', '.join(own)}." if own else f"{text}."

@@ -12,6 +12,7 @@ from acebench.report.tables.methods import COST, SEEDS, method_table, named, out
 from acebench.report.tables.streams import stream_tables
 from acebench.results.methods import MethodResult
 from acebench.results.summary import Results
+from acebench.runlog.config import VOTE
 from acebench.text import counted
 
 _REFERENCES = (
@@ -44,7 +45,8 @@ def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
     yield cells.parts()
     yield cells.results()
     yield controls.vote_table(listed)
-    yield from _one_tasks_tables(listed)
+    without_vote = [method for method in listed if method.method != VOTE]
+    yield from _one_tasks_tables(without_vote)
     yield methods.repeats_table(listed)
     yield cells.metrics()
     yield cells.seeds(listed)
@@ -52,7 +54,7 @@ def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
     yield cells.effects("control", "Control: what learning adds to the method's wording")
     yield cells.sweeps()
     yield cells.transfer()
-    yield methods.measures_table(listed)
+    yield methods.measures_table(without_vote)
     yield cells.cost()
     if detailed:
         yield cells.adaptation()

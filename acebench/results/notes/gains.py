@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from acebench.results.cells import Result
+from acebench.results.measures import Measures
 from acebench.results.methods import MethodResult
 from acebench.results.notes.writer import Note, NoteWriter, uncorrected
 from acebench.results.run_scores import RunScores
@@ -39,6 +40,18 @@ class GainNotes(NoteWriter):
             "regression",
             lambda row: row.cell not in self.method_of and row.verdict == "worse",
             "Worse than the baseline in this run: {cells}.",
+        )
+        yield from self.note_if(
+            "forgetting",
+            lambda row: row.cell in self.method_of and _forgets(self.method_of[row.cell].measures),
+            "Forgetting: {cells}. Retests of earlier periods scored clearly lower at the end.",
+        )
+        yield from self.note_if(
+            "forgetting",
+            lambda row: (
+                bool(row.updates) and row.cell not in self.method_of and _forgets(row.measures)
+            ),
+            "Retests of earlier periods scored clearly lower at the end of this run: {cells}.",
         )
         yield from self.note_if(
             "head-start-unchecked",
@@ -79,3 +92,7 @@ class GainNotes(NoteWriter):
         )
         if len(self.methods) > 1:
             yield uncorrected(len(self.methods))
+
+
+def _forgets(measures: Measures | None) -> bool:
+    return measures is not None and measures.retention_verdict == "worse"
