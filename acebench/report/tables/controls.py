@@ -93,7 +93,7 @@ def alone_table(methods: Sequence[MethodResult], task: str) -> Table:
         for part in mixed_parts(method)
         if part.task == task and part.difference is not None and method.feedback
     ]
-    figures = numbers("mixed", "alone", "difference", "95% interval")
+    figures = numbers("mixed", "alone", "change", "95% interval")
     return Table(
         name="alone",
         title="Each part in the mix, minus the same task alone",
