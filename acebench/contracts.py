@@ -150,9 +150,10 @@ class Example:
     trajectory: tuple[Transition, ...] = attrs.field(default=(), converter=_transitions, repr=False)
     """The steps that solved it, such as an `episode.trajectory`. They stand in for the answer."""
 
-    def __str__(self) -> str:
-        steps = [f"Action: {s.action}\nObservation: {s.observation}" for s in self.trajectory]
-        return "\n".join([f"Input: {self.input}", *(steps or [f"Answer: {self.answer}"])])
+
+def _as_text(example: Example) -> str:
+    steps = [f"Action: {s.action}\nObservation: {s.observation}" for s in example.trajectory]
+    return "\n".join([f"Input: {example.input}", *(steps or [f"Answer: {example.answer}"])])
 
 
 def _examples(examples: Sequence[Example]) -> tuple[Example, ...]:
@@ -175,7 +176,7 @@ class Context:
     """Texts by relative path, such as `skills/refunds/SKILL.md`. The agent opens those it wants."""
 
     def __str__(self) -> str:
-        return "\n\n".join(filter(None, [self.text, *map(str, self.examples)]))
+        return "\n\n".join(filter(None, [self.text, *map(_as_text, self.examples)]))
 
 
 @attrs.frozen(kw_only=True)

@@ -1,13 +1,12 @@
 """Deliberate damage to one cell's reflections or context. None of it reads a label."""
 
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
 import attrs
 
-from acebench.contracts import Context, Example, Message
+from acebench.contracts import Context, Message
 from acebench.models.request import Request
 from acebench.protocol.order import rank
 from acebench.runlog.config import Probe
@@ -40,7 +39,7 @@ class Prober:
         if self._probe.coverage == 1:
             return context
         lines = self._share([line for line in context.text.splitlines() if line.strip()])
-        examples = self._share(list(context.examples), _example_key)
+        examples = self._share(list(context.examples))
         files = {path: context.files[path] for path in self._share(list(context.files))}
         return Context(text="\n".join(lines), examples=examples, files=files)
 
@@ -48,12 +47,6 @@ class Prober:
         rate = self._probe.harmful
         return int((count + 1) * rate + self._offset) > int(count * rate + self._offset)
 
-    def _share(self, parts: list[T], key: Callable[[T], str] = str) -> list[T]:
-        ranks = [rank("coverage", self._seed, key(part)) for part in parts]
-        by_rank = sorted(range(len(parts)), key=ranks.__getitem__)
+    def _share(self, parts: list[T]) -> list[T]:
+        by_rank = sorted(range(len(parts)), key=lambda i: rank("coverage", self._seed, parts[i]))
         return [parts[i] for i in sorted(by_rank[: round(len(parts) * self._probe.coverage)])]
-
-
-def _example_key(example: Example) -> str:
-    """A logged run replays only as long as this stays the same."""
-    return f"Example(input={example.input!r}, answer={example.answer!r})"
