@@ -169,8 +169,9 @@ def _growth(plan: Plan, job: Job, steps: Sequence[Step]) -> _Growth:
             fits = (statistics.linear_regression(contexts, column) for column in columns)
             slopes[role] = [max(0, round(fit.slope)) for fit in fits]
     most = (job.cell.defaults | job.cell.options).get("max_tokens")
-    most = most if isinstance(most, int) else _LARGEST_CONTEXT
     window = plan.shared.models.main.options.context_window
+    if not isinstance(most, int):  # one that has the option, unset, fills what window there is
+        most = window if window and "max_tokens" in job.cell.defaults else _LARGEST_CONTEXT
     return _Growth(statistics.fmean(changes), min(most, window or most), slopes)
 
 

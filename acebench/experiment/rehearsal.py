@@ -16,6 +16,7 @@ from acebench.loading.traits import workspace_of
 from acebench.models.backends.typical import Typical
 from acebench.models.budget import Budget
 from acebench.models.meter import Meter
+from acebench.models.request import ModelOptions
 from acebench.protocol.grading import Judge, JudgeFunction
 from acebench.protocol.order import Split
 from acebench.protocol.rollout import Harness
@@ -64,7 +65,8 @@ def rehearse(plan: Plan, job: Job) -> Rehearsal:
             actions=ACTIONS if is_interactive else int(workspace_of(agent) is not None),
             own_reply=None if job.method.plugin.first_party else learner.mock_reply,
         )
-        meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget())
+        window = ModelOptions(context_window=plan.shared.models.main.options.context_window)
+        meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget(), options=window)
         harness = _Stage(
             agent=agent,
             dataset=_Scenery(plan.interface()),
