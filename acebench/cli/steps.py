@@ -27,9 +27,10 @@ from acebench.results.told import delay_of, feedback_given
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Update
 from acebench.runlog.shown import Shown
-from acebench.text import escape_controls, one_line, tagged
+from acebench.text import counted, escape_controls, one_line, tagged
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_MOST_LINES_OF_A_FILE = 200
 
 
 def fit_lines(run: Run, log: CellLog) -> Iterator[str]:
@@ -139,7 +140,10 @@ def _context_diff(run: Run, log: CellLog, before: str, after: str) -> Iterator[s
         now = new.context.files.get(path)
         if was != now:
             fate = "new" if was is None else "removed" if now is None else None
-            changes += [tagged(f"File {one_line(path)}", fate), *_diff(was or "", now or "")]
+            lines = _diff(was or "", now or "")
+            if (more := len(lines) - _MOST_LINES_OF_A_FILE) > 0:
+                lines[-more:] = [f"[{counted(more, 'more line')}: see --context with --step]"]
+            changes += [tagged(f"File {one_line(path)}", fate), *lines]
     for line in changes or ["(none)"]:
         yield click.style(line, fg=_DIFF_COLOURS.get(line[0]))
 

@@ -15,11 +15,15 @@ IN_A_ROW = 3
 
 @attrs.frozen(kw_only=True)
 class Answers:
-    """One seed's samples in the order that it met them, its scores, and its `stale` tasks."""
+    """One seed's samples in the order that it met them, its scores, and its `stale` tasks.
+
+    The server may have spoilt the `settled` ones, so recovery passes over them.
+    """
 
     samples: Sequence[Sample]
     scores: ByTask
     stale: Collection[str]
+    settled: Collection[str]
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -53,7 +57,7 @@ def revision(seeds: Sequence[Answers]) -> Revision:
         changed_samples=len(changed),
         changed_score=_score(seeds, changed),
         unchanged_score=_score(seeds, unchanged) if unchanged else None,
-        changes=len(by_seed[0]),
+        changes=max(map(len, by_seed)),
         recovery=None if middle == math.inf else middle,
         recovery_never=means.count(math.inf) if means else None,
     )
@@ -61,11 +65,12 @@ def revision(seeds: Sequence[Answers]) -> Revision:
 
 def _recoveries(seed: Answers) -> list[float]:
     """For each change that gave the method a chance. Never is infinite."""
-    return [
-        _met_before_a_run([seed.scores[task] >= 1 for task in tasks])
-        for tasks in _after_each_change(seed.samples)
-        if len(tasks) >= IN_A_ROW
-    ]
+    recoveries = []
+    for tasks in _after_each_change(seed.samples):
+        right = [seed.scores[task] >= 1 for task in tasks if task not in seed.settled]
+        if len(right) >= IN_A_ROW:
+            recoveries.append(_met_before_a_run(right))
+    return recoveries
 
 
 def _after_each_change(samples: Iterable[Sample]) -> list[list[str]]:

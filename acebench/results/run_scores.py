@@ -195,6 +195,7 @@ class RunScores:
             samples=self.splits.ordered(log.cell.seed or 0),
             scores=self.scores(cell),
             stale={task for task, rollout in scored_rollouts(log, "test").items() if rollout.stale},
+            settled=self._read(cell, "test").settled,
         )
 
     def _read_scores(self, cell: str, phase: str) -> Scores:

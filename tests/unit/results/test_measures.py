@@ -28,11 +28,15 @@ def sample(n, label="new", period=None, was=None, text=None):
 
 
 def answers(*periods):
-    """Each period is a former label and a text of 0s and 1s, such as ("old", "0111")."""
+    """Each period is a former label and a text of 0s and 1s, such as ("old", "0111").
+
+    The server spoilt a sample that is marked s.
+    """
     rows = [(str(at), was, mark) for at, (was, marks) in enumerate(periods) for mark in marks]
     samples = [sample(n, period=period, was=was) for n, (period, was, _) in enumerate(rows)]
-    scores = {str(n): float(mark) for n, (_, _, mark) in enumerate(rows)}
-    return Answers(samples=samples, scores=scores, stale=())
+    scores = {str(n): float(mark == "1") for n, (_, _, mark) in enumerate(rows)}
+    settled = [str(n) for n, (_, _, mark) in enumerate(rows) if mark == "s"]
+    return Answers(samples=samples, scores=scores, stale=(), settled=settled)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +49,7 @@ def answers(*periods):
         ([("a", "111"), (None, "000"), ("a", "00111")], 1, 0),  # it comes anew
         ([("a", "011"), ("b", "111")], None, 1),  # no run spans two changes
         ([("a", "00"), ("b", "0111")], 1, 0),
+        ([("a", "01s11")], 1, 0),
         ([("a", "00")], None, None),
         ([("new", "000")], None, None),
     ],
