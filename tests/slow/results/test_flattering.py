@@ -77,7 +77,7 @@ def test_a_constant_answer_to_worked_solutions(run, serve):
     lucky.write(numbers=range(30), label=lambda n: f"Step {n}. #### {5 if n % 3 else n + 10}")
     server = serve(lambda request: "5" if "lift" in text_of(request) else "I do not know.")
     shown = run(server, "--method=lucky", "--set=dataset.scorer=number")
-    assert shown.data["constant"] == {"answer": "5", "score": pytest.approx(2 / 3)}
+    assert shown.data["constant"] == {"answer": "5", "score": pytest.approx(2 / 3), "by_period": {}}
     assert shown.row()["verdict_cause"] == "constant answer"
 
 
