@@ -96,7 +96,8 @@ class Plan:
             return 0
         sizes = {use: len(split.samples) for use, split in self.shared.splits.items()}
         train = job.cell.epochs * sizes["train"] if job.cell.trains and not job.traits.fits else 0
-        return train + sizes["test"] + 2 * sizes.get("retest", 0) + sizes.get("transfer", 0)
+        retests = 0 if job.cell.is_vote else 2 * sizes.get("retest", 0)
+        return train + sizes["test"] + retests + sizes.get("transfer", 0)
 
 
 def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
@@ -119,7 +120,8 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         raise UsageError(NO_TOOLBOX)
     if options.equal_cost or VOTE in task.methods:
         _require_votable(task)
-    scanner = InputScanner(data.splits["test"].samples, task.plugin)
+    scored = [data.splits[use] for use in ("test", "retest") if use in data.splits]
+    scanner = InputScanner([sample for split in scored for sample in split.samples], task.plugin)
     jobs = tuple(_with_doubts(job, agent, scanner) for job in grid.jobs.values())
     for job in {job.cell.method: job for job in jobs if job.cell.answers_in_files}.values():
         for file in sorted(set(scanner.answers_in(job.method.plugin, job.inputs).values())):

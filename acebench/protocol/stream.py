@@ -78,6 +78,8 @@ class Stream:
             yield Batch("update", [step])
 
     def _placed(self, phase: Phase, epoch: int) -> list[Placed]:
+        if phase == "retest" and self.cell.is_vote:  # it is costly, and has nothing to forget
+            return []
         samples = enumerate(self.order(phase, epoch if phase == "train" else 0))
         return [(Position(phase, epoch, at, sample.task.id), sample) for at, sample in samples]
 

@@ -67,6 +67,8 @@ def task_terms(run: Run) -> Terms:
     for use, info in run.config.splits.items():
         if use != "transfer":
             terms[f"data ({use})"] = f"{info.n} samples with digest {info.digest}"
+            if info.periods:
+                terms[f"periods ({use})"] = list(info.periods)
     return terms | dataset_terms(run.config.experiment)
 
 

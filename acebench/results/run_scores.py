@@ -157,9 +157,9 @@ class RunScores:
     def retention(self, cells: Sequence[str]) -> Retention:
         """Of finished cells. The baseline's is against itself."""
         samples = earlier_retests(self.run)
-        if not samples:
-            return Retention()
         logs = self.run.logs
+        if not samples or logs[cells[0]].cell.is_vote:
+            return Retention()
         seeds = [retested(samples, logs[cell], logs[self.baseline(cell) or cell]) for cell in cells]
         return retention(PairedTest(samples), seeds)
 

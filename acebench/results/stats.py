@@ -1,6 +1,7 @@
 """Paired gains and their intervals. "Verdicts" in `specs/protocol.md` states the formulas."""
 
 import functools
+import itertools
 import math
 import statistics
 from collections import defaultdict
@@ -23,13 +24,17 @@ _LEAST_SQUARES = (math.log(0.025) / statistics.NormalDist().inv_cdf(0.975)) ** 2
 
 @attrs.frozen(kw_only=True)
 class Estimate:
-    """One dataset's mean difference, its `variance` over samples, and its mean in each seed."""
+    """One dataset's mean difference, its `variance` over samples, and its mean in each seed.
+
+    Its `inputs` tell how far another dataset asks the same things.
+    """
 
     mean: float
     variance: float
     degrees: float
     groups: int
     by_seed: tuple[float, ...]
+    inputs: frozenset[str] = frozenset()
 
 
 def estimate(differences: Sequence[ByTask], groups: Mapping[str, str]) -> Estimate:
@@ -74,10 +79,18 @@ def over_samples_and_seeds(datasets: Sequence[Estimate], alpha: float = ALPHA) -
     """The interval of a method's mean gain. The datasets weigh the same."""
     variance = math.fsum(each.variance for each in datasets)
     degrees = variance**2 / math.fsum(each.variance**2 / each.degrees for each in datasets)
+    variance += 2 * math.fsum(itertools.starmap(_covariance, itertools.combinations(datasets, 2)))
     by_samples = student(degrees, alpha) * math.sqrt(variance) / len(datasets)
     by_seeds = _over_seeds([dataset.by_seed for dataset in datasets], alpha)
     mean = statistics.fmean(each.mean for each in datasets)
     return _around(mean, math.hypot(by_samples, by_seeds), sum(each.groups for each in datasets))
+
+
+def _covariance(one: Estimate, other: Estimate) -> float:
+    """An input that both have, as a mix and its part do, is taken to err alike in both."""
+    shared = len(one.inputs & other.inputs)
+    correlation = shared / math.sqrt(len(one.inputs) * len(other.inputs)) if shared else 0.0
+    return correlation * math.sqrt(one.variance * other.variance)
 
 
 def _over_seeds(gains_by_dataset: Sequence[Sequence[float]], alpha: float) -> float:

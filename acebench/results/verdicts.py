@@ -85,6 +85,7 @@ class PairedTest:
 
     def __init__(self, samples: Sequence[Sample], constant: ConstantAnswer | None = None) -> None:
         self.groups = groups_of(samples)
+        self._inputs = frozenset(sample.task.input for sample in samples)
         earned = constant.scores if constant else {}
         self.constant_scores = {task: earned.get(task, 0.0) for task in self.groups}
         self.constant: Constant | None = None
@@ -98,10 +99,13 @@ class PairedTest:
             score = fmean(self.constant_scores.values())
             self.constant = Constant(answer=constant.answer, score=score, by_period=by_period)
 
+    def estimate(self, differences: Sequence[ByTask]) -> Estimate:
+        return attrs.evolve(estimate(differences, self.groups), inputs=self._inputs)
+
     def _better_constant(self, section: Sequence[Sample], answer: str) -> dict[str, float] | None:
         """Its scores, if they are clearly better. In a short period, any answer may be lucky."""
         scores = {s.task.id: float(folded(s.label) == folded(answer)) for s in section}
-        low, _ = interval(estimate([_minus(scores, self.constant_scores)], self.groups))
+        low, _ = interval(self.estimate([_minus(scores, self.constant_scores)]))
         return scores if low > 0 else None
 
 
@@ -158,7 +162,7 @@ def judge_together(datasets: Sequence[Matched], alpha: float = ALPHA) -> Judgeme
 
     Several datasets get only a gain, unless each has three seeds or more.
     """
-    estimates = [estimate(dataset.differences(), dataset.test.groups) for dataset in datasets]
+    estimates = [dataset.test.estimate(dataset.differences()) for dataset in datasets]
     gain = fmean(dataset.mean for dataset in estimates)
     if len(datasets) > 1 and any(len(dataset.ours) < MIN_SEEDS for dataset in datasets):
         return Judgement(gain=gain)
@@ -177,7 +181,7 @@ def is_head_start(test: PairedTest, first_state: Scores, baseline: Scores) -> bo
     A sample that the server failed on must not hide a head start, so it counts as solved.
     """
     scores = {**first_state.by_task, **dict.fromkeys(first_state.settled, 1.0)}
-    low, _ = interval(estimate([_minus(scores, baseline.by_task)], test.groups))
+    low, _ = interval(test.estimate([_minus(scores, baseline.by_task)]))
     return low > 0
 
 
@@ -221,8 +225,8 @@ def _rests_on_own_failures(datasets: Sequence[Matched]) -> bool:
 
 
 def _verdict_on(datasets: Sequence[Matched], differences: Differences) -> Verdict | None:
-    measured = [(differences(dataset), dataset.test.groups) for dataset in datasets]
-    estimates = [estimate(by_seed, groups) for by_seed, groups in measured if by_seed[0]]
+    measured = [(differences(dataset), dataset.test) for dataset in datasets]
+    estimates = [test.estimate(by_seed) for by_seed, test in measured if by_seed[0]]
     return verdict(_interval(estimates)) if estimates else None
 
 

@@ -43,7 +43,8 @@ class Reruns:
     @functools.cached_property
     def scanner(self) -> InputScanner:
         """For use once the dataset has been checked."""
-        return InputScanner(self.installed.run.samples("test"), self._dataset)
+        run = self.installed.run
+        return InputScanner([*run.samples("test"), *run.samples("retest")], self._dataset)
 
     def check_dataset(self) -> list[Finding]:
         installed, part = self.installed, self.installed.run.config.experiment.dataset

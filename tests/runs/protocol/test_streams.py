@@ -145,6 +145,13 @@ def test_verify_counts_the_votes_again():
     assert failures() == ["SCORE-1"]
 
 
+def test_a_vote_pays_for_no_retest():
+    summary = acebench.run("vote", model="mock", set=DRIFT | {"vote.samples": 2}, out="run")
+    baseline, vote = summary.results
+    assert (baseline.cost.calls, vote.cost.calls) == (12 + 2 * 6, 2 * 12)
+    assert vote.measures.retention is None
+
+
 def test_answers_that_an_environment_scores_are_not_voted_on(serve):
     server = serve(toys.half_right)
     with pytest.raises(acebench.UsageError, match="cannot be voted on"):

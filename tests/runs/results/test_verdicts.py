@@ -13,7 +13,7 @@ import staged
 from acebench.results.constant import constants_of
 from acebench.results.power import detectable
 from acebench.results.stats import Estimate, over_samples_and_seeds
-from acebench.results.verdicts import PairedTest
+from acebench.results.verdicts import Matched, PairedTest, Scores, judge_together
 from manual import ROOT
 
 SIMULATION = runpy.run_path(str(ROOT / "benchmarks" / "verdicts.py"))
@@ -28,6 +28,24 @@ def test_the_interval_is_the_protocols_formula():
     by_samples, by_seeds = 2.0423 * 0.04 / 2, 4.3027 * 0.05 / 3**0.5  # t at 30 and at 2 degrees
     half = (by_samples**2 + by_seeds**2) ** 0.5
     assert (low, high) == pytest.approx((0.2 - half, 0.2 + half), abs=1e-5)
+
+
+def test_a_task_that_asks_the_same_inputs_again_makes_a_gain_no_surer():
+    def task(*numbers):
+        samples = [
+            acebench.Sample(task=acebench.Task(id=str(n), input=str(n)), label="") for n in numbers
+        ]
+        scores = {str(n): float(n % 4 == 0) for n in numbers}
+        ours, theirs = Scores(by_task=scores), Scores(by_task=dict.fromkeys(scores, 0.0))
+        return Matched(PairedTest(samples), [ours] * 3, [theirs] * 3)
+
+    first, second = task(*range(100)), task(*range(100, 200))
+    alone, twice, apart = (
+        judge_together(tasks).interval[1] - 0.25
+        for tasks in ([first], [first, first], [first, second])
+    )
+    assert twice == pytest.approx(alone, rel=0.01)
+    assert apart == pytest.approx(alone / 2**0.5, rel=0.01)
 
 
 @pytest.mark.parametrize(
