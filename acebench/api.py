@@ -100,7 +100,14 @@ def run_tasks(
         if options.drop_damaged and options.out and is_run(options.out):
             with claim(options.out):
                 drop_damaged(options.out)
-    ran, results, error = _run_asked(asked, arguments, progress, confirm)
+
+    def announce(plans: Mapping[str, Plan]) -> None:
+        for task, plan in plans.items():
+            for line in plan.how_read:
+                logger.warning("%s", f"{task}: {line}" if task else line)
+        confirm(plans)
+
+    ran, results, error = _run_asked(asked, arguments, progress, announce)
     if error is None and any(options.equal_cost for options in ran.values()):
         try:
             tasks = {task: with_vote(ran[task], Run(asked.folder / task)) for task in ran}
@@ -114,17 +121,14 @@ def _run_asked(
     asked: Asked,
     arguments: Mapping[str, Any],
     progress: bool,
-    confirm: Callable[[Mapping[str, Plan]], None] = lambda plans: None,
+    before: Callable[[Mapping[str, Plan]], None] = lambda plans: None,
 ) -> tuple[dict[str, Options], Results, Error | None]:
     """The tasks that it ran, the results, and what kept them from being finished."""
     with contextlib.ExitStack() as stack:
         # All that can be refused comes before a folder is touched.
         plans = checked(stack.enter_context(planned_tasks(asked.tasks, asked.unchosen)))
-        for task, plan in plans.items():
-            for line in plan.how_read:
-                logger.warning("%s", f"{task}: {line}" if task else line)
         executors = stack.enter_context(executors_for(plans))
-        confirm(plans)
+        before(plans)
         for folder in dict.fromkeys([asked.folder, *(plan.folder for plan in plans.values())]):
             stack.enter_context(claim(folder))
         earlier = {task: earlier_run(plan.folder, plan.config) for task, plan in plans.items()}

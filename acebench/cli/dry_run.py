@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -115,11 +115,13 @@ def _show_cells(task: "TaskForecast", as_json: bool) -> None:
     click.echo("\n".join(wrapped(_detectable_gain(task.detectable))))
 
 
-def _show_assumptions(tasks: Iterable["TaskForecast"]) -> None:
+def _show_assumptions(tasks: Collection["TaskForecast"]) -> None:
     from acebench.cli.terminal import wrapped
     from acebench.experiment.likely import ASSUMPTION
 
     text = ASSUMPTION
+    if samplings := max(task.likely.vote_samplings for task in tasks):
+        text += f" They include the vote of --equal-cost, with about {samplings} samplings."
     if names := dict.fromkeys(name for task in tasks for name in task.likely.unrehearsed):
         text += f" These failed in the rehearsal, so they will cost more: {', '.join(names)}."
     click.echo("\n".join(wrapped(escape_controls(text))))

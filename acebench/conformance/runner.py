@@ -40,6 +40,10 @@ _STATE_UNCHANGED = (
     f"Its state never changed in {SIZES[-1]} samples, so a label leak would not have shown.\n"
     f"{_MOCK_REPLY}\nIf it never learns, set learns = False."
 )
+_TOOLS_SHOWED_NOTHING = (
+    "Its memory shows only in what its tools return. They were called with a ticket's whole text, "
+    "and with the word 'Ticket', which every ticket has. Let a search find notes by single words."
+)
 _CRASHED = (
     "No rule can be checked until that exception is fixed. If it is not simply a bug:\n"
     f'{_MOCK_REPLY}\nIf it cannot do without feedback, set needs = "label" or "verdict".'
@@ -134,6 +138,8 @@ class Runner:
             subject.state_changed or recorder.failed or recorder.crashed
         ):
             recorder.note(_STATE_UNCHANGED)
+            if subject.stateful and subject.traits.has_tools:
+                recorder.note(_TOOLS_SHOWED_NOTHING)
             compared = {"REPLAY-1", *(each.rule for each in self._chosen if each.compares)}
             for rule in compared.intersection(self._rules):
                 recorder.mark(rule, "inconclusive")

@@ -1,13 +1,11 @@
 """A third party's agent, behind the same wall as a method."""
 
-import concurrent.futures
 import contextlib
 import os
-import queue
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
@@ -33,10 +31,9 @@ from acebench.loading.traits import AgentTraits
 from acebench.protocol.exchanges import Steps, observation_in
 from acebench.runlog.records import Exchange
 from acebench.worker.agent_server import AgentServer
+from acebench.worker.channel import serving
 from acebench.worker.repeatable import Pins
 from acebench.worker.server import Observed
-
-T = TypeVar("T")
 
 MAX_PROCESSES = 64
 
@@ -97,7 +94,7 @@ class RemoteAgent:
                     given = task, context, acts_in, interface, offer
                     return process.call("solve", call.number, call.model.abilities, *given)
 
-            return Attempt(**(_serving(attempt, act) if step else attempt(None)))
+            return Attempt(**(serving(attempt, act) if step else attempt(None)))
 
     def mock_reply(self, messages: Sequence[Message], role: str) -> str | None:
         reply: str | None = self._started[-1].call("mock_reply", messages, role)
@@ -172,29 +169,3 @@ class _Relay:
 
     def step(self, action: str) -> Observation:
         return observation_in(self.outcome)
-
-
-def _serving(work: Callable[[Callable[..., Any]], T], function: Callable[..., Any]) -> T:
-    """Do the `work` on another thread, and its calls of `function` on this one.
-
-    An environment may hold a database that only the thread which opened it can use.
-    """
-    calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-
-    def settle(future: concurrent.futures.Future[Any], job: Callable[[], Any]) -> None:
-        try:
-            future.set_result(job())
-        except BaseException as error:
-            future.set_exception(error)
-
-    def call_here(**arguments: Any) -> Any:
-        future: concurrent.futures.Future[Any] = concurrent.futures.Future()
-        calls.put(lambda: settle(future, lambda: function(**arguments)))
-        return future.result()
-
-    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
-    outcome.add_done_callback(lambda _: calls.put(None))
-    threading.Thread(target=settle, args=[outcome, lambda: work(call_here)], daemon=True).start()
-    for call in iter(calls.get, None):
-        call()
-    return outcome.result()

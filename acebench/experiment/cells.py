@@ -241,4 +241,6 @@ def _obstacle(cell: Cell, traits: MethodTraits) -> str | None:
         return f"does not run {cell.setting}"
     if cell.feedback is not None and not allows(cell.feedback, traits.needs):
         return f"needs {traits.needs} feedback"
+    if cell.feedback == "none" and cell.probe and cell.probe.noise:
+        return "has no feedback for probe.noise to spoil"
     return None

@@ -39,12 +39,14 @@ class Likely:
     """Methods that are `unrehearsed` count as the baseline.
 
     `dollars` are None unless every call has a price, and `known_dollars` are for those that do.
+    The figures include a vote of so many `vote_samplings`, if one was asked for.
     """
 
     calls: int
     dollars: float | None
     known_dollars: float
     unrehearsed: tuple[str, ...]
+    vote_samplings: int
 
 
 def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
@@ -71,14 +73,15 @@ def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
         return [("model", _PLAIN_CALL, left)]  # the agent itself cannot be played
 
     calls = [call for job in jobs for call in calls_of(job, done.get(job.cell.id, 0))]
+    samplings = 0
     if plan.options.equal_cost and jobs:
         plain = calls_of(baseline, 0)
         costliest = max(
             _all_tokens(calls_of(job, 0)) for job in plan.jobs if plan.least_rollouts(job)
         )
         votes = sum(job.cell.method == BASELINE for job in plan.jobs)
-        samplings = votes * samplings_to_match(costliest, _all_tokens(plain))
-        calls += [(via, usage, count * samplings) for via, usage, count in plain]
+        samplings = samplings_to_match(costliest, _all_tokens(plain))
+        calls += [(via, usage, count * samplings * votes) for via, usage, count in plain]
     models = plan.shared.models.by_via
     prices = [(_dollars(models[via], usage), count) for via, usage, count in calls if usage]
     dollars = sum((price or 0) * count for price, count in prices)
@@ -87,6 +90,7 @@ def likely_cost(plan: Plan, done: Mapping[str, int]) -> Likely:
         dollars=None if any(price is None for price, _ in prices) else round(dollars, 4),
         known_dollars=round(dollars, 4),
         unrehearsed=tuple(dict.fromkeys(key[0] for key in rehearsals if not rehearsals[key])),
+        vote_samplings=samplings,
     )
 
 
@@ -132,7 +136,7 @@ def _calls_of(plan: Plan, job: Job, rehearsal: Rehearsal, done: int) -> Iterator
         for step in rehearsal.test[-1:]
     ]
     ahead += sizes["test"] - len(rehearsal.test) if is_online else 0
-    retests = 2 * sizes.get("retest", 0) + sizes.get("transfer", 0)
+    retests = plan.least_rollouts(job) - train - sizes["test"]  # with the transfer split
     yield from _phase(frozen, range(max(0, done - train - sizes["test"]), retests), growth, ahead)
 
 

@@ -172,7 +172,12 @@ class Options:
         in_suite="fixed",
     )
     limit: int | None = _option(
-        None, "Score at most N samples.", metavar="N", unset="all", in_suite="fixed", least=1
+        None,
+        "Score at most N samples, but one of each period.",
+        metavar="N",
+        unset="all",
+        in_suite="fixed",
+        least=1,
     )
     train_limit: int | None = _option(
         None,

@@ -2,15 +2,21 @@
 
 import contextlib
 import itertools
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from acebench.contracts import Sample
 from acebench.errors import MissingSplit, PluginError, UsageError
 from acebench.experiment.options import Options
 from acebench.loading.traits import repeated_id, validate_samples
 from acebench.protocol.order import Split, limited
 from acebench.protocol.periods import checked_periods, retest_periods
 from acebench.runlog.config import SCORED, SplitInfo, samples_digest
+
+_OVER_THE_LIMIT = "The %s split has %d periods, and a limit keeps each, so %d samples are used."
+
+logger = logging.getLogger("acebench")
 
 
 class Splits:
@@ -53,15 +59,27 @@ class Splits:
             raise PluginError(f"Dataset {self._name!r} has {count} {name} tasks with id {task!r}.")
         if use == "retest":
             periods = retest_periods(self._name, samples, self.splits["test"].periods)
+            self._require_fresh(samples)
         else:
             periods = checked_periods(self._name, name, samples)
         used = limited(samples, limit)
+        if limit is not None and len(periods) > limit:
+            logger.warning(_OVER_THE_LIMIT, name, len(periods), len(used))
         self.splits[use] = Split(name=name, samples=tuple(used), periods=periods)
         whole = samples_digest(samples)
         part = whole if len(used) == len(samples) else samples_digest(used)
         self.infos[use] = SplitInfo(
             name=name, n=len(used), digest=part, whole=whole, periods=periods
         )
+
+    def _require_fresh(self, retests: Sequence[Sample]) -> None:
+        """A stray few that are also scored get a warning."""
+        scored = {sample.task for sample in self.splits["test"].samples}
+        if 2 * len(scored.intersection(sample.task for sample in retests)) > len(scored):
+            raise UsageError(
+                f"The retests of {self._name} are its scored samples again, which methods learn "
+                "from. Give other samples, or raise acebench.MissingSplit for the split 'retest'."
+            )
 
 
 def overlaps(splits: Mapping[str, Split]) -> list[str]:

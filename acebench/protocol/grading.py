@@ -23,7 +23,6 @@ from acebench.protocol.periods import has_changed
 from acebench.rules import Violation
 from acebench.runlog.journal import Journal
 from acebench.runlog.records import JUDGE, Answered, Graded, JudgeCall, Record, Saved, StepKey
-from acebench.text import folded
 
 JudgeFunction = Callable[[Sample, str, Model], float | Score]
 
@@ -65,13 +64,10 @@ def would_credit(dataset: Any, sample: Sample, label: str, answer: str) -> bool:
 
 
 def is_stale(dataset: Any, traits: DatasetTraits, sample: Sample, answer: str) -> bool:
-    """Whether an answer that lost points is the sample's former label. No judge is paid to say."""
-    if not has_changed(sample):
+    """Whether an answer that lost points is the sample's former label. Only a scorer can say."""
+    if traits.interactive or traits.judge or not has_changed(sample):
         return False
-    was = str(sample.hidden["was"])
-    if traits.interactive or traits.judge:
-        return folded(answer) == folded(was)
-    return would_credit(dataset, sample, was, answer)
+    return would_credit(dataset, sample, str(sample.hidden["was"]), answer)
 
 
 def judge_answer(

@@ -62,20 +62,30 @@ class Stream:
         return _frozen(self._placed("retest", AT_THE_END), self._placed("transfer", 0))
 
     def _adapting(self, steps: Sequence[Placed], retests: Sequence[Placed]) -> Iterator[Batch]:
-        """No window spans two periods. Updates that are still delayed at the end are made then."""
-        size, delay = max(1, self.cell.window), self.cell.probe.delay if self.cell.probe else 0
-        waiting: deque[Placed] = deque()
+        """No window spans two periods. Updates that are still delayed at the end are made then.
+
+        A period's retests wait for its last update, or a delay would pass for retention.
+        """
+        size = max(1, self.cell.window)
+        delay = self.cell.probe.delay if self.cell.probe else 0
+        periods = _by_period(steps)
         retested = _by_period(retests)
-        for period, own in _by_period(steps).items():
+        waiting: deque[Placed] = deque()
+
+        def updates(count: int) -> Iterator[Batch]:
+            for period, due in _by_period([waiting.popleft() for _ in range(count)]).items():
+                yield Batch("update", due)
+                if due[-1] is periods[period][-1]:
+                    yield from _frozen(retested.get(period, ()))
+
+        for own in periods.values():
             for first in range(0, len(own), size):
                 window = own[first : first + size]
                 yield Batch("predict", window)
                 waiting.extend(window)
-                if len(waiting) > delay:
-                    yield Batch("update", [waiting.popleft() for _ in range(len(waiting) - delay)])
-            yield from _frozen(retested.get(period, ()))
-        for step in waiting:
-            yield Batch("update", [step])
+                yield from updates(len(waiting) - delay)
+        while waiting:
+            yield from updates(1)
 
     def _placed(self, phase: Phase, epoch: int) -> list[Placed]:
         if phase == "retest" and self.cell.is_vote:  # it is costly, and has nothing to forget

@@ -1,5 +1,8 @@
 """The cell `vote`: the answer that most of the baseline's samplings agree on."""
 
+import functools
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,24 +45,33 @@ def is_a_vote(cell: Cell, rollout: Rollout) -> bool:
 
 
 def majority(dataset: Any, sample: Sample, samplings: Sequence[Rollout]) -> Rollout:
-    """A copy of the first sampling of the largest side. Neither a label nor a score has a say."""
+    """A copy of the largest side's commonest answer. Neither a label nor a score has a say."""
     answered = [sampling for sampling in samplings if not sampling.error] or samplings[:1]
     # A scorer that needs no label to know a right answer would pick it out.
     may_ask = not any(would_credit(dataset, sample, _NO_LABEL, r.answer) for r in answered)
 
-    def says(answer: str, gist: str) -> bool:
-        is_same = folded(answer) == folded(gist)
-        return is_same or (may_ask and would_credit(dataset, sample, gist, answer))
+    @functools.cache
+    def credits(label: str, answer: str) -> bool:
+        return may_ask and would_credit(dataset, sample, label, answer)
 
-    sides: dict[str, list[Rollout]] = {}
-    for sampling in answered:
-        answer = sampling.answer
-        gist = next(gist for gist in (*sides, *_gists(answer)) if says(answer, gist))
-        sides.setdefault(gist, []).append(sampling)
-    largest = max(sides.values(), key=len)
+    gists = [
+        next((text for text in _endings(r.answer) if credits(text, r.answer)), r.answer)
+        for r in answered
+    ]
+    sides: dict[str, list[int]] = {}
+    for at in sorted(range(len(answered)), key=lambda at: len(gists[at])):
+        agreeing = (
+            gist
+            for gist in sides
+            if folded(gist) == folded(gists[at]) or credits(gist, answered[at].answer)
+        )
+        sides.setdefault(next(agreeing, gists[at]), []).append(at)
+    largest = max(map(sorted, sides.values()), key=lambda side: (len(side), -side[0]))
+    counts = Counter(folded(gists[at]) for at in largest)
+    winner = answered[max(largest, key=lambda at: counts[folded(gists[at])])]
     return attrs.evolve(
-        largest[0],
-        where=attrs.evolve(largest[0].where, attempt=0),
+        winner,
+        where=attrs.evolve(winner.where, attempt=0),
         requests=requests_digest([]),
         seconds=0.0,
         unusable=0,
@@ -67,9 +79,9 @@ def majority(dataset: Any, sample: Sample, samplings: Sequence[Rollout]) -> Roll
     )
 
 
-def _gists(answer: str) -> list[str]:
-    """The labels that the answer may stand for, shortest first. The last is the whole of it."""
+def _endings(answer: str) -> list[str]:
+    """The labels that the answer may stand for, the likeliest first."""
     last_line = "".join(answer.strip().splitlines()[-1:])
-    endings = [last_word(answer), *(last_line.rpartition(mark)[2] for mark in (" is ", ":", "="))]
-    bare = (ending.strip(" *`$.\"'") for ending in (*endings, last_line))
-    return [*sorted(filter(None, dict.fromkeys(bare)), key=len), answer]
+    stated = re.split(r" is |:", last_line)[-1]
+    endings = (ending.strip(" *`$.\"'") for ending in (stated, last_line, last_word(answer)))
+    return list(filter(None, endings))

@@ -5,12 +5,13 @@ from statistics import fmean
 
 import attrs
 
-from acebench.loading.vote import MAX_SAMPLES
 from acebench.results.logged import samplings_of
 from acebench.results.stats import Interval, Verdict
 from acebench.results.verdicts import Cause, Matched, judge_together
 from acebench.runlog.config import VOTE
 from acebench.runlog.reader import Run
+
+_LEEWAY = 1.25
 
 
 @attrs.frozen(kw_only=True)
@@ -22,12 +23,17 @@ class BesideVote:
     tokens: float
     vote_tokens: float
 
+    @property
+    def is_unequal(self) -> bool:
+        """Samplings come whole, and vary in length, so no vote matches exactly."""
+        return self.tokens > self.vote_tokens * max(_LEEWAY, 1 + 1 / self.samplings)
+
 
 @attrs.frozen(kw_only=True)
 class AgainstVote:
     """The method's score minus the vote's. Tokens are one seed's, without retests and transfer.
 
-    It is `capped` if the vote had the most `samplings` allowed, and still spent less. Over several
+    It is `unequal`, and has no verdict, if the vote spent clearly less. Over several
     tasks, `samplings` is their mean.
     """
 
@@ -39,7 +45,7 @@ class AgainstVote:
     samplings: float
     tokens: float
     vote_tokens: float
-    capped: bool
+    unequal: bool
 
     def without_verdict(self) -> "AgainstVote":
         return attrs.evolve(self, difference_interval=None, verdict=None, verdict_cause=None)
@@ -58,7 +64,7 @@ def largest_votes(run: Run) -> dict[int | None, str]:
 def against_vote(tasks: Sequence[BesideVote]) -> AgainstVote:
     """The vote stands where the baseline does, so a lead over it must survive the same doubts."""
     judgement = judge_together([task.matched for task in tasks])
-    return AgainstVote(
+    result = AgainstVote(
         vote_score=fmean(_vote_score(task.matched) for task in tasks),
         difference=judgement.gain,
         difference_interval=judgement.interval,
@@ -67,8 +73,9 @@ def against_vote(tasks: Sequence[BesideVote]) -> AgainstVote:
         samplings=fmean(task.samplings for task in tasks),
         tokens=sum(task.tokens for task in tasks),
         vote_tokens=sum(task.vote_tokens for task in tasks),
-        capped=any(t.samplings == MAX_SAMPLES and t.vote_tokens < t.tokens for t in tasks),
+        unequal=any(task.is_unequal for task in tasks),
     )
+    return result.without_verdict() if result.unequal else result
 
 
 def _vote_score(matched: Matched) -> float:

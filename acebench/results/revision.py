@@ -17,12 +17,13 @@ IN_A_ROW = 3
 class Answers:
     """One seed's samples in the order that it met them, its scores, and its `stale` tasks.
 
-    The server may have spoilt the `settled` ones, so recovery passes over them.
+    Those are None where no scorer can tell them. The server may have spoilt the `settled` ones, so
+    recovery passes over them.
     """
 
     samples: Sequence[Sample]
     scores: ByTask
-    stale: Collection[str]
+    stale: Collection[str] | None
     settled: Collection[str]
 
 
@@ -51,9 +52,10 @@ def revision(seeds: Sequence[Answers]) -> Revision:
     unchanged = [sample.task.id for sample in seeds[0].samples if not has_changed(sample)]
     by_seed = [_recoveries(seed) for seed in seeds]
     means = [fmean(recoveries) for recoveries in by_seed if recoveries]
+    stale = [task in seed.stale for seed in seeds if seed.stale is not None for task in changed]
     middle = median(means) if means else math.inf
     return Revision(
-        stale=fmean(task in seed.stale for seed in seeds for task in changed),
+        stale=fmean(stale) if stale else None,
         changed_samples=len(changed),
         changed_score=_score(seeds, changed),
         unchanged_score=_score(seeds, unchanged) if unchanged else None,

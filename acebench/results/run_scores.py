@@ -191,10 +191,13 @@ class RunScores:
 
     def _answers(self, cell: str) -> Answers:
         log = self.run.logs[cell]
+        rollouts = scored_rollouts(log, "test")
+        stale = {task for task, rollout in rollouts.items() if rollout.stale}
+        has_environment = any(rollout.interface for rollout in rollouts.values())
         return Answers(
             samples=self.splits.ordered(log.cell.seed or 0),
             scores=self.scores(cell),
-            stale={task for task, rollout in scored_rollouts(log, "test").items() if rollout.stale},
+            stale=None if has_environment or self.run.config.experiment.judge else stale,
             settled=self._read(cell, "test").settled,
         )
 

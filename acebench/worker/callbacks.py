@@ -36,7 +36,8 @@ class OpenCall:
     """One call into a plugin. What that was handed stops working when it returns (COST-1).
 
     `late(what)` gives the error for a use after that. With `jitter`, calls from the method's own
-    threads are delayed at random.
+    threads are delayed at random. `await_attempts` makes the wait for the agent's attempts, if
+    those may call the method's tools.
     """
 
     def __init__(
@@ -46,11 +47,14 @@ class OpenCall:
         self._thread = threading.current_thread()
         self.gate = Gate()
         self.waiting: Waiting = contextlib.nullcontext
+        self.await_attempts: Callable[[Callable[[], Any]], Any] | None = None
 
     def ask(self, what: str, name: str, /, **arguments: Any) -> Any:
         with self.gate.entered() as is_open:
             if not is_open:
                 raise self._late(what)
+            if self.await_attempts and name in ("retries", "rollout"):
+                return self.await_attempts(lambda: self.send(name, arguments))
             with self.waiting():
                 return self.send(name, arguments)
 

@@ -1,5 +1,6 @@
 """Calls in both directions over one socket. Only JSON crosses it: nothing is pickled."""
 
+import concurrent.futures
 import contextlib
 import heapq
 import itertools
@@ -10,7 +11,7 @@ import queue
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from acebench.canonical import dumps
 from acebench.errors import (
@@ -26,6 +27,7 @@ from acebench.errors import (
 )
 from acebench.rules import Violation
 
+T = TypeVar("T")
 Serve = Callable[[str, list[Any]], Any]
 Inbox = queue.SimpleQueue[dict[str, Any] | None]  # None says that the channel has closed
 
@@ -189,3 +191,29 @@ class Gate:
         with self._changed:
             self._open = False
             self._changed.wait_for(lambda: not self._inside)
+
+
+def serving(work: Callable[[Callable[..., Any]], T], function: Callable[..., Any]) -> T:
+    """Do the `work` on another thread, and its calls of `function` on this one.
+
+    An environment or a stateful method may hold a database that only its own thread can use.
+    """
+    calls: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+
+    def settle(future: concurrent.futures.Future[Any], job: Callable[[], Any]) -> None:
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
+
+    def call_here(**arguments: Any) -> Any:
+        future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+        calls.put(lambda: settle(future, lambda: function(**arguments)))
+        return future.result()
+
+    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+    outcome.add_done_callback(lambda _: calls.put(None))
+    threading.Thread(target=settle, args=[outcome, lambda: work(call_here)], daemon=True).start()
+    for call in iter(calls.get, None):
+        call()
+    return outcome.result()

@@ -1,11 +1,12 @@
 """What runs in a method's process. It is sent tasks, filtered episodes and replies, and no more."""
 
 import contextlib
+import functools
 import itertools
 import socket
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import attrs
 
@@ -17,10 +18,12 @@ from acebench.protocol.learner import LocalLearner
 from acebench.protocol.method_tools import MethodTools, ToolResult
 from acebench.protocol.state import Snapshot
 from acebench.worker.callbacks import OpenCall, RemoteModel, RemoteTrainer
-from acebench.worker.channel import Channel
+from acebench.worker.channel import Channel, serving
 from acebench.worker.method import Setup, build_learner
-from acebench.worker.repeatable import Pins
+from acebench.worker.repeatable import Pins, Turn
 from acebench.worker.server import PluginServer, restored
+
+T = TypeVar("T")
 
 
 @attrs.define
@@ -30,12 +33,30 @@ class _Instance:
     learner: LocalLearner
     pins: Pins | None
     recalled: dict[str, Context] = attrs.Factory(dict)
-    is_learning: bool = False
+    learning: Turn | None = None  # that of the update or the fit which is under way
+    elsewhere: Callable[..., Any] | None = None  # does a `job` on that one's thread
 
-    @property
-    def pins_for_tools(self) -> Pins | None:
-        """The tools of a retry run within the turn of the update that waits for it."""
-        return None if self.is_learning else self.pins
+    def for_tools(self, job: Callable[[Pins | None], T]) -> T:
+        """An update that waits on a thread of its own keeps its turn, so its tools share that."""
+        has_turn = self.learning is not None and Turn.holder is self.learning
+        pinned = functools.partial(job, None if has_turn else self.pins)
+        result: T = self.elsewhere(job=pinned) if self.elsewhere else pinned()
+        return result
+
+    def await_attempts(self, ask: Callable[[], T]) -> T:
+        """Meanwhile their tools take turns, and a stateful method's run on this thread."""
+
+        def ask_elsewhere(call_here: Callable[..., Any]) -> T:
+            self.elsewhere = call_here
+            try:
+                return ask()
+            finally:
+                self.elsewhere = None
+
+        with self.learning.waiting(hand_over=True) if self.learning else contextlib.nullcontext():
+            if self.learner.traits.stateful:
+                return serving(ask_elsewhere, lambda job: job())
+            return ask()
 
 
 class MethodServer(PluginServer):
@@ -83,8 +104,12 @@ class MethodServer(PluginServer):
     def open_tools(self, number: int, fields: dict[str, str]) -> tuple[int, Any]:
         """The number by which these tools are known, and their specs."""
         instance, task = self._instances[number], Task(**fields)
-        with self._turn(instance.pins_for_tools, "tools", task.id):
-            tools = instance.learner.new_tools(task)
+
+        def make(pins: Pins | None) -> MethodTools:
+            with self._turn(pins, "tools", task.id):
+                return instance.learner.new_tools(task)
+
+        tools = instance.for_tools(make)
         self._tools[opened := next(self._numbers)] = tools
         return opened, tools.specs
 
@@ -92,8 +117,12 @@ class MethodServer(PluginServer):
         self, number: int, call: int, abilities: Any, opened: int, place: str, name: str, given: Any
     ) -> ToolResult:
         """`place` names the task, and which call of the attempt this is."""
-        with self._step(self._instances[number].pins_for_tools, call, "tool", place) as open_call:
-            return self._tools[opened].run(name, given, RemoteModel(open_call, **abilities))
+
+        def run(pins: Pins | None) -> ToolResult:
+            with self._step(pins, call, "tool", place) as open_call:
+                return self._tools[opened].run(name, given, RemoteModel(open_call, **abilities))
+
+        return self._instances[number].for_tools(run)
 
     def close_tools(self, opened: int) -> None:
         del self._tools[opened]
@@ -140,9 +169,11 @@ class MethodServer(PluginServer):
         pins = instance.pins
         if pins is not None:
             instance.pins = attrs.evolve(pins, updates=pins.updates + 1)
-        instance.is_learning = True
-        try:
-            with self._step(pins, call, stage, task) as open_call:
+        with self._step(pins, call, stage, task) as open_call:
+            if instance.learner.traits.has_tools:
+                open_call.await_attempts = instance.await_attempts
+            instance.learning = self._open[open_call]
+            try:
                 yield open_call
-        finally:
-            instance.is_learning = False
+            finally:
+                instance.learning = None

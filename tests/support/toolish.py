@@ -45,7 +45,8 @@ class Lucky(Diary):
         return [draw]
 
     def update(self, state, episode, model):
-        return [*state, *(call.result for call in episode.tool_calls)]
+        episodes = [episode, *episode.retries("", 3)]
+        return [*state, *(call.result for tried in episodes for call in tried.tool_calls)]
 
 
 class Store:
@@ -71,7 +72,8 @@ class Store:
         return [search]
 
     def update(self, state, episode, model):
-        self.rows.execute("INSERT INTO notes VALUES (?)", [episode.task.input])
+        found = [call.result for call in episode.retry("").tool_calls]
+        self.rows.execute("INSERT INTO notes VALUES (?)", [f"{episode.task.input} {len(found)}"])
 
 
 class WritesAtOnce(Store):

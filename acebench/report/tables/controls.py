@@ -37,11 +37,12 @@ def vote_table(methods: Sequence[MethodResult], title: str = "Each method minus 
 
     def texts(method: MethodResult) -> tuple[str, ...]:
         result = compared[method]
+        verdict = verdict_over_seeds(method, result.verdict, result.verdict_cause)
         return (
             f"{result.tokens:,.0f}",
             points(result.difference),
             span(result.difference_interval),
-            verdict_over_seeds(method, result.verdict, result.verdict_cause),
+            "the vote spent less" if result.unequal else verdict,
         )
 
     remarks = dict.fromkeys(_about_vote(result) for result in compared.values())

@@ -31,7 +31,7 @@ def stream_tables(methods: Sequence[MethodResult]) -> Iterator[Table]:
     measured = {method: measures for method in methods if (measures := _measures(method))}
     yield _periods_table(methods)
     yield _retention_table({m: own for m, own in measured.items() if own.retention is not None})
-    yield _changes_table({m: own for m, own in measured.items() if own.stale is not None})
+    yield _changes_table({m: own for m, own in measured.items() if own.changed_samples})
 
 
 def _measures(method: MethodResult) -> Measures | None:
@@ -90,7 +90,7 @@ def _changes_table(measured: dict[MethodResult, Measures]) -> Table:
         return (
             percent(measures.unchanged_score),
             percent(measures.changed_score),
-            percent(measures.stale),
+            percent(measures.stale) or "unknown",
             _recovery(measures, len(method.first.scored)),
         )
 

@@ -26,10 +26,10 @@ class ControlNotes(NoteWriter):
 
     def votes(self) -> Iterator[Note]:
         yield from self.note_if(
-            "vote-capped",
-            lambda row: row.against_vote is not None and row.against_vote.capped,
-            f"The vote may have {MAX_SAMPLES} samplings at most, too few to match the tokens of "
-            "{cells}. So that comparison is not at equal cost.",
+            "vote-unequal",
+            lambda row: row.against_vote is not None and row.against_vote.unequal,
+            "The vote spent clearly fewer tokens than {cells}, so that comparison has no verdict. "
+            f"--equal-cost adds a larger one, of up to {MAX_SAMPLES} samplings.",
         )
 
 

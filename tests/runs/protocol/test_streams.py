@@ -77,6 +77,29 @@ def test_noise_spoils_the_same_samples_at_each_level_and_in_retries_and_no_score
     assert spoilt == 3
 
 
+def test_noise_is_not_paid_for_where_there_is_no_feedback(serve):
+    summary = toys.run(serve(toys.half_right), Diarist, limit=2, set={"probe.noise": 0.5})
+    statuses = {row.feedback: row.status for row in summary.results}
+    assert statuses == {None: "done", "label": "done", "none": "not applicable"}
+
+
+def test_a_dataset_that_gives_its_scored_samples_as_retests_is_refused():
+    rows = "input,label,period\nA?,yes,1\nB?,no,2\n"
+    Path("test.csv").write_text(rows)
+    Path("again.csv").write_text(rows)
+    options = {"dataset.period": "period", "dataset.retest": "again.csv"}
+    with pytest.raises(acebench.UsageError, match="its scored samples again"):
+        acebench.run("icl", model="mock", dataset="test.csv", set=options)
+
+
+def test_stale_answers_are_unknown_under_a_judge():
+    Path("test.csv").write_text("input,label,period,was\nA?,red,1,\nB?,red,2,blue\n")
+    options = {"dataset.period": "period", "dataset.was": "was", "dataset.scorer": "judge"}
+    summary = acebench.run("icl", model="mock", dataset="test.csv", set=options, feedback="label")
+    measures = summary.results[1].measures
+    assert (measures.changed_samples, measures.stale) == (1, None)
+
+
 def test_an_optimisers_gold_answers_are_spoilt_too(serve):
     server = serve(toys.half_right)
     toys.run(server, toys.Tuner, setting="offline", feedback="label", set={"probe.noise": 0.5})

@@ -1,5 +1,6 @@
 """Files and tools across the wall of the sandbox, and in `verify`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -34,11 +35,16 @@ def test_a_stopped_run_resumes_without_paying_twice_and_is_admitted(serve):
     assert toys.outcome(resumed) == toys.outcome(run(whole, methods, out="whole", **options))
     assert len(server.requests) == len(whole.requests)
     assert acebench.verify("run", plugin=FILES).admitted
+    assert not any("same thread" in text_of(request) for request in server.requests)
     stored = next(row for row in resumed.results if row.method == "store" and row.feedback)
-    assert [s.calls for s in stored.cost.stages if (s.stage, s.role) == ("tool", "library")] == [
-        2,
-        2,
-    ]
+    assert sum(stage.calls for stage in stored.cost.stages if stage.stage == "tool") == 3 * 2
+
+
+def test_a_tools_random_numbers_follow_from_its_attempt_also_in_retries_side_by_side(serve):
+    summary = run(serve(calling(("draw", {}))), "lucky", feedback="label", limit=1)
+    (*_, state) = toys.outcome(summary)[1]
+    first, *retried = json.loads(state)["state"]
+    assert len(retried) == 3 and set(retried) == {retried[0]} != {first}
 
 
 def test_a_tool_shows_no_label_before_its_sample_is_scored_and_none_without_labels(serve):

@@ -57,12 +57,11 @@ def test_a_spoilt_step_shows_what_the_method_was_told(serve, cli):
 
 
 def test_a_vote_that_cannot_match_a_method_says_so(serve, monkeypatch):
-    for module in ("experiment.equal_cost", "results.equal_cost"):
-        monkeypatch.setattr(f"acebench.{module}.MAX_SAMPLES", 2)
+    monkeypatch.setattr("acebench.experiment.equal_cost.MAX_SAMPLES", 2)
     summary = learners.run(serve(learners.reply), "filer", **SHORT, equal_cost=True)
     result = summary.results[1].against_vote
-    assert (result.samplings, result.capped) == (2, True) and result.tokens > result.vote_tokens
-    assert result.difference == pytest.approx(4 / 6) and "vote-capped" in kinds(summary)
+    assert (result.samplings, result.unequal, result.verdict) == (2, True, None)
+    assert result.difference == pytest.approx(4 / 6) and "vote-unequal" in kinds(summary)
 
 
 def test_the_labels_of_retests_contaminate_too(serve):

@@ -54,9 +54,9 @@ def test_each_update_comes_once_in_order_and_as_late_as_asked(periods, window, d
 
 
 @QUICK
-@given(PERIODS, st.integers(1, 4))
-def test_a_retest_comes_just_after_its_period_and_at_the_end_and_never_updates(periods, window):
-    made = events(periods, window=window)
+@given(PERIODS, st.integers(1, 4), st.integers(0, 5))
+def test_a_retest_comes_once_its_period_is_learned_and_at_the_end(periods, window, delay):
+    made = events(periods, window=window, probe=Probe(delay=delay))
     retests = [
         (place, at, period) for place, (_, at, period) in enumerate(made) if at.phase == "retest"
     ]
@@ -98,6 +98,11 @@ def test_a_wrong_class_is_any_other_class_also_for_the_first_sample():
     assert pairs == {"ab", "ac", "ba", "bc", "ca", "cb"}
 
 
+class Contains:
+    def score(self, sample, answer):
+        return sample.label in answer
+
+
 class KnowsTheAnswer:
     """As a puzzle's checker does, it needs no label."""
 
@@ -111,6 +116,10 @@ class KnowsTheAnswer:
         (SCORERS["number"](), ["7", "So the answer is 18.", "7.0", "18", "It costs $18"], 1, 3),
         (SCORERS["exact"](), ["New York", "Paris", "The answer is New York."], 0, 2),
         (SCORERS["exact"](), ["oak", "elm", "Elm", "oak"], 0, 2),
+        (SCORERS["math"](), ["y = 2", "x = 2", "x = 2"], 1, 2),
+        (Contains(), ["credit card", "debit card", "debit card"], 1, 2),
+        (Contains(), ["card", "debit card", "debit card"], 1, 3),
+        (SCORERS["exact"](), ["elm", "The desk is oak.", "Desk: oak"], 1, 2),
         (KnowsTheAnswer(), ["wrong", "other", "right"], 0, 1),
     ],
 )
