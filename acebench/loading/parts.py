@@ -64,13 +64,17 @@ def bare(key: str) -> str:
     return key.rpartition(":")[2]
 
 
+def part_of(sample: Sample) -> str | None:
+    """None outside a mix. A data file may have a column of that name, which holds anything."""
+    mix = sample.hidden.get(MIX)
+    return str(mix["part"]) if isinstance(mix, dict) and mix.keys() == {"part", "id"} else None
+
+
 def by_part(samples: Iterable[Sample]) -> list[list[Sample]]:
     """The samples of each part, in the order of the parts' names. Any other dataset is one part."""
     parts: dict[str, list[Sample]] = {}
     for sample in samples:
-        origin = sample.hidden.get(MIX)
-        name = str(origin.get("part")) if isinstance(origin, dict) else ""
-        parts.setdefault(name, []).append(sample)
+        parts.setdefault(part_of(sample) or "", []).append(sample)
     return [parts[name] for name in sorted(parts)]
 
 

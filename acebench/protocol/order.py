@@ -8,6 +8,7 @@ import attrs
 
 from acebench.contracts import Sample
 from acebench.protocol.periods import periods_of
+from acebench.runlog.config import SCORED
 from acebench.runlog.reader import Run
 
 
@@ -37,6 +38,12 @@ class Split:
 def stored_split(run: Run, use: str) -> Split:
     info = run.config.splits[use]
     return Split(name=info.name, samples=tuple(run.samples(use)), periods=info.periods)
+
+
+def stored_splits(run: Run) -> dict[str, Split]:
+    """By use. A folder may name anything, and only these are read."""
+    uses = ("train", "dev", *SCORED)
+    return {use: stored_split(run, use) for use in uses if use in run.config.splits}
 
 
 def limited(samples: Sequence[Sample], limit: int | None) -> list[Sample]:

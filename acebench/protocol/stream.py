@@ -47,6 +47,13 @@ class Stream:
     def order(self, use: str, epoch: int = 0) -> list[Sample]:
         return self.splits[use].ordered(self.cell.seed or 0, epoch) if use in self.splits else []
 
+    def batches(self, *, train: bool) -> Iterator[Batch]:
+        """All of them, with those of the `train` split if it is learned from step by step."""
+        for epoch in range(self.cell.epochs if train else 0):
+            yield from self.train(epoch)
+        yield from self.scored()
+        yield from self.closing()
+
     def train(self, epoch: int) -> Iterator[Batch]:
         return self._adapting(self._placed("train", epoch), ())
 

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from acebench.contracts import Sample
+from acebench.loading.parts import part_of
 from acebench.protocol.periods import has_changed
 from acebench.report.names import marks_of, row_names
 from acebench.results.logged import step_id
@@ -14,7 +15,6 @@ from acebench.results.marks import TAINTS
 from acebench.results.retention import Retention
 from acebench.results.revision import Revision
 from acebench.results.run_scores import RunScores
-from acebench.results.sections import part_of
 from acebench.results.steps import StepLog, former_label, sample_of, samples_by_task, steps_of
 from acebench.results.summary import Results
 from acebench.results.tool_use import opens_a_file

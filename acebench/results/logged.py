@@ -1,19 +1,19 @@
 """What a cell's records say, before anything is added up."""
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import get_args
 
 from acebench.models.health_checks import HEALTH_ROLE
 from acebench.protocol.feedback import GRADER_FAILURE
-from acebench.protocol.order import Split, stored_split
+from acebench.protocol.order import stored_splits
 from acebench.protocol.stream import Batch, Position, Stream
 from acebench.runlog.config import VOTE, Cell
 from acebench.runlog.reader import CellLog, Run
-from acebench.runlog.records import Answered, Prediction, Rollout, Step, StepKey
+from acebench.runlog.records import Answered, Phase, Prediction, Rollout, Step, StepKey
 
 StepId = tuple[str, int, str]  # a step's phase, epoch and task
-_PHASES = ("train", "test", "retest", "transfer")
+_PHASES = get_args(Phase)
 
 
 def step_id(step: Step | StepKey | Position) -> StepId:
@@ -21,16 +21,8 @@ def step_id(step: Step | StepKey | Position) -> StepId:
     return step.phase, step.epoch, step.task
 
 
-def stored_splits(run: Run) -> dict[str, Split]:
-    return {use: stored_split(run, use) for use in run.config.splits}
-
-
 def batches_of(run: Run, cell: Cell, *, train: bool) -> Iterator[Batch]:
-    """All that the cell must make, in order."""
-    stream = Stream(cell, stored_splits(run))
-    for epoch in range(cell.epochs if train else 0):
-        yield from stream.train(epoch)
-    yield from itertools.chain(stream.scored(), stream.closing())
+    return Stream(cell, stored_splits(run)).batches(train=train)
 
 
 def predictions_in_order(run: Run, log: CellLog) -> list[Prediction]:

@@ -7,7 +7,6 @@ from statistics import fmean
 import attrs
 
 from acebench.contracts import Sample
-from acebench.loading.parts import MIX
 from acebench.results.stats import ByTask
 
 # A cell's scores for each seed, and its baseline's. The second is empty if there is no baseline.
@@ -36,12 +35,6 @@ class PartResult:
 
 def period_of(sample: Sample) -> str | None:
     return sample.period
-
-
-def part_of(sample: Sample) -> str | None:
-    """None outside a mix. A data file may have a column of that name, which holds anything."""
-    mix = sample.hidden.get(MIX)
-    return str(mix["part"]) if isinstance(mix, dict) and mix.keys() == {"part", "id"} else None
 
 
 def sections(

@@ -4,9 +4,10 @@ import functools
 
 from acebench.canonical import digest
 from acebench.contracts import Sample
+from acebench.loading.parts import part_of
 from acebench.protocol.order import stored_split
 from acebench.protocol.periods import has_changed
-from acebench.results.sections import part_of, period_of, sections
+from acebench.results.sections import period_of, sections
 from acebench.runlog.config import Cell, WarmStart
 from acebench.runlog.reader import Run
 from acebench.text import folded

@@ -8,8 +8,8 @@ import attrs
 from acebench.contracts import Context, Sample, Task
 from acebench.protocol import feedback
 from acebench.protocol.noise import wrong_labels
+from acebench.protocol.order import stored_splits
 from acebench.protocol.rollout import unattempted
-from acebench.results.logged import stored_splits
 from acebench.runlog.config import Cell
 from acebench.runlog.journal import key_of
 from acebench.runlog.reader import Run

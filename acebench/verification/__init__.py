@@ -11,13 +11,12 @@ from acebench.errors import UsageError
 from acebench.execution.process import Processes
 from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
-from acebench.protocol.order import stored_split
+from acebench.protocol.order import stored_splits
 from acebench.protocol.pool import Pool
 from acebench.results.marks import superseded
 from acebench.results.run_scores import RunScores
 from acebench.results.summary import Results, alone, results_of
 from acebench.rules import SPEC_VERSION
-from acebench.runlog.config import SCORED
 from acebench.runlog.folder import Folder
 from acebench.runlog.reader import CellLog, Run
 from acebench.verification import claims, derived_files, grades, journal, manifest
@@ -136,14 +135,9 @@ def _check_readable(run: Run) -> None:
                 raise UsageError(f"{path} is not an ordinary file.")
 
 
-def _splits(run: Run) -> Splits:
-    uses = ("train", "dev", *SCORED)
-    return {use: stored_split(run, use) for use in uses if use in run.config.splits}
-
-
 def _inputs(run: Run) -> Iterator[Finding]:
     try:
-        yield from to_first_failure(manifest.check_samples(run.config, _splits(run)))
+        yield from to_first_failure(manifest.check_samples(run.config, stored_splits(run)))
     except UsageError as damage:
         yield failed("SCORE-1", str(damage))
     yield from manifest.check_segments(run)
@@ -154,7 +148,7 @@ def _inputs(run: Run) -> Iterator[Finding]:
 
 
 def _journals(run: Run) -> Iterator[Finding]:
-    splits = _splits(run)
+    splits = stored_splits(run)
     for name, log in run.logs.items():
         yield from to_first_failure(_journal(run, log, splits), name)
 
@@ -170,7 +164,7 @@ def _journal(run: Run, log: CellLog, splits: Splits) -> Iterator[Finding]:
 
 
 def _derived_files(run: Run, results: Results) -> Iterator[Finding]:
-    splits = _splits(run)
+    splits = stored_splits(run)
     for name, log in run.logs.items():
         if log.finished:
             yield from to_first_failure(derived_files.check_steps(run, log, splits), name)

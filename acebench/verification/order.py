@@ -37,11 +37,9 @@ def check_order(
 def _due(stream: Stream, *, fits: bool) -> dict[_Key, _Due]:
     """A fit is one update, from no task."""
     turns: list[tuple[type[Step], list[Position]]] = []
-    epochs = range(stream.cell.epochs if stream.cell.trains else 0)
-    if fits:
-        turns += [(Update, [Position("train", epoch)]) for epoch in epochs]
-    training = [] if fits else [batch for epoch in epochs for batch in stream.train(epoch)]
-    for batch in (*training, *stream.scored(), *stream.closing()):
+    if fits and stream.cell.trains:
+        turns += [(Update, [Position("train", epoch)]) for epoch in range(stream.cell.epochs)]
+    for batch in stream.batches(train=stream.cell.trains and not fits):
         if batch.action == "update":
             turns += [(Update, [at]) for at, _ in batch.steps]
         else:

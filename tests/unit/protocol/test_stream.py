@@ -33,7 +33,7 @@ def events(periods, **fields):
     """Each step as its action, its position and its sample's period."""
     splits = {"test": split(periods), "retest": split(periods[::2], "retest")}
     stream = Stream(Cell(id="", method="m", **fields), splits)
-    batches = [*stream.scored(), *stream.closing()]
+    batches = stream.batches(train=False)
     return [(b.action, at, int(sample.period)) for b in batches for at, sample in b.steps]
 
 
