@@ -190,8 +190,11 @@ def as_context(context: str | Context) -> Context:
         raise TypeError(f"a context is a string or an acebench.Context, not {context!r:.80}")
     texts = [context.text, *context.files, *context.files.values()]
     for example in context.examples:
-        texts += [example.input, example.answer, *(s.observation for s in example.trajectory)]
-        texts += [s.action for s in example.trajectory if not isinstance(s.action, ToolCall)]
+        texts += (example.input, example.answer)
+        for step in example.trajectory:
+            texts.append(step.observation)
+            if not isinstance(step.action, ToolCall):
+                texts.append(step.action)
     for text in texts:
         if not isinstance(text, str):
             raise TypeError(f"a context's text, examples and files are strings, not {text!r:.80}")

@@ -32,6 +32,8 @@ class Shown:
 
     def stored(self) -> tuple[str, dict[str, str]]:
         """Its own JSON, and that of its files by digest."""
+        if not self.context.files and not self.tools:
+            return dumps(self.context), {}
         bodies = {path: dumps(text) for path, text in self.context.files.items()}
         names = {path: digest(body) for path, body in bodies.items()}
         fields = converter.unstructure(attrs.evolve(self.context, files=names))
