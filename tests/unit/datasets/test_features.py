@@ -1,4 +1,3 @@
-import itertools
 import random
 import re
 
@@ -172,13 +171,14 @@ def test_a_retry_gets_in_sample_feedback_only(serve, tmp_path):
 def test_a_loop_without_labels_keeps_the_decoy_and_one_with_labels_drops_it(serve):
     def greedy(request):
         """Tries what worked on a like table, or else every column, and submits the best."""
-        *earlier, last = (message["content"] for message in request["messages"])
+        texts = (message["content"] for message in request["messages"])
+        *earlier, last = (text.rpartition("A new task starts here.")[2] for text in texts)
         if tried := re.findall(r"(.+): (\S+) in-sample", last):
             return act(f"submit({max(tried, key=lambda pair: float(pair[1]))[0]})")
         columns = re.search(r"Columns: (.*), target", last)[1]
-        for task, answer in itertools.pairwise(earlier):
-            if columns in task:
-                known = re.search(r"submit\((.*)\)", answer)[1]
+        for at, task in enumerate(earlier):
+            if f"Columns: {columns}" in task:
+                known = re.search(r"submit\((.*)\)", "\n".join(earlier[at + 1 :]))[1]
                 return act("\n".join(re.sub(r"\d", lag, known) for lag in "123"))
         return act(columns.replace(", ", "\n"))
 
