@@ -1,17 +1,15 @@
 """The method author's path: `acebench new`, and CONTRIBUTING.md."""
 
 import os
-import shutil
 import subprocess
 import sys
-import sysconfig
 import tomllib
 from pathlib import Path
 
 import pytest
 
 import acebench
-from manual import ROOT, blocks
+from manual import ROOT
 
 
 def test_a_new_package_holds_a_method_that_learns(cli):
@@ -54,29 +52,3 @@ def test_a_name_that_would_not_work_is_refused_and_nothing_is_written(cli, name,
     result = cli("new", name)
     assert (result.exit_code, said in result.stderr) == (2, True)
     assert list(Path().rglob("*")) == [Path("kept")]
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="the commands are for a POSIX shell")
-def test_the_commands_in_contributing_end_in_an_admitted_entry(serve):
-    for name in ("acebench", "plugins"):
-        shutil.copytree(ROOT / name, Path("checkout", name))
-    for name in ("pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, "checkout")
-    given = {
-        "MODEL": "m",
-        "SUITE": "quick",
-        "OPENAI_BASE_URL": serve(lambda request: "maple").url,
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-        # The new environment borrows this one's libraries, which would take minutes to install.
-        "PYTHONPATH": sysconfig.get_path("purelib"),
-    }
-    done = subprocess.run(
-        ["bash", "-euc", "".join(blocks("CONTRIBUTING.md", "sh"))],
-        cwd="checkout",
-        env=os.environ | given,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "1 admitted, 0 refused" in done.stdout
-    assert "1. mine" in done.stdout

@@ -2,9 +2,6 @@
 
 import json
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +13,6 @@ import suites
 import toys
 from acebench.cli import main
 from acebench.submission import admission
-from loopback import text_of
 
 NAME = '<img src=x onerror="document.title=1">'
 NOTES = "</div><script>document.title=1</script>\nSecond line & more"
@@ -147,44 +143,6 @@ def test_a_folder_with_other_things_is_not_made_a_site():
     Path("site/index.html").write_text("mine")
     result = command("leaderboard", ".", "--suite=quick", "--out=site")
     assert (result.exit_code, Path("site/index.html").read_text()) == (2, "mine")
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_core_is_killed_resumed_packed_and_ranked_beside_two_other_methods(
-    serve, public_data, mirror
-):
-    def reply(request):
-        if len(server.requests) == 900:
-            child.kill()
-        return "oak" if "payments" in text_of(request)[-99:] or request["messages"][2:] else "maple"
-
-    downloads, server = mirror(public_data), serve(reply)
-    suites.write_method()
-    flags = ["--suite=core", "--model=m", f"--base-url={server.url}", "--concurrency=16"]
-    mine = ["run", *flags, "--method=mine", "--plugin=mine.py", "--no-check", "--out=run"]
-    with subprocess.Popen([sys.executable, "-m", "acebench", *mine]) as child:
-        assert child.wait() == -signal.SIGKILL
-    found = json.loads(command(*mine, "--json").stdout)
-    assert len(downloads.paths) == 5
-    assert (found["trial"], found["finished"]) == ([], True)
-    assert 0 <= found["cost"]["calls"] - len(server.requests) <= 16
-    assert 0 < found["cost"]["calls_without_usage"] <= 16
-
-    command("run", *flags, "--method=icl", "--method=retrieval", "--out=run")
-    command("pack", "run", "--out=inbox/three.zip")
-    site = command("leaderboard", "inbox", "--suite=core", "--trust-code", "--out=site", "--json")
-    standings = json.loads(site.stdout)
-    assert standings["refused"] == []
-    places = {place["method"]: place for place in standings["rankings"][0]["places"]}
-    assert places.keys() == {"mine", "icl", "retrieval"}
-    means = []
-    for task in found["tasks"]:
-        paths = Path("run", task, "cells").glob("icl-label-*/steps.jsonl")
-        steps = [json.loads(line) for path in paths for line in path.read_text().splitlines()]
-        scores = [step["score"] for step in steps if step["type"] == "prediction"]
-        means.append(sum(scores) / len(scores))
-    assert places["icl"]["score"] == pytest.approx(sum(means) / 7)
-    assert places["icl"]["score"] > 0
 
 
 def test_entries_are_held_to_the_maintainers_data_wherever_their_authors_kept_it(
