@@ -25,11 +25,9 @@ def embed(texts: Sequence[str], model: acebench.Model) -> list[str]:
     return [_pack(vector) for vector in model.embed(texts, role="embedder")]
 
 
-def similarities(
-    text: str, others: Sequence[str], vector: str = "", vectors: Sequence[str] = ()
-) -> list[float]:
-    """The cosine of `text` with each of `others`. Each depends on that pair alone."""
-    return _cosines(text, others, vector, vectors, favour_rare=False)
+def cosines(vector: str, vectors: Sequence[str]) -> list[float]:
+    """Of one of `embed`'s vectors with each of some others, which have its length."""
+    return _rounded(_by_embedding(vector, vectors))
 
 
 def nearest(
@@ -39,21 +37,18 @@ def nearest(
 
     Spelling that most of `others` share, such as a common preamble, counts for little.
     """
-    scores = _cosines(text, others, vector, vectors, favour_rare=True)
+    if not others:
+        return []
+    if vector and vectors and all(len(other) == len(vector) for other in vectors):
+        scores = cosines(vector, vectors)
+    else:
+        scores = _rounded(_by_spelling(text, others))
     return sorted(range(len(scores)), key=scores.__getitem__)[::-1][:k]
 
 
-def _cosines(
-    text: str, others: Sequence[str], vector: str, vectors: Sequence[str], *, favour_rare: bool
-) -> list[float]:
-    if not others:
-        return []
-    if vector and vectors and all(len(each) == len(vector) for each in vectors):
-        found = _by_embedding(vector, vectors)
-    else:
-        found = _by_spelling(text, others, favour_rare)
-    # Rounded, so that a processor's last digit does not reorder ties when a run is replayed.
-    return found.round(9).tolist()  # type: ignore[no-any-return]
+def _rounded(scores: "NDArray[Any]") -> list[float]:
+    """So that a processor's last digit does not reorder ties when a run is replayed."""
+    return scores.round(9).tolist()  # type: ignore[no-any-return]
 
 
 def _by_embedding(vector: str, vectors: Sequence[str]) -> "NDArray[Any]":
@@ -65,17 +60,14 @@ def _by_embedding(vector: str, vectors: Sequence[str]) -> "NDArray[Any]":
     return np.asarray(np.einsum("ij,j->i", rows[1:], rows[0]) / (lengths[1:] * lengths[0]))
 
 
-def _by_spelling(text: str, others: Sequence[str], favour_rare: bool) -> "NDArray[Any]":
+def _by_spelling(text: str, others: Sequence[str]) -> "NDArray[Any]":
     import numpy as np
 
     query, each = _grams(text), [_grams(other) for other in others]
     grams = np.concatenate(each, dtype=np.intp)
     starts = np.cumsum([0, *map(len, each[:-1])])
-    if favour_rare:
-        by_count = np.log((len(others) + 1) / (np.arange(len(others) + 1) + 0.5)) ** 2
-        weights = by_count[np.bincount(grams, minlength=1 << _BITS)]
-    else:
-        weights = np.ones(1 << _BITS)
+    by_count = np.log((len(others) + 1) / (np.arange(len(others) + 1) + 0.5)) ** 2
+    weights = by_count[np.bincount(grams, minlength=1 << _BITS)]
     shared = np.zeros(1 << _BITS)
     shared[query] = weights[query]
     lengths = np.sqrt(np.add.reduceat(weights[grams], starts) * weights[query].sum())

@@ -1,28 +1,33 @@
 """Agentic Context Engineering (Zhang et al., arXiv 2510.04618)."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import attrs
-from attrs.validators import ge, le
+from attrs.validators import ge, le, optional
 
 import acebench
 from acebench_methods import prompting, startfile
-from acebench_methods.ace import curator, text
+from acebench_methods.ace import curator, reflector, selection, text
+from acebench_methods.ace.duplicates import without_duplicates
 from acebench_methods.ace.playbook import Playbook
-from acebench_methods.ace.reflector import reflect
+from acebench_methods.ace.selection import State, in_use
+
+_ROUNDS_WITH_A_SCORE = 5
 
 
 @attrs.frozen
 class Ace:
     """A playbook of tagged bullets, grown by a Reflector and a Curator."""
 
-    rounds: int = attrs.field(default=5, validator=[ge(1), le(20)])
+    rounds: int | None = attrs.field(default=None, validator=optional([ge(1), le(20)]))
     reflector: bool = True
     incremental: bool = True
     dedup: float | None = 0.9
     max_tokens: int = attrs.field(default=50_000, validator=ge(10))
-    max_chars: int = attrs.field(default=1500, validator=ge(50))
+    max_chars: int = attrs.field(default=10_000, validator=ge(50))
     playbook: Path | None = None
+    dev_every: int | None = attrs.field(default=None, validator=optional(ge(1)))
 
     ablations = {"reflector": {"reflector": False}, "delta updates": {"incremental": False}}
 
@@ -42,34 +47,37 @@ class Ace:
             )
         return book
 
-    def recall(self, state: Playbook, task: acebench.Task, model: acebench.Model) -> str:
-        book = state.prune(prompting.room(self.max_tokens, model))
-        if not book.bullets:
-            return ""
-        return prompting.prompt(__name__, "generator", playbook=book.for_agent())
+    def recall(self, state: State, task: acebench.Task, model: acebench.Model) -> str:
+        return in_use(state).as_context(prompting.room(self.max_tokens, model))
 
-    def update(self, state: Playbook, episode: acebench.Episode, model: acebench.Model) -> Playbook:
-        room = prompting.room(self.max_tokens, model)
-        state, reflection = state.prune(room), None
+    def update(self, state: State, episode: acebench.Episode, model: acebench.Model) -> Playbook:
+        before = in_use(state)
+        study = reflector.Study(attempt=episode)
         if self.reflector:
-            reflection = reflect(state, episode, model, self.rounds, self.max_chars)
-        book = curator.curate(
-            state, episode, reflection, model, incremental=self.incremental, chars=self.max_chars
-        )
-        before = {(bullet.id, bullet.text) for bullet in state.bullets}
-        changed = [bullet.id for bullet in book.bullets if (bullet.id, bullet.text) not in before]
-        if changed and self.dedup is not None:
-            tags = reflection.tags.values() if reflection else ()
-            erred = "harmful" in tags if episode.score is None else episode.score < 1
-            book = book.embed(model).merge(changed, self.dedup, corrects=erred)
-        book = book.without_harmful().prune(room)
-        # An id spent on a bullet that was merged away is no change to the playbook.
-        return state if book.bullets == state.bullets else book
+            rounds = self.rounds or (1 if episode.score is None else _ROUNDS_WITH_A_SCORE)
+            study = reflector.reflect(before, episode, model, rounds=rounds, chars=self.max_chars)
+        book = before
+        for reflection in study.reflections:
+            book = book.tag(helpful=reflection.helpful, harmful=reflection.harmful)
+        curate = curator.add_to if self.incremental else curator.rewrite
+        book = curate(book, study, model, chars=self.max_chars)
+        if self.dedup is not None:
+            book = without_duplicates(book, before, model, threshold=self.dedup)
+        book = book.within(self.max_tokens).filed_if_due()
+        # An id that was spent on a duplicate is no change to the playbook.
+        return before if book.bullets == before.bullets else book
 
-    def files(self, state: Playbook) -> dict[str, str]:
+    @property
+    def fit(self) -> Callable[[State, acebench.Trainer, acebench.Model], State] | None:
+        """Only a `fit` can reach the dev split. Without one, each training step is logged."""
+        if self.dev_every is None:
+            return None
+        return selection.Search(self.update, every=self.dev_every, tokens=self.max_tokens).epoch
+
+    def files(self, state: State) -> dict[str, str]:
         return {
-            "playbook.txt": text.write(state, counters=True),
-            "playbook-without-counters.txt": text.write(state, counters=False),
+            "playbook.txt": text.write(in_use(state), counters=True),
+            "playbook-without-counters.txt": text.write(in_use(state), counters=False),
         }
 
 

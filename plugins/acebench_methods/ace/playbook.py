@@ -1,21 +1,22 @@
 """The playbook, and the changes that code makes to it. Each change returns a new playbook."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import attrs
 
-import acebench
-from acebench_methods import prompting, similarity
+from acebench_methods import prompting
 
 ID = re.compile(r"\b[A-Za-z][\w&]{0,30}-\d{1,9}\b")
 _MENTION = re.compile(rf" ?(?P<open>[\[(])?(?P<id>{ID.pattern})(?(open)[\])])")
 OTHERS = "OTHERS"
 SECTIONS = ("STRATEGIES", "RULES AND FACTS", "FORMULAS", "CODE AND TOOLS", "MISTAKES", OTHERS)
 INDENT = "    "  # of a bullet's further lines, so that none can pass for a heading or a bullet
-# Removing a bullet spoils a provider's cache from there on, so prune seldom and leave room.
-_PRUNE_TO = 0.9
-_LEAST_WORTH = -1  # one harmful tag may be the Reflector's mistake
+_NEWEST = "NEWEST, OF ANY SECTION"
+# Moving or removing a bullet spoils a provider's cache from there on, so both are done seldom.
+_MOST_UNFILED = 0.25
+_PRUNED_AT_ONCE = 0.1
 
 
 @attrs.frozen(kw_only=True)
@@ -37,29 +38,38 @@ class Bullet:
 
 @attrs.frozen(kw_only=True)
 class Playbook:
-    """Bullets, oldest first. `issued` is the highest id number so far: none is used twice."""
+    """Bullets, oldest first. `issued` is the highest id number so far: none is used twice.
+
+    The last `unfiled` bullets are shown after the sections, so that a prompt grows at its end.
+    """
 
     sections: tuple[str, ...] = SECTIONS
     bullets: tuple[Bullet, ...] = ()
     issued: int = 0
+    unfiled: int = 0
 
     def __str__(self) -> str:
-        """The Curator's view."""
-        return self._listed(str)
+        """As the Reflector and the Curator see it. Counters would change the prompt's start."""
+        return self._listed(str) or "(empty so far)"
 
-    def for_agent(self) -> str:
-        """It has no ids, so none can end up in an answer."""
-        return self.without_ids(self._listed(lambda bullet: _item(bullet.text)))
+    def as_context(self, tokens: int) -> str:
+        """As the agent sees it. It has no ids, so none can end up in an answer."""
+        listed = self.within(tokens)._listed(lambda bullet: _item(bullet.text))
+        if not listed:
+            return ""
+        return prompting.prompt(__package__, "generator", playbook=self.without_ids(listed))
 
     def _listed(self, line: Callable[[Bullet], str]) -> str:
-        """Oldest first and without counters, so that a new bullet only extends a cached prompt."""
-        lines, section = [], None
-        for bullet in self.bullets:
-            if bullet.section != section:
-                section = bullet.section
-                lines.append(f"## {section}")
-            lines.append(line(bullet))
-        return "\n".join(lines) or "(empty so far)"
+        filed = self.bullets[: len(self.bullets) - self.unfiled]
+        groups = [(name, [b for b in filed if b.section == name]) for name in self.sections]
+        groups.append((_NEWEST, list(self.bullets[len(filed) :])))
+        return "\n\n".join(
+            "\n".join([f"## {name}", *map(line, bullets)]) for name, bullets in groups if bullets
+        )
+
+    def filed_if_due(self) -> "Playbook":
+        is_due = self.unfiled > _MOST_UNFILED * len(self.bullets)
+        return attrs.evolve(self, unfiled=0) if is_due else self
 
     def without_ids(self, text: str) -> str:
         """Less the ids that this playbook has or once had, as where a bullet refers to another."""
@@ -79,32 +89,38 @@ class Playbook:
         return prompting.tokens(str(self))
 
     def holding(self, bullets: Iterable[Bullet]) -> "Playbook":
-        return attrs.evolve(self, bullets=tuple(bullets))
+        """With these bullets alone, which must be in their present order."""
+        kept = tuple(bullets)
+        newest = {bullet.id for bullet in self.bullets[len(self.bullets) - self.unfiled :]}
+        return attrs.evolve(self, bullets=kept, unfiled=sum(bullet.id in newest for bullet in kept))
 
     def named_in(self, text: str) -> list[Bullet]:
         """The bullets whose ids are in the text, in any case, with or without brackets."""
         named = set(ID.findall(text.lower()))
         return [bullet for bullet in self.bullets if bullet.id.lower() in named]
 
-    def add(self, bullet: Bullet) -> "Playbook":
-        """Append the bullet under a fresh id, which starts as the others in its section do."""
-        siblings = [each.id for each in self.bullets if each.section == bullet.section]
-        prefix = siblings[-1].rpartition("-")[0] if siblings else _prefix(bullet.section)
-        fresh = attrs.evolve(bullet, id=f"{prefix}-{self.issued + 1:05}")
-        return attrs.evolve(self, bullets=(*self.bullets, fresh), issued=self.issued + 1)
-
-    def tag(self, tags: Mapping[str, str]) -> "Playbook":
-        """Count a tag, "helpful" or "harmful", for each of these ids."""
-        return self.holding(
-            attrs.evolve(
-                bullet,
-                helpful=bullet.helpful + (tags[bullet.id] == "helpful"),
-                harmful=bullet.harmful + (tags[bullet.id] == "harmful"),
-            )
-            if bullet.id in tags
-            else bullet
-            for bullet in self.bullets
+    def add(self, section: str, text: str) -> "Playbook":
+        """Append a bullet under a fresh id, which starts as the others in its section do."""
+        siblings = [bullet.id for bullet in self.bullets if bullet.section == section]
+        prefix = siblings[-1].rpartition("-")[0] if siblings else _prefix(section)
+        new = Bullet(id=f"{prefix}-{self.issued + 1:05}", section=section, text=text)
+        return attrs.evolve(
+            self, bullets=(*self.bullets, new), issued=self.issued + 1, unfiled=self.unfiled + 1
         )
+
+    def tag(self, *, helpful: Iterable[str], harmful: Iterable[str]) -> "Playbook":
+        """Count one tag for each id. One that is in both lists gets none."""
+        praised = {bullet.id for bullet in self.named_in(" ".join(helpful))}
+        blamed = {bullet.id for bullet in self.named_in(" ".join(harmful))}
+
+        def tagged(bullet: Bullet) -> Bullet:
+            if bullet.id in praised and bullet.id not in blamed:
+                return attrs.evolve(bullet, helpful=bullet.helpful + 1)
+            if bullet.id in blamed and bullet.id not in praised:
+                return attrs.evolve(bullet, harmful=bullet.harmful + 1)
+            return bullet
+
+        return self.holding(map(tagged, self.bullets))
 
     def rewrite(self, items: Iterable[Mapping[str, str]]) -> "Playbook":
         """Only these bullets. One that names an old id keeps that id and its counters."""
@@ -117,67 +133,26 @@ class Playbook:
                 kept = attrs.evolve(_reworded(named[0], text), section=item["section"])
                 book = book.holding([*book.bullets, kept])
             else:
-                book = book.add(Bullet(id="", section=item["section"], text=text))
-        return book
+                book = book.add(item["section"], text)
+        return attrs.evolve(book, unfiled=0)
 
-    def embed(self, model: acebench.Model) -> "Playbook":
-        """Give a vector to each bullet that lacks one, if the run has an embedder."""
-        bare = [bullet.text for bullet in self.bullets if not bullet.vector]
-        made = iter(similarity.embed(bare, model))
-        return self.holding(
-            bullet if bullet.vector else attrs.evolve(bullet, vector=next(made))
-            for bullet in self.bullets
-        )
-
-    def merge(self, changed: Sequence[str], threshold: float, *, corrects: bool) -> "Playbook":
-        """Merge each of these ids with its near-duplicate, under the older id. Counters add.
-
-        After a mistake, the few words that differ are likely what `corrects` it. They replace the
-        older text or, if that has earned its place, stay beside it until the counters decide.
-        The merged bullet then goes last, since the agent is told to follow the later of two.
-        """
-        bullets = {bullet.id: bullet for bullet in self.bullets}
-        for name in changed:
-            others = [bullet for bullet in bullets.values() if bullet.id != name]
-            if name not in bullets or not others:
-                continue
-            texts, vectors = [each.text for each in others], [each.vector for each in others]
-            alike = similarity.similarities(
-                bullets[name].text, texts, bullets[name].vector, vectors
-            )
-            if max(alike) >= threshold:
-                pair = name, others[alike.index(max(alike))].id
-                older, newer = (bullet for bullet in bullets.values() if bullet.id in pair)
-                differs = older.text.casefold().split() != newer.text.casefold().split()
-                if corrects and differs and older.worth > 0:
-                    continue
-                if differs and (corrects or older.worth < 0):
-                    older = attrs.evolve(_reworded(older, newer.text), vector=newer.vector)
-                bullets[older.id] = attrs.evolve(
-                    older,
-                    helpful=older.helpful + newer.helpful,
-                    harmful=older.harmful + newer.harmful,
-                )
-                del bullets[newer.id]
-                if corrects:
-                    bullets[older.id] = bullets.pop(older.id)
-        return self.holding(bullets.values())
-
-    def without_harmful(self) -> "Playbook":
-        return self.holding(bullet for bullet in self.bullets if bullet.worth >= _LEAST_WORTH)
-
-    def prune(self, max_tokens: int) -> "Playbook":
-        """Past the size, drop the bullets of least worth, and the oldest among equals."""
-        if self.tokens <= max_tokens:
+    def within(self, tokens: int) -> "Playbook":
+        """Past that size, less the bullets of least worth, and the oldest among equals."""
+        if self.tokens <= tokens:
             return self
-        target = max_tokens * _PRUNE_TO
         # A bullet that could never fit must not push the others out on its way.
-        book = self.holding(each for each in self.bullets if self.holding([each]).tokens <= target)
-        for doomed in sorted(book.bullets, key=lambda bullet: bullet.worth):
-            if book.tokens <= target:
+        book = self.holding(
+            b for b in self.bullets if prompting.tokens(f"## {b.section}{b}") < tokens
+        )
+        block = max(1, _PRUNED_AT_ONCE * tokens)
+        to_free = math.ceil((book.tokens - tokens) / block) * block
+        dropped = set()
+        for bullet in sorted(book.bullets, key=lambda bullet: bullet.worth):
+            if to_free <= 0:
                 break
-            book = book.holding(bullet for bullet in book.bullets if bullet is not doomed)
-        return book
+            dropped.add(bullet.id)
+            to_free -= prompting.tokens(str(bullet)) - 1  # the estimate is rounded up
+        return book.holding(bullet for bullet in book.bullets if bullet.id not in dropped)
 
     def wording(self, text: str) -> str:
         """A model's text for a bullet, less the dash and id that it may copy from the prompt."""

@@ -10,6 +10,7 @@ from acebench_methods import outcome, prompting, similarity
 
 _EMPTY = "(empty so far)"
 _KEPT_CHARS = 4000
+_ASKED_WORDS = 2500  # as the authors ask. A model may write far more
 
 
 @attrs.frozen(kw_only=True)
@@ -32,7 +33,7 @@ class Cheatsheet:
     """One sheet that a curator rewrites: after each answer, or before it from similar tasks."""
 
     mode: Literal["cumulative", "synthesis"] = "cumulative"
-    max_tokens: int = attrs.field(default=7500, validator=ge(20))
+    max_tokens: int = attrs.field(default=25_000, validator=ge(20))
     k: int = attrs.field(default=3, validator=ge(1))
     memory: int = attrs.field(default=1000, validator=ge(1))
 
@@ -44,14 +45,15 @@ class Cheatsheet:
         if self.mode == "synthesis" and state.past:
             try:
                 similar = self._similar(state.past, task, model)
-                sheet = self._write(sheet, model, similar=similar, task=task)
+                upcoming = f"{task.instructions}\n{task.input}"
+                sheet = self._write(sheet, model, similar, upcoming)
             except acebench.Failure:
                 pass  # the old sheet serves better than a zero; the harness has counted the reply
         return f"{_header()}{sheet}" if sheet else ""
 
     def update(self, state: Memory, episode: acebench.Episode, model: acebench.Model) -> Memory:
         if self.mode == "cumulative":
-            sheet = self._write(state.sheet, model, episode=outcome.described(episode))
+            sheet = self._write(state.sheet, model, outcome.described(episode))
             return attrs.evolve(state, sheet=sheet)
         text = prompting.clip(episode.task.input, _KEPT_CHARS)
         rest = attrs.evolve(episode, task=acebench.Task(id=episode.task.id, input=""))
@@ -71,18 +73,28 @@ class Cheatsheet:
         [vector] = similarity.embed([text], model)
         inputs, vectors = [each.input for each in past], [each.vector for each in past]
         best = similarity.nearest(text, inputs, self.k, vector, vectors)
-        shown = "\n\n---\n\n".join(f"Input:\n{past[at].input}\n\n{past[at].outcome}" for at in best)
-        return prompting.clip(shown, self._chars(model)) if model.context_window else shown
+        return "\n\n---\n\n".join(f"Input:\n{past[at].input}\n\n{past[at].outcome}" for at in best)
 
-    def _write(self, old: str, model: acebench.Model, **material: object) -> str:
+    def _write(self, old: str, model: acebench.Model, *material: str) -> str:
         """The next sheet. One that is missing, cut off or too long raises `Failure`."""
         chars = self._chars(model)
-        old = prompting.clip(old, chars)
-        asked = prompting.prompt(
-            __name__, self.mode, sheet=old or _EMPTY, words=prompting.words(chars), **material
+        words = min(_ASKED_WORDS, prompting.words(chars))
+        duties = prompting.prompt(__name__, "curator", words=words)
+
+        def write(tokens: int) -> str:
+            shown = prompting.clip(old, min(chars, tokens * 2 // 3 * prompting.CHARS_A_TOKEN))
+            # The reply is a sheet too, and needs more than the usual room.
+            parts = prompting.share(list(material), tokens - prompting.tokens(shown) * 4 // 3)
+            return prompting.prompt(
+                __name__, self.mode, duties=duties, sheet=shown or _EMPTY, material=parts
+            )
+
+        schema = prompting.record(
+            assessment=prompting.TEXT, cheatsheet={**prompting.string(chars), "minLength": 1}
         )
-        schema = prompting.record(cheatsheet={**prompting.string(chars), "minLength": 1})
-        sheet: str = model.ask_json(asked, schema, role="curator")["cheatsheet"].strip()
+        sheet: str = prompting.ask_fitted(model, write, schema, role="curator")[
+            "cheatsheet"
+        ].strip()
         if not sheet:
             model.reject()
         return sheet or old

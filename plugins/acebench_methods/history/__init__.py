@@ -7,7 +7,6 @@ import acebench
 from acebench_methods import outcome, prompting, trajectories
 
 DEFAULT_TOKENS = 50_000  # as much as `ace` may use, which is the most of any built-in method
-_BLOCKS = 4  # a full history loses one of these at once, and no episode is longer than one
 _WORKING_CHARS = 2000
 
 
@@ -33,15 +32,15 @@ class History:
         if model.context_window:  # a long input takes room from this one context
             asked = prompting.tokens(task.instructions + task.input + _header())
             room = min(room, (model.context_window - asked) * 7 // 8)
-        episodes = _latest(state.episodes, room)
+        episodes = prompting.latest(state.episodes, room)
         return "".join([_header(), *episodes]) if episodes else ""
 
     def update(self, state: Past, episode: acebench.Episode, model: acebench.Model) -> Past:
         is_interactive = state.is_interactive or bool(episode.trajectory)
         room = self._room(episode.task, model, is_interactive=is_interactive)
-        text = prompting.clip_to_tokens(_described(episode), room // _BLOCKS)
+        text = prompting.clip_to_tokens(_described(episode), room // prompting.BLOCKS)
         episodes = (*state.episodes, f"\n\n<earlier_task>\n{text}\n</earlier_task>")
-        return Past(episodes=_latest(episodes, room), is_interactive=is_interactive)
+        return Past(episodes=prompting.latest(episodes, room), is_interactive=is_interactive)
 
     def files(self, state: Past) -> dict[str, str]:
         return {"history.txt": "".join(state.episodes).lstrip() + "\n"}
@@ -57,19 +56,6 @@ class History:
 
 def _header() -> str:
     return prompting.prompt(__name__, "generator")
-
-
-def _latest(episodes: tuple[str, ...], room: int) -> tuple[str, ...]:
-    """All, if they fit. Otherwise a block is freed, so that the start then stays the same."""
-    sizes = [prompting.tokens(text) for text in episodes]
-    total = sum(sizes)
-    if total <= room:
-        return episodes
-    first = 0
-    while first < len(sizes) and total > room - room // _BLOCKS:
-        total -= sizes[first]
-        first += 1
-    return episodes[first:]
 
 
 def _described(episode: acebench.Episode) -> str:
