@@ -76,7 +76,7 @@ class Script:
             return f"{next(self._replies) if self._reasons else ''}<answer>{answer}</answer>"
         if prompt.schema or prompt.wants_json:
             schema = prompt.schema or json.loads(prompt.text.rpartition("Schema:\n")[2])
-            words = re.findall(r"under (\d+) words", prompt.text)
+            words = re.findall(r"(?:under|about) (\d+) words", prompt.text)
             parts = schema["properties"].items()
             return json.dumps({name: self._field(name, part, words) for name, part in parts})
         return "```\n" + "\n".join(self._lesson() for _ in range(12)) + "\n```"
@@ -84,12 +84,12 @@ class Script:
     def _field(self, name: str, schema: dict[str, Any], words: list[str]) -> Any:
         """A sheet gains a lesson at each call, until it has the words that it was asked for."""
         if name == "add":
-            [section, *_] = schema["items"]["properties"]["section"]["enum"]
+            sections = schema["items"]["properties"]["section"]["enum"]
             count = self._luck.choice([0, 1, 1, 2])
-            return [{"section": section, "text": self._lesson()} for _ in range(count)]
+            chosen = self._luck.choices(sections, k=count)
+            return [{"section": section, "text": self._lesson()} for section in chosen]
         if schema["type"] == "array":
-            ids = schema["items"]["enum"]
-            return self._luck.sample(ids, 1) if self._luck.random() < 0.2 else []
+            return []
         if name in ("cheatsheet", "working"):
             self._lessons += 1
             text = " ".join(self._lesson() for _ in range(min(self._lessons, 100)))

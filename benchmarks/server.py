@@ -29,10 +29,11 @@ def completion(request: dict[str, Any], body: bytes) -> str:
         return " ".join(chance.choices(WORDS, k=count))
 
     if "add" not in schema["properties"]:
-        return json.dumps({"cause": words(18), "insight": words(20), "helpful": [], "harmful": []})
+        parts = {part: words(8) for part in ("reasoning", "error", "cause", "approach", "insight")}
+        return json.dumps({**parts, "helpful": [], "harmful": []})
     bullets = [words(request.get("words", 10)) for _ in range(2)]
     adds = [{"section": "STRATEGIES", "text": text} for text in bullets]
-    return json.dumps({"add": adds})
+    return json.dumps({"reasoning": words(8), "add": adds})
 
 
 class Server:

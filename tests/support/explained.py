@@ -11,6 +11,7 @@ import attrs
 
 import acebench
 from loopback import text_of
+from scripted_roles import add, delta, reflection
 
 CODE = "6 * 7"
 RULES = {"payments": "maple", "shipping": "cedar", "passwords": "willow"}
@@ -22,15 +23,13 @@ def reply(request):
         replies = ["I am not sure yet.", f"Let me work it out.\n```python\n{CODE}\n```"]
         return replies[min(1, sum(m["role"] == "assistant" for m in request["messages"]))]
     if text.startswith("You keep"):
-        bullet = {"section": "RULES AND FACTS", "text": text.splitlines()[-1]}
-        return json.dumps({"add": [bullet]})
+        return json.dumps(delta(add(text.rpartition("insight: ")[2], "RULES AND FACTS")))
     if text.startswith("Propose"):
         return f"For {text.split()[-1]}, answer {RULES[text.split()[-1]]}."
     topic = re.findall(r"Topic: (\w+)", text)[-1]
     if text.startswith("You study"):
         desk = re.findall("cedar|maple|oak|willow", text)[-1]  # the label, or else the answer
-        insight = f"For {topic}, answer {desk}."
-        return json.dumps({"cause": "The topic.", "insight": insight, "helpful": [], "harmful": []})
+        return json.dumps(reflection(f"For {topic}, answer {desk}."))
     usual = "oak" if "playbook" in text else "cedar"
     return [usual, *re.findall(rf"For {topic}, answer (\w+)", text)][-1]
 

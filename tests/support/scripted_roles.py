@@ -14,7 +14,24 @@ RIGHT, WRONG = "4242", "17"
 OPENINGS = {
     "reflector": ("You study", "You take notes"),
     "curator": ("You keep",),
+    "evaluator": ("You judge",),
+    "deduplicator": ("You compare",),
 }
+
+
+def reflection(insight="Carry the one.", helpful=(), harmful=(), **parts):
+    """A reply of ACE's Reflector."""
+    usual = dict.fromkeys(("reasoning", "error", "cause", "approach"), "Haste.")
+    return {**usual, **parts, "insight": insight, "helpful": helpful, "harmful": harmful}
+
+
+def add(text, section="STRATEGIES"):
+    return {"section": section, "text": text}
+
+
+def delta(*bullets):
+    """A reply of ACE's Curator."""
+    return {"reasoning": "It is new.", "add": list(bullets)}
 
 
 def cut_off(text):

@@ -17,10 +17,10 @@ import attrs
 
 import acebench
 from loopback import text_of
+from scripted_roles import add, delta, reflection
 
 COUNTS = {"known": 4, "worded": 4, "deep": 8, "fragile": 8, "rare": 8, "slow": 8}
 HARMFUL = "robustness test"
-NO_TAGS = {"helpful": [], "harmful": []}
 
 
 @attrs.frozen
@@ -60,14 +60,13 @@ def reply(request):
         sound = f"{topic}-code" in text and request["model"] != "weak"
         insight = "POISON" if HARMFUL in text else "INSIGHT" if sound else "unsure"
         insight = f"{split} case {case} of {topic}: {insight}"
-        return json.dumps({"cause": "c", "insight": insight, **NO_TAGS})
+        return json.dumps(reflection(insight))
     lessons = _lessons(text, split, topic)
     if "add" in keys:
-        added = [{"section": "STRATEGIES", "text": each} for each in lessons]
-        return json.dumps({**NO_TAGS, "add": added})
+        return json.dumps(delta(*map(add, lessons)))
     kept = {*re.findall(r"RULE \w+", text), *lessons} - {"RULE fragile"}
     bullets = [{"id": "", "section": "STRATEGIES", "text": each} for each in sorted(kept)]
-    return json.dumps({**NO_TAGS, "bullets": bullets, "complete": True})
+    return json.dumps({"reasoning": "", "bullets": bullets, "complete": True})
 
 
 def _lessons(text, split, topic):

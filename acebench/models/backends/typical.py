@@ -23,6 +23,7 @@ LESSON_TOKENS = 70  # the average bullet in the ACE authors' playbooks
 
 _LESSON_CHARS = 4 * LESSON_TOKENS
 _LONGEST_LESSON = 2000  # characters. A field with room for more is a text that is rewritten whole
+_LONGEST_REWRITE = 15_000  # characters: the 2,500 words that Dynamic Cheatsheet asks for
 _ACTION = "```python\nprint(1)\n```"
 
 OwnReply = Callable[[Sequence[Message], str], str | None]
@@ -96,6 +97,7 @@ def _sized(calls: int, schema: dict[str, Any]) -> dict[str, Any]:
     if schema.get("type") != "string":
         return schema
     room = schema.get("maxLength", _LONGEST_LESSON)
-    chars = min(room // 2, _LESSON_CHARS * (calls if room > _LONGEST_LESSON else 1))
+    lessons = calls if room > _LONGEST_LESSON else 1
+    chars = min(room // 2, _LONGEST_REWRITE, _LESSON_CHARS * lessons)
     chars = max(chars, schema.get("minLength", 1))
     return schema | {"minLength": chars, "maxLength": chars}

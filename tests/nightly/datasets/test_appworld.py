@@ -18,6 +18,7 @@ import appworld_tasks
 from acebench_datasets.appworld import AppWorld
 from appworld_tasks import GRADER_MARK, LOG_IN, TASKS
 from loopback import text_of
+from scripted_roles import add, delta, reflection
 
 FINISH = "apis.supervisor.complete_task()"
 
@@ -86,10 +87,9 @@ def scripted(policy):
     def reply(request):
         text, messages = text_of(request), request["messages"]
         if text.startswith("You study"):
-            return json.dumps({"cause": "", "insight": LESSON, "helpful": [], "harmful": []})
+            return json.dumps(reflection(LESSON))
         if text.startswith("You keep"):
-            add = {"section": "STRATEGIES", "text": LESSON}
-            return json.dumps({"add": [] if "-00001]" in text else [add]})
+            return json.dumps(delta(add(LESSON)))
         task = next(task for task in TASKS if task["instruction"] in text)
         step = sum(message["role"] == "assistant" for message in messages)
         return f"```python\n{policy(task)[step]}\n```"

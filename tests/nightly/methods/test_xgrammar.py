@@ -42,7 +42,8 @@ def example(schema):
         return {name: example(each) for name, each in schema["properties"].items()}
     if schema["type"] == "array":
         branches = schema["items"].get("anyOf", [schema["items"]])
-        return [example(each) for each in branches][: schema.get("maxItems")]
+        items = [example(each) for each in branches] * schema.get("minItems", 1)
+        return items[: schema.get("maxItems")]
     return {"string": TEXT, "boolean": True, "integer": schema.get("minimum", 0)}[schema["type"]]
 
 
@@ -53,6 +54,8 @@ def example(schema):
         ("cheatsheet", {}),
         ("notes", {}),
         ("skills", {}),
+        ("reasoningbank", {}),
+        ("awm", {}),
         ("ace", {"ace.incremental": False}),
     ],
 )

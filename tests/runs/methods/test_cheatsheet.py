@@ -8,9 +8,13 @@ from scripted_roles import RIGHT, WRONG, cut_off, play
 TASKS = ["Price of red apples?", "Price of green apples?", "Speed of a train?", "Speed of a tram?"]
 
 
+def sheet(text):
+    return {"assessment": "Sound.", "cheatsheet": text}
+
+
 def sheets():
     counter = itertools.count(1)
-    return lambda prompt: {"cheatsheet": f"Sheet {next(counter)}."}
+    return lambda prompt: sheet(f"Sheet {next(counter)}.")
 
 
 def shown(prompts):
@@ -66,11 +70,11 @@ def test_memory_bounds_the_tasks_that_are_kept(serve):
 def test_a_missing_cut_off_or_oversized_sheet_leaves_the_old_one(serve, mode):
     bad = [
         "No sheet today.",
-        {"cheatsheet": " "},
-        cut_off('{"cheatsheet": "Sheet 2'),
-        {"cheatsheet": "Sheet 2." * 11},
+        sheet(" "),
+        cut_off('{"assessment": "Sound.", "cheatsheet": "Sheet 2'),
+        sheet("Sheet 2." * 11),
     ]
-    scripts = {"curator": [{"cheatsheet": "Sheet 1."}, *bad], "generator": [RIGHT]}
+    scripts = {"curator": [sheet("Sheet 1."), *bad], "generator": [RIGHT]}
     tasks = 5 if mode == "cumulative" else 6  # the first task has no past to draw on
     played = play(
         serve, "cheatsheet", scripts, tasks=tasks, options={"mode": mode, "max_tokens": 20}
@@ -78,3 +82,13 @@ def test_a_missing_cut_off_or_oversized_sheet_leaves_the_old_one(serve, mode):
     assert played.files == {"cheatsheet.md": "Sheet 1.\n"}
     assert shown(played.asked["generator"])[1:] == ["1"] * (tasks - 1)
     assert (played.row.unusable, played.row.score) == (4, 1)
+
+
+def test_a_sheet_of_code_as_large_as_the_paper_saw_reaches_the_agent_and_the_curator_whole(serve):
+    entry = "### Sum up to {n}\nExample:\n```python\nprint(sum(range({n})))\n```\nUses: {n}\n"
+    large = "".join(entry.format(n=n) for n in range(1100)).strip()
+    assert len(large) > 4 * 18_282
+    played = play(serve, "cheatsheet", {"curator": [sheet(large)]}, tasks=2)
+    assert large in played.asked["generator"][1]
+    assert large in played.asked["curator"][1]
+    assert played.row.unusable == 0

@@ -13,6 +13,7 @@ ANYWHERE = [
     ("cheatsheet", {}),
     ("cheatsheet", {"cheatsheet.mode": "synthesis"}),
     ("notes", {}),
+    ("reasoningbank", {}),
     ("retrieval", {}),
     ("icl", {}),
 ]

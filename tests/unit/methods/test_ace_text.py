@@ -1,12 +1,13 @@
 from pathlib import Path
 
+import attrs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import acebench
 from acebench_methods.ace import Ace, text
-from acebench_methods.ace.playbook import SECTIONS, Bullet, Playbook
+from acebench_methods.ace.playbook import SECTIONS, Playbook
 
 COUNTED = """\
 ## STRATEGIES & INSIGHTS
@@ -81,5 +82,5 @@ def test_whatever_a_curator_writes_survives_the_file(texts):
     book = Playbook()
     for each in texts:
         if worded := book.wording(each):
-            book = book.add(Bullet(id="", section=SECTIONS[0], text=worded))
-    assert text.read(text.write(book, counters=True), "file") == book
+            book = book.add(SECTIONS[0], worded)
+    assert text.read(text.write(book, counters=True), "file") == attrs.evolve(book, unfiled=0)

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from acebench_methods.similarity import embed, nearest, similarities
+from acebench_methods.similarity import cosines, embed, nearest
 
 
 class Embedding:
@@ -31,18 +31,12 @@ def test_spelling_finds_the_nearer_text_in_any_script(query, near, far):
 
 
 def test_case_spacing_and_unicode_form_do_not_matter():
-    assert similarities("Caf\u00e9  au lait", ["cafe\u0301 AU\nlait"]) == [1.0]
+    assert nearest("Caf\u00e9  au lait", ["cafe\u0301 AU\nlait", "Caf\u00e9  au lai"], 1) == [0]
 
 
 def test_empty_texts_and_empty_pools_are_handled():
-    assert similarities("", ["", "a", "\ud800"]) == [1.0, 0.0, 0.0]
+    assert nearest("", ["", "a", "\ud800"], 1) == [0]
     assert nearest("a", [], 3) == []
-
-
-def test_a_similarity_does_not_depend_on_the_rest_of_the_pool():
-    alone = similarities("round at the end", ["round only at the end"])
-    assert 0.5 < alone[0] < 1
-    assert similarities("round at the end", ["round only at the end", "the end"])[:1] == alone
 
 
 def test_a_shared_preamble_does_not_decide_what_is_nearest():
@@ -58,7 +52,7 @@ def test_packed_vectors_keep_their_cosines_in_under_two_characters_a_dimension()
     exact = sum(x * y for x, y in zip(a, b, strict=True)) / math.hypot(*a) / math.hypot(*b)
     first, *rest = embed(["a", "b", "0"], Embedding({"a": a, "b": b, "0": [0.0] * 384}))
     assert len(first) < 2 * 384
-    assert similarities("a", ["b", "0"], first, rest) == pytest.approx([exact, 0], abs=0.005)
+    assert cosines(first, rest) == pytest.approx([exact, 0], abs=0.005)
 
 
 def test_spelling_decides_when_a_vector_is_missing():
