@@ -27,6 +27,7 @@ from acebench.contracts import (
     Transition,
     Workspace,
 )
+from acebench.downloads import PinnedFiles
 from acebench.errors import Error, Failure, MissingSplit, Stopped, UsageError
 from acebench.hookspecs import hookimpl
 from acebench.rules import Violation
@@ -51,6 +52,7 @@ __all__ = [
     "MissingSplit",
     "Model",
     "Observation",
+    "PinnedFiles",
     "Sample",
     "Score",
     "Scorer",

@@ -71,7 +71,7 @@ def no_downloads(tmp_path_factory):
     """No process finds any data. If a test unsets the variable, the host is not even an address."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ACEBENCH_DATA", str(tmp_path_factory.mktemp("no-data")))
-        patch.setattr("acebench_datasets.shared.downloads.HOST", "no-host-in-tests")
+        patch.setattr("acebench.downloads.HOST", "no-host-in-tests")
         yield
 
 

@@ -9,7 +9,6 @@ import attrs
 import acebench
 from acebench_datasets.shared import json, packaged
 from acebench_datasets.shared.columns import Columns
-from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples, cell_text, check_filled, refusing_depth
 from acebench_datasets.shared.splits import require_split
 from acebench_datasets.shared.table import read_text
@@ -25,7 +24,7 @@ _FORMULA = {
     "dev": "formula_val_subset_300.jsonl",
     "test": "formula_test.jsonl",
 }
-_PUBLISHED = Source(
+_PUBLISHED = acebench.PinnedFiles(
     name="finance",
     repository="ace-agent/ace",
     commit="ba78d343bf8cbe52f284da339a329a609565426a",

@@ -13,7 +13,6 @@ import attrs
 import acebench
 from acebench_datasets.scorers import Exact
 from acebench_datasets.shared import packaged
-from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples
 from acebench_datasets.shared.splits import require_split
 
@@ -25,7 +24,7 @@ _SPLIT_ORDER = ("train", "dev", "retest", "test")
 class _Classes(abc.ABC):
     """`files` has each split's file, and `prompt` names the instructions."""
 
-    source: ClassVar[Source]
+    source: ClassVar[acebench.PinnedFiles]
     files: ClassVar[dict[str, str]]
     prompt: ClassVar[str]
     version = 2
@@ -66,7 +65,7 @@ class _Classes(abc.ABC):
 class Symptoms(_Classes):
     """Symptom2Disease: name one of 22 diagnoses from a patient's words. Downloads its data."""
 
-    source = Source(
+    source = acebench.PinnedFiles(
         name="symptoms",
         repository="stanford-iris-lab/meta-harness",
         commit="95175f70c758dd1145b395edfe8b67e6f9d80fbd",
@@ -90,7 +89,7 @@ class Symptoms(_Classes):
 class Banking77(_Classes):
     """Banking77: name a bank customer's intent, out of 77. Downloads its data."""
 
-    source = Source(
+    source = acebench.PinnedFiles(
         name="banking77",
         repository="PolyAI-LDN/task-specific-datasets",
         commit="57ec275d8078af65b7731c2a98be812d844a6d6b",
@@ -114,7 +113,7 @@ class Banking77(_Classes):
 class Clinc(_Classes):
     """CLINC150: name an intent, out of 150, in ten domains that come in turn. Downloads data."""
 
-    source = Source(
+    source = acebench.PinnedFiles(
         name="clinc",
         repository="clinc/oos-eval",
         commit="828f8093932c8fe6ca7936c3d2e52903b1c523de",

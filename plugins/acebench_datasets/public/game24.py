@@ -14,12 +14,11 @@ import acebench
 from acebench_datasets.public.arithmetic import evaluate, expressions_in
 from acebench_datasets.scorers.replies import Kind, final_statement, has_answered
 from acebench_datasets.shared import packaged
-from acebench_datasets.shared.downloads import Source
 from acebench_datasets.shared.rows import Row, as_samples
 from acebench_datasets.shared.splits import require_split
 
 _FILE = "24.csv"
-_SOURCE = Source(
+_SOURCE = acebench.PinnedFiles(
     name="game24",
     repository="princeton-nlp/tree-of-thought-llm",
     commit="ab400345c5ea39d28ea6d7d3be0e417b11113c87",

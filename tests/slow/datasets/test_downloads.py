@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 
 import acebench
+from acebench import downloads
 from acebench_datasets.finance import Finer, Formula
 from acebench_datasets.public import Banking77, Clinc, Game24, Symptoms
-from acebench_datasets.shared import downloads
 
 TEXT = "published\n" * 1000
-SOURCE = downloads.Source(
+SOURCE = acebench.PinnedFiles(
     name="toy",
     repository="some/one",
     commit="abc",

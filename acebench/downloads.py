@@ -10,7 +10,7 @@ from pathlib import Path
 
 import attrs
 
-import acebench
+from acebench.errors import UsageError
 
 HOST = "https://raw.githubusercontent.com"
 VARIABLE = "ACEBENCH_DATA"
@@ -20,10 +20,18 @@ logger = logging.getLogger("acebench")
 
 
 @attrs.frozen(kw_only=True)
-class Source:
-    """A folder of a GitHub repository at one commit. In a mirror or the cache, it is `name`.
+class PinnedFiles:
+    """Files in a `folder` of a GitHub `repository` at one `commit`, downloaded on first use.
 
-    `checksums` has each file's blob id, as `git ls-tree` lists it for that commit.
+    In a mirror or the cache, the folder is called `name`. `checksums` has each file's blob id, as
+    `git ls-tree` lists it for that commit.
+
+    ```python
+    files = acebench.PinnedFiles(
+        name="quiz", repository="me/quiz", commit=COMMIT, folder="data", checksums={"a.csv": BLOB}
+    )
+    text = files.fetch("a.csv").read_text()
+    ```
     """
 
     name: str
@@ -36,14 +44,14 @@ class Source:
         """The checked file. Once it is on this machine, this only reads."""
         if folder := _local_folder():
             path = folder / self.name / file
-            if problem := self._problem(file, path):
-                raise acebench.UsageError(
+            if problem := self.problem(file, path):
+                raise UsageError(
                     f"{path} {problem}. Save {self._url(file)} there, or unset {VARIABLE} to "
                     "download it."
                 )
             return path
         path = self._cached(file)
-        if self._problem(file, path):
+        if self.problem(file, path):
             self._download(file, path)
         return path
 
@@ -60,7 +68,8 @@ class Source:
 
         return Path(pooch.os_cache("acebench"), self.name, file)
 
-    def _problem(self, file: str, path: Path) -> str | None:
+    def problem(self, file: str, path: Path) -> str | None:
+        """Why `path` is not the pinned `file`, or None if it is."""
         if not os.path.isfile(path):
             return "is missing"
         try:
@@ -84,20 +93,18 @@ class Source:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-                draft = Path(pooch.retrieve(url, None, file, folder, downloader=downloader))
-                problem = self._problem(file, draft)
+                draft = Path(pooch.retrieve(url, None, path.name, folder, downloader=downloader))
+                problem = self.problem(file, draft)
                 if problem is None:
                     draft.replace(path)
                     return
             cause = f"the file {problem}"
         except (OSError, ValueError) as error:
             cause = _cause(error, path)
-        remedy = f"Try again, or set {VARIABLE} to a folder or a mirror that has this file."
+        remedy = f"Try again, save it as {path}, or set {VARIABLE} to a folder or a mirror with it."
         if mirror:
             remedy = f"Check the mirror that {VARIABLE} names, or unset it."
-        raise acebench.UsageError(
-            f"Cannot download {self.name}/{file} from {shown}: {cause}. {remedy}"
-        )
+        raise UsageError(f"Cannot download {self.name}/{file} from {shown}: {cause}. {remedy}")
 
 
 def blob_id(content: bytes) -> str:
