@@ -42,7 +42,7 @@ from acebench.runlog.folder import Folder, is_suite
 from acebench.runlog.reader import Run, is_run
 from acebench.runlog.repair import drop_damaged
 from acebench.submission.admission import admit
-from acebench.submission.verify import verify_submission
+from acebench.submission.verify import provide_pinned_files, verify_submission
 from acebench.verification import verify_folder
 from acebench.verification.findings import Verification
 from acebench.verification.resend import Resend
@@ -273,6 +273,7 @@ def compare_folders(
     options = SandboxOptions.of(python, pass_env, plugin_timeout)
     verified = {}
     for folder in folders:
+        provide_pinned_files(folder)
         findings = verify_folder(folder, _listed(plugin), options, trust_code=trust_code).findings
         for fault in (finding for finding in findings if finding.status == "failed"):
             where = ", ".join(filter(None, [str(folder.path), fault.cell]))

@@ -66,6 +66,7 @@ def read_asked(arguments: Mapping[str, Any]) -> Asked:
     names = suite.chosen([name for listed in chosen.get("task", ()) for name in listed.split(",")])
     tasks = {name: suite.options(name, given | {"out": folder / name}) for name in names}
     _earlier_suite(folder, suite)
+    suite.provide_files(tasks.values())
     bare = {"method": BASELINE, "plugin": given.get("plugin", ())}  # other flags may not fit them
     unchosen: list[Options] = []
     for name in suite.tasks:

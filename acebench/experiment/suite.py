@@ -2,22 +2,25 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from acebench.downloads import PinnedFiles
 from acebench.errors import UsageError, unknown
 from acebench.experiment.arguments import merged, options_from, read_config
 from acebench.experiment.components import method_names
 from acebench.experiment.mixes import check_mix, mixed
 from acebench.experiment.options import Options, options_that_are
+from acebench.experiment.suite_files import provide, read_files
+from acebench.experiment.suite_paper import read_paper
 from acebench.keys import hide_keys
 from acebench.loading.importing import SCOPES
 from acebench.loading.parts import MIX, parts_in
 from acebench.runlog.config import BASELINE
-from acebench.runlog.folder import TASK_NAME, SuiteConfig, SuiteTask
+from acebench.runlog.folder import TASK_NAME, Paper, SuiteConfig, SuiteTask
 
 MAX_TASKS = 100
 
@@ -37,6 +40,8 @@ class Suite:
     version: int
     shared: Mapping[str, Any]
     tasks: Mapping[str, Mapping[str, Any]]
+    files: tuple[PinnedFiles, ...] = ()
+    paper: Paper | None = None
 
     def chosen(self, names: Sequence[str]) -> list[str]:
         """In the suite's order. No names means all."""
@@ -71,8 +76,10 @@ class Suite:
         options = attrs.evolve(options, plugin=tuple(plugins))
         if isinstance(own.get("limit"), int) and options.limit:
             options = attrs.evolve(options, limit=min(options.limit, own["limit"]))
-        # A suite may set options for a method that this command does not run.
+        # A suite may set options for a method, or an agent, that this command does not run.
         named = {*method_names(options), *SCOPES}
+        if options.agent != own.get("agent", options.agent):
+            named.remove("agent")
         unused = {key for key in own["set"] if key.partition(".")[0] not in named}
         unused -= given.get("set", {}).keys()
         return attrs.evolve(options, set={k: v for k, v in options.set.items() if k not in unused})
@@ -80,6 +87,10 @@ class Suite:
     def defined(self, task: str) -> Options:
         """The task as the suite has it, with the baseline alone."""
         return self.options(task, {"method": BASELINE})
+
+    def provide_files(self, tasks: Iterable[Options]) -> None:
+        """Fetch those of its pinned files that these tasks use."""
+        provide(self.files, (value for options in tasks for value in options.set.values()))
 
     def config(self, asked: Mapping[str, Options], earlier: SuiteConfig | None) -> SuiteConfig:
         """`asked` has this command's tasks. A folder's other tasks keep their record."""
@@ -94,9 +105,10 @@ class Suite:
             )
             if name in asked:
                 changed = tuple(dict.fromkeys(_changes(defined, asked[name])))
-                task = attrs.evolve(task, changed=changed, begun=True)
+                other_agent = _agent_of(asked[name]) != _agent_of(defined)
+                task = attrs.evolve(task, changed=changed, other_agent=other_agent, begun=True)
             tasks[name] = before if before and name not in asked else task
-        return SuiteConfig(name=self.name, version=self.version, tasks=tasks)
+        return SuiteConfig(name=self.name, version=self.version, tasks=tasks, paper=self.paper)
 
 
 def packaged_suites() -> list[str]:
@@ -111,6 +123,8 @@ def read_suite(name: str | Path) -> Suite:
     fields = read_config(path)
     title, version = fields.pop("name", path.stem), fields.pop("version", 1)
     tables = fields.pop("tasks", None)
+    files = fields.pop("files", {})
+    paper = fields.pop("paper", None)
     if not isinstance(title, str) or not re.fullmatch(r"\w[\w. -]{0,59}", title):
         raise UsageError(f"{path}: name must be 1 to 60 letters, digits, spaces or hyphens.")
     if type(version) is not int:
@@ -136,7 +150,14 @@ def read_suite(name: str | Path) -> Suite:
             suite.defined(task)
         except UsageError as error:
             raise UsageError(f"{path}, task {task}: {error}") from None
-    return suite
+    try:
+        if paper is not None:
+            settings = {task: suite.defined(task).setting for task in tasks}
+            sets = {task: merged(fields, table)["set"] for task, table in tasks.items()}
+            suite = attrs.evolve(suite, paper=read_paper(paper, settings, sets))
+        return attrs.evolve(suite, files=read_files(files))
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
 
 
 def _task(path: Path, name: str, table: Any) -> dict[str, Any]:
@@ -158,6 +179,10 @@ def _beside(suite: Path, name: str) -> str:
     """A path is looked for beside the suite's file first. A bare word is a plugin's name."""
     is_path = not re.fullmatch(r"[\w-]+", name)
     return str(suite.parent / name) if is_path and os.path.exists(suite.parent / name) else name
+
+
+def _agent_of(options: Options) -> tuple[str | None, dict[str, str]]:
+    return options.agent, {key: str(value).lower() for key, value in options.scope("agent").items()}
 
 
 def _changes(defined: Options, asked: Options) -> Iterator[str]:

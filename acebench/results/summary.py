@@ -14,6 +14,7 @@ from acebench.results.methods import MethodResult, methods_of
 from acebench.results.mixes import MixedPart, mixed_parts
 from acebench.results.notes import Note, run_notes
 from acebench.results.notes.tasks import LEFT_TO_TASKS, gathered, method_notes
+from acebench.results.paper import Quoted, quoted
 from acebench.results.ranking import Place, Ranking, rankings
 from acebench.results.run_scores import RunScores
 from acebench.results.studies import StudyResult, StudySpread, study_result, study_spreads
@@ -77,6 +78,10 @@ class Results:
     @functools.cached_property
     def mixes(self) -> list[MixedPart]:
         return [part for method in self.overall for part in mixed_parts(method)]
+
+    @functools.cached_property
+    def paper(self) -> Quoted | None:
+        return quoted(self.suite, self.overall) if self.suite else None
 
     @functools.cached_property
     def rankings(self) -> list[Ranking]:

@@ -7,12 +7,14 @@ from typing import Any
 
 import attrs
 
+from acebench.contracts import Feedback, Setting
 from acebench.errors import UsageError
 from acebench.runlog.config import FORMAT
 from acebench.runlog.reader import Run, is_run, read_json
 
 SUITE_FILE = "suite.json"
 TASK_NAME = re.compile(r"(?!report\Z)\w[\w-]{0,59}", re.ASCII)
+SCORE = "score"  # among a dataset's own metrics, the name of the task's usual score
 
 
 @attrs.frozen(kw_only=True)
@@ -20,13 +22,41 @@ class SuiteTask:
     """`seeds` are those that the whole suite asks for.
 
     `own` is what the suite sets for methods in this task alone. `changed` are the options by
-    which a command made the task another one, such as `limit`.
+    which a command made the task another one, such as `limit`. With `other_agent`, it chose
+    another agent than the suite's, or other options for it.
     """
 
     seeds: tuple[int, ...]
     own: dict[str, str] = attrs.Factory(dict)
     changed: tuple[str, ...] = ()
+    other_agent: bool = False
     begun: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class PaperRow:
+    """A method's published `scores`, by task and then by metric, and their published `mean`.
+
+    `options` are, by task, those that the suite gives the method.
+    """
+
+    method: str
+    setting: Setting
+    feedback: Feedback | None
+    epochs: int
+    warmup: bool
+    options: dict[str, dict[str, str]]
+    scores: dict[str, dict[str, float]]
+    mean: float | None
+
+
+@attrs.frozen(kw_only=True)
+class Paper:
+    """Scores that a suite quotes, and the `model` that got them."""
+
+    title: str
+    model: str
+    rows: tuple[PaperRow, ...]
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +67,7 @@ class SuiteConfig:
     name: str
     version: int
     tasks: dict[str, SuiteTask] = attrs.field()
+    paper: Paper | None = None
 
     @tasks.validator
     def _are_folder_names(self, _: Any, tasks: Iterable[str]) -> None:

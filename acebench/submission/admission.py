@@ -44,7 +44,9 @@ def admit(
     flags += ["--trust-code"] * trust_code
     admitted, refused = [], []
     seen: dict[str, str] = {}
-    with planned_tasks({task: suite.options(task, usual) for task in suite.tasks}) as plans:
+    tasks = {task: suite.options(task, usual) for task in suite.tasks}
+    suite.provide_files(tasks.values())
+    with planned_tasks(tasks) as plans:
         for path in paths:
             logger.warning("Checking %s.", path.name)
             try:

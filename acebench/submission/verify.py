@@ -7,10 +7,12 @@ from typing import Any
 
 import attrs
 
+from acebench.errors import UsageError
 from acebench.execution.discovery import discovered
 from acebench.execution.sandbox import why_no_sandbox
 from acebench.experiment.components import dataset_choice
-from acebench.experiment.suite import Suite
+from acebench.experiment.suite import Suite, packaged_suites, read_suite
+from acebench.experiment.suite_files import provide
 from acebench.loading.parts import bare
 from acebench.loading.registry import PluginFile
 from acebench.loading.sandbox_options import SandboxOptions
@@ -45,6 +47,7 @@ def verify_submission(
         folder = Folder(submission.runs, checksums=False)
         if folder.suite is None:  # it may be one task of the suite, in a folder of that name
             locations = {"": locations.get(folder.path.name, {})}
+        provide_pinned_files(folder, suite)
         found = verify_folder(folder, plugins, options, trust_code=trust_code, locations=locations)
         if submission.plugins and not trust_code:
             note = "The pack's own code was not run. --trust-code runs it."
@@ -52,6 +55,23 @@ def verify_submission(
         if again:
             found = _with_resent(found, folder, plugins, options, again)
     return attrs.evolve(found, out=str(path), ok=found.admitted if strict else found.ok)
+
+
+def provide_pinned_files(folder: Folder, suite: Suite | None = None) -> None:
+    """Those that its runs used. Only `suite`, or a packaged one, may say where they come from."""
+    if suite is None and folder.suite and folder.suite.name in packaged_suites():
+        suite = read_suite(folder.suite.name)
+    if suite is None:
+        return
+    values: list[Any] = []
+    for run in folder.runs.values():
+        experiment = run.config.experiment
+        values += [*experiment.dataset.options.values(), *experiment.agent.options.values()]
+        values += [value for cell in run.config.cells for value in cell.options.values()]
+    try:
+        provide(suite.files, values)
+    except UsageError as error:
+        logger.warning("%s Checks that need this file are skipped.", error)
 
 
 def _locations(

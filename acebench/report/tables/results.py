@@ -9,6 +9,7 @@ from acebench.report.names import grouped_methods, without_retests
 from acebench.report.tables import Table, controls, explained, methods
 from acebench.report.tables.cells import CellTables
 from acebench.report.tables.methods import COST, SEEDS, method_table, named, outcome, task_scores
+from acebench.report.tables.paper import paper_table
 from acebench.report.tables.streams import stream_tables
 from acebench.results.methods import MethodResult
 from acebench.results.summary import Results
@@ -110,6 +111,8 @@ def _setting_tables(
             yield attrs.evolve(table, remarks=remarks if number == len(parts) else ())
         yield method_table("cost", f"Cost of one seed{retests}, {about}", rows, [named(), COST])
     yield methods.metrics_table("metrics", f"The datasets' own metrics, {about}", rows)
+    if results.paper:
+        yield paper_table(results.paper, rows[0].model, rows[0].setting)
     yield controls.vote_table(rows, f"Each method minus the vote, over all tasks, {about}")
     for number, task in enumerate(tasks, 1):
         listed = [row.on(task) for row in rows if task in row.finished]

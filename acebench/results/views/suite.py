@@ -7,6 +7,7 @@ import attrs
 from acebench.canonical import plain
 from acebench.results.equal_cost import AgainstVote
 from acebench.results.mixes import MixedPart
+from acebench.results.paper import Quoted
 from acebench.results.ranking import Place
 from acebench.results.standings import Standings
 from acebench.results.summary import Results
@@ -39,6 +40,7 @@ class SuiteSummary(View):
     - `overall`: an `Overall` for each method, setting and feedback level, the baseline included.
     - `comparisons`: each pair of methods, against each other.
     - `mixes`: each method on each part of a mix, beside the same task run alone.
+    - `paper`: the published scores that the suite quotes, if any, and the run's beside them.
     - `tasks`: each task's own `Summary`, by name.
     - `trial`: how this run departs from the suite, as with fewer samples. Empty if it does not.
     - `constants`: by task, the best score that one fixed answer gets.
@@ -60,6 +62,7 @@ class SuiteSummary(View):
     constants: dict[str, float]
     ceilings: dict[str, dict[str, float]]
     mixes: tuple[MixedPart, ...]
+    paper: Quoted | None
     tasks: dict[str, Summary]
     notes: tuple[str, ...]
     cost: Cost
@@ -79,6 +82,7 @@ def suite_summary(results: Results, tasks: dict[str, Summary]) -> SuiteSummary:
         constants={task: constant.score for task, constant in results.constants.items()},
         ceilings=results.ceilings,
         mixes=tuple(results.mixes),
+        paper=results.paper,
         tasks=tasks,
         notes=tuple(note.text for note in results.notes),
         cost=results.cost,

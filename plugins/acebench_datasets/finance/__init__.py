@@ -39,6 +39,9 @@ _PUBLISHED = acebench.PinnedFiles(
     },
 )
 _FINER_ROW = re.compile(r"(.*?)\n(1\. .*)", re.S)
+# A published row's own request for a bare answer: after its tags, and after its questions.
+_BARE_REQUEST = re.compile(r"\s*Answer the following .*Provide nothing else\.\s*\Z")
+_BARE_CUE = "\nOutput US GAAP tags:"
 _FORMULA_ROW = re.compile(r".*?Question: (.*)\. Answer:", re.S)
 
 
@@ -47,13 +50,17 @@ class Finer:
     """FiNER: give XBRL tags to four financial figures, scored per tag. Downloads its data."""
 
     path: Path | None = None
+    reason: bool = False
 
     def load(self, split: str) -> list[acebench.Sample]:
-        asked = packaged.read(__name__, "finer.txt")
+        asked = packaged.read(__name__, "finer_reason.txt" if self.reason else "finer.txt")
         pairs = []
         for row in _read(self.path, _FINER, split):
             # The 139 tags open every row. As instructions, they are not repeated in each example.
             tags, questions = _parts(row, _FINER_ROW, "numbered questions")
+            if self.reason:
+                tags = _BARE_REQUEST.sub("", tags)
+                questions = questions.removesuffix(_BARE_CUE)
             pairs.append((f"{tags.strip()}\n{asked}", attrs.evolve(row, input=questions)))
         return as_samples(pairs)
 
@@ -76,9 +83,12 @@ class Formula:
     """Formula: numerical finance questions. Downloads its data."""
 
     path: Path | None = None
+    reason: bool = False
 
     def load(self, split: str) -> list[acebench.Sample]:
         asked = packaged.read(__name__, "formula.txt")
+        if self.reason:
+            asked += "\n" + packaged.read(__name__, "formula_reason.txt")
         pairs = []
         for row in _read(self.path, _FORMULA, split):
             # The authors withhold the formula, which comes before the question.

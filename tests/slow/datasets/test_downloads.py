@@ -131,6 +131,21 @@ def test_the_core_suite_gets_all_its_data_from_an_empty_cache(upstream, cli, ser
     }
 
 
+# From `git ls-tree -r 748a9dc8908464c7243696988534a9933932216b`, in ace-agent/ace-appworld.
+APPWORLD = "ace-agent/ace-appworld/748a9dc8908464c7243696988534a9933932216b/experiments"
+REACT = "c24b71e5728cd5261c6773b983819e2c1d3c1c91"
+
+
+def test_ace_appworlds_files_are_where_their_repository_lists_them(upstream, public_data, cli):
+    playbook = "playbooks/appworld_initial_playbook.txt"
+    publish(f"github/{APPWORLD}/{playbook}", (public_data / playbook).read_text())
+    publish(f"github/{APPWORLD}/prompts/react.txt", "a stand-in")
+    command = ["run", "--suite=ace-appworld", "--method=ace", "--model=mock"]
+    assert f", not {REACT}. Try again, save it as " in cli(*command).stderr
+    assert "no AppWorld data" in cli(*command, "--set=agent.prompt=mine.txt").stderr
+    assert Path("pinned/ace-appworld", playbook).is_file()
+
+
 def test_a_folder_is_read_in_place_and_held_to_the_same_checksums(mirror, monkeypatch):
     monkeypatch.setenv("ACEBENCH_DATA", "data")
     with pytest.raises(acebench.UsageError, match=r"a\.txt is missing.*some/one/abc/data/a\.txt"):

@@ -45,6 +45,17 @@ def test_finer_keeps_its_tag_list_in_the_instructions():
     assert sample.task.input == "1. First?\n2. Second?"
 
 
+def test_with_reason_nothing_in_a_finer_row_still_asks_for_a_bare_answer(public_data):
+    bare, reasoned = Finer().load("test"), Finer(reason=True).load("test")
+    assert "Provide nothing else" in bare[0].task.instructions
+    [instructions] = {sample.task.instructions for sample in reasoned}
+    tags, request = instructions.split("\n")
+    assert tags.endswith(",LossContingencyEstimateOfPossibleLoss.")
+    assert "First reason" in request
+    for before, after in zip(bare, reasoned, strict=True):
+        assert before.task.input == f"{after.task.input}\nOutput US GAAP tags:"
+
+
 def test_a_row_of_another_shape_is_refused():
     save("formula_test.jsonl", "Find it.", "1.0")
     with pytest.raises(acebench.UsageError, match=r"formula_test\.jsonl, line 1: .*Question:"):
