@@ -130,6 +130,8 @@ def _checkable(true: Mapping[str, Any]) -> dict[str, Any]:
     checkable = {key: true[key] for key in true if key not in ("out", "notes", "tasks", "trial")}
     for comparison in checkable.get("comparisons", ()):
         del comparison["runs"]
+    if checkable.get("paper") is None:  # a suite that quotes none need not say so
+        checkable.pop("paper", None)
     return checkable
 
 

@@ -10,13 +10,14 @@ import zstandard
 import acebench
 import toys
 from acebench.canonical import converter, digest, dumps
+from acebench.experiment.suite import read_suite
 from acebench.models.request import Request
 from acebench.protocol.order import Split, limited
 from acebench.protocol.periods import periods_of
 from acebench.rules import RULES, SPEC_VERSION
 from acebench.runlog.config import Cell
 from acebench.runlog.records import Refused, StepKey
-from acebench.runlog.writer import CellWriter
+from acebench.runlog.writer import CellWriter, write_suite
 from loopback import Raw, error
 from manual import ROOT
 
@@ -101,6 +102,7 @@ def test_a_run_folder_fits_the_schema_and_has_no_key_that_it_lacks(serve):
     judged = {"dataset": "rows.csv", "set": {"dataset.scorer": "judge"}}
     acebench.run("baseline", model="mock", out="judged", **judged)
     acebench.run("baseline", suite="quick", task="helpdesk", model="mock", limit=1, out="suite")
+    write_suite(Path("quoting"), read_suite("ace-appworld").config({}, None))
 
     schema = json.loads((SPECS / "run-format.schema.json").read_bytes())
     for definition in schema["$defs"].values():

@@ -181,6 +181,20 @@ def test_appworlds_prompt_format_and_the_challenge_split_work_together(run, serv
     assert (task, row.score) == ("supervisor@example.com asks: Pin my note called Chess.", 1)
 
 
+def test_a_suite_sets_its_tgc_and_sgc_beside_a_papers(serve, python, root):
+    Path("mine.toml").write_text(
+        '[tasks.appworld]\n[paper]\ntitle = "Doe"\nmodel = "Big-1"\nrows = [{ method = "baseline",'
+        " scores = { appworld = { TGC = 60, SGC = 40 } }, mean = 50 }]"
+    )
+    server, chosen = serve(scripted(one_wrong)), {"dataset.python": python, "dataset.root": root}
+    summary = acebench.run(
+        "baseline", suite="mine.toml", model="m", base_url=server.url, set=chosen
+    )
+    [row] = summary.paper.rows
+    assert row.run_scores["appworld"] == pytest.approx({"TGC": 5 / 6, "SGC": 1 / 2})
+    assert row.run_mean == pytest.approx(2 / 3)
+
+
 def test_a_run_is_admitted_once_its_engine_is_trusted(run, serve):
     run(serve(scripted(one_wrong)), method="baseline", split="train", limit=1)
     (obstacle,) = acebench.verify("run").obstacles

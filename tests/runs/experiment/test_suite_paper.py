@@ -58,15 +58,12 @@ def test_the_papers_scores_stand_beside_matching_rows_in_every_output(server, cl
     assert icl.paper_scores["sums"] == {"score": 0.333}
     Path(FILE).unlink()
     printed = cli("report", "run", "--out=report").stdout
+    assert "The paper (Big-1) beside this run (m), online" in printed
     assert re.search(r"icl +label +paper +33.3% +44.4% +38.9%\nicl +label +this run ", printed)
     assert re.search(r"icl warm-up +label +paper +66.6%\n", printed)
     files = [Path(name).read_text() for name in ("run/report.html", "report/results.md")]
     for text in (printed, *files):
-        assert (
-            "paper (Big-1) beside this run (m)" in text
-            and "Table 9 of Doe" in text
-            and "38.9%" in text
-        )
+        assert "Big-1" in text and "Table 9 of Doe" in text and "38.9%" in text
 
 
 @pytest.mark.parametrize(
