@@ -18,12 +18,14 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pytest
 
 import acebench
 from acebench.experiment.dry_run import forecast
 from acebench_datasets.finance import Finer, Formula
+from acebench_methods.ace import playbook, text
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from hosted import PROVIDERS, Hosts, cached_share
@@ -130,6 +132,22 @@ def caches() -> None:
             print(f"{provider.__name__:10} {title:16} {share}")
 
 
+def layouts() -> None:
+    """How much of the agent's context repeats the last, as a published playbook grows again."""
+    published = text.read(PLAYBOOK.read_text(), PLAYBOOK.name)
+    bullets = sorted(published.bullets, key=lambda bullet: bullet.id[-5:])
+    for title, most_unfiled in {"always": 0, "past a quarter": 0.25, "never": 1}.items():
+        book, contexts = playbook.Playbook(sections=published.sections), []
+        with mock.patch.object(playbook, "_MOST_UNFILED", most_unfiled):
+            for count, bullet in enumerate(bullets, 1):
+                book = book.add(bullet.section, bullet.text)
+                if count % 2 == 0:
+                    book = book.filed_if_due()
+                    contexts.append(book.as_context(sys.maxsize))
+        starts = map(os.path.commonprefix, itertools.pairwise(contexts))
+        print(f"filed {title:15} {sum(map(len, starts)) / sum(map(len, contexts)):.1%}")
+
+
 def forecasts() -> None:
     print(f"{'forecast over bill':20}", *(f"{name:>12}" for name in MODELS))
     for title, options in RUNS.items():
@@ -144,6 +162,7 @@ def forecasts() -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["caches", "forecasts"])
+    measures = {"caches": caches, "layouts": layouts, "forecasts": forecasts}
+    parser.add_argument("what", choices=measures)
     logging.getLogger("acebench").disabled = True
-    {"caches": caches, "forecasts": forecasts}[parser.parse_args().what]()
+    measures[parser.parse_args().what]()

@@ -183,7 +183,7 @@ def test_appworlds_prompt_format_and_the_challenge_split_work_together(run, serv
 
 def test_a_suite_sets_its_tgc_and_sgc_beside_a_papers(serve, python, root):
     Path("mine.toml").write_text(
-        '[tasks.appworld]\n[paper]\ntitle = "Doe"\nmodel = "Big-1"\nrows = [{ method = "baseline",'
+        '[tasks.appworld]\n[paper]\ntitle = "Ours"\nmodel = "Big-1"\nrows = [{ method = "baseline",'
         " scores = { appworld = { TGC = 60, SGC = 40 } }, mean = 50 }]"
     )
     server, chosen = serve(scripted(one_wrong)), {"dataset.python": python, "dataset.root": root}

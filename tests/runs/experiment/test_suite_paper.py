@@ -19,7 +19,7 @@ from suites import FILE, row, run
 PAPER = """
 set = { icl.max_tokens = 900 }
 [paper]
-title = "Table 9 of Doe"
+title = "Table 9 of ours"
 model = "Big-1"
 rows = [
   { method = "baseline", scores = { sums = 11.1, doubles = 22.2 }, mean = 16.7 },
@@ -63,7 +63,7 @@ def test_the_papers_scores_stand_beside_matching_rows_in_every_output(server, cl
     assert re.search(r"icl warm-up +label +paper +66.6%\n", printed)
     files = [Path(name).read_text() for name in ("run/report.html", "report/results.md")]
     for text in (printed, *files):
-        assert "Big-1" in text and "Table 9 of Doe" in text and "38.9%" in text
+        assert "Big-1" in text and "Table 9 of ours" in text and "38.9%" in text
 
 
 @pytest.mark.parametrize(
