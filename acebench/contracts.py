@@ -327,7 +327,8 @@ class Model(Protocol):
     ) -> Any:
         """Return the reply as a value that fits the JSON Schema, or raise `Failure`.
 
-        List items that do not fit are left out.
+        List items that do not fit are left out. A required key that has a `default` takes it if the
+        reply has no usable value. The model is not told of that default.
         """
 
     def chat(

@@ -243,4 +243,6 @@ def _obstacle(cell: Cell, traits: MethodTraits) -> str | None:
         return f"needs {traits.needs} feedback"
     if cell.feedback == "none" and cell.probe and cell.probe.noise:
         return "has no feedback for probe.noise to spoil"
+    if traits.fits and cell.setting == "offline" and cell.probe and cell.probe.delay:
+        return "learns by fit, which has no updates for probe.delay to hold back"
     return None

@@ -121,11 +121,11 @@ def _calls_of(plan: Plan, job: Job, rehearsal: Rehearsal, done: int) -> Iterator
     cell, sizes = job.cell, {use: len(s.samples) for use, s in plan.shared.splits.items()}
     is_online = cell.learns and cell.setting == "online"
     growth = _growth(plan, job, rehearsal.test if is_online else rehearsal.train)
-    if rehearsal.fit and not done:
-        stride = math.ceil(len(rehearsal.fit) / _MOST_PRICED)
-        priced = rehearsal.fit[::stride]
-        weight = cell.epochs * len(rehearsal.fit) / len(priced)
-        yield from ((answer.call.via, _tokens(answer), weight) for answer in priced)
+    if not done:
+        for fit, epochs in zip(rehearsal.fits, (1, cell.epochs - 1), strict=False):
+            priced = fit[:: math.ceil(len(fit) / _MOST_PRICED)]
+            weight = epochs * len(fit) / len(priced)
+            yield from ((answer.call.via, _tokens(answer), weight) for answer in priced)
     train = cell.epochs * sizes["train"] if rehearsal.train else 0
     yield from _phase(rehearsal.train, range(done, train), growth, 0, learns=True)
     ahead = train - len(rehearsal.train)

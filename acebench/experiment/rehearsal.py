@@ -41,16 +41,19 @@ class Step:
 
 @attrs.frozen(kw_only=True)
 class Rehearsal:
-    """The steps of each phase. `fit` has the calls of one whole fit, on all of its samples."""
+    """The steps of each phase. `fits` has the calls of each whole fit, on all of its samples.
+
+    A second fit stands for all later ones, which begin with what has been learned.
+    """
 
     train: Sequence[Step]
     test: Sequence[Step]
-    fit: Sequence[Answered]
+    fits: Sequence[Sequence[Answered]]
 
 
 def rehearse(plan: Plan, job: Job) -> Rehearsal:
     """Scores are drawn by lot. It raises an `Error` if the method cannot play."""
-    cell = attrs.evolve(job.cell, epochs=min(job.cell.epochs, 1))
+    cell = attrs.evolve(job.cell, epochs=min(job.cell.epochs, 2 if job.traits.fits else 1))
     spec = job.spec(cell, elsewhere=False)
     records: list[Answered | Prediction] = []
 
@@ -142,14 +145,17 @@ def _first_samples(plan: Plan, job: Job) -> dict[str, Split]:
 
 def _in_steps(records: Sequence[Answered | Prediction], *, fits: bool) -> Rehearsal:
     calls = defaultdict[tuple[str, str], list[Answered]](list)
+    by_epoch = defaultdict[int, list[Answered]](list)
     for record in records:
         if isinstance(record, Answered):
             where = record.call.where
-            is_of_a_fit = fits and where.phase == "train"
-            calls[("fit", "") if is_of_a_fit else (where.phase, where.task)].append(record)
+            if fits and where.phase == "train":
+                by_epoch[where.epoch].append(record)
+            else:
+                calls[where.phase, where.task].append(record)
     steps = defaultdict[str, list[Step]](list)
     for record in records:
         if isinstance(record, Prediction):
             step = Step(context=record.context_chars / 4, calls=calls[record.phase, record.task])
             steps[record.phase].append(step)
-    return Rehearsal(train=steps["train"], test=steps["test"], fit=calls["fit", ""])
+    return Rehearsal(train=steps["train"], test=steps["test"], fits=list(by_epoch.values()))

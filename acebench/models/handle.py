@@ -15,6 +15,7 @@ from acebench.contracts import Completion, Message
 from acebench.errors import Failure, Halt, no_embedder
 from acebench.models import lanes
 from acebench.models.conversation import read_messages, read_tool_choice, read_tools
+from acebench.models.defaults import without_defaults
 from acebench.models.json_replies import parse_json
 from acebench.models.meter import Meter
 from acebench.models.request import Request, plain_number, tokens_in, unpack
@@ -104,7 +105,7 @@ class Handle:
         temperature: float | None = None,
         max_tokens: int | None = None,
     ) -> Any:
-        reply = self._ask(prompt, dict(schema), role, temperature, max_tokens)
+        reply = self._ask(prompt, without_defaults(schema), role, temperature, max_tokens)
         try:
             return parse_json(reply, dict(schema))
         except Failure:

@@ -12,6 +12,7 @@ from typing import Any
 import attrs
 
 from acebench.errors import Failure
+from acebench.models.defaults import fill_in
 from acebench.runlog.records import Reply
 
 _THINKING = re.compile(
@@ -76,6 +77,7 @@ def parse_json(reply: Reply, schema: Mapping[str, Any]) -> Any:
                 # Lone surrogates could not be saved. This also copies, as `_prune` works in place.
                 whole = json.dumps(shape, ensure_ascii=False).encode(errors="replace")
                 pruned = _loads(whole.decode())
+                fill_in(pruned, schema, functools.partial(_as_fitting, root=validator))
                 if (misfit := _prune(pruned, validator)) is None:
                     found[json.dumps(pruned, sort_keys=True)] = not _hollow(pruned), pruned
                     break
@@ -97,6 +99,14 @@ def _validator(schema: str) -> Any:
     import jsonschema
 
     return jsonschema.Draft202012Validator(json.loads(schema))
+
+
+def _as_fitting(value: Any, schema: Mapping[str, Any], root: Any) -> Any:
+    """A part of the reply, mended if need be, or None. A text may have come as a list of lines."""
+    is_lines = isinstance(value, list) and all(isinstance(line, str) for line in value)
+    holder = {"part": "\n".join(value) if is_lines and schema.get("type") == "string" else value}
+    misfit = _prune(holder, root.evolve(schema={"properties": {"part": schema}}))
+    return holder["part"] if misfit is None else None
 
 
 def _loads(text: str) -> Any:

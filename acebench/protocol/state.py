@@ -89,7 +89,16 @@ class StateCodec:
 
 
 def _saves_as(state: Any, text: str) -> bool:
-    return dumps(state) == text or plain(state) == json.loads(text)  # NaN is NaN, and 1 is 1.0
+    return dumps(state) == text or _holds(plain(state), json.loads(text))  # NaN is NaN, 1 is 1.0
+
+
+def _holds(now: Any, saved: Any) -> bool:
+    """Whether nothing is lost. A record may have gained a field, with a default, since then."""
+    if isinstance(now, dict) and isinstance(saved, dict):
+        return all(key in now and _holds(now[key], value) for key, value in saved.items())
+    if isinstance(now, list) and isinstance(saved, list):
+        return len(now) == len(saved) and all(map(_holds, now, saved))
+    return bool(now == saved)
 
 
 def _lost(cause: str, remedy: str) -> Halt:

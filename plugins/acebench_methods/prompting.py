@@ -12,6 +12,9 @@ import acebench
 CHARS_A_TOKEN = 4
 BLOCKS = 4  # `latest` frees one of these at once, so no text should be longer than one
 TEXT = {"type": "string"}  # of any length, since a reply that breaks its schema is lost
+TEXT_OR_BLANK = {**TEXT, "default": ""}
+# As a last key: a reply that is cut off lacks it, so half a list cannot pass for a whole one.
+END = {"type": "string", "enum": ["complete"]}
 # Twice a word's usual length: a model that overshoots what it is asked for still fits the schema.
 _CHARS_A_WORD = 12
 _GAP = " [...] "

@@ -11,18 +11,29 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import acebench
+from acebench_methods import prompting
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 _BITS = 16
+_LEAST_CHARS = 100
 
 
 def embed(texts: Sequence[str], model: acebench.Model) -> list[str]:
-    """One compact vector a text, to keep in a state. Without an embedder, "" and no call."""
-    if not (texts and model.can_embed):
-        return [""] * len(texts)
-    return [_pack(vector) for vector in model.embed(texts, role="embedder")]
+    """One compact vector a text, to keep in a state. Without an embedder, "" and no call.
+
+    Texts that are too long for the embedder are shortened. Those that it refuses even so get "".
+    """
+    while texts and model.can_embed:
+        try:
+            return [_pack(vector) for vector in model.embed(texts, role="embedder")]
+        except acebench.Failure as failure:
+            chars = max(map(len, texts)) // 2
+            if failure.kind != "overflow" or chars < _LEAST_CHARS:
+                break
+            texts = [prompting.clip(text, chars) for text in texts]
+    return [""] * len(texts)
 
 
 def cosines(vector: str, vectors: Sequence[str]) -> list[float]:

@@ -66,7 +66,7 @@ def reply(request):
         return json.dumps(delta(*map(add, lessons)))
     kept = {*re.findall(r"RULE \w+", text), *lessons} - {"RULE fragile"}
     bullets = [{"id": "", "section": "STRATEGIES", "text": each} for each in sorted(kept)]
-    return json.dumps({"reasoning": "", "bullets": bullets, "complete": True})
+    return json.dumps({"reasoning": "", "bullets": bullets, "status": "complete"})
 
 
 def _lessons(text, split, topic):

@@ -1,5 +1,6 @@
 """Agentic Context Engineering (Zhang et al., arXiv 2510.04618)."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -72,7 +73,9 @@ class Ace:
         """Only a `fit` can reach the dev split. Without one, each training step is logged."""
         if self.dev_every is None:
             return None
-        return selection.Search(self.update, every=self.dev_every, tokens=self.max_tokens).epoch
+        return functools.partial(
+            selection.train_epoch, update=self.update, every=self.dev_every, tokens=self.max_tokens
+        )
 
     def files(self, state: State) -> dict[str, str]:
         return {

@@ -6,13 +6,13 @@ import attrs
 
 import acebench
 from acebench_methods import outcome, prompting
-from acebench_methods.ace.playbook import Playbook
+from acebench_methods.ace.playbook import OTHERS, Playbook
 from acebench_methods.ace.reflector import Study
 
 
 def add_to(book: Playbook, study: Study, model: acebench.Model, *, chars: int) -> Playbook:
     """A delta update: the model names new bullets, and code appends them."""
-    bullet = prompting.record(section=prompting.choice(*book.sections), text=prompting.TEXT)
+    bullet = prompting.record(section=_section(book), text=prompting.TEXT_OR_BLANK)
     additions = _ask(book, study, model, "delta", chars, add=prompting.array(bullet))["add"]
     grown = book
     for addition in additions:
@@ -26,10 +26,9 @@ def add_to(book: Playbook, study: Study, model: acebench.Model, *, chars: int) -
 def rewrite(book: Playbook, study: Study, model: acebench.Model, *, chars: int) -> Playbook:
     """The ablation of delta updates: what the model leaves out is lost."""
     bullet = prompting.record(
-        id=prompting.TEXT, section=prompting.choice(*book.sections), text=prompting.TEXT
+        id=prompting.TEXT_OR_BLANK, section=_section(book), text=prompting.TEXT
     )
-    # A reply that is cut off lacks the last key, so half a playbook cannot pass for a whole one.
-    parts = {"bullets": prompting.array(bullet), "complete": {"type": "boolean"}}
+    parts = {"bullets": prompting.array(bullet), "status": prompting.END}
     items = _ask(book, study, model, "rewrite", chars, **parts)["bullets"]
     longest = max([chars, *(len(old.text) for old in book.bullets)])
     new = book.rewrite(
@@ -39,6 +38,12 @@ def rewrite(book: Playbook, study: Study, model: acebench.Model, *, chars: int) 
         model.reject()
         return book
     return new
+
+
+def _section(book: Playbook) -> dict[str, Any]:
+    """A bullet with a misspelt section is still a lesson."""
+    usual = OTHERS if OTHERS in book.sections else book.sections[-1]
+    return {**prompting.choice(*book.sections), "default": usual}
 
 
 def _ask(
@@ -59,7 +64,7 @@ def _ask(
             evidence="\n\n".join(prompting.share(_evidence(study), tokens - shown.tokens)),
         )
 
-    schema = prompting.record(reasoning=prompting.TEXT, **parts)
+    schema = prompting.record(reasoning=prompting.TEXT_OR_BLANK, **parts)
     return prompting.ask_fitted(model, write, schema, role="curator")
 
 

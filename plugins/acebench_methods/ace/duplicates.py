@@ -34,10 +34,7 @@ def without_duplicates(
 def _embedded(bullets: Sequence[Bullet], model: acebench.Model) -> Sequence[Bullet]:
     """Each with a vector, if the run has an embedder that takes them."""
     bare = [bullet for bullet in bullets if not bullet.vector]
-    try:
-        vectors = similarity.embed([bullet.text for bullet in bare], model)
-    except acebench.Failure:
-        return bullets
+    vectors = similarity.embed([bullet.text for bullet in bare], model)
     by_id = {bullet.id: vector for bullet, vector in zip(bare, vectors, strict=True) if vector}
     return [attrs.evolve(b, vector=by_id[b.id]) if b.id in by_id else b for b in bullets]
 

@@ -16,8 +16,10 @@ _PARTS = {
     "insight": "The key insight",
 }
 # No id is listed as a choice, since a schema that changes spoils a provider's cache.
-_IDS = prompting.array(prompting.string(80))
-_SCHEMA = prompting.record(**dict.fromkeys(_PARTS, prompting.TEXT), helpful=_IDS, harmful=_IDS)
+_IDS = {**prompting.array(prompting.string(80)), "default": []}
+# A reply that is cut off after its reasoning, or lacks a later part, counts as far as it goes.
+_TEXTS = dict.fromkeys(_PARTS, prompting.TEXT_OR_BLANK) | {"reasoning": prompting.TEXT}
+_SCHEMA = prompting.record(**_TEXTS, helpful=_IDS, harmful=_IDS)
 
 
 @attrs.frozen(kw_only=True)

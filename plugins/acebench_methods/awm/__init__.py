@@ -10,7 +10,7 @@ from acebench_methods import outcome, prompting
 
 _STEPS = {**prompting.array(prompting.TEXT), "minItems": 2}
 _WORKFLOW = prompting.record(goal=prompting.TEXT, steps=_STEPS)
-_SCHEMA = prompting.record(workflows=prompting.array(_WORKFLOW))
+_SCHEMA = prompting.record(workflows=prompting.array(_WORKFLOW), status=prompting.END)
 
 
 @attrs.frozen(kw_only=True)

@@ -90,7 +90,8 @@ class Cheatsheet:
             )
 
         schema = prompting.record(
-            assessment=prompting.TEXT, cheatsheet={**prompting.string(chars), "minLength": 1}
+            assessment=prompting.TEXT_OR_BLANK,
+            cheatsheet={**prompting.string(chars), "minLength": 1},
         )
         sheet: str = prompting.ask_fitted(model, write, schema, role="curator")[
             "cheatsheet"

@@ -8,8 +8,12 @@ from acebench_methods import outcome, prompting, similarity
 
 _MOST_ITEMS = 3
 _INPUT_CHARS = 4000
-_ITEM = prompting.record(title=prompting.TEXT, description=prompting.TEXT, content=prompting.TEXT)
-_SCHEMA = prompting.record(reasoning=prompting.TEXT, items=prompting.array(_ITEM, _MOST_ITEMS))
+_ITEM = prompting.record(
+    title=prompting.TEXT_OR_BLANK, description=prompting.TEXT_OR_BLANK, content=prompting.TEXT
+)
+_SCHEMA = prompting.record(
+    reasoning=prompting.TEXT_OR_BLANK, items=prompting.array(_ITEM, _MOST_ITEMS)
+)
 
 
 @attrs.frozen(kw_only=True)

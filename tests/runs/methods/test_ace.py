@@ -61,7 +61,7 @@ def test_a_delta_adds_bullets_under_fresh_ids_and_leaves_the_rest(ace):
     ]
 
 
-@pytest.mark.parametrize("bad", [add("Text.", "NO SUCH SECTION"), add(" "), "add a bullet"])
+@pytest.mark.parametrize("bad", [add(" "), "add a bullet"])
 def test_one_bad_bullet_does_not_lose_the_rest(ace, bad):
     played = ace(curator=[delta(bad, add("Check units."))])
     assert set(played.bullets) == {*ORIGINAL, "[str-00008] helpful=0 harmful=0 :: Check units."}
@@ -142,7 +142,7 @@ REWRITE = {
         {"id": "[STR-00001]", "section": "STRATEGIES", "text": "Read it all."},
         {"id": "", "section": "FORMULAS", "text": "Check units."},
     ],
-    "complete": True,
+    "status": "complete",
 }
 
 
@@ -153,7 +153,14 @@ def test_without_deltas_whatever_the_rewrite_omits_is_lost(ace):
     ]
 
 
-@pytest.mark.parametrize("reply", [cut_off(json.dumps(REWRITE)[:-30]), REWRITE | {"bullets": []}])
+@pytest.mark.parametrize(
+    "reply",
+    [
+        cut_off(json.dumps(REWRITE)[:-30]),
+        REWRITE | {"bullets": []},
+        REWRITE | {"status": "partial"},
+    ],
+)
 def test_a_cut_off_or_empty_rewrite_leaves_the_playbook(ace, reply):
     played = ace(options={"incremental": False}, curator=[reply])
     assert (played.bullets, played.row.unusable) == (ORIGINAL, 1)
@@ -342,3 +349,23 @@ def test_a_small_window_hides_bullets_and_deletes_none(ace):
     played = ace(start=start, curator=[delta(add("Check units."))], arguments=arguments)
     assert len(played.bullets) == 64
     assert all(len(prompts[0]) < 12_000 for prompts in played.asked.values())
+
+
+def test_a_bullet_with_a_misspelt_section_is_kept(ace):
+    reply = {"add": [add("One.", "COMMON MISTAKES"), add("Two.", "formulas")]}
+    played = ace(start=None, curator=[reply])
+    assert [line[1:4] + line[-4:] for line in played.bullets] == ["forTwo.", "othOne."]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"reasoning": "So.", "approach": ["Add.", "Carry."], "helpful": None},
+        cut_off('{"reasoning": "So.", "approach": "Add.\\nCarry.", "insight": "On and o'),
+    ],
+)
+def test_a_reflection_that_lacks_parts_counts_as_far_as_it_goes(ace, reply):
+    played = ace(options={"rounds": 2}, reflector=[reply])
+    text = "Reasoning: So.\nThe right approach: Add.\nCarry."
+    assert text in played.asked["generator"][1]
+    assert played.asked["curator"][0].endswith(text)

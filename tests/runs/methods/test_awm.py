@@ -1,12 +1,13 @@
+import json
 import re
 
 import pytest
 
-from scripted_roles import RIGHT, WRONG, play
+from scripted_roles import RIGHT, WRONG, cut_off, play
 
 
 def workflows(*goals, steps=("Find {x}.", "Say it.")):
-    return {"workflows": [{"goal": goal, "steps": steps} for goal in goals]}
+    return {"workflows": [{"goal": goal, "steps": steps} for goal in goals], "status": "complete"}
 
 
 def tried(*answers):
@@ -33,7 +34,14 @@ def test_without_a_score_it_learns_from_what_the_model_judges_a_success(serve):
     assert re.findall(r"<trace (\d)", prompt) == ["1"]
 
 
-@pytest.mark.parametrize("bad", ["No.", workflows(), workflows("Short", steps=["One step."])])
+@pytest.mark.parametrize(
+    "bad",
+    [
+        cut_off(json.dumps(workflows("A", "B"))[:-40]),
+        workflows(),
+        workflows("Short", steps=["One step."]),
+    ],
+)
 def test_a_bad_induction_loses_neither_the_workflows_nor_the_success(serve, bad):
     scripts = {"generator": tried(RIGHT, RIGHT, RIGHT), "curator": [workflows("Kept"), bad]}
     played = play(serve, "awm", scripts, tasks=3)

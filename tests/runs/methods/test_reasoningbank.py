@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from loopback import error
 from scripted_roles import RIGHT, WRONG, play
 
 TASKS = ["Price of red apples?", "Price of green apples?", "Speed of a train?", "Speed of a tram?"]
@@ -40,3 +41,14 @@ def test_without_a_score_the_model_judges_and_its_reasons_are_passed_on(serve, s
     assert "<why>" in distilled
     assert WRONG in judged
     assert RIGHT not in judged + distilled
+
+
+def test_an_input_too_long_for_the_embedder_costs_no_sample_and_no_lesson(serve):
+    def vectors(texts):
+        refusal = error(400, "This model's maximum context length is 128 tokens.")
+        return refusal if len(texts[0]) > 512 else [[1, 0]]
+
+    scripts = {"reflector": items, "generator": [RIGHT], "embedder": vectors}
+    played = play(serve, "reasoningbank", scripts, tasks=[task * 150 for task in TASKS[:2]])
+    assert (played.row.score, played.row.changed) == (1, 2)
+    assert "Lesson" in played.asked["generator"][1]

@@ -5,6 +5,7 @@ import pytest
 
 from acebench.errors import Failure
 from acebench.models.backends.mock import value_for
+from acebench.models.defaults import without_defaults
 from acebench.models.json_replies import answer_of, parse_json
 from acebench.runlog.records import Reply
 
@@ -157,3 +158,20 @@ def test_a_choice_is_known_in_another_case_or_in_brackets_unless_that_is_ambiguo
         {"op": "tag", "id": "str-1"},
         {"op": "tag", "id": "X"},
     ]
+
+
+def test_only_a_required_keys_default_stands_in_and_only_that_is_not_sent():
+    optional = {"type": "integer", "default": 1}
+    schema = record(a=TEXT, b={"type": "integer", "default": 0})
+    schema["properties"]["c"] = optional
+    assert (
+        parse('{"a": "x"}', schema) == parse('{"a": "x", "b": "?"}', schema) == {"a": "x", "b": 0}
+    )
+    assert parse('{"reply": {"a": "x", "b": 2}}', schema) == {"a": "x", "b": 2}
+    assert without_defaults(schema)["properties"] == {
+        "a": TEXT,
+        "b": {"type": "integer"},
+        "c": optional,
+    }
+    with pytest.raises(Failure):
+        parse('{"a": "x", "c": "?"}', schema)

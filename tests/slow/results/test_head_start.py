@@ -112,7 +112,9 @@ def test_a_fixed_prompt_keeps_its_verdict_and_needs_no_control(serve):
     assert len(summary.results) == 1 + len(SEEDS)
 
 
-@pytest.mark.parametrize("method", ["ace", "cheatsheet", "notes", "icl", "retrieval"])
+@pytest.mark.parametrize(
+    "method", ["ace", "cheatsheet", "reasoningbank", "awm", "notes", "icl", "retrieval"]
+)
 def test_a_built_in_method_offers_nothing_before_it_has_learned(method):
     summary = acebench.run(method, model="mock", limit=2, feedback="label", out="run")
     assert len(summary.results) == 2

@@ -120,7 +120,7 @@ def test_files_that_stayed_behind_are_said_not_failed():
 def test_every_first_party_method_replays():
     extras = {"gepa": "gepa", "mipro": "dspy"}
     methods = [name for name, module in extras.items() if importlib.util.find_spec(module)]
-    methods += ["ace", "cheatsheet", "notes", "retrieval", "icl"]
+    methods += ["ace", "cheatsheet", "reasoningbank", "awm", "notes", "retrieval", "icl"]
     sizes = {
         "limit": 3,
         "train_limit": 4,
