@@ -93,9 +93,8 @@ class Cheatsheet:
             assessment=prompting.TEXT_OR_BLANK,
             cheatsheet={**prompting.string(chars), "minLength": 1},
         )
-        sheet: str = prompting.ask_fitted(model, write, schema, role="curator")[
-            "cheatsheet"
-        ].strip()
+        reply = prompting.ask_fitted(model, write, schema, role="curator")
+        sheet: str = reply["cheatsheet"].strip()
         if not sheet:
             model.reject()
         return sheet or old
