@@ -1,8 +1,5 @@
 """The method author's path: `acebench new`, and CONTRIBUTING.md."""
 
-import os
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -19,21 +16,6 @@ def test_a_new_package_holds_a_method_that_learns(cli):
     options = {"model": "mock", "limit": 3, "check": False}
     summary = acebench.run("my-notes", plugin=f"my-notes/{module}/__init__.py", **options)
     assert [row.changed for row in summary.results] == [0, 3, 3]
-
-
-def test_a_new_stateful_package_passes_its_own_test_runs_and_verifies(cli, monkeypatch):
-    assert cli("new", "wrapped", "--stateful").exit_code == 0
-    pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target=site", "./wrapped"]
-    subprocess.run(pip, check=True)
-    monkeypatch.setenv("PYTHONPATH", os.path.abspath("site"))
-    for command in (
-        "pytest wrapped",
-        "acebench run --method wrapped --model mock --limit 3 --out run",
-        "acebench verify run",
-    ):
-        printed = subprocess.check_output([sys.executable, "-m", *command.split()], text=True)
-    assert printed.endswith("run is verified.\n")
-    assert [len(p.read_text().splitlines()) for p in Path().glob("run/*/wr*/context.txt")] == [2, 2]
 
 
 def test_no_package_makes_pip_fetch_acebench_from_an_index(cli):

@@ -257,7 +257,6 @@ def test_the_packaged_suites_can_be_read():
     assert " ".join(tasks["core"]) == "finer formula symptoms banking77 game24 helpdesk features"
 
 
-@pytest.mark.slow
 def test_a_third_partys_method_is_checked_once_for_all_tasks(server, monkeypatch):
     def counted(*arguments):
         checks.append(arguments[2].stream)
@@ -286,7 +285,6 @@ def test_a_damaged_suite_json_is_named_and_written_again(server, cli):
     assert run(server, **SMALL).cost.calls == len(server.requests) == 16
 
 
-@pytest.mark.slow
 def test_two_plugin_files_each_get_the_module_beside_them(server):
     for name, context in (("one", "HINT"), ("two", "nothing")):
         suites.write_method(top="import helper")

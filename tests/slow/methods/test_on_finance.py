@@ -57,7 +57,6 @@ def test_a_fixed_context_runs_in_each_setting(run, dataset, setting):
     assert {(row.n, row.errors, row.updates) for row in rows} == {(2, 0, 0)}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "library", "options"),
     [("gepa", "gepa", {"gepa.max_rollouts": 10}), ("mipro", "dspy", {})],
