@@ -52,6 +52,7 @@ def test_the_best_playbook_on_dev_is_scored_while_training_goes_on(run, every, f
     assert run(every, feedback=feedback) == expected
 
 
+@pytest.mark.slow
 def test_such_a_run_verifies_and_a_warm_start_takes_its_best_playbook(run):
     run(1)
     assert acebench.verify("run").ok

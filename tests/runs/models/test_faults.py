@@ -166,6 +166,7 @@ def healthy_outcome():
     return outcome
 
 
+@pytest.mark.slow
 @settings(
     max_examples=8,
     deadline=None,

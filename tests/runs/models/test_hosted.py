@@ -14,6 +14,8 @@ from acebench.runlog.cost import LIBRARY_ROLE, cost_of
 from hosted import PROVIDERS, cached_share, states_in
 from providers import Answer, Anthropic, DeepSeek, Gemini, OpenAI
 
+pytestmark = pytest.mark.slow
+
 each_provider = pytest.mark.parametrize("provider", PROVIDERS, ids=lambda p: p.__name__)
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}}
 TOOLS = [{"type": "function", "function": {"name": "double", "parameters": NUMBER}}]
