@@ -88,6 +88,11 @@ class AppWorld:
                 return contextlib.closing(World(engine, task_id, self.timeout))
         raise acebench.UsageError(f"{self._data} lacks a task of this run. Use the same data.")
 
+    def feedback(self, split: str, setting: str) -> list[str]:
+        """AppWorld's rules allow only aggregate scores on a test split."""
+        learns_from_test = split.startswith("test") and setting == "online"
+        return ["none"] if learns_from_test else ["none", "verdict", "label"]
+
     def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
         graded = split.startswith("test") and setting == "online" and feedback not in (None, "none")
         return [OUTSIDE_RULES, LICENCE] if graded else [LICENCE]
