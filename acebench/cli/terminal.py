@@ -1,6 +1,10 @@
-"""Tables for a terminal of 80 columns. A long name gets its own line; a number is never cut."""
+"""Tables for a terminal of 80 columns. A long name gets its own line; a number is never cut.
+
+Only a headline, with the columns that stand aside, uses up to 100.
+"""
 
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,10 +27,14 @@ from acebench.results.views.compare import Leaderboard
 from acebench.text import escape_controls, one_line, tagged
 
 WIDTH = 80
+_WIDEST = 100
+_HEADLINE_NAME_ROOM = 16  # a longer name may get its own line, to keep a headline in one block
 _MARKED = ("methods", "results")  # the tables of a plain run that people copy
 _MOST_FILES_OF_A_FOLDER = 8
 _TASKS_WIDTH = 60  # the rest is for a method and its feedback level
 NAME_ROOM = 9  # columns close up to keep a name this short on its row
+
+Rows = Sequence[Sequence[str]]
 
 
 def print_results(results: Results, page: Path, *, detailed: bool = False) -> None:
@@ -83,15 +91,43 @@ def wrapped(text: str, bullet: str = "") -> list[str]:
 
 def layout(table: Table) -> Iterator[str]:
     """The header, the rows and the remarks, as lines."""
-    columns = list(table.columns)
+    columns = table.columns
     rows = [[one_line(text) for text in row] for row in (table.header, *table.rows)]
-    # Key columns join the name for as long as the figures need the room.
-    while _room_for_names(_widths(rows), gap=1) < 0 and columns[1].key:
-        rows = [[", ".join(filter(None, row[:2])), *row[2:]] for row in rows]
-        del columns[1]
+    if any(column.aside for column in columns):
+        yield from _headline(columns, rows)
+    else:
+        yield from _block(columns, rows, WIDTH)
+    for remark in table.remarks:
+        yield from wrapped(remark)
+
+
+def _headline(columns: Sequence[Column], rows: Rows) -> Iterator[str]:
+    """One block if the terminal has room for it, and otherwise two, which both name each row."""
+    width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, WIDTH), _WIDEST)
     widths = _widths(rows)
-    gap = 2 if _room_for_names(widths, gap=2) >= min(widths[0], NAME_ROOM) else 1
-    room = _room_for_names(widths, gap)
+    whole = columns, rows
+    if _room_for_names(widths, 1, width) < widths[0] and columns[1].key:
+        whole = _joined(columns, rows)
+        widths = _widths(whole[1])
+    if _room_for_names(widths, 1, width) >= min(widths[0], _HEADLINE_NAME_ROOM):
+        yield from _block(*whole, width)
+        return
+    for aside in (False, True):
+        kept = [at for at, column in enumerate(columns) if column.key or column.aside == aside]
+        if aside:
+            yield ""
+        part = [[row[at] for at in kept] for row in rows]
+        yield from _block([columns[at] for at in kept], part, width)
+
+
+def _block(columns: Sequence[Column], rows: Rows, width: int) -> Iterator[str]:
+    # Key columns join the name for as long as the figures need the room.
+    while _room_for_names(_widths(rows), 1, width) < 0 and columns[1].key:
+        columns, rows = _joined(columns, rows)
+    widths = _widths(rows)
+    name_room = widths[0] if width > WIDTH else min(widths[0], NAME_ROOM)
+    gap = 2 if _room_for_names(widths, 2, width) >= name_room else 1
+    room = _room_for_names(widths, gap, width)
     widths[0] = max((cell_len(row[0]) for row in rows if cell_len(row[0]) <= room), default=0)
     name_above = None
     for number, (name, *rest) in enumerate(rows):
@@ -102,15 +138,19 @@ def layout(table: Table) -> Iterator[str]:
         texts = _padded([name if fits else "", *rest], widths, columns)
         line = (" " * gap).join(texts).rstrip()
         yield click.style(line, dim=True) if is_header else line
-    for remark in table.remarks:
-        yield from wrapped(remark)
 
 
-def _room_for_names(widths: Sequence[int], gap: int) -> int:
-    return WIDTH - sum(gap + width for width in widths[1:])
+def _joined(columns: Sequence[Column], rows: Rows) -> tuple[Sequence[Column], Rows]:
+    """With the first two columns as one."""
+    joined = [[", ".join(filter(None, row[:2])), *row[2:]] for row in rows]
+    return [columns[0], *columns[2:]], joined
 
 
-def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+def _room_for_names(widths: Sequence[int], gap: int, width: int) -> int:
+    return width - sum(gap + other for other in widths[1:])
+
+
+def _widths(rows: Rows) -> list[int]:
     return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
 

@@ -28,6 +28,9 @@ _WITH_INTERVALS = ("gain", "effect", "difference", "transfer.", "measures.", "ag
 # Each kind of figure, by the starts of its keys. One that no row has gets no columns.
 _OPTIONAL = (
     ("tool_use",),
+    ("steps",),
+    ("retention", "retest_first_gain"),
+    ("recovery",),
     ("against_vote",),
     tuple(f"measures.{field.name}" for field in attrs.fields(Retention)),
     tuple(f"measures.{field.name}" for field in attrs.fields(Revision)),

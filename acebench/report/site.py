@@ -13,7 +13,13 @@ from acebench.errors import UsageError
 from acebench.report.charts.lines import gain_plots
 from acebench.report.page.plain import Page, Section, scores_section
 from acebench.report.tables import Column, Table, explained
-from acebench.report.tables.methods import COST, method_table, outcome, placed, task_scores
+from acebench.report.tables.methods import (
+    beside_outcome,
+    method_table,
+    outcome,
+    placed,
+    task_scores,
+)
 from acebench.results.methods import MethodResult
 from acebench.results.ranking import Ranking
 from acebench.results.standings import Admitted, Division, Standings, setup_of
@@ -52,13 +58,14 @@ def write_site(site: Path, standings: Standings) -> None:
 def ranking_table(
     standings: Standings, division: Division, ranking: Ranking, *, wide: bool
 ) -> Table:
-    """Only a `wide` one has the tasks and the costs."""
+    """Only a `wide` one has the tasks."""
     board = ranking.board
     methods = [place.method for place in ranking.places]
     entry = Column("entry", key=True)
     groups = [placed(ranking.places, lambda method: _name(standings, method), entry), outcome()]
+    groups.append(beside_outcome(methods))
     if wide:
-        groups += [task_scores(board.tasks), COST]
+        groups.append(task_scores(board.tasks))
     about = [str(division.setup["model"]), board.setting, f"feedback {board.feedback}"]
     if judge := division.setup.get("judge"):
         about.append(f"judge {judge}")

@@ -61,6 +61,7 @@ class Result:
     - `periods`, `mix`: the score and gain in each period, and on each part of a mix.
     - `measures`: the score on the last third, samples won and lost, cost for each point gained,
       and `headroom`. On a stream, also `retention`, `stale` and `recovery`.
+    - `steps`: on an interactive task, the mean number of actions in a scored attempt.
     - `tool_use`: how often its files were opened and its tools called, if it offered any.
     - `against_vote`: its score minus that of the vote, if the run has one.
     - `contamination`: where the method got scored samples' labels in advance, if it did.
@@ -99,6 +100,7 @@ class Result:
     contamination: Contamination | None
     periods: tuple[PeriodResult, ...]
     mix: tuple[PartResult, ...]
+    steps: float | None
     tool_use: ToolUsage | None
     against_vote: AgainstVote | None
 

@@ -12,6 +12,7 @@ from acebench.results.cells import Result, clipped
 from acebench.results.equal_cost import AgainstVote, against_vote
 from acebench.results.marks import MIXED_CODE
 from acebench.results.measures import Measures
+from acebench.results.profile import Profile, profile_of
 from acebench.results.stats import MIN_SEEDS
 from acebench.results.tasks import TaskResult, TaskRun, task_results
 from acebench.results.verdicts import Judgement, judge_together
@@ -164,10 +165,13 @@ class MethodResult:
     @functools.cached_property
     def measures(self) -> Measures | None:
         """Over its finished seeds. They are those of one task, so with several there are none."""
-        if len(self.tasks) > 1 or not self.first.scored:
-            return None
-        measures = self.first.run.scores.measures(self.first.cells)
+        measures = self.first.measures if len(self.tasks) == 1 else None
         return measures if not measures or self.has_seeds_enough else measures.without_verdict()
+
+    @functools.cached_property
+    def profile(self) -> Profile:
+        """Empty until it has a score, so that all rows' figures are over the same tasks."""
+        return Profile() if self.unfinished else profile_of(list(self.finished.values()))
 
     @functools.cached_property
     def against_vote(self) -> AgainstVote | None:

@@ -280,9 +280,20 @@ class RunScores:
             contamination=self._contaminated.get(cell.id),
             periods=self.periods([cell.id]) if scores else (),
             mix=self.parts([cell.id]) if scores else (),
+            steps=self._steps(log) if scores else None,
             tool_use=tool_usage(self.run, log),
             against_vote=against_vote([beside_vote]) if beside_vote else None,
         )
+
+    def _steps(self, log: CellLog) -> float | None:
+        """An older format does not mark an environment's rollouts with its interface."""
+        counts = [
+            len(rollout.exchanges)
+            for rollout in scored_rollouts(log, "test").values()
+            if rollout.exchanges is not None
+            and (rollout.interface or (log.is_of_an_older_format and self.interactive))
+        ]
+        return fmean(counts) if counts else None
 
     def _metrics(self, scores: Mapping[str, float]) -> dict[str, float]:
         """The share of samples, or of whole groups, that are fully right."""

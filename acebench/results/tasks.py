@@ -1,5 +1,6 @@
 """A run as one task of a table, and each method's cells in it."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from statistics import fmean
@@ -8,6 +9,7 @@ import attrs
 
 from acebench.results.cells import Result
 from acebench.results.marks import SUPERSEDED, TUNED, ablated, variant
+from acebench.results.measures import Measures
 from acebench.results.run_scores import RunScores
 from acebench.results.sections import PartResult, PeriodResult
 from acebench.results.tool_use import ToolUsage, mean_usage
@@ -99,6 +101,10 @@ class TaskResult:
     def cells(self) -> list[str]:
         """The ids of those that have finished."""
         return [row.cell for row in self.scored]
+
+    @functools.cached_property
+    def measures(self) -> Measures | None:
+        return self.run.scores.measures(self.cells) if self.scored else None
 
     @property
     def periods(self) -> tuple[PeriodResult, ...]:

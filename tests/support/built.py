@@ -1,5 +1,6 @@
 """Run folders built from records, with no model and no method: each cell's scores are given."""
 
+import shutil
 from pathlib import Path
 
 import attrs
@@ -20,7 +21,17 @@ from acebench.runlog.config import (
     samples_digest,
 )
 from acebench.runlog.folder import Folder, SuiteConfig, SuiteTask
-from acebench.runlog.records import Answered, Call, Ended, Prediction, Reply, StepKey
+from acebench.runlog.reader import Run
+from acebench.runlog.records import (
+    Answered,
+    Call,
+    Ended,
+    Exchange,
+    Prediction,
+    Reply,
+    Rollout,
+    StepKey,
+)
 from acebench.runlog.writer import CellWriter, write_config, write_samples, write_suite
 
 SIZE = 100
@@ -83,6 +94,23 @@ def suite(out, seeds=SEEDS, **tasks):
     listed = {name: SuiteTask(seeds=seeds, begun=True) for name in tasks}
     write_suite(Path(out), SuiteConfig(name="built", version=1, tasks=listed))
     return out
+
+
+def act(out, cell, actions, interface="of an environment"):
+    """Log again, with an attempt of that many actions at each of the first samples."""
+    run = Run(out)
+    log = run.logs[next(name for name in run.logs if name.startswith(cell))]
+    usual = {"context": "", "answer": "x", "trace": "", "score": 0, "explanation": ""}
+    usual |= {"error": None, "requests": "", "seconds": 0, "interface": interface}
+    shutil.rmtree(Path(out, "cells", log.cell.id))
+    writer = CellWriter(Path(out), log.cell, ())
+    for n, count in enumerate(actions):
+        where = StepKey(phase="test", epoch=0, task=f"{n:03}", stage="solve")
+        exchanges = (Exchange(action="go", text=""),) * count
+        writer.write(Rollout(where=where, exchanges=exchanges, **usual))
+    for record in log.records:
+        writer.write(record)
+    writer.close()
 
 
 def results(out):

@@ -28,6 +28,7 @@ class Axis:
 
 
 def short(value: float) -> str:
+    value = float(f"{value:.3g}")  # or 999,700 would be 1e+03k
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.3g}{suffix}"

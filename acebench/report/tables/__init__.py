@@ -41,11 +41,15 @@ _CAUSES = {
 
 @attrs.frozen
 class Column:
-    """A `numeric` column is aligned right. A `key` helps to say which row this is."""
+    """A `numeric` column is aligned right. A `key` helps to say which row this is.
+
+    One that is `aside` moves to a second block, where a table is too wide for a terminal.
+    """
 
     title: str
     numeric: bool = attrs.field(default=False, kw_only=True)
     key: bool = attrs.field(default=False, kw_only=True)
+    aside: bool = attrs.field(default=False, kw_only=True)
 
 
 METHOD = Column("method", key=True)

@@ -116,6 +116,10 @@ class CellTables:
         title = "Results of each run" if self.seeded else "Results of one run"
         return self.table("results", title, columns, rows, reasons)
 
+    def steps(self) -> Table:
+        rows = [(*self.name(row), f"{row.steps:,.1f}") for row in self.ran if row.steps is not None]
+        return self.table("steps", "Actions in an attempt", (*_NAME, *numbers("steps")), rows)
+
     def metrics(self) -> Table:
         scored = [row for row in self.ran if row.metrics]
         rows = [(*self.name(row), *map(percent, row.metrics.values())) for row in scored]

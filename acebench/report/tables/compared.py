@@ -76,9 +76,14 @@ def _ranking_table(compared: Compared, ranking: Ranking, name: methods.Naming) -
     if constant and len(board.tasks) == 1 and not board.feedback:
         references["constant"] = {"score": constant.score}
         remarks.append(about_constant(constant))
-    groups = [placed(ranking.places, name), SEEDS, outcome(of_runs=True)]
+    groups = [
+        placed(ranking.places, name),
+        SEEDS,
+        outcome(of_runs=True),
+        methods.beside_outcome(rows),
+    ]
     table = method_table("ranking", title, rows, groups, references)
-    return attrs.evolve(table, remarks=tuple(remarks))
+    return attrs.evolve(table, remarks=(*remarks, *table.remarks))
 
 
 def _remarks(ranking: Ranking) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import attrs
 
+from acebench.report.charts.axis import short
 from acebench.report.names import method_name
 from acebench.report.tables import (
     FEEDBACK,
@@ -21,7 +22,9 @@ from acebench.report.tables import (
 )
 from acebench.results.contrasts import Contrast
 from acebench.results.methods import MethodResult
+from acebench.results.profile import Profile
 from acebench.results.ranking import Place
+from acebench.results.revision import IN_A_ROW
 from acebench.results.stats import MIN_SEEDS
 from acebench.runlog.config import BASELINE
 from acebench.text import counted, tagged
@@ -29,14 +32,22 @@ from acebench.text import counted, tagged
 Naming = Callable[[MethodResult], str]
 NO_VERDICT = f"needs {MIN_SEEDS} seeds"
 _DIFFERENCE = (FEEDBACK, *numbers("difference", "95% interval"), VERDICT)
+_MEANINGS = {
+    "retention": "Retention is the change on retests of earlier periods: forgetting is negative.",
+    "recovery": f"Recovery counts the changed samples met before {IN_A_ROW} in a row are right.",
+    "steps": "Steps are the actions of an attempt at an interactive task.",
+    "dollars": "Dollars are for one seed, without retests.",
+    "tokens": "Tokens are for one seed, without retests.",
+}
 
 
 @attrs.frozen
 class Columns:
-    """Some columns, and a method's texts in them."""
+    """Some columns, a method's texts in them, and any `remark` that explains them."""
 
     columns: tuple[Column, ...]
     texts: Callable[[MethodResult], Iterable[str]]
+    remark: str = ""
 
 
 def method_table(
@@ -59,7 +70,8 @@ def method_table(
         if any(texts):
             rows.insert(position, (reference, *texts))
             position += 1
-    return Table(name=name, title=title, columns=columns, rows=tuple(rows))
+    remarks = tuple(group.remark for group in groups if group.remark)
+    return Table(name=name, title=title, columns=columns, rows=tuple(rows), remarks=remarks)
 
 
 def named(naming: Naming = method_name) -> Columns:
@@ -90,6 +102,48 @@ def outcome(*, of_runs: bool = False) -> Columns:
     return Columns((*numbers("score", "gain", "95% interval"), VERDICT), texts)
 
 
+def beside_outcome(methods: Sequence[MethodResult]) -> Columns:
+    """Retention, recovery and steps, each only if one of the `methods` has it, and the cost."""
+    is_priced = all(method.cost.dollars for method in methods if not method.unfinished)
+
+    def figures(method: MethodResult) -> dict[str, str]:
+        profile = method.profile
+        return {
+            "retention": points(profile.retention),
+            "recovery": _recovery(profile),
+            "steps": "" if profile.steps is None else f"{profile.steps:,.1f}",
+            "dollars" if is_priced else "tokens": _brief_cost(method, is_priced),
+        }
+
+    shown = [title for title in _MEANINGS if any(figures(m).get(title) for m in methods)]
+    meanings = [_MEANINGS[title] for title in shown]
+    if any("(" in figures(method)["recovery"] for method in methods):
+        meanings.insert(shown.index("recovery") + 1, "In brackets: seeds that never recovered.")
+    return Columns(
+        tuple(Column(title, numeric=True, aside=True) for title in shown),
+        lambda method: [figures(method)[title] for title in shown],
+        " ".join(meanings),
+    )
+
+
+def _recovery(profile: Profile) -> str:
+    if profile.recovery is None:
+        return "never" if profile.recovery_never else ""
+    return tagged(f"{profile.recovery:,.1f}", str(profile.recovery_never or ""))
+
+
+def _brief_cost(method: MethodResult, is_priced: bool) -> str:
+    """A part of the tasks must not look cheap beside all of them."""
+    cost = method.cost
+    if method.unfinished:
+        return ""
+    if cost.calls_without_usage and not cost.tokens:
+        return "unknown"
+    dollars = cost.dollars or 0
+    text = f"{dollars:,.{2 if dollars >= 0.1 else 4}f}" if is_priced else short(cost.tokens)
+    return f"{text}+" if cost.calls_without_usage else text
+
+
 def verdict_over_seeds(method: MethodResult, verdict: str | None, cause: str | None) -> str:
     """Where the method has a single cell, the verdict may be that cell's."""
     return worded(verdict, cause, one_run=not method.has_seeds_enough) or NO_VERDICT
@@ -97,6 +151,14 @@ def verdict_over_seeds(method: MethodResult, verdict: str | None, cause: str | N
 
 def task_scores(tasks: Sequence[str]) -> Columns:
     return Columns(numbers(*tasks), lambda method: [percent(method.scores.get(t)) for t in tasks])
+
+
+def task_tokens(tasks: Sequence[str]) -> Columns:
+    def texts(method: MethodResult) -> list[str]:
+        finished = method.finished
+        return [_brief_cost(method.on(t), is_priced=False) if t in finished else "" for t in tasks]
+
+    return Columns(numbers(*tasks), texts)
 
 
 def _cost(method: MethodResult) -> tuple[str, ...]:
@@ -110,6 +172,7 @@ def _seeds(method: MethodResult) -> list[str]:
     return ["" if method.first.cell.seed is None else str(finished)]
 
 
+MEAN = Columns(numbers("mean"), lambda method: [percent(method.score)])
 SEEDS = Columns(numbers("seeds"), _seeds)
 COST = Columns(numbers("calls", "tokens", "dollars"), _cost)
 

@@ -8,7 +8,15 @@ import attrs
 from acebench.report.names import grouped_methods, without_retests
 from acebench.report.tables import Table, controls, explained, methods
 from acebench.report.tables.cells import CellTables
-from acebench.report.tables.methods import COST, SEEDS, method_table, named, outcome, task_scores
+from acebench.report.tables.methods import (
+    COST,
+    MEAN,
+    SEEDS,
+    method_table,
+    named,
+    outcome,
+    task_scores,
+)
 from acebench.report.tables.paper import paper_table
 from acebench.report.tables.streams import stream_tables
 from acebench.results.methods import MethodResult
@@ -28,7 +36,7 @@ def results_tables(
     """Those that have rows.
 
     For a plain run, `detailed` adds updates, and cost per phase, stage and role. For several tasks,
-    a `width` splits the one wide table so that no part's tasks take more characters than that.
+    a `width` splits the table by task so that no part's tasks take more characters than that.
     """
     tables = _run_tables(results, detailed) if results.is_plain else _task_tables(results, width)
     return [explained(table) for table in tables if table.rows]
@@ -50,6 +58,7 @@ def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
     yield from _one_tasks_tables(without_vote)
     yield methods.repeats_table(listed)
     yield cells.metrics()
+    yield cells.steps()
     yield cells.seeds(listed)
     yield cells.effects("ablation", "Ablation: what each part adds")
     yield cells.effects("control", "Control: what learning adds to the method's wording")
@@ -90,26 +99,22 @@ def _setting_tables(
     }
     remarks = (_REFERENCES,) if any(references.values()) else ()
     contrasts = [pair for pair in results.contrasts if pair.first in rows]
-    pairs = methods.pairs_table(contrasts, f"Method against method, {about}")
-    retests = without_retests(rows[0])
-    if width is None:
-        title = f"Scores by task, and over {counted(len(tasks), 'task')}, {about}"
-        groups = [named(), task_scores(tasks), outcome(), COST]
-        table = method_table("suite", title, rows, groups, references)
-        yield attrs.evolve(table, remarks=(f"Costs are for one seed{retests}.", *remarks))
-        yield pairs
-    else:
-        title = f"Mean over {counted(len(tasks), 'task')}, {about}"
-        yield method_table("suite", title, rows, [named(), outcome()])
-        yield pairs
-        parts = _fitting(tasks, width)
+    title = f"Mean over {counted(len(tasks), 'task')}, {about}"
+    yield method_table("suite", title, rows, [named(), outcome(), methods.beside_outcome(rows)])
+    yield methods.pairs_table(contrasts, f"Method against method, {about}")
+    parts = _fitting(tasks, width) if width else [list(tasks)]
+    for number, part in enumerate(parts, 1):
+        name = f"tasks-part-{number}" if width else "tasks"
+        groups = [named(), task_scores(part)] if width else [named(), task_scores(part), MEAN]
+        table = method_table(name, f"By task, {about}", rows, groups, references)
+        yield attrs.evolve(table, remarks=remarks if number == len(parts) else ())
+    one_seed = f"one seed{without_retests(rows[0])}, {about}"
+    finished = [row for row in rows if not row.unfinished]
+    yield method_table("cost", f"Cost of {one_seed}", finished, [named(), COST])
+    if len(finished) < len(rows):
         for number, part in enumerate(parts, 1):
-            groups = [named(), task_scores(part)]
-            table = method_table(
-                f"tasks-part-{number}", f"By task, {about}", rows, groups, references
-            )
-            yield attrs.evolve(table, remarks=remarks if number == len(parts) else ())
-        yield method_table("cost", f"Cost of one seed{retests}, {about}", rows, [named(), COST])
+            groups = [named(), methods.task_tokens(part)]
+            yield method_table(f"tokens-{number}", f"Tokens by task, for {one_seed}", rows, groups)
     yield methods.metrics_table("metrics", f"The datasets' own metrics, {about}", rows)
     if results.paper:
         yield paper_table(results.paper, rows[0].model, rows[0].setting)

@@ -27,6 +27,8 @@ class MethodRow:
       `unranked` says why.
     - `scores`, `gains`: by task.
     - `calls`, `calls_without_usage`, `rollouts`, `tokens`, `dollars`: the mean cost of one seed.
+    - `retention`, `retest_first_gain`, `recovery`, `steps`: means over the tasks that have them.
+      If it never recovers on one of those, `recovery` is None and `recovery_never` is above zero.
     """
 
     method: str
@@ -52,12 +54,19 @@ class MethodRow:
     rank: int | None
     tied: bool
     unranked: str | None
+    retention: float | None
+    retest_first_gain: float | None
+    recovery: float | None
+    recovery_never: int | None
+    steps: float | None
 
 
 def method_fields(place: Place, judgement: Judgement) -> dict[str, Any]:
     """Those of a `MethodRow`."""
     method = place.method
-    return attrs.asdict(method.cost) | {
+    return {
+        **attrs.asdict(method.cost),
+        **attrs.asdict(method.profile),
         "method": method.method,
         "label": method.label,
         "model": method.model,

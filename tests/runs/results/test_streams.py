@@ -10,7 +10,9 @@ from pathlib import Path
 import pytest
 
 import acebench
+import built
 import learners
+from acebench.results.views.compare import Leaderboard
 from loopback import Server
 
 
@@ -64,6 +66,13 @@ def test_a_learner_that_never_revises_is_stale_and_never_recovers(rows):
     assert (measures.stale, measures.changed_score, measures.retention) == (8 / 12, 4 / 12, 0)
     assert (measures.recovery, measures.recovery_never) == (None, 1)
     assert measures.headroom == pytest.approx((17 - 6) / (28 - 6))
+
+
+def test_a_ranking_has_retention_and_recovery_beside_the_score(rows):
+    entries = {entry.method: entry for entry in Leaderboard.of(built.unverified("run")).results}
+    forgetful, stubborn = entries["last-ten"], entries["stubborn"]
+    assert (forgetful.retention, forgetful.recovery, forgetful.steps) == (-1, 1, None)
+    assert (stubborn.retention, stubborn.recovery, stubborn.recovery_never) == (0, None, 1)
 
 
 def test_retests_are_no_part_of_the_price_of_a_gain(rows):
