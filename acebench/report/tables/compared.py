@@ -17,6 +17,7 @@ from acebench.report.tables import (
 from acebench.report.tables.methods import SEEDS, Columns, method_table, named, outcome, placed
 from acebench.results.compared import Compared
 from acebench.results.methods import MethodResult
+from acebench.results.profile import Profile
 from acebench.results.ranking import Ranking
 from acebench.results.stats import MIN_SEEDS
 from acebench.text import counted, tagged
@@ -76,12 +77,9 @@ def _ranking_table(compared: Compared, ranking: Ranking, name: methods.Naming) -
     if constant and len(board.tasks) == 1 and not board.feedback:
         references["constant"] = {"score": constant.score}
         remarks.append(about_constant(constant))
-    groups = [
-        placed(ranking.places, name),
-        SEEDS,
-        outcome(of_runs=True),
-        methods.beside_outcome(rows),
-    ]
+    groups = [placed(ranking.places, name), SEEDS, outcome(of_runs=True)]
+    if len(board.tasks) > 1 or any(method.profile != Profile() for method in rows):
+        groups.append(methods.beside_outcome(rows))
     table = method_table("ranking", title, rows, groups, references)
     return attrs.evolve(table, remarks=(*remarks, *table.remarks))
 
