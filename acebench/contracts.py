@@ -594,6 +594,8 @@ class Dataset(Protocol):
     |---|---|---|
     | `open(sample)` | | Makes it interactive: a context manager that gives an `Environment` |
     | `agent` | `"direct"` | The default agent. If interactive, `"react"` or `"tools"` |
+    | `constant_actions(samples)` | | If interactive: the fixed actions that a method must beat |
+    | `max_actions` | | If interactive: the most that an attempt can take, for `--dry-run` |
     | `sealed` | `False` | If true, retries are not scored |
     | `metrics` | `{}` | Names for the share of `"samples"` or `"groups"` that are fully right |
     | `caveats(split, setting, feedback)` | | Sentences to show beside such results |

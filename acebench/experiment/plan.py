@@ -36,7 +36,7 @@ from acebench.loading.traits import DatasetTraits, takes_toolbox
 from acebench.models.backends.models import Models
 from acebench.protocol.exchanges import interface_of
 from acebench.protocol.rollout import NO_TOOLBOX
-from acebench.results.constant import Scorer, constants_of
+from acebench.results.constant import constants_of
 from acebench.results.given_answers import InputScanner
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import (
@@ -146,9 +146,7 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         studies=tuple(grid.studies),
         warnings=tuple(overlaps(data.splits)),
         started=started,
-        constants=_constants(
-            data, None if traits.interactive or traits.judge else task.dataset.score
-        ),
+        constants=_constants(task),
         sources=_sources(jobs, agent, folder),
     )
     if options.model is None:
@@ -190,8 +188,11 @@ def _first_interface(task: OpenTask) -> Interface:
     return Interface()
 
 
-def _constants(data: Splits, scorer: Scorer | None) -> dict[str, ConstantAnswer]:
-    return constants_of(lambda use: data.splits[use].samples if use in data.splits else (), scorer)
+def _constants(task: OpenTask) -> dict[str, ConstantAnswer]:
+    splits = task.data.splits
+    return constants_of(
+        lambda use: splits[use].samples if use in splits else (), task.dataset, task.traits
+    )
 
 
 def _varied(

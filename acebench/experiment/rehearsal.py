@@ -62,17 +62,18 @@ def rehearse(plan: Plan, job: Job) -> Rehearsal:
             records.append(record)
 
     agent, is_interactive = plan.agent.built, plan.traits.interactive
+    actions = min(ACTIONS, plan.traits.max_actions or ACTIONS)
     host = host_for(job.method.plugin, spec, plan.processes)
     with blame("The rehearsal"), contextlib.closing(host), host.learner(spec.setup) as learner:
         model = Typical(
-            actions=ACTIONS if is_interactive else int(workspace_of(agent) is not None),
+            actions=actions if is_interactive else int(workspace_of(agent) is not None),
             own_reply=None if job.method.plugin.first_party else learner.mock_reply,
         )
         window = ModelOptions(context_window=plan.shared.models.main.options.context_window)
         meter = Meter(dict.fromkeys(plan.shared.models.by_via, model), Budget(), options=window)
         harness = _Stage(
             agent=agent,
-            dataset=_Scenery(plan.interface()),
+            dataset=_Scenery(plan.interface(), actions),
             traits=plan.traits,
             splits=_first_samples(plan, job),
             meter=meter,
@@ -113,21 +114,24 @@ class _Scenery:
     """In the dataset's place."""
 
     interface: Interface
+    max_steps: int
     attempts: int = 0
 
     def open(self, sample: Sample) -> contextlib.AbstractContextManager["_Environment"]:
-        return contextlib.nullcontext(_Environment(self.interface.tools, self.interface.actions))
+        environment = _Environment(self.interface.tools, self.interface.actions, self.max_steps)
+        return contextlib.nullcontext(environment)
 
 
 @attrs.define
 class _Environment:
     tools: Sequence[object]
     actions: str
+    max_steps: int
     steps: int = 0
 
     def step(self, action: object) -> Observation:
         self.steps += 1
-        return Observation(text=_OBSERVATION, done=self.steps >= ACTIONS)
+        return Observation(text=_OBSERVATION, done=self.steps >= self.max_steps)
 
 
 def _first_samples(plan: Plan, job: Job) -> dict[str, Split]:

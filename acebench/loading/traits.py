@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args
 import attrs
 
 from acebench.canonical import plain
-from acebench.contracts import Feedback, Model, Sample, Score, Setting, Task
+from acebench.contracts import Feedback, Model, Sample, Score, Setting, Task, ToolCall
 from acebench.errors import PluginError
 
 Unit = Literal["samples", "groups"]
@@ -56,6 +56,8 @@ class DatasetTraits:
     score_unfinished: Callable[[Sample, str], float | Score] | None = None
     judge: Callable[[Sample, str, Model], float | Score] | None = None
     fetch: Callable[[str], object] = lambda split: None
+    constant_actions: Callable[[Sequence[Sample]], Sequence[str | ToolCall]] | None = None
+    max_actions: int | None = None
     ceiling: Callable[[], str | Mapping[str, str]] | None = None
     close: Callable[[], object] = lambda: None
     parts: Mapping[str, "DatasetTraits"] = attrs.Factory(dict)
@@ -154,6 +156,9 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     agent = getattr(dataset, "agent", None if interactive else "direct")
     if not isinstance(agent, str | None):
         raise members.error("agent", "an agent's name")
+    max_actions = getattr(dataset, "max_actions", None)
+    if max_actions is not None and not (isinstance(max_actions, int) and max_actions > 0):
+        raise members.error("max_actions", "a whole number above 0")
     wanted = 'a name to "samples" or "groups"'
     functions = {key: members.function(key) for key in _DATASET_FUNCTIONS}
     return DatasetTraits(
@@ -161,6 +166,7 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
         agent=agent,
         judge=judge,
         parts=parts,
+        max_actions=max_actions,
         sealed=bool(getattr(dataset, "sealed", False)),
         metrics=members.table("metrics", wanted, lambda unit: unit in get_args(Unit)),
         **{key: function for key, function in functions.items() if function is not None},
@@ -191,7 +197,7 @@ def repeated_id(samples: Sequence[Sample]) -> tuple[str, int] | None:
 
 _SETTINGS: tuple[Setting, ...] = get_args(Setting)
 _DATASET_FUNCTIONS = ["caveats", "split_files", "how_read", "chosen_options", "score_unfinished"]
-_DATASET_FUNCTIONS += ["fetch", "ceiling", "close"]
+_DATASET_FUNCTIONS += ["fetch", "ceiling", "constant_actions", "close"]
 
 
 def _is_example(value: Any) -> bool:

@@ -1,14 +1,19 @@
 """The best constant answer: what a model scores by ignoring the input."""
 
+import contextlib
+import functools
 import math
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from acebench.contracts import Sample, Score
-from acebench.errors import Halt, UsageError
+from acebench.errors import Failure, Halt, PluginError, UsageError, blame
 from acebench.loading.parts import by_part
+from acebench.loading.traits import DatasetTraits
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.grading import as_score, offline
+from acebench.results.sections import period_of, sections
 from acebench.runlog.config import BASELINE, ConstantAnswer
 from acebench.runlog.reader import Run
 from acebench.runlog.records import Graded
@@ -18,13 +23,14 @@ Scorer = Callable[[Sample, str], float | Score]
 
 
 def constants_of(
-    samples: Callable[[str], Sequence[Sample]], scorer: Scorer | None
+    samples: Callable[[str], Sequence[Sample]], dataset: Any, traits: DatasetTraits
 ) -> dict[str, ConstantAnswer]:
-    """By use, for the scored splits. There is no `scorer` with an environment or a judge."""
-    if scorer is None:
+    """By use, for the scored splits. A judge's are graded during the run."""
+    if traits.interactive and traits.constant_actions:
+        return _by_use(samples, _by_period, functools.partial(_played, dataset))
+    if traits.interactive or traits.judge:
         return {}
-    found = {use: _best_of_parts(samples(use), scorer) for use in ("test", "transfer")}
-    return {use: each for use, each in found.items() if each}
+    return _by_use(samples, by_part, functools.partial(_best_constant, dataset.score))
 
 
 def recorded_constants(run: Run) -> dict[str, ConstantAnswer]:
@@ -32,7 +38,7 @@ def recorded_constants(run: Run) -> dict[str, ConstantAnswer]:
     if run.config.experiment.judge:
         return _judged_constants(run)
     if run.config.constants is None:
-        return constants_of(run.samples, _equals_label)
+        return _by_use(run.samples, by_part, functools.partial(_best_constant, _equals_label))
     return run.config.constants
 
 
@@ -60,18 +66,49 @@ def _equals_label(sample: Sample, answer: str) -> bool:
     return folded(answer) == folded(sample.label)
 
 
-def _best_of_parts(samples: Sequence[Sample], scorer: Scorer) -> ConstantAnswer | None:
-    """In a mix, the instructions tell the parts apart, so each has a constant of its own."""
-    constants = [best for part in by_part(samples) if (best := _best_constant(part, scorer))]
-    if not constants:
-        return None
-    return ConstantAnswer(
-        answer=" / ".join(constant.answer for constant in constants),
-        scores={task: score for constant in constants for task, score in constant.scores.items()},
-    )
+def _by_use(
+    samples: Callable[[str], Sequence[Sample]],
+    divide: Callable[[Sequence[Sample]], Iterable[Sequence[Sample]]],
+    best_of: Callable[[Sequence[Sample]], ConstantAnswer | None],
+) -> dict[str, ConstantAnswer]:
+    """Each share of a split has a constant of its own, as a mix's parts do."""
+    constants = {}
+    for use in ("test", "transfer"):
+        shares = [best for share in divide(samples(use)) if share and (best := best_of(share))]
+        if shares:
+            constants[use] = ConstantAnswer(
+                answer=" / ".join(best.answer for best in shares),
+                scores={task: score for best in shares for task, score in best.scores.items()},
+            )
+    return constants
 
 
-def _best_constant(samples: Sequence[Sample], scorer: Scorer) -> ConstantAnswer | None:
+def _by_period(samples: Sequence[Sample]) -> list[Sequence[Sample]]:
+    """A verdict can try only a label in each period, so actions are played for each here."""
+    periods = sections(samples, period_of)
+    return [periods[name] for name in sorted(periods)] or [samples]
+
+
+@blame("The dataset")
+def _played(dataset: Any, samples: Sequence[Sample]) -> ConstantAnswer:
+    """The dataset's fixed list of actions, in each sample's environment."""
+    actions = dataset.constant_actions(samples)
+    if not isinstance(actions, list | tuple):
+        raise PluginError(f"constant_actions must return a list of actions, not {actions!r:.80}.")
+    earned = {}
+    for sample in samples:
+        with contextlib.suppress(Failure), dataset.open(sample) as environment:
+            answer = ""
+            for action in actions:
+                answer = str(action)
+                if environment.step(action).done:
+                    break
+            if score := as_score(environment.score(answer)).value:
+                earned[sample.task.id] = score
+    return ConstantAnswer(answer=", ".join(map(str, actions)), scores=earned)
+
+
+def _best_constant(scorer: Scorer, samples: Sequence[Sample]) -> ConstantAnswer | None:
     """None unless some candidate earns credit on more than one sample."""
     found = []
     for answer in dict.fromkeys(_candidates([each.label for each in samples])):

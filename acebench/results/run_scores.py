@@ -52,11 +52,7 @@ class RunScores:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.splits = StoredSplits(run)
-        rollouts = (each for log in run.logs.values() for each in log.of(Rollout))
-        # An agent's workspace has exchanges too, but only an interactive task has no constant.
-        has_exchanges = any(each.exchanges is not None for each in rollouts)
-        is_scored = run.config.constants or run.config.experiment.judge
-        self.interactive = has_exchanges and not is_scored
+        self.interactive = _is_interactive(run)
         constants = recorded_constants(run)
         self.tests = {
             use: PairedTest(self.splits.samples(use), constants.get(use))
@@ -321,6 +317,16 @@ class RunScores:
             carries_over=judged.verdict == "better" if gained else None,
             verdict_cause=judged.cause,
         )
+
+
+def _is_interactive(run: Run) -> bool:
+    """Older folders logged no interface. A workspace has exchanges too, but also a constant."""
+    is_scored = run.config.constants or run.config.experiment.judge
+    return any(
+        rollout.interface or (rollout.exchanges is not None and not is_scored)
+        for log in run.logs.values()
+        for rollout in log.of(Rollout)
+    )
 
 
 def _mean(scores: Mapping[str, float]) -> float:

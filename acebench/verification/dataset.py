@@ -138,7 +138,7 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
 
 def _check_constants(run: Run, dataset: Any, traits: DatasetTraits) -> Iterator[Finding]:
     try:
-        constants = constants_of(run.samples, None if traits.interactive else dataset.score)
+        constants = constants_of(run.samples, dataset, traits)
     except UsageError:
         raise Unavailable(_LACKS) from None
     if constants == recorded_constants(run):

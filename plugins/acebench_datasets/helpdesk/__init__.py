@@ -1,14 +1,17 @@
 """Generated support tickets, routed by house rules that the instructions do not state."""
 
+import contextlib
 import hashlib
 import random
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 import acebench
+from acebench_datasets.helpdesk.bounces import MAX_TRIES, Routing
 from acebench_datasets.helpdesk.drift import (
     CHANGING,
     PERIODS,
@@ -35,7 +38,8 @@ class Helpdesk:
     """Route generated support tickets by rules that the prompt does not state. No download.
 
     `seed` draws the tickets. `rules` draws other rules than the usual ones. With `drift`, the test
-    split comes in three periods, and some rules change and then change back.
+    split comes in three periods, and some rules change and then change back. With `interactive`, a
+    wrong desk bounces the ticket, and the agent may try again.
     """
 
     size: int = attrs.field(
@@ -44,8 +48,10 @@ class Helpdesk:
     seed: int = 0
     rules: int | None = None
     drift: bool = attrs.field(default=False)
+    interactive: bool = False
 
     version = 2
+    max_actions = MAX_TRIES
 
     @drift.validator
     def _fills_the_periods(self, _: object, drift: bool) -> None:
@@ -83,6 +89,19 @@ class Helpdesk:
     def score_unfinished(self, sample: acebench.Sample, answer: str) -> float:
         is_answered = has_answered(answer, a_class(tuple(self._desks())))
         return self.score(sample, answer) if is_answered else 0.0
+
+    @property
+    def open(self) -> Callable[[acebench.Sample], contextlib.nullcontext[Routing]] | None:
+        """None keeps the dataset single-turn."""
+        if not self.interactive:
+            return None
+        desks = tuple(self._desks())
+        return lambda sample: contextlib.nullcontext(Routing(desks, sample.label))
+
+    def constant_actions(self, samples: Sequence[acebench.Sample]) -> list[str]:
+        """No fixed order of the desks scores more than the busiest first."""
+        tickets = Counter(sample.label for sample in samples)
+        return sorted(self._desks(), key=lambda desk: -tickets[desk])
 
     def ceiling(self) -> str | dict[str, str]:
         """The rules, a line a topic. With `drift`, they are by period."""
@@ -123,7 +142,10 @@ class Helpdesk:
         return sorted(samples, key=lambda sample: str(sample.period))
 
     def _instructions(self) -> str:
-        return packaged.read(__name__, "instructions.txt").format(*self._desks())
+        instructions = packaged.read(__name__, "instructions.txt").format(*self._desks())
+        if self.interactive:
+            instructions += " " + packaged.read(__name__, "interactive.txt").format(tries=MAX_TRIES)
+        return instructions
 
     def _desks(self) -> list[str]:
         """Sorted, so that their order says nothing of their topics."""

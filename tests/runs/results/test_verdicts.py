@@ -4,12 +4,14 @@ import json
 import runpy
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import acebench
 import lucky
 import staged
+from acebench.loading.traits import DatasetTraits
 from acebench.results.constant import constants_of
 from acebench.results.power import detectable
 from acebench.results.stats import Estimate, over_samples_and_seeds
@@ -87,7 +89,7 @@ def test_the_constant_earns_the_scorers_partial_credit():
     def share(sample, answer):
         return sum(map(str.__eq__, sample.label.split(","), answer.split(","))) / 2
 
-    best = constants_of(lambda use: samples, share)["test"]
+    best = constants_of(lambda use: samples, SimpleNamespace(score=share), DatasetTraits())["test"]
     assert (best.answer, PairedTest(samples, best).constant.score) == ("a,a", 0.375)
 
 
