@@ -43,6 +43,18 @@ _FINER_ROW = re.compile(r"(.*?)\n(1\. .*)", re.S)
 _BARE_REQUEST = re.compile(r"\s*Answer the following .*Provide nothing else\.\s*\Z")
 _BARE_CUE = "\nOutput US GAAP tags:"
 _FORMULA_ROW = re.compile(r".*?Question: (.*)\. Answer:", re.S)
+# Model-checked, as task id and label. So a copy may reorder its rows, or correct a label.
+_WRONG_IN_FORMULA_TEST = {
+    ("350fdcdb630725ec", "18.45"),  # line 30: only C - P follows, and it is 3.92
+    ("a69ddeb54be44797", "94.29"),  # line 35: the row's own formula gives 85.91
+    ("22b16384d8a9da25", "18.45"),  # line 38: C - P rises by 0.17
+    ("91d9241a13657fdb", "15092.44"),  # line 56: it leaves out the cost of 13,000
+    ("addf04eb92c40031", "0.0"),  # line 85: the rate falls, by an amount that is not given
+    ("d09142ebe3264e84", "2600000.0"),  # line 88: 130,000 / 0.95 is 136,842.11
+    ("cf4df896a271b720", "-1499.76"),  # line 147: 2% of 25,000 is 500
+    ("83428ed889f24167", "9615.38"),  # line 153: the ten payments are worth 69,332.28
+    ("3fd7e72ede203836", "2297.17"),  # line 168: it leaves out the cost of 2,000
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -80,10 +92,14 @@ class Finer:
 
 @attrs.frozen(kw_only=True)
 class Formula:
-    """Formula: numerical finance questions. Downloads its data."""
+    """Formula: numerical finance questions. Downloads its data.
+
+    `drop_wrong` leaves out the test rows whose published labels are known to be wrong.
+    """
 
     path: Path | None = None
     reason: bool = False
+    drop_wrong: bool = False
 
     def load(self, split: str) -> list[acebench.Sample]:
         asked = packaged.read(__name__, "formula.txt")
@@ -94,7 +110,9 @@ class Formula:
             # The authors withhold the formula, which comes before the question.
             [question] = _parts(row, _FORMULA_ROW, "'Question: ... Answer:'")
             pairs.append((asked, attrs.evolve(row, input=question.strip(' \n"“”'))))
-        return as_samples(pairs)
+        wrong = _WRONG_IN_FORMULA_TEST if self.drop_wrong and split == "test" else set()
+        samples = as_samples(pairs)
+        return [sample for sample in samples if (sample.task.id, sample.label) not in wrong]
 
     def score(self, sample: acebench.Sample, answer: str) -> float:
         try:

@@ -83,3 +83,21 @@ def test_the_authors_files_load_whole(public_data):
     assert len(samples) == 441
     assert len({sample.task.instructions for sample in samples}) == 1
     assert all(sample.task.input.count("What is best tag") == 4 for sample in samples)
+
+
+def test_drop_wrong_leaves_out_the_lines_that_the_manual_lists(public_data):
+    kept = Formula(drop_wrong=True).load("test")
+    numbered = enumerate(Formula().load("test"), 1)
+    dropped = [line for line, sample in numbered if sample not in kept]
+    assert dropped == [30, 35, 38, 56, 85, 88, 147, 153, 168]
+    assert Formula(drop_wrong=True).load("dev") == Formula().load("dev")
+
+
+@pytest.mark.parametrize(("label", "kept"), [("-1499.76", 0), ("500.0", 1)])
+def test_drop_wrong_keeps_a_row_that_a_copy_has_corrected(label, kept):
+    question = (
+        "A rural area with a labor force of 25,000 sees its unemployment rate rise from 4% to 6%. "
+        "By how many people did the number of unemployed increase?"
+    )
+    save("formula_test.jsonl", f"Question: {question}. Answer:", label)
+    assert len(Formula(path=Path(), drop_wrong=True).load("test")) == kept
