@@ -598,6 +598,7 @@ class Dataset(Protocol):
     | `max_actions` | | If interactive: the most that an attempt can take, for `--dry-run` |
     | `sealed` | `False` | If true, retries are not scored |
     | `metrics` | `{}` | Names for the share of `"samples"` or `"groups"` that are fully right |
+    | `feedback(split, setting)` | all | The levels that its rules allow, and so a run's default |
     | `caveats(split, setting, feedback)` | | Sentences to show beside such results |
     | `split_files(split)` | | The files that hold a split's labels, which no plugin is given |
     | `fetch(split)` | | Downloads what a split needs. `load` must work without a call to it |

@@ -34,6 +34,10 @@ class OnlyBaseline(UsageError):
     """No method can run in this setting or at these feedback levels."""
 
 
+class OutsideRules(OnlyBaseline):
+    """The methods need more feedback than the dataset's own rules allow."""
+
+
 class PluginError(Error):
     """A plugin has a bug. The message holds its traceback."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from acebench.errors import Error, OnlyBaseline, UsageError
+from acebench.errors import Error, OnlyBaseline, OutsideRules, UsageError
 from acebench.experiment.arguments import options_from, with_config
 from acebench.experiment.components import method_names
 from acebench.experiment.opening import opened
@@ -121,9 +121,11 @@ def planned_tasks(
             raise next(iter(unfit.values()))
         if "" in plans:  # a suite may have tasks with a judge, and others without
             _refuse_an_idle_judge(plans[""])
-        for name in unfit:
+        for name, reason in unfit.items():
             methods = ", ".join(each for each in method_names(tasks[name]) if each != BASELINE)
             logger.warning("Task %s is left out, since %s cannot run in it.", name, methods)
+            if isinstance(reason, OutsideRules):
+                logger.warning("%s", reason)
         yield plans
 
 

@@ -1,20 +1,24 @@
 """Crossing methods and their studies with feedback levels and seeds."""
 
 import itertools
+import logging
 from collections.abc import Sequence
 
 import attrs
 
 from acebench.contracts import Feedback
-from acebench.errors import OnlyBaseline, UsageError, no_embedder
+from acebench.errors import OnlyBaseline, OutsideRules, UsageError, no_embedder
 from acebench.experiment.cells import Job, JobMaker, MethodConfig, with_id
 from acebench.experiment.options import Options
 from acebench.experiment.splits import Splits
 from acebench.experiment.studies import CONTROL, study_plans
+from acebench.protocol.feedback import allows, default_levels
 from acebench.runlog.config import BASELINE, REFERENCES, Cell, Study
 from acebench.runlog.reader import Run
 
 MAX_CELLS = 2000
+
+logger = logging.getLogger("acebench")
 
 
 class Grid:
@@ -37,19 +41,30 @@ class Grid:
         self.jobs: dict[str, Job] = {}
         self.studies: list[Study] = []
 
-    def fill(self, baseline: MethodConfig, methods: Sequence[MethodConfig], data: Splits) -> None:
+    def fill(
+        self,
+        baseline: MethodConfig,
+        methods: Sequence[MethodConfig],
+        data: Splits,
+        allowed: tuple[Feedback, ...],
+    ) -> None:
         for seed in self._options.seeds:
             self._add(baseline, None, seed)
         for method in methods:
             self._add_with_studies(method, data)
         runnable = [job for job in self.jobs.values() if not job.cell.not_applicable]
         unfit = [job.cell for job in self.jobs.values() if job.cell.not_applicable]
+        barred = self._barred(allowed)
         if unfit and all(job.cell.method in REFERENCES for job in runnable):
+            if barred:
+                raise OutsideRules(" ".join(barred))
             cell = unfit[-1]
             raise OnlyBaseline(
                 f"Only the baseline would run: {cell.method} {cell.not_applicable}. "
                 "Change --setting or --feedback."
             )
+        for reason in barred:
+            logger.warning("%s", reason)
         for job in runnable:
             if job.traits.needs_embedder and not self._options.embedder:
                 raise no_embedder(f"Method {job.cell.method!r}")
@@ -59,6 +74,23 @@ class Grid:
                     data.has("dev")
         for job in runnable:
             self._add_control_if_needed(job)
+
+    def _barred(self, allowed: tuple[Feedback, ...]) -> list[str]:
+        """Words for each method that cannot run, and needs more than the dataset allows."""
+        options = self._options
+        needs = {
+            job.cell.method: job.traits.needs
+            for job in self.jobs.values()
+            if options.setting in job.traits.settings
+        }
+        return [
+            f"{method} needs {needed} feedback, but the rules of {options.dataset} allow only "
+            f"{' or '.join(f'`{level}`' for level in allowed)} in an {options.setting} run on its "
+            f"{options.split} split. To run it outside those rules, add "
+            f"--feedback {','.join([needed, *default_levels(allowed)])}."
+            for method, needed in needs.items()
+            if not any(allows(level, needed) for level in (*allowed, *options.feedback))
+        ]
 
     def _add_control_if_needed(self, job: Job) -> None:
         """What a method offers before it has learned anything may be all of its gain."""

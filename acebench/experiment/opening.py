@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from acebench.contracts import Feedback
 from acebench.errors import blame
 from acebench.execution.label_files import LabelFiles
 from acebench.execution.process import Processes
@@ -22,6 +23,7 @@ from acebench.loading.options import build
 from acebench.loading.registry import Plugin, Registry
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.models.backends.models import ChosenModel
+from acebench.protocol.feedback import allowed_levels, default_levels
 from acebench.runlog.config import Component, Probe
 from acebench.runlog.reader import Run
 
@@ -43,6 +45,7 @@ class OpenTask:
     data: Splits
     component: Component
     how_read: tuple[str, ...]
+    allowed_feedback: tuple[Feedback, ...]
     label_files: Withheld
 
 
@@ -72,10 +75,11 @@ def opened(options: Options) -> Iterator[OpenTask]:
             component = components.component(plugin, plugin.choose(values))
             component = components.with_chosen(registry, component, traits)
             how_read = tuple(traits.how_read(options.split))
+            allowed = allowed_levels(traits, options.split, options.setting)
             scored = [split.name for split in data.splits.values()]
             files = label_files.withheld(plugin, traits, component.options, scored)
         yield OpenTask(
-            options=options,
+            options=attrs.evolve(options, feedback=options.feedback or default_levels(allowed)),
             registry=registry,
             methods=methods,
             model=model,
@@ -88,5 +92,6 @@ def opened(options: Options) -> Iterator[OpenTask]:
             data=data,
             component=component,
             how_read=how_read,
+            allowed_feedback=allowed,
             label_files=files,
         )

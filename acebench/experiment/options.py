@@ -127,11 +127,12 @@ class Options:
         in_suite="fixed",
     )
     feedback: tuple[Feedback, ...] = _option(
-        ("label", "none"),
+        (),
         "What a method is told after each sample: label (gold answer and score), verdict (score "
-        "only) or none. Each level is run separately. Results without both label and none are "
+        "only) or none. Each level is run separately. Results that lack a default level are "
         "marked partial.",
         metavar="LEVEL,...",
+        unset="label,none, as far as the dataset's rules allow",
     )
     seeds: tuple[int, ...] = _option(
         (0,),
@@ -320,8 +321,8 @@ class Options:
             raise UsageError("Name a method with --method. `acebench list` shows them.")
         if any(isinstance(each, str) and "," in each for each in self.method):
             raise UsageError("Give --method once for each method, as in --method ace --method icl.")
-        if not self.feedback or not self.seeds:
-            raise UsageError("--feedback and --seeds each need at least one value.")
+        if not self.seeds:
+            raise UsageError("--seeds needs at least one value.")
         if self.warmup and self.setting == "offline":
             raise UsageError("--warmup is for online runs; an offline run always trains first.")
         if self.epochs != 1 and self.setting == "online" and not self.warmup:

@@ -35,6 +35,7 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, takes_toolbox
 from acebench.models.backends.models import Models
 from acebench.protocol.exchanges import interface_of
+from acebench.protocol.feedback import default_levels
 from acebench.protocol.rollout import NO_TOOLBOX
 from acebench.results.constant import constants_of
 from acebench.results.given_answers import InputScanner
@@ -115,7 +116,7 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
             repeats_itself = task.model.repeats_itself
             grid = Grid(options, maker, task.existing, repeats_itself=repeats_itself)
             varied = list(_varied(task.methods, options, task.probe, data, traits))
-            grid.fill(task.methods[BASELINE], varied, data)
+            grid.fill(task.methods[BASELINE], varied, data, task.allowed_feedback)
     if any(job.traits.has_tools for job in grid.jobs.values()) and not takes_toolbox(agent.built):
         raise UsageError(NO_TOOLBOX)
     if options.equal_cost or VOTE in task.methods:
@@ -148,6 +149,7 @@ def plan_of(task: OpenTask, suite_files: Collection[str]) -> Plan:
         started=started,
         constants=_constants(task),
         sources=_sources(jobs, agent, folder),
+        required_feedback=default_levels(task.allowed_feedback),
     )
     if options.model is None:
         logger.warning("No --model was given, so this run uses %s.", DEFAULT_MODEL)

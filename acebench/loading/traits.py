@@ -50,6 +50,7 @@ class DatasetTraits:
     sealed: bool = False
     metrics: dict[str, Unit] = attrs.Factory(dict)
     caveats: Callable[[str, str, str | None], Iterable[str]] = lambda split, setting, feedback: ()
+    feedback: Callable[[str, str], Iterable[str]] = lambda split, setting: get_args(Feedback)
     split_files: Callable[[str], Iterable[str | Path]] | None = None
     how_read: Callable[[str], Iterable[str]] = lambda split: ()
     chosen_options: Callable[[], Mapping[str, Any]] = dict
@@ -197,7 +198,7 @@ def repeated_id(samples: Sequence[Sample]) -> tuple[str, int] | None:
 
 _SETTINGS: tuple[Setting, ...] = get_args(Setting)
 _DATASET_FUNCTIONS = ["caveats", "split_files", "how_read", "chosen_options", "score_unfinished"]
-_DATASET_FUNCTIONS += ["fetch", "ceiling", "constant_actions", "close"]
+_DATASET_FUNCTIONS += ["fetch", "ceiling", "constant_actions", "feedback", "close"]
 
 
 def _is_example(value: Any) -> bool:

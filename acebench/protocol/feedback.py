@@ -1,11 +1,14 @@
 """The feedback levels (LABEL-2). This is the only place where a label is handed to a method."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import attrs
 
 from acebench.contracts import Context, Episode, Example, Feedback, Sample, ToolUse, Transition
+from acebench.errors import PluginError
+from acebench.loading.traits import DatasetTraits
+from acebench.runlog.config import USUAL_FEEDBACK
 from acebench.runlog.records import Rollout
 from acebench.text import folded
 
@@ -15,6 +18,23 @@ LEVELS: tuple[Feedback, ...] = ("none", "verdict", "label")
 
 def allows(level: Feedback, needed: Feedback) -> bool:
     return LEVELS.index(level) >= LEVELS.index(needed)
+
+
+def allowed_levels(dataset: DatasetTraits, split: str, setting: str) -> tuple[Feedback, ...]:
+    """Those that the dataset's own rules allow."""
+    given = dataset.feedback(split, setting)
+    named = list(given) if isinstance(given, Iterable) else []
+    if not named or any(level not in LEVELS for level in named):
+        raise PluginError(
+            "A dataset's feedback(split, setting) must return a list with one or more of "
+            f'"none", "verdict" and "label", not {given!r:.80}.'
+        )
+    return tuple(level for level in LEVELS if level in named)
+
+
+def default_levels(allowed: tuple[Feedback, ...]) -> tuple[Feedback, ...]:
+    """What a run has unasked, and a complete result needs (BASE-1)."""
+    return tuple(level for level in USUAL_FEEDBACK if level in allowed) or allowed
 
 
 def episode(

@@ -6,11 +6,12 @@ from typing import Any
 
 import attrs
 
-from acebench.contracts import Model, Sample, Score
+from acebench.contracts import Feedback, Model, Sample, Score
 from acebench.errors import MissingSplit, UsageError
 from acebench.hookspecs import hookimpl
 from acebench.loading.parts import MIX, for_part, parts_in, scored_split
 from acebench.loading.traits import DatasetTraits, dataset_traits, validate_samples
+from acebench.protocol.feedback import LEVELS, allowed_levels
 from acebench.protocol.order import limited, rank
 
 
@@ -102,6 +103,20 @@ class Mix:
         for name, traits in self.part_traits.items():
             for sentence in traits.caveats(self._split_of(name, split), setting, feedback):
                 yield f"Part {name}: {sentence}"
+
+    def feedback(self, split: str, setting: str) -> list[Feedback]:
+        """The levels that all parts allow."""
+        by_part = [
+            allowed_levels(traits, self._split_of(name, split), setting)
+            for name, traits in self.part_traits.items()
+        ]
+        shared = [level for level in LEVELS if all(level in allowed for allowed in by_part)]
+        if not shared:
+            raise UsageError(
+                "No feedback level is allowed by the rules of all parts of the mix. Run them as "
+                "tasks of their own."
+            )
+        return shared
 
     def close(self) -> None:
         with contextlib.ExitStack() as stack:

@@ -43,7 +43,7 @@ def marks_of(
         """BASE-1. The baseline and controls get no feedback, so they need no second level."""
         if cell.method == BASELINE or not run.logs[cell.id].finished:
             return False
-        levels = () if cell.feedback is None else ("label", "none")
+        levels = () if cell.feedback is None else run.config.required_feedback
         wanted = {(variant(cell), cell.id in stale, cell.seed, level) for level in levels}
         return not (baselines & {cell.seed, None} and wanted <= settled)
 

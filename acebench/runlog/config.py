@@ -14,6 +14,7 @@ FORMAT = 2
 BASELINE, CEILING, VOTE = "baseline", "ceiling", "vote"
 REFERENCES = (BASELINE, CEILING, VOTE)  # they get no feedback, and are never ranked
 SCORED = ("test", "retest", "transfer")  # the uses of a split that are scored, each in its phase
+USUAL_FEEDBACK: tuple[Feedback, ...] = ("label", "none")
 # A dataset's options that say only where things lie. What was loaded from there has a digest.
 LOCATIONS = ("path", "python", "root")
 
@@ -299,7 +300,7 @@ class Config:
     `started` is the Unix time of the first command. `constants` has the best constant answer of
     each scored split that has one, and is None if they were not recorded. A judge's are in the
     baseline's journal. `sources` are by the
-    method's name, or `agent`.
+    method's name, or `agent`. `required_feedback` has the levels of a complete result (BASE-1).
     """
 
     format: int = FORMAT
@@ -315,3 +316,6 @@ class Config:
     started: int | None = None
     constants: dict[str, ConstantAnswer] | None = None
     sources: dict[str, PluginSource] = attrs.Factory(dict)
+    required_feedback: tuple[Feedback, ...] = attrs.field(
+        default=USUAL_FEEDBACK, validator=attrs.validators.min_len(1)
+    )

@@ -170,11 +170,12 @@ def _derived_files(run: Run, results: Results) -> Iterator[Finding]:
             yield from to_first_failure(derived_files.check_steps(run, log, splits), name)
             yield from to_first_failure(derived_files.check_state(run, log), name)
     yield from to_first_failure(claims.check_run(run, results))
+    levels = run.config.required_feedback
     for row in results.cells:
         if "partial" in row.marks and "superseded" not in row.marks:
             message = (
-                f"{row.label} needs results at both `label` and `none`, and a finished baseline. "
-                "Repeat the run with --feedback label,none."
+                f"{row.label} needs results at {' and '.join(f'`{level}`' for level in levels)}, "
+                f"and a finished baseline. Repeat the run with --feedback {','.join(levels)}."
             )
             yield Finding(status="partial", rule="BASE-1", message=message)
 

@@ -17,12 +17,13 @@ from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.exchanges import Recorded
+from acebench.protocol.feedback import allowed_levels, default_levels
 from acebench.protocol.grading import as_score, is_stale, is_unfinished, score_answer
 from acebench.protocol.order import limited
 from acebench.protocol.periods import periods_of
 from acebench.protocol.voting import is_a_vote, majority
 from acebench.results.constant import constants_of, recorded_constants
-from acebench.runlog.config import SCORED, samples_digest
+from acebench.runlog.config import SCORED, USUAL_FEEDBACK, samples_digest
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Rollout, StepKey
 from acebench.verification.findings import Finding, failed, skipped, to_first_failure
@@ -82,6 +83,7 @@ def _check(
         yield failed("SCORE-1", "run.json misstates the dataset's metrics.")
     if not excuse and bool(traits.judge) != bool(run.config.experiment.judge):
         yield failed("SCORE-1", "run.json misstates whether the dataset has a judge.")
+    yield from _check_feedback(run, traits, excuse)
     certain = not excuse and self_contained(plugin, run.config.experiment.dataset.options)
     try:
         yield from _check_data(run, dataset, certain=certain)
@@ -106,6 +108,24 @@ def _check(
             yield skipped("SCORE-1", f"Not rescored: {excuse}.") if excuse else found
     except Unavailable as reason:
         yield skipped("SCORE-1", f"Not rescored: {refusal(plugin, refused) or reason}.")
+
+
+def unconfirmed_feedback(run: Run, reason: object) -> Iterator[Finding]:
+    """Only the dataset can excuse a run from one of the usual levels."""
+    if set(USUAL_FEEDBACK) - set(run.config.required_feedback):
+        yield skipped("BASE-1", f"The dataset's rules on feedback were not checked: {reason}.")
+
+
+def _check_feedback(run: Run, traits: DatasetTraits, excuse: str | None) -> Iterator[Finding]:
+    """A run may ask more of itself than the dataset does, as older folders do."""
+    if set(USUAL_FEEDBACK) <= set(run.config.required_feedback):
+        return
+    experiment = run.config.experiment
+    required = default_levels(allowed_levels(traits, experiment.split, experiment.setting))
+    if excuse:
+        yield from unconfirmed_feedback(run, excuse)
+    elif required != run.config.required_feedback:
+        yield failed("BASE-1", "run.json misstates the feedback levels that the dataset allows.")
 
 
 def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ from acebench.loading.registry import Plugin, load_plugin
 from acebench.results.given_answers import InputScanner
 from acebench.runlog.reader import Run
 from acebench.verification.agent import check_own_agent, check_third_partys_agent
-from acebench.verification.dataset import check_dataset
+from acebench.verification.dataset import check_dataset, unconfirmed_feedback
 from acebench.verification.findings import Finding, failed, skipped
 from acebench.verification.installed import (
     TROUBLE,
@@ -53,7 +53,8 @@ class Reruns:
             fetch_data(self._dataset, installed.run.with_data_at(self._locations))
             found, withheld = self._ask(self._dataset, read_only=not installed.trust_code)
         except Unavailable as reason:
-            return [skipped("SCORE-1", f"Samples and scores were not checked: {reason}.")]
+            unchecked = skipped("SCORE-1", f"Samples and scores were not checked: {reason}.")
+            return [unchecked, *unconfirmed_feedback(installed.run, reason)]
         except Crash as crash:
             return [failed("SCORE-1", f"On being checked, the dataset {crash.story}")]
         installed.withheld |= withheld

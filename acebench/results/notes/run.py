@@ -25,7 +25,7 @@ _UNREAD_SHARE = 0.2  # of the samples
 
 _MARKS = {
     "partial": "Partial (BASE-1): {cells}. A complete result needs a finished baseline, and the "
-    "method at both feedback levels. To add a level, repeat the run with --feedback label,none.",
+    "method at each default level. To add a level, repeat the run with --feedback {levels}.",
     "superseded": "Superseded: {cells}. The method was edited or restarted since, and newer cells "
     "replace these.",
     NOT_REPEATABLE: "Not repeatable: {cells}. Given the same model replies, the method acts "
@@ -117,10 +117,11 @@ class RunNotes(NoteWriter):
         )
         yield from self.contaminated()
         yield from self.saw_labels()
+        levels = ",".join(self.config.required_feedback)
         for mark, text in _MARKS.items():
             among = self.all_rows if mark == "superseded" else self.ran
             if rows := [row for row in among if mark in row.marks]:
-                yield self.note(mark, rows, text.format(cells=self.named(rows)))
+                yield self.note(mark, rows, text.format(cells=self.named(rows), levels=levels))
         for check, text in _CHECKS.items():
             rows = [r for r in self.ran if r.method != BASELINE and self.cell(r).check == check]
             if rows:

@@ -90,7 +90,7 @@ class Summary(View):
     - `notes`: what to know before trusting the numbers.
     - `cost`: the calls, tokens and dollars of the whole folder, earlier commands included.
     - `finished`: whether every cell that can run has finished.
-    - `partial`: whether it is unfinished, or a method lacks the level `label` or `none`.
+    - `partial`: whether it is unfinished, or a method lacks a default feedback level.
     - `out`, `model`, `mock`, `dataset`, `split`, `agent`: the run folder, and what ran.
     - `test_uses`: by method, how many versions of it have been scored on this split.
     - `models_asked`: each model name that a wrapped library asked for, and the one that answered.

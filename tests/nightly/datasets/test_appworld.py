@@ -154,9 +154,9 @@ def test_ace_learns_on_the_real_engine_beside_other_cells(run, serve, setting):
 
     summary = run(serve(reply), method="ace", setting=setting, train_limit=3)
     # Online, the first task comes before the lesson.
-    learned = [83.3, 50] if setting == "online" else [100, 100]
-    assert [figures(row) for row in summary.results] == [[0, 0], learned, learned]
-    assert [row.errors for row in summary.results] == [0, 0, 0]
+    learned = [[83.3, 50]] if setting == "online" else [[100, 100]] * 2
+    assert [figures(row) for row in summary.results] == [[0, 0], *learned]
+    assert not summary.partial and not any(row.errors for row in summary.results)
 
 
 @pytest.mark.parametrize("feedback", ["none", "verdict", "label"])

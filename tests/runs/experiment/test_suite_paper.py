@@ -13,6 +13,7 @@ from acebench.downloads import blob_id
 from acebench.experiment.suite import read_suite
 from acebench.runlog.reader import Run
 from acebench.runlog.records import Rollout
+from acebench_datasets.appworld import AppWorld
 from acebench_datasets.finance import Finer, Formula
 from suites import FILE, row, run
 
@@ -115,11 +116,20 @@ def test_a_packaged_suites_figures_agree_with_their_means_and_its_tasks(name):
         scores = [score for task in quoted.scores.values() for score in task.values()]
         assert fmean(scores) == pytest.approx(quoted.mean, abs=0.00051)
         for options in (suite.options(task, {}) for task in quoted.scores if quoted.feedback):
-            assert quoted.method in options.method and quoted.feedback in options.feedback
+            levels = options.feedback or AppWorld().feedback("test", options.setting)
+            assert quoted.method in options.method and quoted.feedback in levels
             training = options.training(quoted.method)
             if (training.epochs, training.warmup) != (quoted.epochs, quoted.warmup):
                 not_run.append(quoted.mean)
     assert set(not_run) <= {0.561}  # AppWorld's online ACE with no warm-up
+
+
+def test_ace_appworlds_online_tasks_run_only_without_labels_as_the_papers_do():
+    suite = read_suite("ace-appworld")
+    for task in ("normal-online", "challenge-online"):
+        options = suite.defined(task)
+        assert not options.feedback
+        assert AppWorld().feedback(options.split, options.setting) == ["none"]
 
 
 def test_another_agent_is_not_given_the_options_of_the_suites():
