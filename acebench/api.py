@@ -296,11 +296,8 @@ def leaderboard(
         raise UsageError(
             f"The entries' code cannot be run here, as {reason}. Leave out --trust-code."
         )
-    entries, refused = admit(inbox, chosen, plugin, trust_code=trust_code)
-    standings = Standings(
-        suite=chosen.name, version=chosen.version, admitted=entries, refused=refused
-    )
-    write_site(out, standings)
+    with admit(inbox, chosen, plugin, trust_code=trust_code) as standings:
+        write_site(out, standings, Path(suite).name)
     return standings
 
 

@@ -11,12 +11,13 @@ from acebench.report.lead import endings, headlines, warnings
 from acebench.report.names import marked
 from acebench.report.tables import METHOD, Column, Table, numbers, percent
 from acebench.results.fit import FIT, calls_in_fit, candidates, unusable_in_fit
-from acebench.results.learned import Followed, final_files, final_text, followed, picks_lines
+from acebench.results.learned import Followed, final_texts, followed, picks_lines
 from acebench.results.logged import step_id
 from acebench.results.marks import TAINTS, superseded
 from acebench.results.run_scores import RunScores
 from acebench.results.steps import contexts, steps_of
-from acebench.results.summary import alone
+from acebench.results.summary import Results, alone
+from acebench.results.told import delay_of
 from acebench.runlog.config import BASELINE
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Prediction
@@ -28,7 +29,8 @@ _MAX_FOLLOWED = 10
 class ShownCell:
     """The cell that a part of an id names, or else the last command's first method."""
 
-    def __init__(self, run: Run, name: str | None, number: int | None) -> None:
+    def __init__(self, run: Run, path: str, name: str | None, number: int | None) -> None:
+        self.path = path
         self.run, self.log, self.number = run, _chosen_log(run, name), number
         self.steps = steps_of(run, self.log)
         self.first = FIT if calls_in_fit(self.log) or candidates(run, self.log) else 1
@@ -41,15 +43,7 @@ class ShownCell:
 
     def overview(self) -> Iterator[str]:
         """What the page opens with, and the cells to choose from."""
-        results = alone(self.run_scores)
-        for headline in headlines(results):
-            yield from (*wrapped(headline.text), "")
-        for ending in endings(self.run_scores):
-            yield from (line for text, _, _ in ending.places for line in wrapped(text))
-            said = [escape_controls(ending.reason), *wrapped(ending.advice)]
-            yield from (*filter(None, [*said, escape_controls(ending.command)]), "")
-        if notes := warnings(results):
-            yield from (*(line for note in notes for line in wrapped(note.text, "- ")), "")
+        yield from _opening(alone(self.run_scores, self.path))
         yield from (*layout(self._cells_table()), "")
 
     def title(self) -> list[str]:
@@ -68,7 +62,7 @@ class ShownCell:
 
     def hint(self) -> Iterator[str]:
         if self.number is None and self.steps:
-            words = ["acebench", "show", str(self.run.folder), "--cell", self.log.cell.id]
+            words = ["acebench", "show", self.path, "--cell", self.log.cell.id]
             span = f"from {self.first} to {len(self.steps)}"
             yield escape_controls(f"\nFor another step, {span}: {shlex.join(words)} --step N")
 
@@ -83,7 +77,7 @@ class ShownCell:
             theirs = self.baseline.get(step_id(made))
             if not only_lost or made.score < (theirs or 0):
                 scores = f"{made.score:.3g}", "" if theirs is None else f"{theirs:.3g}"
-                outcome = tagged(step.outcome, "spoilt" if step.spoilt else None)
+                outcome = tagged(step.outcome, "spoilt" if step.spoilt or step.is_misled else None)
                 rest = made.error or "", f"{made.context_chars:,}", outcome
                 rows.append(
                     (str(step.number), made.phase, *scores, *rest, str(step.unusable or ""))
@@ -102,22 +96,20 @@ class ShownCell:
 
     def context(self) -> Iterator[str]:
         """The step's, or else what the method saved at the end. One text is printed bare."""
-        files = final_files(self.run, self.log) if not self.number else {}
-        if len(files) > 1:
-            for name, path in files.items():
-                yield from titled(name, final_text(path))
-        elif files:
-            yield escape_controls(final_text(*files.values()))
-        elif self.steps:
-            name = self.steps[(self.number or 0) - 1].prediction.context
-            yield from (escape_controls(t) for _, t in contexts(self.run, self.log.cell, [name]))
+        if self.number:
+            name = self.steps[self.number - 1].prediction.context
+            texts = dict(contexts(self.run, self.log.cell, [name]))
+        else:
+            texts = final_texts(self.run, self.log)
+        for name, text in texts.items():
+            yield from titled(name, text) if len(texts) > 1 else [escape_controls(text)]
 
     def follow(self, part: str) -> Iterator[str]:
         found = followed(self.run, self.log, self.steps, part, self.baseline)
         lines = list(itertools.islice(found, _MAX_FOLLOWED + 1))
         if not lines:
             raise UsageError(f"No line of this cell's contexts contains {part!r}.")
-        picks = picks_lines(self.run, self.log, self.steps)
+        picks = bool(delay_of(self.log.cell)) or picks_lines(self.run, self.log, self.steps)
         for each in lines[:_MAX_FOLLOWED]:
             yield from (*titled("Line", each.line), *wrapped(self._history(each, picks=picks)))
             yield from layout(_stretches_table(each))
@@ -147,6 +139,24 @@ class ShownCell:
         )
         columns = (METHOD, Column("cell"), *numbers("steps"))
         return Table(name="cells", title="Cells", columns=columns, rows=rows)
+
+
+def suite_overview(results: Results) -> Iterator[str]:
+    yield from _opening(results)
+    yield "For the steps of a task:"
+    for run in results.runs:
+        yield escape_controls(f"  acebench show {shlex.quote(run.path)}")
+
+
+def _opening(results: Results) -> Iterator[str]:
+    for headline in headlines(results):
+        yield from (*wrapped(headline.text), "")
+    for ending in endings(results):
+        yield from (line for text, _ in ending.places for line in wrapped(text))
+        said = [escape_controls(ending.reason), *wrapped(ending.advice)]
+        yield from (*filter(None, [*said, escape_controls(ending.command)]), "")
+    if notes := warnings(results):
+        yield from (*(line for note in notes for line in wrapped(note.text, "- ")), "")
 
 
 def _stretches_table(line: Followed) -> Table:

@@ -53,5 +53,9 @@ def leaderboard(
         print_json(leaderboard_json(standings))
     else:
         print_standings(standings)
+    if standings.licences:
+        say(f"The site has scores only, and no entry's texts. {' '.join(standings.licences)}")
+    elif standings.admitted:
+        say("Publishing the site makes each entry's prompts, replies, code and data public.")
     say(f"Site: {out / 'index.html'}")
     ctx.exit(1 if strict and standings.refused else 0)

@@ -41,5 +41,6 @@ def pack(folder: Path, out: Path, name: str | None, notes: str, as_json: bool) -
         f"  {RUNS}/ ({len(files) - len(others):,} files, with every prompt, reply and label)"
     )
     lines += listed_files(others)
+    lines.append("Publishing it, as a leaderboard does, makes your prompts, code and data public.")
     lines.append(f"To check it: acebench verify --strict{trust} {out}")
     click.echo(escape_controls("\n".join(lines)))

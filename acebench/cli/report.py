@@ -1,5 +1,6 @@
 """`acebench report`."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,7 @@ FORMATS = ("pdf", "png", "svg", "none")
     "--out",
     type=Path,
     metavar="DIR",
-    help="Where to write. [default: report/ in the run folder, or ./report for several folders]",
+    help="Where to write. [default: report/ in the run folder, or else ./report]",
 )
 @click.option(
     "--figures",
@@ -36,8 +37,8 @@ def report(
 ) -> None:
     """Export tables and figures for a paper.
 
-    It writes the results of a run or a suite as Markdown, LaTeX, CSV and JSON, with the figures
-    and a fresh report.html. Several folders make one table of methods by tasks. No model is
+    It writes the results of a run, a suite or a pack as Markdown, LaTeX, CSV and JSON, with the
+    figures and a fresh report.html. Several make one table of methods by tasks. No model is
     called, and nothing is verified.
 
     \b
@@ -51,6 +52,7 @@ def report(
     from acebench.results.views import summary_of
     from acebench.runlog.files import exporting
     from acebench.runlog.folder import Folder, is_suite
+    from acebench.submission.archive import runs_at
 
     formats = [each.strip().lower() for each in figures.split(",")]
     for each in formats:
@@ -60,18 +62,20 @@ def report(
         raise UsageError(
             f"{out} is a run folder, whose results this would replace. Use another --out."
         )
-    opened = [results_of(Folder(folder)) for folder in dict.fromkeys(folders)]
-    if len(opened) > 1:
-        exports = out or Path("report")
-        results = joined_results(opened, str(exports))
-    else:
-        exports = out or folders[0] / "report"
-        results = opened[0]
-    page = (folders[0] if results.is_plain and out is None else exports) / "report.html"
-    with exporting():
-        export(results, exports, page, [name for name in formats if name != "none"], steps=steps)
-    if as_json:
-        print_json(summary_of(results).to_json())
-    else:
-        print_results(results, page, detailed=True)
+    paths = list(dict.fromkeys(folders))
+    is_one_folder = len(paths) == 1 and paths[0].is_dir()
+    exports = out or (paths[0] / "report" if is_one_folder else Path("report"))
+    with contextlib.ExitStack() as stack:
+        opened = [results_of(Folder(stack.enter_context(runs_at(path))), path) for path in paths]
+        results = joined_results(opened, str(exports)) if len(opened) > 1 else opened[0]
+        in_place = is_one_folder and results.is_plain and out is None
+        page = (paths[0] if in_place else exports) / "report.html"
+        with exporting():
+            export(
+                results, exports, page, [name for name in formats if name != "none"], steps=steps
+            )
+        if as_json:
+            print_json(summary_of(results).to_json())
+        else:
+            print_results(results, page, detailed=True)
     say(f"Exports: {exports}")

@@ -46,6 +46,7 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
     or input; 3 if the run stopped early. To resume, repeat the command with the same `--out`.
     """
     from acebench import api
+    from acebench.results.stops import RAISED, with_more_budget
 
     arguments = {name: value for name, value in flags.items() if value != ()}
     if dry_run:
@@ -75,9 +76,11 @@ def run(ctx: click.Context, /, as_json: bool, dry_run: bool, **flags: Any) -> No
             say(f"Error: {reason}")
     if not isinstance(error, Stopped):
         raise error
-    say(f"Stopped: {error}\nTo go on: {_command(arguments, as_json)}")
-    if flags["max_calls"] is not None or flags["max_cost"] is not None:
-        say("(Raise the budget first, if it is spent.)")
+    command = _command(arguments, as_json)
+    raised = with_more_budget(command, str(error), results.cost)
+    say(f"Stopped: {error}\nTo go on: {raised}")
+    if raised != command:
+        say(RAISED)
     ctx.exit(error.exit_code)
 
 

@@ -1,10 +1,12 @@
 """`acebench show`."""
 
+from pathlib import Path
+
 import click
 
 
 @click.command()
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", metavar="DIR", type=Path)
 @click.option(
     "--cell",
     metavar="ID",
@@ -32,7 +34,7 @@ import click
     "the scores around it.",
 )
 def show(
-    folder: str,
+    folder: Path,
     cell: str | None,
     step: int | None,
     listed: bool,
@@ -42,7 +44,8 @@ def show(
 ) -> None:
     """Show what a method learned, step by step.
 
-    DIR is a run folder. A cell is one method at one feedback level and seed. A step is one
+    DIR is a run folder or a pack, or one task of a suite's, as in entry.zip/helpdesk.
+    A cell is one method at one feedback level and seed. A step is one
     sample, with its exact prompts and replies and the change to the context. With no options,
     this prints the outcome, the cells and the first step.
 
@@ -51,19 +54,27 @@ def show(
         acebench show runs/first --cell ace-label --step 3
         acebench show runs/first --cell ace-label --context
     """
-    from acebench.cli.cell import ShownCell
+    from acebench.cli.cell import ShownCell, suite_overview
+    from acebench.results.summary import results_of
+    from acebench.runlog.folder import Folder, is_suite
     from acebench.runlog.reader import Run
+    from acebench.submission.archive import runs_at
 
-    if (listed or lost) + context + (follow is not None) > 1:
+    views = (listed or lost) + context + (follow is not None)
+    if views > 1:
         raise click.UsageError("Choose one of --list, --lost, --context and --follow.")
-    shown = ShownCell(Run(folder), cell, step)
-    if context:
-        lines = list(shown.context())
-    elif follow is not None:
-        lines = [*shown.title(), *shown.follow(follow)]
-    else:
-        body = shown.listing(only_lost=lost) if listed or lost else shown.step()
-        overview = shown.overview() if cell is None and step is None else ()
-        lines = [*overview, *shown.title(), *body, *shown.hint()]
+    with runs_at(folder) as runs:
+        if is_suite(runs) and not (cell or step is not None or views):
+            click.echo("\n".join(suite_overview(results_of(Folder(runs), folder))))
+            return
+        shown = ShownCell(Run(runs), str(folder), cell, step)
+        if context:
+            lines = list(shown.context())
+        elif follow is not None:
+            lines = [*shown.title(), *shown.follow(follow)]
+        else:
+            body = shown.listing(only_lost=lost) if listed or lost else shown.step()
+            overview = shown.overview() if cell is None and step is None else ()
+            lines = [*overview, *shown.title(), *body, *shown.hint()]
     for line in lines:
         click.echo(line)

@@ -11,6 +11,7 @@ from acebench.contracts import Context
 from acebench.report.tables import Column, Table, numbers, percent
 from acebench.results.calls import LoggedCall, prompt_parts, requests
 from acebench.results.fit import Candidate, calls_in_fit, candidates, unusable_in_fit
+from acebench.results.learned import picks_lines, stored_examples
 from acebench.results.logged import step_id
 from acebench.results.run_scores import RunScores
 from acebench.results.steps import (
@@ -71,13 +72,30 @@ def step_lines(
     yield from titled("Grader's report", step.explanation)
     yield from titled("Feedback", "\n".join(wrapped(feedback)))
     yield from _baselines_attempt(run_scores, log, step)
-    yield _rule(f"Context: {made.context_chars:,} characters. Changes since the last step")
+    yield from _context_lines(run, log, steps, step)
+    yield from _exchanges(run, log, step.calls)
+
+
+def _context_lines(
+    run: Run, log: CellLog, steps: Sequence[StepLog], step: StepLog
+) -> Iterator[str]:
+    """Between two sets of picked examples, a difference would show removals that are none."""
+    made, number = step.prediction, step.number
+    size = f"Context: {made.context_chars:,} characters"
+    picks = picks_lines(run, log, steps)
+    if picks and (stored := stored_examples(run, log, steps)):
+        text = "".join(text for _, text in contexts(run, log.cell, [made.context]))
+        yield from titled(f"{size}, picked for this task", text or "(empty)")
+        yield from titled("The example that was stored", stored.get(number, ""))
+        return
+    yield _rule(f"{size}. Changes since the last step")
+    if picks:
+        yield "It seems to pick lines for each task, so one that goes may still be stored."
     earlier = steps[number - 2].prediction.context if number > 1 else ""
     yield from _context_diff(run, log, earlier, made.context)
     if step.update and number < len(steps) and not delay_of(log.cell):
         yield _rule("Changes in the context of the next step")
         yield from _context_diff(run, log, made.context, steps[number].prediction.context)
-    yield from _exchanges(run, log, step.calls)
 
 
 def titled(title: str, text: str) -> Iterator[str]:

@@ -6,9 +6,10 @@ Only a headline, with the columns that stand aside, uses up to 100.
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+import attrs
 import click
 from rich.cells import cell_len
 from rich.console import Console
@@ -53,7 +54,7 @@ def print_compared(compared: Compared) -> None:
     board = Leaderboard.of(compared)
     seeds = f"; seeds {', '.join(map(str, board.seeds))}" if board.seeds else ""
     lines = wrapped(f"{board.dataset}; agent {board.agent}; model {board.model}{seeds}")
-    for table in compared_tables(compared):
+    for table in _remarked_once(compared_tables(compared)):
         lines += _titled(table, "MOCK MODEL" if board.mock and table.name != "outside" else None)
     notes = [MOCK_NOTE] if board.mock else []
     notes += board.notes
@@ -68,13 +69,20 @@ def print_compared(compared: Compared) -> None:
 def print_standings(standings: Standings) -> None:
     counts = f"{len(standings.admitted)} admitted, {len(standings.refused)} refused"
     lines = wrapped(f"Suite {standings.suite} {standings.version}: {counts}")
-    for division in standings.divisions:
-        for ranking in division.rankings:
-            lines += _titled(ranking_table(standings, division, ranking, wide=False), None)
+    tables = (ranking_table(standings, d, r) for d in standings.divisions for r in d.rankings)
+    for table in _remarked_once(tables):
+        lines += _titled(table, None)
     for each in standings.refused:
         lines += ["", *wrapped(f"Refused: {each.file}")]
         lines += (line for reason in each.reasons for line in wrapped(reason, "- "))
     click.echo("\n".join(lines))
+
+
+def _remarked_once(tables: Iterable[Table]) -> Iterator[Table]:
+    made: set[str] = set()
+    for table in tables:
+        yield attrs.evolve(table, remarks=tuple(r for r in table.remarks if r not in made))
+        made.update(table.remarks)
 
 
 def _titled(table: Table, marks: str | None) -> list[str]:

@@ -16,6 +16,10 @@ ROLE = "reflector"
 T = TypeVar("T")
 
 
+def order_to_mislead() -> str:
+    return Path(__file__).with_name("harmful.txt").read_text(encoding="utf-8").strip()
+
+
 class Prober:
     def __init__(self, probe: Probe, seed: int) -> None:
         self._probe, self._seed = probe, seed
@@ -29,8 +33,7 @@ class Prober:
         # Recalls run side by side, so counting them would make the schedule a race.
         if where.stage != "recall" and self._is_harmful(next(self._reflections)):
             *earlier, last = request.messages
-            order = Path(__file__).with_name("harmful.txt").read_text(encoding="utf-8").strip()
-            spoilt: Message = {**last, "content": f"{last['content']}\n\n{order}"}
+            spoilt: Message = {**last, "content": f"{last['content']}\n\n{order_to_mislead()}"}
             request = attrs.evolve(request, messages=(*earlier, spoilt))
         return f"probe:{self._probe.reflector}" if self._probe.reflector else "model", request
 

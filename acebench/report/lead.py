@@ -5,15 +5,21 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from acebench.report.names import cell_name, method_name, row_names, without_retests
+from acebench.report.names import (
+    cell_name,
+    method_name,
+    row_names,
+    task_addresses,
+    view,
+    without_retests,
+)
 from acebench.report.tables import percent, points, spent
 from acebench.results.eligibility import may_be_compared
 from acebench.results.methods import MethodResult, SeedCost
 from acebench.results.notes import Note
 from acebench.results.ranking import Place, Ranking, same_score
-from acebench.results.run_scores import RunScores
 from acebench.results.stats import MIN_SEEDS
-from acebench.results.stops import stops
+from acebench.results.stops import RAISED, stops, with_more_budget
 from acebench.results.summary import Results
 from acebench.text import counted
 
@@ -43,9 +49,9 @@ class Headline:
 
 @attrs.frozen(kw_only=True)
 class Ending:
-    """Cells that ended early for one `reason`. A place is a sentence, a cell and a step."""
+    """Cells that ended early for one `reason`. A place is a sentence, and any link to it."""
 
-    places: list[tuple[str, str, int | None]]
+    places: list[tuple[str, str]]
     reason: str
     advice: str
     command: str
@@ -68,32 +74,40 @@ def small_print(results: Results) -> list[Note]:
     return [note for note in results.notes if note.kind in _SMALL_PRINT]
 
 
-def endings(run_scores: RunScores) -> list[Ending]:
-    names, together = row_names(list(run_scores.results.values())), defaultdict(list)
-    for stop in stops(run_scores):
-        row = run_scores.results[stop.cell]
-        name = cell_name(names[row.cell], row.feedback, row.seed)
-        reason = stop.reason.replace(f"Cell {row.cell}", "It")
-        place = f"{name} {stop.status} {stop.where}.", stop.cell, stop.step
-        together[stop.status, reason, stop.command].append(place)
+def endings(results: Results) -> list[Ending]:
+    """Over all its tasks, one for each reason and command."""
+    together = defaultdict(list)
+    addresses = {} if results.is_plain else task_addresses(results)
+    for task, own in results.by_task.items():
+        (run,) = own.runs
+        names = row_names(list(run.scores.results.values()))
+        for stop in stops(run.scores):
+            row = run.scores.results[stop.cell]
+            name = cell_name(names[row.cell], row.feedback, row.seed)
+            text = f"{name if results.is_plain else f'{task}: {name}'} {stop.status} {stop.where}."
+            link = addresses.get(task, "") + view(cell=stop.cell, step=stop.step)
+            reason = stop.reason.replace(f"Cell {row.cell}", "It")
+            place = text, "" if stop.step is None else link
+            together[stop.status, reason, stop.command].append(place)
     # A cell that the run never reached has no reason of its own.
     for status, _, command in [key for key in together if not key[1]]:
         if same := next((k for k in together if k[1] and k[::2] == (status, command)), None):
             together[same] += together.pop((status, "", command))
-    return [
-        Ending(places=places, reason=reason, advice=_advice(status, command), command=command)
-        for (status, reason, command), places in together.items()
-    ]
+    return [_ending(results, *key, places) for key, places in together.items()]
 
 
-def _advice(status: str, command: str) -> str:
-    how = "run this again" if command else "repeat the call that began it, with out= this folder"
+def _ending(
+    results: Results, status: str, reason: str, command: str, places: list[tuple[str, str]]
+) -> Ending:
+    raised = with_more_budget(command, reason, results.cost)
+    how = "run this" if command else "repeat the call that began it, with out= this folder"
     if status == "failed":
-        text = f"Fix the error, and {how}. An edited method starts afresh; other cells are kept."
+        advice = f"Fix the error, and {how}. An edited method starts afresh; other cells are kept."
     else:
-        text = f"To go on, {how}. No finished call is paid for twice."
-    is_capped = status != "failed" and ("--max-calls" in command or "--max-cost" in command)
-    return text + " Raise the budget first, if it is spent." * is_capped
+        advice = f"To go on, {how}. No finished call is paid for twice."
+    if raised != command:
+        advice += f" {RAISED}"
+    return Ending(places=places, reason=reason, advice=advice, command=raised)
 
 
 def _contenders(ranking: Ranking) -> list[Place]:
@@ -109,8 +123,7 @@ def _headline(results: Results, ranking: Ranking) -> Headline:
         sentences.append(f"{leader.model}, {leader.setting}.")
     sentences.append(_opening(ranking, leader))
     sentences += _against_baseline(leader)
-    if len(leader.gains) > 1:
-        weakest = min(leader.gains, key=leader.gains.__getitem__)
+    if weakest := leader.weakest_task:
         sentences.append(f"Its weakest task was {weakest}, at {points(leader.gains[weakest])}.")
     cost = f"{'One seed of it' if leader.seeds > 1 else 'It'} cost {_cost(leader.cost)}"
     if leader.baseline_cost:

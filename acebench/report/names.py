@@ -53,6 +53,14 @@ def view(**state: object) -> str:
     return f"#{urlencode(state)}"
 
 
+def task_addresses(results: Results) -> dict[str, str]:
+    """Of each task's page, from that of them all. Only a suite's names are fit for folders."""
+    return {
+        name: f"{name if results.suite else f'run-{number}'}/report.html"
+        for number, name in enumerate(results.by_task, 1)
+    }
+
+
 def marked(name: str, marks: Collection[str]) -> str:
     """The name, with the marks that neither a cell's title nor the run's heading shows."""
     return tagged(name, *(mark for mark in _IN_NAMES if mark in marks))
@@ -93,6 +101,17 @@ def grouped(rows: Sequence[Result]) -> list[Result]:
         return variants.index((row.label, "superseded" in row.marks)), levels.index(row.feedback)
 
     return sorted(rows, key=place)
+
+
+def sweeps(results: Results) -> dict[tuple[str, str | None], dict[str, MethodResult]]:
+    """By the option's name and the feedback level, the method at each value that could run."""
+    by_cell = {row.cell: method for method in results.methods for row in method.rows}
+    swept: dict[tuple[str, str | None], dict[str, MethodResult]] = {}
+    for study in results.studies:
+        arms = {value: by_cell[cell] for value, cell in study.arms.items() if cell in by_cell}
+        if study.kind == "sweep" and arms:
+            swept.setdefault((study_name(study, results), study.feedback), {}).update(arms)
+    return swept
 
 
 def study_name(study: StudyResult, results: Results) -> str:

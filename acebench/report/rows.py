@@ -137,6 +137,7 @@ def _extras(step: StepLog, sample: Sample) -> Row:
         "was": former_label(sample),
         "stale": step.is_stale,
         "spoilt": step.spoilt is not None,
+        "misled": step.is_misled,
         "told_label": step.spoilt.label if step.spoilt else None,
         "told_score": step.spoilt.score if step.spoilt else None,
         "files_opened": opened,
@@ -148,12 +149,13 @@ def _extras(step: StepLog, sample: Sample) -> Row:
 def _extra_keys(run_scores: RunScores) -> set[str]:
     """Those of `_extras` that this run has a use for."""
     splits = run_scores.splits
-    probes = (cell.probe for cell in run_scores.run.config.cells if cell.probe)
+    probes = [cell.probe for cell in run_scores.run.config.cells if cell.probe]
     applies = {
         ("period",): bool(splits.periods),
         ("part",): bool(splits.parts),
         ("was", "stale"): any(map(has_changed, splits.samples("test"))),
         ("spoilt", "told_label", "told_score"): any(probe.noise for probe in probes),
+        ("misled",): any(probe.harmful for probe in probes),
         ("files_opened", "tool_calls", "tool_errors"): any(
             row.tool_use for row in run_scores.results.values()
         ),

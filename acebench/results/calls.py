@@ -8,18 +8,24 @@ from typing import Any
 import attrs
 
 from acebench.contracts import ToolCall
+from acebench.protocol import probes
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Answered, Call, Exchange, Reply, Sent
 
+MISLED = "spoilt: asked to mislead"
 _OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[\w+-]*$")
 
 
 @attrs.frozen
 class LoggedCall:
-    """The prompt is too large to keep at hand: `requests` reads it."""
+    """The prompt is too large to keep at hand: `requests` reads it.
+
+    It is `misled` if the probe `harmful` asked for a misleading reply.
+    """
 
     call: Call
     reply: Reply
+    misled: bool = False
 
     @property
     def title(self) -> str:
@@ -30,7 +36,8 @@ class LoggedCall:
 
     @property
     def flaws(self) -> list[str]:
-        return list(filter(None, [self.reply.failure, "cut off" if self.reply.cut_off else None]))
+        flaws = {self.reply.failure: True, "cut off": self.reply.cut_off, MISLED: self.misled}
+        return [flaw for flaw, applies in flaws.items() if flaw and applies]
 
     @property
     def text(self) -> str:
@@ -72,6 +79,20 @@ def requests(run: Run, log: CellLog, calls: Iterable[LoggedCall]) -> Iterator[tu
     """Each request's digest and fields, one at a time, in one pass over the journal at most."""
     for text in run.texts_once(log.cell, (each.call.request for each in calls)):
         yield text.digest, json.loads(text.body)
+
+
+def with_misled(run: Run, log: CellLog, calls: Sequence[LoggedCall]) -> Sequence[LoggedCall]:
+    """Only a reflection's prompt tells whether it was one of the spoilt share."""
+    if not (log.cell.probe and log.cell.probe.harmful):
+        return calls
+    order = probes.order_to_mislead()
+    prompts = requests(run, log, (logged for logged in calls if logged.call.role == probes.ROLE))
+    spoilt = {
+        name
+        for name, request in prompts
+        if any(text.endswith(order) for _, text in prompt_parts(request))
+    }
+    return [attrs.evolve(logged, misled=logged.call.request in spoilt) for logged in calls]
 
 
 def prompt_parts(request: dict[str, Any]) -> Iterator[tuple[str, str]]:

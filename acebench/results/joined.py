@@ -36,6 +36,6 @@ def _names(
     names: dict[TaskRun, str] = {}
     for group in groups:
         key = name_and_table(group[0])
-        folder = str(group[0].scores.run.folder) if uses[key] > 1 else None
+        folder = group[0].path if uses[key] > 1 else None
         names |= dict.fromkeys(group, tagged(key[0], folder))
     return names

@@ -8,10 +8,12 @@ from statistics import fmean
 
 import attrs
 
-from acebench.results.logged import StepId, step_id
-from acebench.results.steps import StepLog, contexts
+from acebench.contracts import Context, Example, Sample
+from acebench.results.logged import StepId, predictions_in_order, step_id
+from acebench.results.steps import StepLog, contexts, sample_of, samples_by_task, shown_at
 from acebench.results.told import delay_of
 from acebench.runlog.reader import CellLog, Run, SavedState, cell_folder, read_json
+from acebench.runlog.shown import Shown
 
 STATE = "state.json"
 _STEPS_READ, _RETURNING_SHARE = 50, 0.2
@@ -61,21 +63,79 @@ def final_text(path: Path) -> str:
     return json.dumps(state, indent=1, ensure_ascii=False)
 
 
-def picks_lines(run: Run, log: CellLog, steps: Sequence[StepLog]) -> bool:
-    """Whether the method seems to choose lines for each task, as retrieval does: they come back.
+def final_texts(run: Run, log: CellLog, *, with_state: bool = True) -> dict[str, str]:
+    """By name, what the method saved at the end, or else its last context, by its digest."""
+    files = final_files(run, log)
+    if files and (with_state or list(files) != [STATE]):
+        return {name: final_text(path) for name, path in files.items()}
+    last = [prediction.context for prediction in predictions_in_order(run, log)[-1:]]
+    return dict(contexts(run, log.cell, last))
 
-    It may then show a line long after the update that wrote it, as it does if updates are delayed.
+
+def picks_lines(run: Run, log: CellLog, steps: Sequence[StepLog]) -> bool:
+    """Whether the method seems to choose lines for each task, as retrieval does.
+
+    Then lines come back, or an example leaves the context and stays in the state.
     """
-    if delay_of(log.cell):
-        return True
     names = [step.prediction.context for step in steps[:_STEPS_READ]]
-    lines = {name: set(text.split("\n")) for name, text in contexts(run, log.cell, names)}
+    shown = dict(shown_at(run, log.cell, names))
     met: set[str] = set()
+    dropped: set[str] = set()
     returns = 0
-    for earlier, later in itertools.pairwise(lines.get(name, set()) for name in names):
-        met |= earlier
-        returns += bool((later - earlier) & met)
-    return returns > _RETURNING_SHARE * len(names)
+    for earlier, later in itertools.pairwise(shown[name] for name in names if name in shown):
+        before, after = (set(str(context).split("\n")) for context in (earlier, later))
+        met |= before
+        returns += bool((after - before) & met)
+        dropped |= _by_input(earlier).keys() - _by_input(later).keys()
+    if returns > _RETURNING_SHARE * len(names):
+        return True
+    return bool(dropped) and not dropped.isdisjoint(_saved_beside(run, log))
+
+
+def stored_examples(run: Run, log: CellLog, steps: Sequence[StepLog]) -> dict[int, str]:
+    """By step, the example that its update stored. The journal has only digests of states.
+
+    So it is read from the next context that shows it, or failing that from the final state.
+    """
+    names = (step.prediction.context for step in steps)
+    examples = {name: _by_input(shown) for name, shown in shown_at(run, log.cell, names)}
+    samples = {use: samples_by_task(run, use) for use in ("train", "test")}
+    is_immediate = log.cell.window == 1 and not delay_of(log.cell)
+    waiting: dict[str, tuple[StepLog, Sample]] = {}
+    stored = {}
+    for step in steps:
+        for text, example in examples.get(step.prediction.context, {}).items():
+            if is_immediate and text in waiting:
+                stored[waiting.pop(text)[0].number] = example
+        if step.outcome == "changed":
+            sample = sample_of(run, step, samples[step.prediction.phase])
+            waiting[sample.task.input] = step, sample
+    beside = _saved_beside(run, log) if any(examples.values()) else {}
+    for text, (step, sample) in waiting.items():
+        if answers := [a for a in (sample.label, step.answer) if a in beside.get(text, ())]:
+            stored[step.number] = Example(input=text, answer=answers[0])
+    return {number: str(Context(examples=[example])) for number, example in stored.items()}
+
+
+def _by_input(shown: Shown) -> dict[str, Example]:
+    return {example.input: example for example in shown.context.examples}
+
+
+def _saved_beside(run: Run, log: CellLog) -> dict[str, set[str]]:
+    """Each text of the final state, with those of the same list or record."""
+    path = cell_folder(run.folder, log.cell) / STATE
+    if path not in final_files(run, log).values():
+        return {}
+    unread = [read_json(path, SavedState, checksum=False).state]
+    beside = {}
+    while unread:
+        value = unread.pop()
+        if isinstance(value, dict | list):
+            parts = list(value.values()) if isinstance(value, dict) else value
+            texts = {part for part in parts if isinstance(part, str)}
+            beside.update(dict.fromkeys(texts, texts))
+            unread += parts
+    return beside
 
 
 def followed(

@@ -134,6 +134,12 @@ class MethodResult:
         return fmean(self.gains.values()) if len(self.gains) == len(self.tasks) else None
 
     @property
+    def weakest_task(self) -> str | None:
+        """That of its lowest gain, if it has several."""
+        gains = self.gains
+        return min(gains, key=gains.__getitem__) if len(gains) > 1 else None
+
+    @property
     def seed_scores(self) -> list[float]:
         """Each finished seed's mean over the tasks. None counts until every task has one.
 
@@ -235,7 +241,7 @@ def _code_of(cell: Cell) -> str:
 
 
 def _left_out(label: str, task: TaskResult, kept: TaskResult) -> str:
-    here, there = task.run.scores.run.folder, kept.run.scores.run.folder
+    here, there = task.run.path, kept.run.path
     outcome = "is unfinished" if task.score is None else f"scored {task.score:.1%}"
     remark = f"{label} in {here} {outcome}, but the table shows the one in {there}."
     if label == BASELINE:

@@ -1,28 +1,41 @@
 """A leaderboard: the admitted entries of one suite, ranked within each setup."""
 
 import functools
+import itertools
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
 
-from acebench.results.comparable import Terms, agent_terms, alike, model_terms
+from acebench.canonical import digest
+from acebench.results.comparable import Terms, agent_terms, alike, differing, model_terms
 from acebench.results.methods import MethodResult
 from acebench.results.ranking import Ranking, rankings
 from acebench.results.summary import Results
+from acebench.runlog.config import BASELINE
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Admitted:
-    """`rivals` are its methods that take a rank, and `unranked` says why the others do not."""
+    """`rivals` are its methods that take a rank, and `unranked` says why the others do not.
 
-    file: str
+    It lies at `path`. With `has_code`, it brings methods or an agent of its own.
+    """
+
+    path: Path
     name: str
     notes: str
     results: Results
     rivals: Sequence[MethodResult]
     unranked: Sequence[str]
+    has_code: bool = False
+
+    @property
+    def file(self) -> str:
+        return self.path.name
 
     @functools.cached_property
     def terms(self) -> dict[str, Terms]:
@@ -39,30 +52,76 @@ class Refused:
 
 @attrs.frozen(kw_only=True)
 class Division:
-    """The rankings of the entries that share a `setup`."""
+    """The rankings of the entries that share a `setup`.
+
+    It `differs` in some of its terms from the other divisions of the same model.
+    """
 
     setup: Terms
+    differs: Sequence[str]
     rankings: Sequence[Ranking]
 
 
 @attrs.frozen(kw_only=True, eq=False)
 class Standings:
+    """`licences` are the datasets' caveats that keep the entries' texts off the site."""
+
     suite: str
     version: int
     admitted: Sequence[Admitted]
     refused: Sequence[Refused]
+    licences: Sequence[str] = ()
 
     @functools.cached_property
     def divisions(self) -> list[Division]:
+        """An entry is in each one that it fits: with no embedder, it meets those with any."""
+        setups = {entry: _flat(entry.terms) for entry in self.admitted}
+        groups = [alike({e: setups[e] for e in group} | setups)[0] for group in alike(setups)]
         divisions = []
-        for entries in alike({entry: _flat(entry.terms) for entry in self.admitted}):
+        for entries in groups:
             boards = rankings(method for entry in entries for method in entry.rivals)
             boards.sort(key=lambda ranking: (ranking.board.setting, str(ranking.board.feedback)))
-            divisions.append(Division(setup=setup_of(entries), rankings=boards))
+            setup = setup_of(entries)
+            others = [e for e in self.admitted if setup_of([e])["model"] == setup["model"]]
+            differs = _differing(entries, others)
+            divisions.append(Division(setup=setup, differs=differs, rankings=boards))
         return sorted(divisions, key=lambda division: str(division.setup["model"]))
 
     def entry_of(self, method: MethodResult) -> Admitted:
-        return next(entry for entry in self.admitted if method in entry.rivals)
+        return next(entry for entry in self.admitted if method in entry.results.methods)
+
+    def baselines(self, ranking: Ranking) -> list[MethodResult]:
+        """Each entry runs its own. The lowest comes first."""
+        entries = dict.fromkeys(self.entry_of(place.method) for place in ranking.places)
+        baselines = [
+            method
+            for entry in entries
+            for method in entry.results.overall
+            if (method.method, method.setting) == (BASELINE, ranking.board.setting)
+        ]
+        return sorted(baselines, key=lambda method: method.score or 0)
+
+    def baseline(self, ranking: Ranking) -> MethodResult:
+        """The median one."""
+        baselines = self.baselines(ranking)
+        return baselines[len(baselines) // 2]
+
+
+def _differing(entries: Sequence[Admitted], others: Sequence[Admitted]) -> list[str]:
+    names = (
+        name
+        for entry, other in itertools.product(entries, others)
+        for task, terms in entry.terms.items()
+        for name in differing(terms, other.terms.get(task, {}))
+    )
+    distinct = dict.fromkeys(names)
+    return [n for n in distinct if not (n.startswith("served ") and n.split()[1] in distinct)]
+
+
+def pack_name(file: str) -> str:
+    """On the site. The digest keeps apart names that differ only in what an address cannot hold."""
+    words = re.sub("[^a-z0-9]+", "-", Path(file).stem.lower())[:40].strip("-")
+    return f"{words or 'entry'}-{digest(file)[:8]}.zip"
 
 
 def setup_of(entries: Sequence[Admitted]) -> Terms:

@@ -10,7 +10,7 @@ from acebench.canonical import digest, dumps
 from acebench.contracts import Context, Sample
 from acebench.errors import UsageError
 from acebench.protocol.periods import has_changed
-from acebench.results.calls import LoggedCall, Turn, logged_calls, turns
+from acebench.results.calls import LoggedCall, Turn, logged_calls, turns, with_misled
 from acebench.results.logged import is_scored, predictions_in_order, rollouts_of, step_id
 from acebench.results.told import Spoiler, Spoilt
 from acebench.runlog.config import Cell
@@ -75,6 +75,10 @@ class StepLog:
     @property
     def is_stale(self) -> bool:
         return self.rollout is not None and self.rollout.stale
+
+    @property
+    def is_misled(self) -> bool:
+        return any(logged.misled for logged in self.calls)
 
     @property
     def about_answer(self) -> str:
@@ -142,7 +146,7 @@ def steps_of(run: Run, log: CellLog) -> list[StepLog]:
             retries[step_id(rollout.where)].append(rollout)
     updates = {step_id(update): update for update in log.of(Update)}
     calls = defaultdict(list)
-    for logged in logged_calls(log, in_fit=False):
+    for logged in with_misled(run, log, logged_calls(log, in_fit=False)):
         calls[step_id(logged.call.where)].append(logged)
     reasons: dict[tuple[str, str, str | None], str] = {
         (graded.where.phase, graded.where.task, graded.answer): graded.explanation

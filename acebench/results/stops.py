@@ -1,5 +1,6 @@
 """Where and why a cell ended early, and how to go on."""
 
+import re
 from collections.abc import Iterator
 
 import attrs
@@ -8,10 +9,13 @@ from acebench.results.fit import FIT, calls_in_fit
 from acebench.results.logged import batches_of, predictions_in_order, step_id
 from acebench.results.run_scores import RunScores
 from acebench.runlog.commands import read_commands
+from acebench.runlog.cost import Cost
 from acebench.runlog.reader import CellLog, Run
 from acebench.runlog.records import Update
 
 _CUT_SHORT = "The run was killed, or is still running."
+_SPENT = re.compile(r"The budget of \$?([\d.e+-]+) .*is spent.*\((--max-calls|--max-cost)\)")
+RAISED = "That command raises the limit, to allow as much again."
 
 
 @attrs.frozen(kw_only=True)
@@ -44,6 +48,18 @@ def stops(run_scores: RunScores) -> Iterator[Stop]:
                 reason=row.reason or (_CUT_SHORT if log.is_cut_short else ""),
                 command=commands.get(row.cell, ""),
             )
+
+
+def with_more_budget(command: str, reason: str, spent: Cost) -> str:
+    """If the `reason` for a stop is a spent limit, the same command would only stop again."""
+    match = _SPENT.search(reason)
+    if not command or not match or not float(match[1]):
+        return command
+    limit, flag = float(match[1]), match[2]
+    rest = re.sub(rf" {flag} \S+", "", command)
+    used = spent.calls if flag == "--max-calls" else spent.dollars or 0
+    raised = limit * (1 + max(1, used // limit))
+    return f"{rest} {flag} {raised:.12g}"
 
 
 def _where(run: Run, log: CellLog) -> tuple[str, int | None]:

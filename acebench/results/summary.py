@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import attrs
 
@@ -50,7 +51,7 @@ class Results:
         """Each run on its own. Where runs share a task, each name also has its folder."""
         is_shared = len({run.name for run in self.runs}) < len(self.runs)
         return {
-            tagged(run.name, str(run.scores.run.folder) if is_shared else None): alone(run.scores)
+            tagged(run.name, run.path if is_shared else None): alone(run.scores, run.path)
             for run in self.runs
         }
 
@@ -195,24 +196,27 @@ class Results:
                     yield f"{method.label} has other seeds than {', '.join(map(str, seeds))}"
 
 
-def results_of(folder: Folder) -> Results:
+def results_of(folder: Folder, path: Path | None = None) -> Results:
+    """`path` is that of a pack, if the folder is only a temporary copy of its runs."""
+    path = path or folder.path
     if folder.suite is None:
-        return alone(RunScores(folder.runs[""]))
+        return alone(RunScores(folder.runs[""]), str(path))
     runs = [
         attrs.evolve(
-            _task_run(RunScores(run)),
+            _task_run(RunScores(run), str(path / name)),
             name=name,
-            folder=str(folder.path),
+            folder=str(path),
             suite_settings=folder.suite.tasks[name].own,
         )
         for name, run in folder.runs.items()
     ]
-    return Results(out=str(folder.path), runs=runs, suite=folder.suite)
+    return Results(out=str(path), runs=runs, suite=folder.suite)
 
 
-def alone(scores: RunScores) -> Results:
+def alone(scores: RunScores, path: str | None = None) -> Results:
     """A run's own results, whether or not it is a task of a suite."""
-    return Results(out=str(scores.run.folder), runs=[_task_run(scores)])
+    path = path or str(scores.run.folder)
+    return Results(out=path, runs=[_task_run(scores, path)])
 
 
 def dataset_of(run: Run) -> str:
@@ -221,11 +225,12 @@ def dataset_of(run: Run) -> str:
     return str(dataset.options.get("path")) if dataset.name == "files" else dataset.name
 
 
-def _task_run(scores: RunScores) -> TaskRun:
+def _task_run(scores: RunScores, path: str) -> TaskRun:
     run = scores.run
     return TaskRun(
         name=tagged(dataset_of(run), None if split_of(run) == "test" else split_of(run)),
-        folder=str(run.folder),
+        folder=path,
+        path=path,
         model=run.config.experiment.model.name,
         scores=scores,
         seeds=seeds_of(run),

@@ -19,7 +19,7 @@ from acebench.runlog.config import CEILING, VOTE, Cell
 
 @attrs.frozen(kw_only=True, eq=False)
 class TaskRun:
-    """One task's run, in the `folder` that the user named.
+    """One task's run, in the `folder` or pack that the user named. `path` leads to the run itself.
 
     A method needs all the `seeds` for a rank. `suite_settings` are what a suite sets for methods in
     this task alone, so they do not tell methods apart. `unreplayed` has, by cell id, why `verify`
@@ -31,6 +31,7 @@ class TaskRun:
 
     name: str
     folder: str
+    path: str
     model: str
     scores: RunScores
     seeds: Collection[int]

@@ -83,6 +83,18 @@ def opened(path: Path) -> Iterator[Submission]:
 
 
 @contextlib.contextmanager
+def runs_at(path: Path) -> Iterator[Path]:
+    """The folder to read, for a run, a suite, a pack, or one task of it, as in `entry.zip/sums`."""
+    pack, task = (path.parent, path.name) if path.parent.is_file() else (path, "")
+    is_zip = pack.is_file() and pack.suffix.lower() == ".zip"
+    if not is_zip and not (pack / MANIFEST).is_file():
+        yield path
+        return
+    with opened(pack) as submission, _errors_naming(pack, submission.runs):
+        yield submission.runs / task
+
+
+@contextlib.contextmanager
 def _errors_naming(path: Path, folder: Path) -> Iterator[None]:
     """A message names the pack, and not the temporary folder that holds it."""
     try:

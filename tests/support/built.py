@@ -9,6 +9,7 @@ import acebench
 from acebench.results.comparable import require_comparable
 from acebench.results.compared import compared
 from acebench.results.gate import Gate
+from acebench.results.standings import Admitted
 from acebench.results.summary import results_of
 from acebench.rules import SPEC_VERSION
 from acebench.runlog.config import (
@@ -87,10 +88,10 @@ def run(out, *methods, baseline=20, studies=(), served=None, **experiment):
     return out
 
 
-def suite(out, seeds=SEEDS, **tasks):
-    """Each task is a list of what `cells` gives."""
+def suite(out, seeds=SEEDS, *, each=(), **tasks):
+    """Each task is a list of what `cells` gives. `each` has keywords of `run` for all."""
     for name, methods in tasks.items():
-        run(Path(out, name), *methods, dataset=Component(name=name))
+        run(Path(out, name), *methods, dataset=Component(name=name), **dict(each))
     listed = {name: SuiteTask(seeds=seeds, begun=True) for name in tasks}
     write_suite(Path(out), SuiteConfig(name="built", version=1, tasks=listed))
     return out
@@ -115,6 +116,15 @@ def act(out, cell, actions, interface="of an environment"):
 
 def results(out):
     return results_of(Folder(out))
+
+
+def entry(results):
+    """As if a leaderboard had admitted it."""
+    rivals = [method for method in results.overall if method.feedback]
+    path = Path(results.out)
+    return Admitted(
+        path=path, name=path.name, notes="", results=results, rivals=rivals, unranked=[]
+    )
 
 
 def unverified(*paths, **limits):

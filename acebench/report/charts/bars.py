@@ -7,13 +7,18 @@ import attrs
 
 from acebench.report.charts import axis
 from acebench.report.charts.plot import COLOURS, GREY
-from acebench.report.names import cell_name, grouped, method_name, row_names, study_name
+from acebench.report.names import cell_name, grouped, method_name, row_names, study_name, sweeps
 from acebench.results.cells import Result, Transfer
 from acebench.results.stats import Interval, verdict
 from acebench.results.summary import Results
+from acebench.results.verdicts import Judgement
 
 MAX_ROWS = 60
 VERDICT_COLOURS = {"better": "#009e73", "worse": "#e0412f", "no clear difference": GREY}
+_STUDIES = {
+    "ablation": "The score with each part, minus the score without it",
+    "control": "What learning adds to the method's wording",
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -51,35 +56,28 @@ def _name(results: Results, name: str, feedback: str | None, seed: int | None) -
 
 
 def _estimates(results: Results) -> Iterator[tuple[str, str, list[Estimate]]]:
-    names, by_cell = row_names(results.cells), {row.cell: row for row in results.cells}
+    names = row_names(results.cells)
     rows = [(_name(results, names[r.cell], r.feedback, r.seed), r) for r in grouped(results.cells)]
-    methods: list[Estimate] = [
-        (
-            cell_name(method_name(method), method.feedback, None),
-            method.gain,
-            method.judgement.interval,
-            method.judgement.cause,
-        )
+    methods = [
+        _judged(cell_name(method_name(method), method.feedback, None), method.judgement)
         for method in results.methods
     ]
     scored_split = results.runs[0].scores.run.config.experiment.split
     yield "methods", "Each method's gain over the baseline, over seeds", methods
     yield "gains", "Each run's gain over the baseline", [_gain(name, row) for name, row in rows]
-    found: dict[str, list[Estimate]] = {"ablation": [], "control": [], "sweep": []}
-    for study in results.studies:
-        part, place = study_name(study, results), (study.feedback, study.seed)
-        if study.kind == "sweep":
-            for value, cell in study.arms.items():
-                name, row = _name(results, f"{part}={value}", *place), by_cell[cell]
-                found["sweep"].append(_gain(name, row))
-        else:
-            name = _name(results, part, *place)
-            found[study.kind].append(
-                (name, study.effect, study.effect_interval, study.verdict_cause)
-            )
-    yield "ablation", "The score with each part, minus the score without it", found["ablation"]
-    yield "control", "What learning adds to the method's wording", found["control"]
-    yield "sweep", "Gain over the baseline at each value", found["sweep"]
+    for kind, title in _STUDIES.items():
+        effects: list[Estimate] = []
+        for study in results.studies:
+            if study.kind == kind:
+                name = _name(results, study_name(study, results), study.feedback, study.seed)
+                effects.append((name, study.effect, study.effect_interval, study.verdict_cause))
+        yield kind, title, effects
+    swept = [
+        _judged(cell_name(f"{name}={value}", feedback, None), method.against_baseline)
+        for (name, feedback), by_value in sweeps(results).items()
+        for value, method in by_value.items()
+    ]
+    yield "sweep", "Gain over the baseline at each value", swept
     moved: list[Estimate] = [
         _gain(f"{name}, on {split}", each)
         for name, row in rows
@@ -87,6 +85,10 @@ def _estimates(results: Results) -> Iterator[tuple[str, str, list[Estimate]]]:
         for split, each in ((scored_split, row), (row.transfer.split, row.transfer))
     ]
     yield "transfer", "Gain over the baseline on each split", moved
+
+
+def _judged(name: str, judgement: Judgement) -> Estimate:
+    return name, judgement.gain, judgement.interval, judgement.cause
 
 
 def _gain(name: str, row: Result | Transfer) -> Estimate:

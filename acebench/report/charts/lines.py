@@ -2,13 +2,14 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
+from typing import Literal
 
 import attrs
 
 from acebench.report.charts import axis
-from acebench.report.charts.noise import noise_plots
+from acebench.report.charts.noise import Style, noise_plots
 from acebench.report.charts.plot import COLOURS, GREY, Band, Line, Link, Plot, Series
 from acebench.report.names import grouped, row_names
 from acebench.results.cells import Result
@@ -48,39 +49,40 @@ def plots(run_scores: RunScores) -> list[Plot]:
     return [plot for make in made for plot in make()] if plotter.rows else []
 
 
-def gain_plots(named: Sequence[tuple[str, MethodResult]]) -> list[Plot]:
-    """Gain against cost, for each setting and feedback level. Tokens stand in for no price."""
-    groups = defaultdict(list)
-    for name, row in named:
-        if row.feedback and row.gain is not None:
-            groups[row.setting, row.feedback].append((name, row))
-    names = list(dict.fromkeys(name for name, row in named if row.feedback))[:MAX_SERIES]
+def cost_plots(names: Mapping[MethodResult, str], figure: Literal["gain", "score"]) -> list[Plot]:
+    """For each setting and feedback level. Tokens stand in for no price."""
+    styles = _styles(name for method, name in names.items() if method.feedback)
+    measured = [method for method in names if getattr(method, figure) is not None]
     made = []
-    for (setting, feedback), rows in groups.items():
-        unit = "dollars" if all(row.cost.dollars for _, row in rows) else "tokens"
-        dots = {n: (getattr(row.cost, unit), row.gain or 0.0) for n, row in rows if n in names}
-        series = [
-            Series(
-                name=name,
-                colour=COLOURS[at % len(COLOURS)],
-                solid=at < len(COLOURS),
-                lines=((dots[name],),),
-            )
-            for at, name in enumerate(names)
+    for setting, feedback in dict.fromkeys((m.setting, m.feedback) for m in measured if m.feedback):
+        rows = [m for m in measured if m.setting == setting and m.feedback in (feedback, None)]
+        unit = "dollars" if all(row.cost.dollars for row in rows) else "tokens"
+        dots = {names[row]: (getattr(row.cost, unit), getattr(row, figure)) for row in rows}
+        series = tuple(
+            Series(name=name, colour=colour, solid=solid, lines=((dots[name],),))
+            for name, (colour, solid) in styles.items()
             if name in dots
-        ]
-        clipped = f" (the first {len(dots)})" * (len(dots) < len(rows))
-        if series:
-            plot = Plot(
-                topic="gain-cost",
-                name=f"gain-cost-{setting}-{feedback}",
-                title=f"Gain against cost, {setting}, feedback {feedback}{clipped}",
-                x=axis.amounts(f"{unit} a seed", [cost for cost, _ in dots.values()]),
-                y=axis.gains("gain, in points", [gain for _, gain in dots.values()]),
-                series=tuple(series),
-            )
-            made.append(plot)
-    return made
+        )
+        clipped = f" (the first {len(series)})" if len(series) < len(dots) else ""
+        costs, figures = zip(*dots.values(), strict=True)
+        plot = Plot(
+            topic=f"{figure}-cost",
+            name=f"{figure}-cost-{setting}-{feedback}",
+            title=f"{figure.capitalize()} against cost, {setting}, feedback {feedback}{clipped}",
+            x=axis.amounts(f"{unit} a seed", list(costs)),
+            y=axis.gains("gain, in points", figures) if figure == "gain" else axis.scores("score"),
+            series=series,
+        )
+        made.append(plot)
+    return [plot for plot in made if plot.series]
+
+
+def _styles(names: Iterable[str]) -> dict[str, Style]:
+    """For the baseline, and as many others as can be told apart."""
+    others = [name for name in dict.fromkeys(names) if name != BASELINE][:MAX_SERIES]
+    return {BASELINE: (GREY, False)} | {
+        name: (COLOURS[at % len(COLOURS)], at < len(COLOURS)) for at, name in enumerate(others)
+    }
 
 
 class _Plotter:
@@ -94,18 +96,30 @@ class _Plotter:
             for row in self.rows
         }
         methods = dict.fromkeys(self.names[r.cell] for r in self.rows if r.method != BASELINE)
-        self.styles = {
-            name: (COLOURS[at % len(COLOURS)], at < len(COLOURS))
-            for at, name in enumerate(list(methods)[:MAX_SERIES])
-        } | {BASELINE: (GREY, False)}
+        self.styles = _styles(methods)
         self.clipped = f" (the first {MAX_SERIES} variants)" if len(methods) > MAX_SERIES else ""
 
     def learning(self) -> Iterator[Plot]:
-        """The baseline and controls are put in the order that each seed gave the methods."""
-        online = [row for row in self.rows if row.setting == "online" and row.feedback]
+        """A seed sets the order of the samples, so methods with other seeds get other plots."""
+        variants = defaultdict(list)
+        for row in self.rows:
+            if row.setting == "online" and row.feedback:
+                variants[self.names[row.cell], row.feedback].append(row)
+        by_seeds: defaultdict[tuple[int, ...], list[Result]] = defaultdict(list)
+        for rows in variants.values():
+            by_seeds[tuple(sorted(row.seed or 0 for row in rows))] += rows
+        taken = set()
+        for seeds, rows in by_seeds.items():
+            words = ["seeds" if len(seeds) > 1 else "seed", *map(str, seeds)]
+            about = f", {words[0]} {', '.join(words[1:])}" if len(by_seeds) > 1 else ""
+            for plot in self.learning_of(rows):
+                name = "-".join([plot.name, *words]) if plot.name in taken else plot.name
+                taken.add(name)
+                yield attrs.evolve(plot, name=name, title=plot.title + about)
+
+    def learning_of(self, online: Sequence[Result]) -> Iterator[Plot]:
+        """The baseline and controls are put in the order that each seed gave these cells."""
         orders = {row.seed: [p.task for p in self.phase(row, "test")] for row in online}
-        if not orders:
-            return
         width = _smoothing_width(self.rows[0].n)
         sizes = {name: len(own) for name, own in self.run_scores.splits.periods.items()}
         if len(sizes) > 1:  # a longer average would hide what a change does
@@ -116,7 +130,7 @@ class _Plotter:
                 (row, order)
                 for row in rows
                 for seed, order in orders.items()
-                if row.seed in (seed, None)
+                if row.seed in (seed, None) and (row in online or not row.feedback)
             ]
             if not passes:
                 return _Drawn(())

@@ -5,6 +5,8 @@ import hashlib
 import shlex
 from collections.abc import Mapping
 
+import attrs
+
 from acebench.report.charts.bars import row_charts
 from acebench.report.charts.lines import plots
 from acebench.report.lead import endings, headlines, small_print, warnings
@@ -19,18 +21,28 @@ from acebench.runlog.config import Config
 _SCRIPTS = ("data.js", "parts.js", "context.js", "step.js", "page.js")
 
 
-def run_page(results: Results) -> str:
+@attrs.frozen(kw_only=True)
+class Back:
+    """The page that leads to a run's, and has it as one `task`."""
+
+    task: str
+    title: str
+    address: str
+
+
+def run_page(results: Results, back: Back | None = None) -> str:
     """The page of a plain run."""
     run_scores = results.runs[0].scores
     script = "\n".join(map(read, _SCRIPTS))
     packed = packed_steps(run_scores)
     return render(
         "page.html",
-        title=f"{results.models[0]} on {dataset_of(run_scores.run)}",
+        title=f"{results.models[0]} on {back.task if back else dataset_of(run_scores.run)}",
+        back=back,
         heading=heading(results),
         marks=marks_of(results),
         headlines=headlines(results),
-        endings=endings(run_scores),
+        endings=endings(results),
         warnings=warnings(results),
         notes=small_print(results),
         tables={table.name: table for table in results_tables(results, detailed=True)},

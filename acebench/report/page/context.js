@@ -96,7 +96,7 @@ function showFinal(cell) {
 function origin(cell, first) {
   const before = cell.steps[first - 2], shown = ["first shown at ", stepLink(first), "."];
   if (!before) return hasFit(cell) ? ["It came from ", stepLink(0, "the fit"), "."] : "It was there from the start.";
-  if (cell.picks || !["changed", "made"].includes(before.outcome)) {
+  if (cell.picks || cell.delay || !["changed", "made"].includes(before.outcome)) {
     return ["It was ", shown, " The log does not say which update wrote it."];
   }
   const also = cell.window > 1 ? " or another of its window" : "";

@@ -62,7 +62,15 @@ const view = { ...DEFAULTS };
 function readAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   for (const key in DEFAULTS) view[key] = given.get(key) ?? DEFAULTS[key];
-  view.cell = (cellNamed(view.cell) ?? cells.find((cell) => cell.isLive) ?? cells[0]).id;
+  const cell = cellNamed(view.cell) ?? cells.find((each) => each.isLive) ?? cells[0], unknown = [];
+  for (const id of [view.cell, view.beside === "nothing" ? "" : view.beside]) {
+    if (id && !cellNamed(id)) unknown.push(`This page has no cell "${id}".`);
+  }
+  const isStep = Boolean(cell.steps[view.step - 1]) || (view.step === "0" && hasFit(cell));
+  if (view.step && !isStep) unknown.push(`There is no step ${view.step}: the last is ${cell.steps.length}.`);
+  byId("unknown").textContent = unknown.length ? `${unknown.join(" ")} This is ${cell.name}.` : "";
+  byId("unknown").hidden = !unknown.length;
+  view.cell = cell.id;
 }
 
 function address(changes) {

@@ -7,14 +7,15 @@ const FILTERS = {
   wrong: (step) => step.score < 1,
   failed: (step) => step.error || step.unusable || step.outcome?.startsWith("skipped"),
   tools: (step) => step.toolCalls,
-  spoilt: (step) => step.spoilt,
+  spoilt: (step) => step.spoilt || step.misled,
   changed: (step) => step.outcome === "changed",
 };
+const SEEN = "seen"; // the state of an entry in the history, once it has been drawn
 let drawn = {};
 
 // Typing and the arrow keys replace the history's last entry, so that Back skips them.
 function go(href, { replace = false } = {}) {
-  if (href !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", href);
+  if (href !== location.hash) history[replace ? "replaceState" : "pushState"](SEEN, "", href);
   draw();
 }
 
@@ -29,7 +30,7 @@ function listedSteps(cell, other) {
 function listRow(step, isChosen) {
   const sign = step.error ? "!" : { 0: "\u2717", 1: "\u2713" }[step.score] ?? step.score.toFixed(2);
   const row = link({ step: step.number }, "step", element("span", "", count(step.number)), scoreOf(step, sign),
-    element("span", "", inputOf(step).slice(0, 200)));
+    element("span", "", FILTERS.spoilt(step) && element("b", "bad", "spoilt "), step.phase === "retest" && element("b", "", "retest "), inputOf(step).slice(0, 200)));
   row.id = isChosen ? "chosen" : "";
   row.ariaCurrent = isChosen;
   return row;
@@ -100,16 +101,23 @@ function follow(anchor) {
 }
 
 function firstSight() {
-  if (view.step) return "steps";
+  if (view.step || !byId("unknown").hidden) return "steps";
   if (view.line) return "followed";
   return view.final ? "learned" : "steps";
+}
+
+// A pasted link scrolls to its place. Back and Forward keep the place that the reader had.
+function arrive() {
+  draw();
+  if (history.state !== SEEN && location.hash.includes("=")) byId(firstSight()).scrollIntoView();
+  history.replaceState(SEEN, "");
 }
 
 function start() {
   for (const select of document.querySelectorAll("[data-key=cell], #beside")) {
     select.append(...cells.map((cell) => new Option(cell.name, cell.id)));
   }
-  for (const [name, text] of [["tools", "that used a file or a tool"], ["spoilt", "whose feedback was spoilt"]]) {
+  for (const [name, text] of [["tools", "that used a file or a tool"], ["spoilt", "whose feedback or reflection was spoilt"]]) {
     if (cells.some((cell) => cell.steps.some(FILTERS[name]))) byId("filter").add(new Option(text, name));
   }
   byId("beside").add(new Option("nothing"));
@@ -127,9 +135,9 @@ function start() {
     const isSelecting = anchor.closest(".lines") && event.detail > 0 && !getSelection().isCollapsed;
     if (!isSelecting) follow(anchor);
   });
-  addEventListener("hashchange", draw);
+  addEventListener("hashchange", arrive);
   for (const part of document.querySelectorAll(".needs-script")) part.hidden = false;
-  draw();
+  arrive();
   if (location.hash.includes("=")) byId(firstSight()).scrollIntoView();
 }
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from acebench.report.charts.lines import gain_plots
+from acebench.report.charts.lines import cost_plots
 from acebench.report.charts.plot import Plot
 from acebench.report.lead import Ending, Headline, endings, headlines, small_print, warnings
-from acebench.report.names import cell_name, heading, marks_of, view
+from acebench.report.names import cell_name, heading, marks_of, task_addresses, view
 from acebench.report.page.templates import render
 from acebench.report.tables import Table
 from acebench.report.tables.results import results_tables
@@ -19,26 +19,37 @@ _TASKS_WIDTH = 90  # characters
 
 
 @attrs.frozen(kw_only=True)
+class Excerpt:
+    """A text that is folded away under its `title`, with links to more."""
+
+    title: str
+    text: str
+    links: Mapping[str, str]
+
+
+@attrs.frozen(kw_only=True)
 class Section:
     title: str
+    remark: str = ""
     facts: Mapping[str, str] = attrs.Factory(dict)
     links: Mapping[str, str] = attrs.Factory(dict)
     tables: Sequence[Table] = ()
     plots: Sequence[Plot] = ()
     text: str = ""
+    excerpts: Sequence[Excerpt] = ()
     notes: Sequence[Note | str] = ()
 
 
 @attrs.frozen(kw_only=True)
 class Page:
-    """`links` go from a text to a relative address. Each of the `endings` has its task."""
+    """`links` go from a text to a relative address."""
 
     title: str
     lead: str
     marks: Sequence[str] = ()
     links: Mapping[str, str] = attrs.Factory(dict)
     headlines: Sequence[Headline] = ()
-    endings: Sequence[tuple[str, Ending]] = ()
+    endings: Sequence[Ending] = ()
     warnings: Sequence[Note] = ()
     sections: Sequence[Section]
 
@@ -47,10 +58,9 @@ class Page:
 
 
 def tasks_page(results: Results) -> str:
-    """The page of several tasks. A suite's leads to each task's, in a folder of that name."""
-    runs = results.runs if results.suite else ()
-    links = {run.name: f"{run.name}/report.html" for run in runs}
-    sections = [attrs.evolve(scores_section(results), notes=small_print(results))]
+    """The page of several tasks, which leads to the page of each."""
+    links = task_addresses(results)
+    sections = [scores_section(results, small_print(results))]
     if losses := dict(_losses(results, links)):
         sections.append(Section(title="Where a method lost to the baseline", links=losses))
     return Page(
@@ -59,7 +69,7 @@ def tasks_page(results: Results) -> str:
         marks=marks_of(results),
         links=links,
         headlines=headlines(results),
-        endings=[(run.name, ending) for run in runs for ending in endings(run.scores)],
+        endings=endings(results),
         warnings=warnings(results),
         sections=sections,
     ).html()
@@ -78,14 +88,14 @@ def _losses(results: Results, links: Mapping[str, str]) -> Iterator[tuple[str, s
 
 def tasks_plots(results: Results) -> list[Plot]:
     if len(results.models) == 1:
-        return gain_plots([(method.label, method) for method in results.overall])
-    return gain_plots([(f"{method.label}, {method.model}", method) for method in results.overall])
+        return cost_plots({method: method.label for method in results.overall}, "gain")
+    return cost_plots({m: f"{m.label}, {m.model}" for m in results.overall}, "gain")
 
 
-def scores_section(results: Results) -> Section:
+def scores_section(results: Results, notes: Sequence[Note]) -> Section:
     return Section(
         title="Scores",
         tables=results_tables(results, width=_TASKS_WIDTH),
         plots=tasks_plots(results),
-        notes=results.notes,
+        notes=notes,
     )

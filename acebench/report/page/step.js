@@ -11,7 +11,9 @@ function sent(call) {
 
 // Roles such as the Reflector reply with a JSON object, which reads better a key at a time.
 function readable(text) {
-  const inline = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+  const isRecord = (value) => value?.constructor === Object && Object.keys(value).length > 0;
+  const inline = (value) => (isRecord(value) ? Object.entries(value).map(([key, part]) => `${key}: ${plain(part)}`).join("; ") : plain(value));
   const entry = ([key, value]) => {
     const items = Array.isArray(value) && value.length > 0 && value.map((each) => `\n- ${inline(each)}`);
     return items ? `${key}:${items.join("")}` : `${key}: ${inline(value)}`;
@@ -48,21 +50,29 @@ function toolCall({ call, result, failure }, at) {
   );
 }
 
+// Turns and tool calls already tell what the agent's replies held, so those are folded away.
 function attempt(cell, step) {
   const calls = step.calls.filter((call) => call.stage !== "update");
   const trace = textOf(step.trace), explanation = textOf(step.explanation);
   const title = (call) => ({ solve: "Reply", grade: "The judge", tool: `Within a tool: ${call.title}` })[call.stage] ?? `Before the attempt: ${call.title}`;
-  const isOnlyAnswer = (call) => calls.length === 1 && !call.flaws && textOf(call.reply).trim() === textOf(step.answer);
+  const isOnlyAnswer = (call) => call.stage === "solve" && !call.flaws && textOf(call.reply).trim() === textOf(step.answer);
+  const shown = (call) => (isOnlyAnswer(call) ? element("div", "call", sent(call)) : exchange(call, title(call)));
+  const judging = calls.filter((call) => call.stage === "grade"), own = calls.filter((call) => call.stage !== "grade");
+  const last = calls.findLast((call) => call.stage === "solve");
   const isNew = trace && !calls.some((call) => textOf(call.reply).trim() === trace.trim());
+  const isTold = judging.some((call) => readable(textOf(call.reply)).includes(explanation));
   return element("div", "attempt",
     element("h4", "", `${cell.name}: `, scored(step)),
     block(["Answer", step.aboutAnswer && ` (${step.aboutAnswer})`], textOf(step.answer), "answer"),
     step.toolCalls?.map(toolCall),
-    step.turns
-      ? [step.turns.map(turn), folded("Every prompt and reply", () => calls.map((call) => exchange(call, call.title)))]
-      : calls.map((call) => (isOnlyAnswer(call) ? element("div", "call", sent(call)) : exchange(call, title(call)))),
+    step.turns?.map(turn),
+    step.toolCalls && !step.turns && last && !isOnlyAnswer(last) && exchange(last, "Last reply"),
+    step.turns || step.toolCalls
+      ? folded("Every prompt and reply", () => own.map((call) => exchange(call, call.title)))
+      : own.map(shown),
     isNew && folded("The agent's own account", () => textBox(trace, "tall")),
-    explanation && block("Grader's report", explanation),
+    judging.map(shown),
+    explanation && !isTold && block("Grader's report", explanation),
   );
 }
 
@@ -79,12 +89,18 @@ function update(cell, step) {
     element("h4", "", "What the method made of it"),
     element("p", "", told, step.unusable && ` Unusable replies: ${step.unusable}.`),
     calls.map((call) => exchange(call, title(call))),
+    step.stored && block("The example that was stored", textOf(step.stored), "stored"),
   );
 }
 
+const PICKED = "This method seems to pick what it shows for each task, so what a context lacks may still be stored.";
+
+// Between two sets of picked examples, a difference would show removals that are none.
 function contextPart(cell, step) {
-  const choices = { after: "Change after this step", before: "Change before it", whole: "Whole" };
-  const chosen = Object.hasOwn(choices, view.view) ? view.view : step.outcome && !cell.delay ? "after" : "whole";
+  const changed = cell.steps.some((each) => each.stored) ? {} : { after: "Change after this step", before: "Change before it" };
+  const choices = { ...changed, whole: "Whole" };
+  const usual = step.outcome && !cell.delay && !cell.picks ? "after" : "whole";
+  const chosen = Object.hasOwn(choices, view.view) ? view.view : usual;
   const next = cell.steps[step.number];
   const inFinal = cell.files.length > 0 && [" Its update is in ", link({ final: "" }, "final", "the final state"), "."];
   const shown = {
@@ -96,6 +112,7 @@ function contextPart(cell, step) {
     element("h4", "", `Context: ${counted(step.chars, "character")}`),
     element("div", "tabs", tabs("view", choices, chosen), step.context !== null && copyButton(() => textOf(step.context))),
     Object.assign(element("div", "", shown[chosen]()), { id: "context" }),
+    cell.picks && remark(PICKED),
   ];
 }
 

@@ -14,7 +14,7 @@ from acebench.report.page.texts import SHORT, Texts
 from acebench.results.calls import LoggedCall, prompt_parts, requests
 from acebench.results.cells import Result
 from acebench.results.fit import calls_in_fit, candidates
-from acebench.results.learned import final_files, final_text, picks_lines
+from acebench.results.learned import final_files, final_text, picks_lines, stored_examples
 from acebench.results.run_scores import RunScores
 from acebench.results.steps import (
     StepLog,
@@ -100,6 +100,8 @@ class _Cell:
         self.run, self.row, self.store = run_scores.run, row, store
         self.log, self.baseline = self.run.logs[row.cell], run_scores.baseline(row.cell)
         self.steps = steps_of(self.run, self.log)
+        self.picks = picks_lines(self.run, self.log, self.steps)
+        self.stored = stored_examples(self.run, self.log, self.steps) if self.picks else {}
         self.own_fit_calls = [e for e in calls_in_fit(self.log) if not e.call.where.task]
 
     def outline(self, name: str, places: _Places) -> dict[str, Any]:
@@ -109,7 +111,7 @@ class _Cell:
             "baseline": self.baseline,
             "isLive": bool(self.row.feedback) and "superseded" not in self.row.marks,
             "told": feedback_given(self.log.cell),
-            "picks": picks_lines(self.run, self.log, self.steps),
+            "picks": self.picks,
             "window": self.log.cell.window,
             "delay": delay_of(self.log.cell),
             "steps": [
@@ -221,6 +223,10 @@ class _Cell:
             toolCalls=tool_calls,
             aboutAnswer=step.about_answer,
             spoilt=step.spoilt and feedback_given(self.log.cell, step.spoilt),
+            misled=step.is_misled,
+            stored=field(self.stored[step.number], "example")
+            if step.number in self.stored
+            else None,
             frozen=is_retest and step.without_update,
             retest=is_retest and made.epoch,
             retries=[(each.where.attempt, each.score) for each in step.retries],

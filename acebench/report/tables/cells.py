@@ -1,9 +1,9 @@
 """The tables of one run's cells and studies."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from acebench.report.names import grouped, method_name, row_names, study_name
+from acebench.report.names import grouped, method_name, row_names, study_name, sweeps
 from acebench.report.tables import (
     FEEDBACK,
     LOST,
@@ -19,10 +19,11 @@ from acebench.report.tables import (
     span,
     worded,
 )
+from acebench.report.tables.methods import SEEDS, outcome
 from acebench.results.cells import Result, Transfer
 from acebench.results.methods import MethodResult
 from acebench.results.stats import Interval
-from acebench.results.studies import HOLDS, StudyResult
+from acebench.results.studies import StudyResult
 from acebench.results.summary import Results
 from acebench.runlog.config import BASELINE
 from acebench.runlog.cost import CODE_ROLE, Tally
@@ -78,6 +79,14 @@ def _carries_over(row: Result, transfer: Transfer) -> str:
     if transfer.carries_over is None:
         return "no gain" if row.verdict else ""
     return "yes" if transfer.carries_over else LOST
+
+
+def _conclusion(by_value: Mapping[str, MethodResult]) -> str:
+    good = [value for value, m in by_value.items() if m.against_baseline.verdict == "better"]
+    text = f"the gain holds only at {', '.join(good)}" if good else "no clear gain"
+    if len(good) == len(by_value):
+        text = "the gain holds at every value"
+    return text if all(m.has_seeds_enough for m in by_value.values()) else f"in this run, {text}"
 
 
 def _text(value: object, column: Column) -> str:
@@ -183,14 +192,25 @@ class CellTables:
         return self.table(kind, title, columns, rows, [_SIGN])
 
     def sweeps(self) -> Table:
-        studies = self.studies("sweep")
-        rows = [
-            (f"{self.part(each)}={value}", each.feedback, each.seed, *_outcome(self.by_cell[cell]))
-            for each in studies
-            for value, cell in each.arms.items()
+        """Each value over its seeds. Each seed's own row is among the results."""
+        swept = sweeps(self.source)
+        rows = []
+        for (name, feedback), by_value in swept.items():
+            for value, method in by_value.items():
+                figures = [*SEEDS.texts(method)] if self.seeded else []
+                figures += outcome(of_runs=True).texts(method)
+                rows.append((f"{name}={value}", feedback, *figures))
+        columns = (
+            Column("option", key=True),
+            FEEDBACK,
+            *(SEEDS.columns if self.seeded else ()),
+            *_OUTCOME,
+        )
+        remarks = [
+            f"{name} ({feedback}): {_conclusion(by_value)}."
+            for (name, feedback), by_value in swept.items()
+            if all(method.against_baseline.verdict for method in by_value.values())
         ]
-        columns = (Column("option", key=True), FEEDBACK, SEED, *_OUTCOME)
-        remarks = [self.conclusion(each) for each in studies if each.verdict]
         return self.table("sweep", "Sweep: the gain at each value", columns, rows, remarks)
 
     def transfer(self) -> Table:
@@ -263,17 +283,6 @@ class CellTables:
     def unfinished_status(self, study: StudyResult) -> str:
         statuses = (self.by_cell[cell].status for cell in study.arms.values())
         return next(status for status in statuses if status != "done")
-
-    def conclusion(self, study: StudyResult) -> str:
-        good = [v for v, cell in study.arms.items() if self.by_cell[cell].verdict == "better"]
-        if study.verdict == HOLDS:
-            said = "the gain holds at every value"
-        elif good:
-            said = f"the gain holds only at {', '.join(good)}"
-        else:
-            said = "no clear gain"
-        seed = f", seed {study.seed}" if self.seeded else ""
-        return f"{self.part(study)} ({study.feedback}{seed}): in this run, {said}."
 
     def table(
         self,

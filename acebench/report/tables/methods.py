@@ -88,7 +88,7 @@ def placed(places: Sequence[Place], naming: Naming, column: Column = METHOD) -> 
         elif place.unranked:
             name = f"unranked: {name}"
         names[place.method] = name
-    return Columns((column,), lambda method: [names[method]])
+    return Columns((column,), lambda method: [names.get(method) or naming(method)])
 
 
 def outcome(*, of_runs: bool = False) -> Columns:
@@ -97,6 +97,8 @@ def outcome(*, of_runs: bool = False) -> Columns:
     def texts(method: MethodResult) -> tuple[str, ...]:
         judgement = method.against_baseline if of_runs else method.judgement
         verdict = worded(judgement.verdict, judgement.cause, one_run=method.seeds < MIN_SEEDS)
+        if not verdict and method.feedback and method.gain is not None:
+            verdict = NO_VERDICT
         return percent(method.score), points(method.gain), span(judgement.interval), verdict
 
     return Columns((*numbers("score", "gain", "95% interval"), VERDICT), texts)

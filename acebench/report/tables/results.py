@@ -111,7 +111,7 @@ def _setting_tables(
     one_seed = f"one seed{without_retests(rows[0])}, {about}"
     finished = [row for row in rows if not row.unfinished]
     yield method_table("cost", f"Cost of {one_seed}", finished, [named(), COST])
-    if len(finished) < len(rows):
+    if any(row.unfinished and row.finished for row in rows):
         for number, part in enumerate(parts, 1):
             groups = [named(), methods.task_tokens(part)]
             yield method_table(f"tokens-{number}", f"Tokens by task, for {one_seed}", rows, groups)

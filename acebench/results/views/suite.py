@@ -6,6 +6,7 @@ import attrs
 
 from acebench.canonical import plain
 from acebench.results.equal_cost import AgainstVote
+from acebench.results.methods import MethodResult
 from acebench.results.mixes import MixedPart
 from acebench.results.paper import Quoted
 from acebench.results.ranking import Place
@@ -96,11 +97,16 @@ def leaderboard_json(standings: Standings) -> dict[str, Any]:
         entry = standings.entry_of(place.method)
         return {**plain(Overall.of(place)), "entry": entry.name, "file": entry.file}
 
+    def baseline(method: MethodResult) -> dict[str, Any]:
+        return row(standings.entry_of(method).results.places[method])
+
     rankings = [
         {
             "setup": division.setup,
+            "differs": list(division.differs),
             **plain(ranking.board),
             "places": [row(place) for place in ranking.places],
+            "baseline": baseline(standings.baseline(ranking)),
         }
         for division in standings.divisions
         for ranking in division.rankings

@@ -162,6 +162,14 @@ def test_the_address_holds_the_view_and_back_returns_to_the_last(tab, server):
     assert abs(tab.run("document.getElementById('steps').getBoundingClientRect().top")) < 450
     tab.open(PAGE, "#cell=gone&step=x&show=constructor&view=1&final=__proto__&line=99.9&beside=0")
     assert len(listed(tab)) == 4
+    assert all(text in tab.texts("#unknown")[0] for text in ('no cell "gone"', "no step x"))
+    tab.run("""new Promise((done) => {
+        scrollTo(0, 0);
+        addEventListener("hashchange", () => done(), {once: true});
+        location.hash = "step=7";
+    })""")
+    assert heading(tab).startswith("Step 7 ") and tab.texts("#unknown") == [""]
+    assert abs(tab.run("document.getElementById('steps').getBoundingClientRect().top")) < 450
 
 
 def test_a_point_of_a_curve_leads_to_its_step(tab, server):
@@ -211,10 +219,8 @@ def test_a_long_text_is_whole(tab):
 def test_a_stopped_run_says_where_and_leads_to_that_step(tab, server):
     explained.stopped(server, max_calls=20, limit=8, concurrency=1)
     tab.open(PAGE)
-    assert (
-        "--max-calls 20" in tab.texts(".command")[0]
-        and "Raise the budget" in tab.texts(".ending")[0]
-    )
+    assert "--max-calls 40" in tab.texts(".command")[0]
+    assert "raises the limit" in tab.texts(".ending")[0]
     tab.click(".ending li:last-child a")
     number = len(explained.steps())
     assert f"step {number}." in tab.texts(".ending li")[-1] and f"Step {number} " in heading(tab)
@@ -232,6 +238,8 @@ def test_a_suites_page_leads_to_where_a_method_lost(tab, serve):
     path, _, view = address.partition("#")
     tab.open(Path("run", path), f"#{view}")
     assert f"lost {len(listed(tab))} of 16" in text and listed(tab)
+    assert tab.texts("h1")[0].startswith("m on sums ")
+    assert tab.run("document.getElementById('back').href") == PAGE.resolve().as_uri()
 
 
 @pytest.mark.parametrize("name", ["online", "offline", "interactive", "stopped", "edited-method"])
@@ -259,6 +267,9 @@ def test_every_context_and_prompt_is_rebuilt_exactly(tab, method):
         )
         prompts = [part["content"] for call in run.calls(step) for part in call["prompt"]]
         assert tab.texts(".call .tall") == prompts
+        if method == "retrieval" and step["update"] == "changed":
+            assert tab.texts(".stored") == [f"Input: {step['input']}\nAnswer: {step['label']}"]
+            assert not tab.texts("#view-after")
 
 
 def test_foreign_text_is_shown_as_it_is_and_does_nothing(tab):
@@ -279,6 +290,9 @@ def test_the_page_follows_the_colour_scheme_and_fits_a_phone(tab, server, make):
         tab.unfold("main")
         colours.add(tab.run("getComputedStyle(document.body).backgroundColor"))
         assert tab.run("document.documentElement.scrollWidth") <= 400
+        assert (
+            tab.run("document.querySelector('#scores table').getBoundingClientRect().right") <= 400
+        )
     assert len(colours) == 2
 
 

@@ -86,3 +86,4 @@ def test_a_suites_page_and_each_tasks_have_the_suites_command(serve):
         suites.run(serve(suites.skilled), max_calls=4)
     assert command() == command("run/sums") and "--suite" in command()
     assert command()[command().index("--out") + 1] == "run"
+    assert page().count('class="ending"') == 1 and command()[-2:] == ["--max-calls", "8"]

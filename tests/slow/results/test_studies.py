@@ -82,6 +82,10 @@ def test_a_sweep_says_whether_the_gain_holds(server, capsys, values, verdict, se
 def test_harmful_reflections_come_at_their_rate_and_undo_the_gain(server, capsys):
     summary = topics.run(server, only=["known", "deep"], set={"probe.harmful": 0.5})
     assert sum(topics.HARMFUL in text_of(each) for each in server.requests) == 6
+    run = acebench.load(summary.out)
+    steps = [step for step in run.steps if step["feedback"]]
+    asked = [any(topics.HARMFUL in str(call["prompt"]) for call in run.calls(s)) for s in steps]
+    assert [step["misled"] for step in steps] == asked and sum(asked) == 6
     # By the second step the playbook is poisoned, and nothing is right after that.
     assert right(summary)["ace probe.harmful=0.5"] <= 2
     assert "probe" in summary.results[1].marks

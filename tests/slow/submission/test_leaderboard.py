@@ -1,5 +1,6 @@
 """`acebench leaderboard`, on an inbox of good, bad and broken entries."""
 
+import contextlib
 import json
 import shutil
 from pathlib import Path
@@ -14,8 +15,9 @@ import toys
 from acebench.cli import main
 from acebench.submission import admission
 
-NAME = '<img src=x onerror="document.title=1">'
+NAME = '<img src=x onerror="document.title=x">'
 NOTES = "</div><script>document.title=1</script>\nSecond line & more"
+LICENCE = "Its licence forbids publishing it."
 
 
 def command(*words):
@@ -27,6 +29,12 @@ def enter(server, name, method, *flags, **options):
     assert command("pack", name, f"--out=inbox/{name}.zip", *flags).exit_code == 0
 
 
+def write_suite_of_one_seed():
+    suites.write()
+    path = Path(suites.FILE)
+    path.write_text(path.read_text().replace("[0, 1, 2]", "[0]"))
+
+
 def fill_the_inbox(server):
     suites.write_method()
     enter(server, "hint", "mine")
@@ -36,11 +44,10 @@ def fill_the_inbox(server):
     suites.write_method(top="if 'source' in __file__:\n    os._exit(9)")
     enter(server, "crash", "mine")
     enter(server, "icl", ["icl", "retrieval"], feedback=["label", "none"])
-    enter(server, "other-model", "icl", model="m2")
-    enter(server, "mock", "icl", model="mock")
+    enter(server, "mock", "icl", model="mock", seeds=[0])
     enter(server, "one-seed", "icl", seeds=[1])
     enter(server, "one-task", "icl", task="sums")
-    suites.run(server, limit=4, out="small")
+    suites.run(server, limit=4, seeds=[0], out="small")
     path = Path("small/suite.json")  # it hides that it is a trial
     path.write_text(path.read_text().replace('"limit"', ""))
     command("pack", "small", "--out=inbox/small.zip")
@@ -65,18 +72,21 @@ def test_entries_are_ranked_or_refused_with_a_reason(serve):
         "mock.zip": "never ranked",
         "one-seed.zip": "has no finished cell for seed 0, 2",
         "one-task.zip": "has not finished doubles",
-        "small.zip": "limit is 4, where the suite has null",
+        "small.zip": "On sums, doubles, it used at most 4 samples, but the suite uses all of them",
     }
     assert reasons.keys() == expected.keys()
     assert all(expected[name] in reasons[name] for name in expected), reasons
 
     boards = {(each["setup"]["model"], each["feedback"]): each for each in found["rankings"]}
-    assert sorted(boards) == [("m", "label"), ("m", "none"), ("m2", "label"), ("m2", "none")]
+    assert sorted(boards) == [("m", "label"), ("m", "none")]
     places = [(p["file"], p["rank"], p["tied"]) for p in boards["m", "label"]["places"]]
     assert places[0][:2] == ("hint.zip", 1)
     assert places[1] == places[2]
     assert places[1][::2] == ("icl.zip", True)
     assert places[3] == ("idle.zip", 4, False)
+
+    (page,) = Path("site/entries").glob("hint-*.html")
+    assert "--strict --suite tiny.toml --trust-code" in page.read_text()
 
     shutil.rmtree("inbox")
     Path("inbox").mkdir()
@@ -96,7 +106,7 @@ def test_an_entry_touches_neither_the_maintainers_files_nor_the_site(serve):
         if "source" in __file__:
             assert subprocess.run(["sh", "-c", {script + "; exit 0"!r}]).returncode == 0
     """
-    suites.write()
+    write_suite_of_one_seed()
     suites.write_method(top=top, members=f"inputs = [{str(private)!r}]")
     enter(serve(suites.skilled), "entry", "mine")
     private.write_text("Mine.")
@@ -120,8 +130,11 @@ def test_an_entry_that_takes_too_long_for_its_size_is_refused(serve, monkeypatch
 
 
 @pytest.mark.skipif(not chromium.PROGRAM, reason="needs Chromium")
-def test_in_a_browser_a_name_and_notes_stay_text(serve):
-    suites.write()
+def test_a_visitor_reaches_what_an_entry_learned_its_steps_and_its_pack_all_as_text(serve):
+    write_suite_of_one_seed()
+    hostile = json.dumps(NAME)[1:-1]
+    Path("sums.jsonl").write_text(Path("sums.jsonl").read_text().replace("sums", f"{hostile} sums"))
+    href = "document.querySelector('{}').getAttribute('href')"
     enter(serve(suites.skilled), "entry", "icl", f"--name={NAME}", f"--notes={NOTES}")
     Path("inbox/<b>junk.zip").write_text("no zip")
     command("leaderboard", "inbox", "--suite", suites.FILE, "--out=site")
@@ -131,11 +144,28 @@ def test_in_a_browser_a_name_and_notes_stay_text(serve):
         assert NAME in tab.texts("tbody a")[0]
         assert len(tab.texts("svg.plot")) == 2
         assert tab.texts(".notes li")[0].startswith("<b>junk.zip: ")
-        link = tab.run("document.querySelector('tbody a').getAttribute('href')")
+        link = tab.run(href.format("tbody a"))
         tab.open(Path("site", link), steps=False)
         assert tab.texts("h1") == [NAME]
-        assert tab.texts(".text") == [NOTES]
+        notes, learned, *_, verify = tab.texts(".text")
+        assert notes == NOTES and f"Input: {NAME} sums of " in learned
         assert tab.run("document.querySelectorAll('script, img').length") == 0
+        assert sum("its weakest task" in title for title in tab.texts("summary")) == 2
+
+        pack = Path("site/entries", tab.run(href.format('a[href$=".zip"]')))
+        assert pack.read_bytes() == Path("inbox/entry.zip").read_bytes()
+        assert verify == f"acebench verify {pack.name} --strict --suite {suites.FILE}"
+        page, _, view = tab.run(href.format(".excerpt a:nth-child(2)")).partition("#")
+        tab.open(Path("site/entries", page), f"#{view}")
+        assert tab.texts("h1") == ["m on sums"] and tab.texts("#back") == [f"\u2190 {NAME}"]
+        assert tab.texts(".input")[0].startswith(NAME) and not tab.texts("img")
+        (shown,) = tab.texts("#step code")
+    with contextlib.chdir(pack.parent):
+        assert NAME in command(*shown.split()[1:]).stdout
+        assert f"acebench show {pack.name}/doubles" in command("show", pack.name).stdout
+        summary = json.loads(command("report", pack.name, "--figures=none", "--json").stdout)
+        assert summary["tasks"]["sums"]["out"] == f"{pack.name}/sums"
+        assert Path("report/sums/report.html").is_file()
 
 
 def test_a_folder_with_other_things_is_not_made_a_site():
@@ -162,14 +192,19 @@ def test_entries_are_held_to_the_maintainers_data_wherever_their_authors_kept_it
     result = command("leaderboard", "../inbox", "--suite=own.toml", "--out=site", "--json")
     found = json.loads(result.stdout)
     assert found["admitted"] == ["honest.zip"]
-    assert found["refused"][0]["reasons"] == ["Task a: its train samples are not the suite's."]
+    assert found["refused"][0]["reasons"] == ["On a, its train samples are not the suite's."]
 
 
 def test_a_suites_own_plugin_is_loaded_and_an_entry_cannot_replace_its_dataset(serve):
     Path("home").mkdir()
-    shutil.copy(toys.FILE, "home/toys.py")
+    source = Path(toys.FILE).read_text()
+    caveats = f"def caveats(self, split, setting, feedback):\n        return [{LICENCE!r}]\n\n    "
+    Path("home/toys.py").write_text(source.replace("def load(", f"{caveats}def load(", 1))
     Path("home/own.toml").write_text('plugin = "toys.py"\n[tasks.items]\nlimit = 2')
     suites.write_method()
     enter(serve(toys.half_right), "entry", ["mine", "blabber"], suite="home/own.toml")
     flags = ["--suite=home/own.toml", "--out=site", "--trust-code", "--json"]
-    assert json.loads(command("leaderboard", "inbox", *flags).stdout)["refused"] == []
+    result = command("leaderboard", "inbox", *flags)
+    assert json.loads(result.stdout)["refused"] == []
+    assert f"scores only, and no entry's texts. {LICENCE}" in result.stderr
+    assert [path.suffix for path in Path("site/entries").iterdir()] == [".html"]

@@ -8,7 +8,7 @@ import pytest
 import acebench
 import built
 from acebench.report.lead import headlines
-from acebench.results.standings import Admitted, Standings
+from acebench.results.standings import Standings
 from acebench.results.views.compare import Leaderboard
 from acebench.results.views.suite import leaderboard_json
 from acebench.runlog.config import Component, Probe, Study, WarmStart
@@ -43,9 +43,7 @@ def on_a_leaderboard(*methods):
     entries = []
     for number, method in enumerate(methods):
         results = built.results(built.suite(f"entry-{number}", a=[method], b=[method]))
-        rivals = [method for method in results.overall if method.feedback]
-        entry = Admitted(file="", name="", notes="", results=results, rivals=rivals, unranked=[])
-        entries.append(entry)
+        entries.append(built.entry(results))
     standings = Standings(suite="built", version=1, admitted=entries, refused=[])
     return [row for ranking in leaderboard_json(standings)["rankings"] for row in ranking["places"]]
 
@@ -220,12 +218,7 @@ def test_compare_report_and_a_leaderboard_agree_on_what_is_the_same_setup(change
             built.unverified(*folders)
     assert ("b (b) vs a (a)" in cli("report", *folders, "--figures=none").stdout) == is_same
 
-    entries = []
-    for results in map(built.results, folders):
-        rivals = results.overall[1:]
-        entries.append(
-            Admitted(file="", name="", notes="", results=results, rivals=rivals, unranked=[])
-        )
+    entries = [built.entry(built.results(folder)) for folder in folders]
     standings = Standings(suite="built", version=1, admitted=entries, refused=[])
     assert (len(standings.divisions) == 1) == is_same
 
