@@ -12,7 +12,7 @@ import attrs
 from acebench.report.names import heading, marks_of
 from acebench.report.rows import csv_rows, flat_rows
 from acebench.report.tables import WORSE, Column, Table, worded
-from acebench.report.tables.results import results_tables
+from acebench.report.tables.results import main_tables, results_tables
 from acebench.results.summary import Results
 from acebench.results.views import summary_of
 from acebench.text import escape_controls, one_line, tagged
@@ -23,21 +23,37 @@ _LATEX = str.maketrans(
     | {character: f"{{{character}}}" for character in "[]*`"}  # special after \\, ! or ?
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"\ensuremath{\pm}", "†": r"\dag{}"}
 )
 _BOLD = (WORSE, worded("worse", None, one_run=True))
+_MOST_IN_A_COLUMN = 7  # in its own file, a LaTeX table with more spans both of a paper's columns
 _MOST_COLUMNS = 10  # a LaTeX table with more is shrunk to the line
+_SHRINK = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{"
 _FORMULA = re.compile(r"\s*[-=+@]")
 
 
 def table_files(results: Results) -> dict[str, str]:
     """By file name. Each table, and each row of a CSV file, carries the results' marks."""
-    tables = _marked(results_tables(results, detailed=True), marks_of(results))
+    tables = [*main_tables(results), *results_tables(results, detailed=True)]
+    tables = _marked(tables, marks_of(results))
     notes = [note.text for note in results.notes]
     return {
+        **{f"tables/{t.name}.tex": _needing(_latex_table(t, fitted=True)) for t in tables},
         "results.md": _markdown(heading(results), tables, notes),
         "results.tex": _latex(heading(results), tables, notes),
         "results.json": json.dumps(summary_of(results).to_json(), indent=1) + "\n",
     } | {f"{name}.csv": as_csv(rows) for name, rows in csv_rows(results).items() if rows}
+
+
+def latex_figures(titles: Mapping[str, str], marks: Sequence[str]) -> str:
+    """A float for each figure, by its file's name. The files have no titles of their own."""
+    floats = (
+        rf"\begin{{figure}}[htbp]\centering\includegraphics{{figures/{name}}}"
+        rf"\caption{{{_latex_text(tagged(title, ', '.join(marks)))}.}}\label{{fig:{name}}}"
+        r"\end{figure}"
+        for name, title in titles.items()
+    )
+    return "\n\n".join([r"% Needs \usepackage{graphicx}.", *floats]) + "\n"
 
 
 def _marked(tables: Iterable[Table], marks: Sequence[str]) -> list[Table]:
@@ -63,8 +79,8 @@ def _markdown_table(table: Table) -> str:
     return "\n\n".join([*parts, *map(_markdown_text, table.remarks)])
 
 
-def _latex_table(table: Table) -> str:
-    """A float that needs the booktabs package."""
+def _latex_table(table: Table, *, fitted: bool = False) -> str:
+    """A float. A `fitted` one shrinks if it is wider than the line, as one with many columns is."""
 
     def line(row: Sequence[str]) -> str:
         cells = (
@@ -75,18 +91,19 @@ def _latex_table(table: Table) -> str:
 
     caption = " ".join([f"{table.title}.", *table.remarks])
     sides = "".join("r" if column.numeric else "l" for column in table.columns)
-    is_wide = len(table.columns) > _MOST_COLUMNS
+    fitted = fitted or len(table.columns) > _MOST_COLUMNS
+    kind = "table*" if fitted and len(table.columns) > _MOST_IN_A_COLUMN else "table"
     lines = [
-        r"\begin{table}[htbp]\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        rf"\caption{{{_latex_text(caption)}}}\label{{tab:{table.name}}}",
-        r"\resizebox{\linewidth}{!}{" * is_wide + rf"\begin{{tabular}}{{{sides}}}",
+        rf"\begin{{{kind}}}[htbp]\centering\footnotesize\setlength{{\tabcolsep}}{{4pt}}",
+        rf"\caption{{{_latex_text(caption)}}}\label{{tab:{table.name}}}\smallskip",
+        (_SHRINK if fitted else "") + rf"\begin{{tabular}}{{{sides}}}",
         r"\toprule",
         " & ".join(map(_latex_text, table.header)) + r" \\",
         r"\midrule",
         *map(line, table.rows),
         r"\bottomrule",
-        r"\end{tabular}" + "}" * is_wide,
-        r"\end{table}",
+        r"\end{tabular}" + ("}" if fitted else ""),
+        rf"\end{{{kind}}}",
     ]
     return "\n".join(lines)
 
@@ -109,9 +126,12 @@ def _markdown(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
 def _latex(title: str, tables: Sequence[Table], notes: Sequence[str]) -> str:
     items = "".join(f"\\item {_latex_text(text)}\n" for text in (f"{title}.", *notes))
     listed = f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
-    floats = list(map(_latex_table, tables))
-    packages = "booktabs,graphicx" if any(r"\resizebox" in each for each in floats) else "booktabs"
-    return "\n\n".join([rf"% Needs \usepackage{{{packages}}}.", *floats, listed]) + "\n"
+    return _needing("\n\n".join([*map(_latex_table, tables), listed]))
+
+
+def _needing(latex: str) -> str:
+    packages = "booktabs,graphicx" if _SHRINK in latex else "booktabs"
+    return f"% Needs \\usepackage{{{packages}}}.\n\n{latex}\n"
 
 
 def as_csv(records: Iterable[Mapping[str, Any]]) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from acebench.report.charts.bars import RowChart, row_charts
 from acebench.report.charts.lines import plots
 from acebench.report.charts.plot import Plot
-from acebench.report.exports import as_csv, table_files
+from acebench.report.exports import as_csv, latex_figures, table_files
 from acebench.report.names import marks_of, task_addresses
 from acebench.report.page import Back, run_page
 from acebench.report.page.plain import tasks_page, tasks_plots
@@ -41,7 +41,9 @@ def export(results: Results, out: Path, page: Path, figures: Sequence[str], *, s
     if figures and (charts := _charts(results)):
         from acebench.report.charts.mpl import figure_files
 
-        for name, content in figure_files(charts, marks_of(results), figures):
+        marks = marks_of(results)
+        write_file(out / "figures.tex", latex_figures({c.name: c.title for c in charts}, marks))
+        for name, content in figure_files(charts, marks, figures):
             write_file(out / "figures" / name, content)
 
 

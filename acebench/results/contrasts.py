@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import attrs
 
 from acebench.results.methods import MethodResult
-from acebench.results.stats import ALPHA, MIN_SEEDS
-from acebench.results.verdicts import Judgement, Matched, judge_together
+from acebench.results.stats import MIN_SEEDS
+from acebench.results.verdicts import Judgement, Matched, Significance, judge_together, significance
 
 
 @attrs.frozen(kw_only=True)
@@ -22,6 +22,7 @@ class Contrast:
     second: MethodResult
     seeds: int
     of_runs: Judgement
+    significance: Significance
     count: int
 
     @property
@@ -31,31 +32,31 @@ class Contrast:
 
 
 def every_pair(best_first: Sequence[MethodResult]) -> list[Contrast]:
-    """Each two that share a seed on every task, with Holm's correction. All have finished.
-
-    Each difference that is clear eases the level for the rest.
-    """
+    """Each two that share a seed on every task, with Holm's correction. All have finished."""
     matched = {pair: _matched(*pair) for pair in itertools.combinations(best_first, 2)}
-    pairs = [pair for pair, tasks in matched.items() if all(task.ours for task in tasks)]
-    judgements: dict[tuple[MethodResult, MethodResult], Judgement] = {}
-    undecided = pairs
-    while undecided:
-        alpha = ALPHA / len(undecided)
-        judgements |= {pair: judge_together(matched[pair], alpha) for pair in undecided}
-        unclear = [p for p in undecided if judgements[p].verdict not in ("better", "worse")]
-        if len(unclear) == len(undecided):
-            break
-        undecided = unclear
-    return [
-        Contrast(
+    tests = {
+        pair: (tasks, judge_together(tasks))
+        for pair, tasks in matched.items()
+        if all(task.ours for task in tasks)
+    }
+    contrasts = []
+    for (first, second), corrected in significance(tests).items():
+        tasks, judgement = tests[first, second]
+        if judgement.verdict in ("better", "worse") and not corrected.is_clear:
+            judgement = attrs.evolve(
+                judgement, verdict="no clear difference", cause="multiple comparisons"
+            )
+        seeds = min(first.seeds, second.seeds, *(len(task.ours) for task in tasks))
+        contrast = Contrast(
             first=first,
             second=second,
-            seeds=min(first.seeds, second.seeds, *(len(t.ours) for t in matched[first, second])),
-            of_runs=judgements[first, second],
-            count=len(pairs),
+            seeds=seeds,
+            of_runs=judgement,
+            significance=corrected if seeds >= MIN_SEEDS else Significance(),
+            count=len(tests),
         )
-        for first, second in pairs
-    ]
+        contrasts.append(contrast)
+    return contrasts
 
 
 def _matched(first: MethodResult, second: MethodResult) -> list[Matched]:

@@ -5,16 +5,19 @@ import itertools
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal, TypeVar
 
 import attrs
 
 Interval = tuple[float, float]
 Verdict = Literal["better", "worse", "no clear difference"]
 ByTask = Mapping[str, float]
+K = TypeVar("K")
 
 ALPHA = 0.05
+LEAST_P = 1e-9
+_HALVINGS = 22  # for five digits of a p-value
 MIN_SEEDS = 3
 # Five groups all fall the same way by chance one time in 16, which is more than 5%.
 MIN_GROUPS = 6
@@ -106,6 +109,30 @@ def verdict(bounds: Interval) -> Verdict:
     if low > 0:
         return "better"
     return "worse" if high < 0 else "no clear difference"
+
+
+def p_value(interval_at: Callable[[float], Interval]) -> float:
+    """The lowest level at which an interval leaves out zero, so the two always agree."""
+    low, high = math.log(LEAST_P), 0.0
+    if verdict(interval_at(0.999)) == "no clear difference":
+        return 1.0
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        if verdict(interval_at(math.exp(middle))) == "no clear difference":
+            low = middle
+        else:
+            high = middle
+    return math.exp(low)
+
+
+def holm(p_values: Mapping[K, float]) -> dict[K, float]:
+    """Each adjusted for the number of them all."""
+    adjusted = {}
+    highest = 0.0
+    for place, key in enumerate(sorted(p_values, key=p_values.__getitem__)):
+        highest = max(highest, p_values[key] * (len(p_values) - place))
+        adjusted[key] = min(highest, 1.0)
+    return adjusted
 
 
 @functools.lru_cache(maxsize=1024)

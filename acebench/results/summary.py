@@ -20,7 +20,7 @@ from acebench.results.ranking import Place, Ranking, rankings
 from acebench.results.run_scores import RunScores
 from acebench.results.studies import StudyResult, StudySpread, study_result, study_spreads
 from acebench.results.tasks import TaskRun
-from acebench.results.verdicts import Constant
+from acebench.results.verdicts import Constant, Significance, significance
 from acebench.runlog.config import CEILING, VOTE
 from acebench.runlog.cost import Cost, cost_of, total_cost
 from acebench.runlog.folder import Folder, SuiteConfig
@@ -94,6 +94,17 @@ class Results:
     @functools.cached_property
     def places(self) -> dict[MethodResult, Place]:
         return {place.method: place for ranking in self.rankings for place in ranking.places}
+
+    @functools.cached_property
+    def significance(self) -> dict[MethodResult, Significance]:
+        """Of each gain that has a verdict, corrected for all those in the table of methods."""
+        methods = self._merged[0] if self.is_plain else self.overall
+        tests = {
+            method: ([task.against_baseline() for task in method.finished.values()], judgement)
+            for method in methods
+            if (judgement := method.judgement).verdict
+        }
+        return dict.fromkeys(self._merged[0], Significance()) | significance(tests)
 
     @property
     def contrasts(self) -> list[Contrast]:

@@ -1,5 +1,6 @@
 """When one set of scores may be called better than another. See "Verdicts" in the protocol."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Literal
@@ -14,17 +15,25 @@ from acebench.results.stats import (
     ByTask,
     Estimate,
     Interval,
+    K,
     Verdict,
     estimate,
+    holm,
     interval,
     over_samples_and_seeds,
+    p_value,
     verdict,
 )
 from acebench.runlog.config import ConstantAnswer
 from acebench.text import commonest, folded
 
 Cause = Literal[
-    "baseline failures", "constant answer", "repeated inputs", "head start", "own failures"
+    "baseline failures",
+    "constant answer",
+    "repeated inputs",
+    "head start",
+    "own failures",
+    "multiple comparisons",
 ]
 
 
@@ -73,6 +82,22 @@ class Judgement:
     interval: Interval | None = None
     verdict: Verdict | None = None
     cause: Cause | None = None
+
+    @property
+    def is_doubted(self) -> bool:
+        return self.cause is not None and self.verdict == "no clear difference"
+
+
+@attrs.frozen(kw_only=True)
+class Significance:
+    """`p_adjusted` is Holm's. It is 1 for a gain that a doubt explains, which eases no other."""
+
+    p_value: float | None = None
+    p_adjusted: float | None = None
+
+    @property
+    def is_clear(self) -> bool:
+        return self.p_adjusted is not None and self.p_adjusted < ALPHA
 
 
 def groups_of(samples: Sequence[Sample]) -> dict[str, str]:
@@ -157,22 +182,38 @@ class Matched:
 Differences = Callable[[Matched], list[ByTask]]
 
 
-def judge_together(datasets: Sequence[Matched], alpha: float = ALPHA) -> Judgement:
-    """The datasets weigh the same. `alpha` is the level of the verdict, and not of the interval.
-
-    Several datasets get only a gain, unless each has three seeds or more.
-    """
+def judge_together(datasets: Sequence[Matched]) -> Judgement:
+    """The datasets weigh the same. Several get only a gain, unless each has three seeds or more."""
     estimates = [dataset.test.estimate(dataset.differences()) for dataset in datasets]
     gain = fmean(dataset.mean for dataset in estimates)
     if len(datasets) > 1 and any(len(dataset.ours) < MIN_SEEDS for dataset in datasets):
         return Judgement(gain=gain)
-    outcome = verdict(_interval(estimates, alpha))
+    outcome = verdict(_interval(estimates))
     cause: Cause | None = None
     if outcome == "better" and (cause := _doubt(datasets)):
         outcome = "no clear difference"
     elif outcome == "worse" and _rests_on_own_failures(datasets):
         cause = "own failures"
     return Judgement(gain=gain, interval=_interval(estimates), verdict=outcome, cause=cause)
+
+
+def significance(tests: Mapping[K, tuple[Sequence[Matched], Judgement]]) -> dict[K, Significance]:
+    """Of a family of comparisons, each with what `judge_together` made of it."""
+    plain = {}
+    counted = dict.fromkeys(tests, 1.0)
+    for key, (datasets, judgement) in tests.items():
+        if judgement.verdict:
+            estimates = [dataset.test.estimate(dataset.differences()) for dataset in datasets]
+            plain[key] = p_value(functools.partial(_interval, estimates))
+            if not judgement.is_doubted:
+                counted[key] = plain[key]
+    adjusted = holm(counted)
+    return {
+        key: Significance(p_value=plain[key], p_adjusted=adjusted[key])
+        if key in plain
+        else Significance()
+        for key in tests
+    }
 
 
 def is_head_start(test: PairedTest, first_state: Scores, baseline: Scores) -> bool:

@@ -8,10 +8,12 @@ import attrs
 from acebench.report.charts import axis
 from acebench.report.charts.plot import COLOURS, GREY
 from acebench.report.names import cell_name, grouped, method_name, row_names, study_name, sweeps
+from acebench.report.tables import worded
 from acebench.results.cells import Result, Transfer
 from acebench.results.stats import Interval, verdict
 from acebench.results.summary import Results
 from acebench.results.verdicts import Judgement
+from acebench.text import tagged
 
 MAX_ROWS = 60
 VERDICT_COLOURS = {"better": "#009e73", "worse": "#e0412f", "no clear difference": GREY}
@@ -97,7 +99,10 @@ def _gain(name: str, row: Result | Transfer) -> Estimate:
 
 def _intervals(name: str, title: str, estimates: Sequence[Estimate]) -> RowChart:
     rows = [
-        (label, (Span(key=key, low=interval[0], high=interval[1], dot=value),))
+        (
+            tagged(label, worded(None, cause)),
+            (Span(key=key, low=interval[0], high=interval[1], dot=value),),
+        )
         for label, value, interval, cause in estimates
         if interval is not None
         for key in ["no clear difference" if cause and interval[0] > 0 else verdict(interval)]

@@ -32,6 +32,10 @@ _CAUSES = {
         "the gain is not clear over the method's own first context, frozen, or no control has "
         "measured that. It may be unfinished, or the context may come only after an update.",
     ),
+    "multiple comparisons": (
+        "not once corrected",
+        "the interval is for one comparison, and the difference is not clear among so many.",
+    ),
     "own failures": (
         f"{WORSE}: own failures",
         "it is not clearly worse once samples that failed or were cut off are left out.",
@@ -105,7 +109,13 @@ def spent(tokens: float, dollars: float | None, calls_without_usage: float) -> t
 
 
 def span(interval: Interval | None) -> str:
-    return f"[{points(interval[0])}, {points(interval[1])}]" if interval else ""
+    """An end that is rounded to zero has a sign only if zero is outside."""
+    if not interval:
+        return ""
+    ends = [f"{100 * end:+.1f}" for end in interval]
+    if interval[0] <= 0 <= interval[1]:
+        ends = ["0.0" if float(end) == 0 else end for end in ends]
+    return f"[{', '.join(ends)}]"
 
 
 def worded(verdict: str | None, cause: str | None, *, one_run: bool = False) -> str:

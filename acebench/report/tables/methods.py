@@ -1,6 +1,7 @@
 """Tables with a row for each method or pair, for runs, suites, `compare` and leaderboards."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import stdev
 
 import attrs
 
@@ -26,6 +27,7 @@ from acebench.results.profile import Profile
 from acebench.results.ranking import Place
 from acebench.results.revision import IN_A_ROW
 from acebench.results.stats import MIN_SEEDS
+from acebench.results.summary import Results
 from acebench.runlog.config import BASELINE
 from acebench.text import counted, tagged
 
@@ -155,6 +157,13 @@ def task_scores(tasks: Sequence[str]) -> Columns:
     return Columns(numbers(*tasks), lambda method: [percent(method.scores.get(t)) for t in tasks])
 
 
+def task_spreads(tasks: Sequence[str]) -> Columns:
+    def texts(method: MethodResult) -> list[str]:
+        return [mean_and_spread(method.on(t)) if t in method.by_task else "" for t in tasks]
+
+    return Columns(numbers(*tasks), texts)
+
+
 def task_tokens(tasks: Sequence[str]) -> Columns:
     def texts(method: MethodResult) -> list[str]:
         finished = method.finished
@@ -177,6 +186,41 @@ def _seeds(method: MethodResult) -> list[str]:
 MEAN = Columns(numbers("mean"), lambda method: [percent(method.score)])
 SEEDS = Columns(numbers("seeds"), _seeds)
 COST = Columns(numbers("calls", "tokens", "dollars"), _cost)
+
+
+def mean_and_spread(method: MethodResult) -> str:
+    """Such as `61.1 ± 2.3`, in percent."""
+    if method.score is None:
+        return ""
+    scores = method.seed_scores
+    spread = f" ± {100 * stdev(scores):.1f}" if len(scores) > 1 else ""
+    return f"{100 * method.score:.1f}{spread}"
+
+
+def main_table(title: str, methods: Sequence[MethodResult], results: Results) -> Table:
+    """The headline as a paper would print it."""
+
+    def texts(method: MethodResult) -> tuple[str, ...]:
+        corrected = results.significance[method]
+        mark = "*" if corrected.is_clear else "†" if method.judgement.is_doubted else ""
+        p = "" if corrected.p_adjusted is None else f"{corrected.p_adjusted:.3f}"
+        return mean_and_spread(method), points(method.gain) + mark, p.replace("0.000", "<0.001")
+
+    tested = sum(corrected.p_value is not None for corrected in results.significance.values())
+    remark = "Scores are in percent: the mean ± the standard deviation over seeds. "
+    if tested:
+        remark += (
+            f"The gain is over the baseline, and p is adjusted for {counted(tested, 'comparison')} "
+            "(Holm's method). * marks p < 0.05."
+        )
+    else:
+        remark += f"A test of the gain needs {MIN_SEEDS} seeds."
+    if causes := [m.judgement.cause for m in methods if m.judgement.is_doubted]:
+        remark += (
+            f" † marks a gain that does not count: {', '.join(map(str, dict.fromkeys(causes)))}."
+        )
+    figures = Columns(numbers("score", "gain", "p"), texts, remark)
+    return method_table("main", title, methods, [named(), SEEDS, figures, beside_outcome(methods)])
 
 
 def metrics_table(

@@ -1,11 +1,12 @@
 """The tables of a run, a suite or several folders, in the order in which they are shown."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from acebench.report.names import grouped_methods, without_retests
+from acebench.report.names import grouped_methods, heading, without_retests
 from acebench.report.tables import Table, controls, explained, methods
 from acebench.report.tables.cells import CellTables
 from acebench.report.tables.methods import (
@@ -38,8 +39,26 @@ def results_tables(
     For a plain run, `detailed` adds updates, and cost per phase, stage and role. For several tasks,
     a `width` splits the table by task so that no part's tasks take more characters than that.
     """
-    tables = _run_tables(results, detailed) if results.is_plain else _task_tables(results, width)
+    if results.is_plain:
+        tables = _run_tables(results, detailed)
+    else:
+        tables = _for_each_setting(results, functools.partial(_setting_tables, results, width))
     return [explained(table) for table in tables if table.rows]
+
+
+def main_tables(results: Results) -> list[Table]:
+    """For a paper: with each score's spread over seeds. Several tasks also get one by task."""
+    if results.is_plain:
+        listed = [method for method in grouped_methods(results.methods) if not method.unfinished]
+        return [methods.main_table(heading(results), listed, results)] if listed else []
+
+    def tables(rows: Sequence[MethodResult], about: str) -> Iterator[Table]:
+        tasks = rows[0].tasks
+        yield methods.main_table(f"Mean over {counted(len(tasks), 'task')}, {about}", rows, results)
+        title = f"Percent by task, as the mean ± the standard deviation over seeds, {about}"
+        yield method_table("main-tasks", title, rows, [named(), methods.task_spreads(tasks)])
+
+    return list(_for_each_setting(results, tables))
 
 
 def _run_tables(results: Results, detailed: bool) -> Iterator[Table]:
@@ -78,19 +97,21 @@ def _one_tasks_tables(listed: Sequence[MethodResult]) -> Iterator[Table]:
     yield controls.tools_table(listed)
 
 
-def _task_tables(results: Results, width: int | None) -> Iterator[Table]:
-    """A set of tables for each model and setting."""
+def _for_each_setting(
+    results: Results, tables: Callable[[Sequence[MethodResult], str], Iterator[Table]]
+) -> Iterator[Table]:
+    """A set of `tables` for each model and setting."""
     by_model_and_setting = defaultdict(list)
     for method in grouped_methods(results.overall):
         by_model_and_setting[method.model, method.setting].append(method)
     for number, ((model, setting), rows) in enumerate(by_model_and_setting.items(), 1):
         about = f"{model}, {setting}" if len(results.models) > 1 else setting
-        for table in _setting_tables(results, rows, about, width):
+        for table in tables(rows, about):
             yield attrs.evolve(table, name=f"{table.name}-{number}") if number > 1 else table
 
 
 def _setting_tables(
-    results: Results, rows: Sequence[MethodResult], about: str, width: int | None
+    results: Results, width: int | None, rows: Sequence[MethodResult], about: str
 ) -> Iterator[Table]:
     tasks = rows[0].tasks
     references = {

@@ -92,7 +92,8 @@ def method_fields(place: Place, judgement: Judgement) -> dict[str, Any]:
 class Comparison:
     """`first` minus `second`, on the `seeds` that both have. Under three there is no verdict.
 
-    The interval is a plain 95% one. The verdict is corrected for `count` comparisons.
+    The interval is a plain 95% one. The verdict and `p_adjusted` are corrected for `count`
+    comparisons.
     """
 
     first: str
@@ -104,6 +105,8 @@ class Comparison:
     difference_interval: Interval | None
     verdict: Verdict | None
     verdict_cause: Cause | None
+    p_value: float | None
+    p_adjusted: float | None
     count: int
     setting: str
     model: str
@@ -120,6 +123,7 @@ class Comparison:
             difference_interval=pair.judgement.interval,
             verdict=pair.judgement.verdict,
             verdict_cause=pair.judgement.cause,
+            **attrs.asdict(pair.significance),
             count=pair.count,
             setting=pair.first.setting,
             model=pair.first.model,

@@ -9,8 +9,8 @@ from acebench.results.cells import Result
 from acebench.results.equal_cost import AgainstVote
 from acebench.results.logged import models_asked
 from acebench.results.measures import Measures
+from acebench.results.methods import MethodResult
 from acebench.results.notes import Note
-from acebench.results.ranking import Place
 from acebench.results.sections import PartResult, PeriodResult
 from acebench.results.stats import Interval, Verdict
 from acebench.results.studies import StudyResult, StudySpread
@@ -40,6 +40,8 @@ class Spread:
     gain_interval: Interval | None
     verdict: Verdict | None
     verdict_cause: Cause | None
+    p_value: float | None
+    p_adjusted: float | None
     measures: Measures | None
     marks: tuple[str, ...]
     rank: int | None
@@ -51,8 +53,8 @@ class Spread:
     against_vote: AgainstVote | None
 
     @classmethod
-    def of(cls, place: Place) -> Self:
-        method = place.method
+    def of(cls, method: MethodResult, results: Results) -> Self:
+        place = results.places[method]
         return cls(
             label=method.label,
             feedback=method.feedback,
@@ -65,6 +67,7 @@ class Spread:
             gain_interval=method.judgement.interval,
             verdict=method.judgement.verdict,
             verdict_cause=method.judgement.cause,
+            **attrs.asdict(results.significance[method]),
             measures=method.measures,
             marks=method.marks,
             rank=place.rank,
@@ -131,7 +134,7 @@ def run_summary(results: Results) -> Summary:
         finished=results.finished,
         partial=results.partial,
         results=tuple(results.cells),
-        spreads=tuple(Spread.of(results.places[method]) for method in over_seeds),
+        spreads=tuple(Spread.of(method, results) for method in over_seeds),
         studies=tuple(results.studies),
         test_uses=run.config.test_uses,
         notes=results.notes,

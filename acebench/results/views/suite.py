@@ -26,11 +26,14 @@ class Overall(MethodRow):
 
     metrics: dict[str, dict[str, float]]
     against_vote: AgainstVote | None
+    p_value: float | None
+    p_adjusted: float | None
 
     @classmethod
-    def of(cls, place: Place) -> Self:
+    def of(cls, place: Place, results: Results) -> Self:
         method = place.method
         fields = method_fields(place, method.judgement)
+        fields |= attrs.asdict(results.significance[method])
         return cls(**fields, metrics=method.metrics, against_vote=method.against_vote)
 
 
@@ -78,7 +81,7 @@ def suite_summary(results: Results, tasks: dict[str, Summary]) -> SuiteSummary:
         mock=results.mock,
         finished=results.finished,
         trial=results.trial,
-        overall=tuple(Overall.of(results.places[method]) for method in results.overall),
+        overall=tuple(Overall.of(results.places[method], results) for method in results.overall),
         comparisons=tuple(map(Comparison.of, results.contrasts)),
         constants={task: constant.score for task, constant in results.constants.items()},
         ceilings=results.ceilings,
@@ -95,7 +98,7 @@ def leaderboard_json(standings: Standings) -> dict[str, Any]:
 
     def row(place: Place) -> dict[str, Any]:
         entry = standings.entry_of(place.method)
-        return {**plain(Overall.of(place)), "entry": entry.name, "file": entry.file}
+        return {**plain(Overall.of(place, entry.results)), "entry": entry.name, "file": entry.file}
 
     def baseline(method: MethodResult) -> dict[str, Any]:
         return row(standings.entry_of(method).results.places[method])

@@ -81,6 +81,10 @@ def test_figures_are_files_whose_foreign_text_is_not_read_as_maths(cli):
     for path in Path("paper/figures").iterdir():
         ElementTree.parse(path)
         assert r"tag=$\frac{$ &lt;b&gt;" in path.read_text() and "mock model" in path.read_text()
+        assert ElementTree.parse(path).getroot().get("width") == "234pt"
+    title = "Learning curve, feedback label"
+    assert title in Path("paper/figures.tex").read_text()
+    assert title not in Path("paper/figures/learning-label.svg").read_text()
     assert Path("paper/report.html").exists()
 
 
@@ -112,10 +116,11 @@ def test_bad_arguments_get_a_message(cli, arguments, message):
 def test_the_latex_and_the_figures_compile(cli):
     staged.hostile_run(sweep={"staged.right": [2]}, transfer="dev", seeds=[0, 1], control=True)
     cli("report", "runs/a", "--figures", "pdf")
-    figures = "".join(rf"\includegraphics{{{path}}}\par " for path in FOLDER.glob("figures/*"))
+    files = [FOLDER / "results.tex", FOLDER / "figures.tex", *FOLDER.glob("tables/*.tex")]
+    inputs = "".join(rf"\input{{{path}}}\clearpage " for path in files)
     Path("paper.tex").write_text(
-        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-        rf"\input{{{FOLDER}/results}}{figures}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\graphicspath{{{{{FOLDER}/}}}}"
+        rf"\begin{{document}}{inputs}\end{{document}}"
     )
     command = ["pdflatex", "-no-shell-escape", "-halt-on-error", "-interaction=batchmode", "paper"]
     done = subprocess.run(command, capture_output=True)
