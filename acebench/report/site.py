@@ -20,10 +20,10 @@ from acebench.report.tables import Column, Table, explained, percent, points
 from acebench.report.tables.methods import (
     Columns,
     beside_outcome,
+    by_task,
     method_table,
     outcome,
     placed,
-    task_scores,
 )
 from acebench.results.learned import final_texts
 from acebench.results.methods import MethodResult
@@ -114,10 +114,8 @@ def _sections(standings: Standings) -> Iterator[Section]:
         tables = []
         for ranking in division.rankings:
             table = ranking_table(standings, division, ranking)
-            by_task = _entries_table(
-                standings, ranking, "By task", [task_scores(ranking.board.tasks)]
-            )
-            tables += [table, attrs.evolve(by_task, name=f"{table.name}-tasks")]
+            tasks = _entries_table(standings, ranking, "By task", [by_task(ranking.board.tasks)])
+            tables += [table, attrs.evolve(tasks, name=f"{table.name}-tasks")]
         methods = [method for r in division.rankings for method in _rows(standings, r)]
         yield Section(
             title=_title(division),

@@ -116,7 +116,7 @@ def beside_outcome(methods: Sequence[MethodResult]) -> Columns:
             "retention": points(profile.retention),
             "recovery": _recovery(profile),
             "steps": "" if profile.steps is None else f"{profile.steps:,.1f}",
-            "dollars" if is_priced else "tokens": _brief_cost(method, is_priced),
+            "dollars" if is_priced else "tokens": brief_cost(method, is_priced),
         }
 
     shown = [title for title in _MEANINGS if any(figures(m).get(title) for m in methods)]
@@ -136,7 +136,7 @@ def _recovery(profile: Profile) -> str:
     return tagged(f"{profile.recovery:,.1f}", str(profile.recovery_never or ""))
 
 
-def _brief_cost(method: MethodResult, is_priced: bool) -> str:
+def brief_cost(method: MethodResult, is_priced: bool = False) -> str:
     """A part of the tasks must not look cheap beside all of them."""
     cost = method.cost
     if method.unfinished:
@@ -153,23 +153,13 @@ def verdict_over_seeds(method: MethodResult, verdict: str | None, cause: str | N
     return worded(verdict, cause, one_run=not method.has_seeds_enough) or NO_VERDICT
 
 
-def task_scores(tasks: Sequence[str]) -> Columns:
-    return Columns(numbers(*tasks), lambda method: [percent(method.scores.get(t)) for t in tasks])
-
-
-def task_spreads(tasks: Sequence[str]) -> Columns:
-    def texts(method: MethodResult) -> list[str]:
-        return [mean_and_spread(method.on(t)) if t in method.by_task else "" for t in tasks]
-
-    return Columns(numbers(*tasks), texts)
-
-
-def task_tokens(tasks: Sequence[str]) -> Columns:
-    def texts(method: MethodResult) -> list[str]:
-        finished = method.finished
-        return [_brief_cost(method.on(t), is_priced=False) if t in finished else "" for t in tasks]
-
-    return Columns(numbers(*tasks), texts)
+def by_task(
+    tasks: Sequence[str], text: Callable[[MethodResult], str] = lambda m: percent(m.score)
+) -> Columns:
+    """Each has the `text` for the method on that task alone."""
+    return Columns(
+        numbers(*tasks), lambda m: [text(m.on(t)) if t in m.by_task else "" for t in tasks]
+    )
 
 
 def _cost(method: MethodResult) -> tuple[str, ...]:

@@ -13,10 +13,10 @@ from acebench.report.tables.methods import (
     COST,
     MEAN,
     SEEDS,
+    by_task,
     method_table,
     named,
     outcome,
-    task_scores,
 )
 from acebench.report.tables.paper import paper_table
 from acebench.report.tables.streams import stream_tables
@@ -56,7 +56,9 @@ def main_tables(results: Results) -> list[Table]:
         tasks = rows[0].tasks
         yield methods.main_table(f"Mean over {counted(len(tasks), 'task')}, {about}", rows, results)
         title = f"Percent by task, as the mean ± the standard deviation over seeds, {about}"
-        yield method_table("main-tasks", title, rows, [named(), methods.task_spreads(tasks)])
+        yield method_table(
+            "main-tasks", title, rows, [named(), by_task(tasks, methods.mean_and_spread)]
+        )
 
     return list(_for_each_setting(results, tables))
 
@@ -126,7 +128,7 @@ def _setting_tables(
     parts = _fitting(tasks, width) if width else [list(tasks)]
     for number, part in enumerate(parts, 1):
         name = f"tasks-part-{number}" if width else "tasks"
-        groups = [named(), task_scores(part)] if width else [named(), task_scores(part), MEAN]
+        groups = [named(), by_task(part)] if width else [named(), by_task(part), MEAN]
         table = method_table(name, f"By task, {about}", rows, groups, references)
         yield attrs.evolve(table, remarks=remarks if number == len(parts) else ())
     one_seed = f"one seed{without_retests(rows[0])}, {about}"
@@ -134,7 +136,7 @@ def _setting_tables(
     yield method_table("cost", f"Cost of {one_seed}", finished, [named(), COST])
     if any(row.unfinished and row.finished for row in rows):
         for number, part in enumerate(parts, 1):
-            groups = [named(), methods.task_tokens(part)]
+            groups = [named(), by_task(part, methods.brief_cost)]
             yield method_table(f"tokens-{number}", f"Tokens by task, for {one_seed}", rows, groups)
     yield methods.metrics_table("metrics", f"The datasets' own metrics, {about}", rows)
     if results.paper:
