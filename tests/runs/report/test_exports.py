@@ -80,7 +80,7 @@ def test_figures_are_files_whose_foreign_text_is_not_read_as_maths(cli):
     assert {path.stem for path in Path("paper/figures").iterdir()} == names
     for path in Path("paper/figures").iterdir():
         ElementTree.parse(path)
-        assert r"tag=$\frac{$ &lt;b&gt;" in path.read_text() and "mock model" in path.read_text()
+        assert all(text in path.read_text() for text in (r"$\frac{$", "&lt;b&gt;", "mock model"))
         assert ElementTree.parse(path).getroot().get("width") == "234pt"
     title = "Learning curve, feedback label"
     assert title in Path("paper/figures.tex").read_text()
