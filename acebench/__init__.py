@@ -1,5 +1,6 @@
 """Evaluate LLM systems that rewrite their own context. These names are the whole public API."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from acebench.contracts import (
@@ -28,13 +29,14 @@ from acebench.contracts import (
     Workspace,
 )
 from acebench.downloads import PinnedFiles
-from acebench.errors import Error, Failure, MissingSplit, Stopped, UsageError
+from acebench.errors import Error, Failure, MissingSplit, Stopped, UsageError, WorkerLost
 from acebench.hookspecs import hookimpl
 from acebench.rules import Violation
 
 if TYPE_CHECKING:
     from acebench.api import check, compare, load, run, verify
     from acebench.execution.code_tests import run_tests
+    from acebench.execution.engine import Engine, Worker
 
 __all__ = [
     "Agent",
@@ -42,6 +44,7 @@ __all__ = [
     "Completion",
     "Context",
     "Dataset",
+    "Engine",
     "Environment",
     "Episode",
     "Error",
@@ -66,6 +69,8 @@ __all__ = [
     "Transition",
     "UsageError",
     "Violation",
+    "Worker",
+    "WorkerLost",
     "Workspace",
     "check",
     "compare",
@@ -76,16 +81,16 @@ __all__ = [
     "verify",
 ]
 
+_HOMES = {
+    "Engine": "execution.engine",
+    "Worker": "execution.engine",
+    "run_tests": "execution.code_tests",
+}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         """Import the harness on first use, so that importing a plugin stays cheap."""
         if name not in __all__:
             raise AttributeError(f"module 'acebench' has no attribute {name!r}")
-        if name == "run_tests":
-            from acebench.execution.code_tests import run_tests
-
-            return run_tests
-        from acebench import api
-
-        return getattr(api, name)
+        return getattr(importlib.import_module(f"acebench.{_HOMES.get(name, 'api')}"), name)

@@ -6,7 +6,7 @@ import itertools
 import os
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 _MOST_NAMED = 20
 
@@ -90,6 +90,20 @@ class Failure(Exception):
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}" if self.message else self.kind
+
+
+class WorkerLost(Exception):
+    """A worker of an `Engine` gave no result, and has been ended. `how` says why:
+
+    - `raised`: its code raised an exception.
+    - `hung`: it took too long.
+    - `crashed`: its process ended by itself.
+    - `killed`: its process was killed from outside, as when memory runs out.
+    """
+
+    def __init__(self, how: Literal["raised", "hung", "crashed", "killed"], message: str) -> None:
+        super().__init__(message)
+        self.how = how
 
 
 class Halt(BaseException):

@@ -13,7 +13,7 @@ from acebench.canonical import converter, digest, dumps
 from acebench.contracts import Observation, Score
 from acebench.errors import Crash, Stopped, UsageError
 from acebench.execution.environments import Environment, Needs, environment_for
-from acebench.execution.grants import grants_for, system_files
+from acebench.execution.grants import least_system_files, strict_grants
 from acebench.execution.process import Processes
 from acebench.execution.sandbox import harmless_variables, why_no_sandbox
 from acebench.protocol.code_runs import outcome_of
@@ -22,8 +22,6 @@ from acebench.worker.launcher import Entry
 
 _TRIES = 3
 _SPARE_SECONDS = 120  # beyond the wall limit, after which the sandbox itself has hung
-_USR = ("bin", "lib", "lib64", "local/lib", "share/zoneinfo")  # the rest may hold a user's data
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 # One run for each core, so that runs do not use up each other's wall limit.
 _CORES = threading.Semaphore(
@@ -128,15 +126,13 @@ class _Room:
         numpy = _numpy_folders()
         os.symlink(numpy[0], os.path.join(packages, "numpy"))
 
-        system = [path for path in system_files() if path != "/usr" and "/models--" not in path]
-        system += (os.path.join("/usr", name) for name in _USR)
+        system = least_system_files()
         sites = {
             os.path.realpath(folder)
             for library in (*environment.home, *system)
             for folder in glob.glob(os.path.join(glob.escape(library), "python*", "*-packages"))
         }
         readable = [*system, *environment.home, *environment.supplied, *numpy]
-        grants = grants_for(root, readable, {*sites, os.getcwd()})
         standard = [path for path in environment.installed if path not in sites]
 
         variables = harmless_variables() | dict.fromkeys(_THREAD_COUNTS, "1")
@@ -145,7 +141,7 @@ class _Room:
             folder=work,
             variables=variables,
             path=(*standard, packages),
-            grants=attrs.evolve(grants, devices=_DEVICES, stranger=True),
+            grants=strict_grants(root, readable, sites),
             confined=True,
         )
 

@@ -5,6 +5,8 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+import attrs
+
 from acebench.worker.confinement import Grants
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store")
@@ -15,6 +17,8 @@ _SETTINGS += ["mime.types", "fonts", "python3*", "java*"]
 _HARDWARE = [f"/proc/{name}" for name in ("cpuinfo", "meminfo", "stat", "sys", "version", "driver")]
 _HARDWARE += ["/sys/devices/system", "/sys/fs/cgroup", "/sys/kernel/mm"]
 _DEVICES = ["null", "zero", "random", "urandom", "shm", "nvidia*"]
+_PLAIN_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
+_USR = ("bin", "lib", "lib64", "local/lib", "share/zoneinfo")  # the rest may hold a user's data
 
 
 def model_cache() -> str:
@@ -52,3 +56,15 @@ def grants_for(own: str, readable: Iterable[str], withheld: Collection[str]) -> 
     return Grants(
         readable=tuple(whole), listable=tuple(listable), writable=(own,), devices=tuple(devices)
     )
+
+
+def least_system_files() -> list[str]:
+    """Those that any program needs."""
+    files = [path for path in system_files() if path != "/usr" and "/models--" not in path]
+    return files + [os.path.join("/usr", name) for name in _USR]
+
+
+def strict_grants(own: str, readable: Iterable[str], withheld: Collection[str]) -> Grants:
+    """For a process that acts on a model's text. It has no use for the user's working folder."""
+    grants = grants_for(own, readable, {*withheld, os.getcwd()})
+    return attrs.evolve(grants, devices=_PLAIN_DEVICES, stranger=True, connects=False)

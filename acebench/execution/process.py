@@ -47,10 +47,10 @@ class Room(Protocol):
 class Processes:
     """Starts processes, and ends any that are left on leaving its `with` block.
 
-    All that are open at once share a launcher for each Python and hash seed.
+    All that are open at once share a launcher for each Python, hash seed and engine.
     """
 
-    _launchers: dict[tuple[int, str, int], "_Launcher"] = {}
+    _launchers: dict[tuple[object, ...], "_Launcher"] = {}
     _users = 0
     _lock = threading.Lock()
 
@@ -81,19 +81,21 @@ class Processes:
         *,
         name: str | None = None,
         hash_seed: int = 0,
+        engine: Sequence[str] = (),
     ) -> "Process":
         """A process whose calls a new `service` answers, and whose own calls go to `serve`.
 
         What it prints is shown under its `name`. Without one, it is shown only after a crash.
+        It is forked from a launcher that has loaded the `engine`: a script, with its arguments.
         """
         environment = room.environment()
         with Processes._lock:
             if self._closed:
                 raise Stopped("The run has ended.")
             # A fork of this process needs a launcher of its own.
-            key = os.getpid(), environment.executable, hash_seed
+            key = os.getpid(), environment.executable, hash_seed, *engine
             if key not in Processes._launchers or Processes._launchers[key].has_ended():
-                Processes._launchers[key] = _Launcher(environment, hash_seed)
+                Processes._launchers[key] = _Launcher(environment, hash_seed, engine)
             process = Process(Processes._launchers[key], name, self._live)
             process.begin(service, room, environment, serve)
             self._live.add(process)
@@ -101,7 +103,10 @@ class Processes:
 
 
 class Process:
-    """`root` is its private folder, which lasts as long as it does."""
+    """`root` is its private folder, which lasts as long as it does.
+
+    It `was_killed` if it ended by SIGKILL, which is how the system frees memory.
+    """
 
     def __init__(self, launcher: "_Launcher", name: str | None, live: set["Process"]) -> None:
         self._launcher, self._name, self._live = launcher, name, live
@@ -109,9 +114,10 @@ class Process:
         self._ending = threading.Lock()
         self._how_it_ended: str | None = None
         self._hang: Hang | None = None
+        self.was_killed = False
 
     def begin(self, service: type, room: Room, environment: Environment, serve: Serve) -> None:
-        self.environment, self._timeout = environment, room.timeout
+        self.environment = environment
         try:
             self._scratch = Path(tempfile.mkdtemp(dir=self._launcher.scratch)).resolve()
             self.root = str(self._scratch / "root")
@@ -155,6 +161,9 @@ class Process:
             cause = halt.error
             raise Halt(type(cause)(*map(self.with_users_paths, cause.args))) from None
 
+    def set_timeout(self, seconds: float) -> None:
+        self._channel.patience = seconds
+
     def with_users_paths(self, text: str) -> str:
         """The process knows the user's files by their copies."""
         return text.replace(self.root, "")
@@ -167,9 +176,9 @@ class Process:
                 stacks = (self._scratch / STACK_FILE).read_text(errors="replace")
                 frames = self.with_users_paths("\n".join(_plugins_frames(stacks)))
                 self._hang = Hang(
-                    f"was ended after {self._timeout:g} s without a model call. If it needs "
-                    "longer, raise --plugin-timeout. It hung here, innermost call first:\n"
-                    f"{escape_controls(frames)}"
+                    f"was ended after {self._channel.patience:g} s without a model call. "
+                    "If it needs longer, raise --plugin-timeout. It hung here, innermost call "
+                    f"first:\n{escape_controls(frames)}"
                 )
         self.kill()
         return self._hang or Hang("hung.")
@@ -197,10 +206,12 @@ class Process:
             code = self._launcher.ask(b"%d" % self._pid)
         except OSError:
             kill_group(self._pid)
+            self.was_killed = True
             return "was killed"
         if code >= 0:
             return f"exited with code {code}"
-        hint = " (as when memory runs out)" if -code == signal.SIGKILL else ""
+        self.was_killed = -code == signal.SIGKILL
+        hint = " (as when memory runs out)" if self.was_killed else ""
         return f"was ended by signal {-code}, {signal.strsignal(-code)}{hint}"
 
     def _pass_on(self, output: int) -> None:
@@ -223,7 +234,7 @@ def _plugins_frames(stacks: str) -> list[str]:
 class _Launcher:
     """The harness's end of `launcher.py`. `fixed` are the variables that its children keep."""
 
-    def __init__(self, environment: Environment, hash_seed: int) -> None:
+    def __init__(self, environment: Environment, hash_seed: int, engine: Sequence[str]) -> None:
         raise_limit()
         self.fixed = {"PYTHONHASHSEED": str(hash_seed), "TZ": "UTC"}
         self.scratch = tempfile.mkdtemp(prefix="acebench-")
@@ -239,7 +250,7 @@ class _Launcher:
         command = [environment.executable, "-P", "-u", "-m", "acebench.worker.launcher"]
         with theirs:
             self._process = subprocess.Popen(
-                [*command, str(theirs.fileno()), self.scratch],
+                [*command, str(theirs.fileno()), self.scratch, *engine],
                 env=variables,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

@@ -1,14 +1,14 @@
 """The base agent, the dataset and the model that all cells share (AGENT-1), and one rollout."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
 from acebench.canonical import digest, dumps
 from acebench.contracts import Attempt, Context, Environment, Sample, Score, Task, Workspace
-from acebench.errors import Failure, Halt, UsageError
+from acebench.errors import Failure, Halt, Stopped, UsageError
 from acebench.loading.traits import DatasetTraits, calls_tools, takes_toolbox, workspace_of
 from acebench.models.handle import Handle, Route, requests_digest
 from acebench.models.meter import Meter
@@ -136,13 +136,18 @@ class Harness:
     ) -> _Played:
         played, step = _Played(), None
         try:
-            with self._environment(sample) as environment, self._workspace() as workspace:
+            with (
+                _halting(),
+                self._environment(sample) as environment,
+                self._workspace() as workspace,
+            ):
                 opened = workspace if environment is None else environment
                 if environment is not None:
                     played.interface = interface_of(environment)
                 if opened is not None:
                     played.recorded = Recorded(opened)
-                    step = Steps(played.recorded.step, played.interface or Interface())
+                    act = _halting()(played.recorded.step)
+                    step = Steps(act, played.interface or Interface())
                 if context.files or tools.specs:
                     taken = [tool["function"]["name"] for tool in step.tools] if step else []
                     played.toolbox = Toolbox(context.files, tools, for_tools, model, taken)
@@ -202,6 +207,15 @@ class Harness:
         """The agent's own, where the dataset has no environment."""
         workspace = None if self.traits.interactive else workspace_of(self.agent)
         return workspace() if workspace else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _halting() -> Iterator[None]:
+    """An environment's fault must pass an agent or a method that catches exceptions."""
+    try:
+        yield
+    except Stopped as stop:
+        raise Halt(stop) from None
 
 
 def unattempted(key: StepKey, error: str) -> Rollout:

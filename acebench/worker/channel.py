@@ -74,7 +74,8 @@ class Channel:
     """
 
     def __init__(self, connection: socket.socket, serve: Serve, patience: float = math.inf) -> None:
-        self._patience, self._heard = patience, 0
+        self.patience = patience
+        self._heard = 0
         self._connection, self._serve, self._pid = connection, serve, os.getpid()
         self._sending, self._lock = threading.Lock(), threading.Lock()
         self._numbers = itertools.count()
@@ -117,9 +118,9 @@ class Channel:
 
     def _wait(self, inbox: Inbox) -> dict[str, Any] | None:
         """It counts ticks and not the clock, so that a suspended command blames no plugin."""
-        tick = min(_TICK_SECONDS, self._patience / 10)
+        tick = min(_TICK_SECONDS, self.patience / 10)
         heard, silence = self._heard, 0.0
-        while silence < self._patience:
+        while silence < self.patience:
             with contextlib.suppress(queue.Empty):
                 return inbox.get(timeout=tick)
             is_silent = heard == self._heard and len(self._free) == len(self._workers)

@@ -32,6 +32,7 @@ class Grants:
     """A folder stands for all that is in it. What is `readable` may be run, if `programs` may.
 
     For a `stranger`'s code, calls that would change a file's mode, owner or times do nothing.
+    A process that `connects` may reach one TCP port, and one that `listens` may serve it too.
     """
 
     readable: tuple[str, ...]
@@ -40,6 +41,8 @@ class Grants:
     devices: tuple[str, ...]
     programs: bool = True
     stranger: bool = False
+    connects: bool = True
+    listens: bool = False
 
 
 @functools.cache
@@ -62,7 +65,7 @@ def why_unavailable() -> str | None:
 
 
 def confine(grants: Grants, port: int) -> None:
-    """Of the network, only this TCP `port` is left. Call it before there is a second thread."""
+    """Of the network, at most this TCP `port` is left. Call it before there is a second thread."""
     _confine_files(grants, port)
     _confine_calls(grants)
 
@@ -89,7 +92,11 @@ def _confine_files(grants: Grants, port: int) -> None:
     allow(grants.listable, AccessFs(0), AccessFs.READ_DIR)
     allow(grants.writable, read | write, AccessFs.READ_DIR | arrange)
     allow(grants.devices, AccessFs.READ_FILE | write | AccessFs.IOCTL_DEV, semaphores)
-    rules.add_net_rule(port, access=AccessNet.CONNECT_TCP).apply()
+    if grants.connects:
+        rules.add_net_rule(port, access=AccessNet.CONNECT_TCP)
+    if grants.listens:
+        rules.add_net_rule(port, access=AccessNet.BIND_TCP)
+    rules.apply()
 
 
 def _confine_calls(grants: Grants) -> None:
@@ -112,8 +119,10 @@ def _confine_calls(grants: Grants) -> None:
     refuse("socket", seccomp.Arg(2, seccomp.GT, socket.IPPROTO_TCP))
     for call, position in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):
         refuse(call, seccomp.Arg(position, seccomp.MASKED_EQ, _MSG_FASTOPEN, _MSG_FASTOPEN))
-    for call in ("listen", *_IO_URING):
+    for call in _IO_URING:
         refuse(call)
+    if not grants.listens:
+        refuse("listen")
     if grants.stranger:
         for unconfined in _UNCONFINED:
             answer(0, unconfined)

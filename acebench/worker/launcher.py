@@ -1,7 +1,8 @@
 """The parent of every plugin's process: a fresh interpreter that has seen no data and no key.
 
-It makes the slow imports once and forks on request. It runs no plugin itself, so it is always free
-to notice that the harness has gone, however that came about, and to kill what is left.
+It makes the slow imports once, or loads a dataset's engine, and forks on request. It does no work
+itself, so it is always free to notice that the harness has gone, however that came about, and to
+kill what is left.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ from typing import Any
 import attrs
 
 from acebench.canonical import converter
-from acebench.worker import confinement
+from acebench.worker import confinement, engine_server
 from acebench.worker.channel import Channel
 from acebench.worker.listener import listen
 
@@ -48,10 +49,14 @@ class Entry:
 
 
 def main() -> None:
-    control, scratch = socket.socket(fileno=int(sys.argv[1])), sys.argv[2]
+    descriptor, scratch, *engine = sys.argv[1:]
+    control = socket.socket(fileno=int(descriptor))
     _import_time_machine()
-    importlib.import_module("acebench.worker.method_server")
-    importlib.import_module("acebench.worker.agent_server")
+    if engine:
+        engine_server.load(*engine)
+    else:
+        importlib.import_module("acebench.worker.method_server")
+        importlib.import_module("acebench.worker.agent_server")
     confinement.why_unavailable()  # which imports its libraries
     gc.freeze()  # or collections in the children would copy the pages that they share
     child = _fork_on_request(control, scratch)

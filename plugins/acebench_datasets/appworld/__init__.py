@@ -1,22 +1,19 @@
 """AppWorld's tasks, on its own engine in its own virtual environment."""
 
 import contextlib
-import hashlib
 import json
 import os
 import shlex
 import tempfile
-import threading
 from pathlib import Path
 from typing import Any, Literal
 
 import attrs
 
 import acebench
-from acebench_datasets.appworld.engine import Engine, Lost, Worker
-from acebench_datasets.appworld.world import World
+from acebench_datasets.appworld.world import Apps, start_task
 from acebench_datasets.shared import packaged
-from acebench_datasets.shared.splits import require_split
+from acebench_datasets.shared.splits import opaque, require_split
 
 SPLITS = ("train", "dev", "test_normal", "test_challenge")
 REQUIREMENT = "appworld==0.1.3.post1"
@@ -28,19 +25,10 @@ OUTSIDE_RULES = (
     "Outside AppWorld's rules, which allow only aggregate scores on a test split: this method was "
     "given each test task's result. Do not compare it with the leaderboard."
 )
-
-
-def opaque(task_id: str) -> str:
-    """A task's id in a run. AppWorld's own would tell a method which tasks share a scenario."""
-    return hashlib.sha256(task_id.encode()).hexdigest()[:16]
-
-
-@attrs.define
-class Session:
-    """The engine, from its first use until `close`."""
-
-    lock: threading.Lock = attrs.Factory(threading.Lock)
-    engine: Engine | None = None
+UNCONFINED = (
+    "The model's code ran unconfined, so it could read the tasks' solutions. Do not publish this "
+    "score."
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -53,39 +41,45 @@ class AppWorld:
     timeout: int = attrs.field(
         default=100, validator=[attrs.validators.ge(1), attrs.validators.le(86_400)]
     )
-    _session: Session = attrs.field(init=False, factory=Session, eq=False, repr=False)
+    unconfined: bool = False
+    _engine: "acebench.Engine" = attrs.field(init=False, eq=False, repr=False)
 
     agent = "react"
     metrics = {"TGC": "samples", "SGC": "groups"}
+    version = 2
+
+    @_engine.default
+    def _new_engine(self) -> "acebench.Engine":
+        script = Path(__file__).with_name("worker.py")
+        return acebench.Engine(script, str(self._data.parent), python=self._python)
 
     def load(self, split: str) -> list[acebench.Sample]:
         """Also opens one task, so that a broken set-up shows before any paid call."""
         split = self.test if split == "test" else split
         require_split(split, SPLITS)
-        engine = self._engine()
+        self._check_set_up()
         listing = self._listing(split)
         if not listing.is_file():
             raise acebench.MissingSplit(f"There is no {listing}. {self._how_to_download()}")
         try:
-            with contextlib.closing(Worker(engine)) as worker:
-                tasks = worker.ask("tasks", split)
-                for task in tasks[:1]:
-                    worker.ask("start", task["id"], worker.name, self.timeout)
-        except Lost as lost:
-            cause = engine.last_output() if type(lost) is Lost else ""
+            with contextlib.closing(self._engine.start(readable=[self._data])) as worker:
+                tasks = worker.call("tasks", split)
+            for task in tasks[:1]:
+                start_task(self._engine, self._data, task["id"], self.timeout).close()
+        except (acebench.WorkerLost, acebench.UsageError) as cause:
             self.close()
             raise acebench.UsageError(
-                f"AppWorld did not start under {self.python}: {cause or lost}\n"
+                f"AppWorld did not start under {self.python}: {cause}\n"
                 f"{self._how_to_install()}\n{self._how_to_download()}"
             ) from None
         return [self._sample(task) for task in tasks]
 
-    def open(self, sample: acebench.Sample) -> contextlib.closing[World]:
+    def open(self, sample: acebench.Sample) -> contextlib.closing[Apps]:
         """Needs no `load` first, since a cluster's workers are sent their samples."""
-        engine = self._engine()
+        self._check_set_up()
         for task_id in os.listdir(self._data / "tasks"):
             if opaque(task_id) == sample.task.id:
-                return contextlib.closing(World(engine, task_id, self.timeout))
+                return contextlib.closing(Apps(self._engine, self._data, task_id, self.timeout))
         raise acebench.UsageError(f"{self._data} lacks a task of this run. Use the same data.")
 
     def feedback(self, split: str, setting: str) -> list[str]:
@@ -95,7 +89,8 @@ class AppWorld:
 
     def caveats(self, split: str, setting: str, feedback: str | None) -> list[str]:
         graded = split.startswith("test") and setting == "online" and feedback not in (None, "none")
-        return [OUTSIDE_RULES, LICENCE] if graded else [LICENCE]
+        caveats = [OUTSIDE_RULES, LICENCE] if graded else [LICENCE]
+        return [UNCONFINED, *caveats] if self.unconfined else caveats
 
     def split_files(self, split: str) -> list[Path]:
         """The folders that hold the answers, graders and solutions of the split's tasks."""
@@ -107,45 +102,42 @@ class AppWorld:
             task_ids = [line.partition(":")[0] for line in lines]  # an id may be followed by a tag
             folders = [self._data / "tasks" / task_id / "ground_truth" for task_id in task_ids]
             return [folder for folder in folders if folder.is_dir()]
-        except (OSError, RuntimeError, ValueError):  # no data, an unknown ~user, or not text
+        except (OSError, ValueError):  # no data, or not text
             return []
 
     def close(self) -> None:
-        with self._session.lock:
-            engine, self._session.engine = self._session.engine, None
-        if engine:
-            engine.close()
+        self._engine.close()
+
+    @property
+    def _python(self) -> Path:
+        return Path(os.path.expanduser(self.python)).absolute()
 
     @property
     def _data(self) -> Path:
-        return Path(self.root).expanduser().absolute() / "data"
+        return Path(os.path.expanduser(self.root)).absolute() / "data"
 
     def _listing(self, split: str) -> Path:
         return self._data / "datasets" / f"{split}.txt"
 
-    def _engine(self) -> Engine:
-        with self._session.lock:
-            self._session.engine = self._session.engine or self._new_engine()
-            return self._session.engine
-
-    def _new_engine(self) -> Engine:
-        # Not resolved: a virtual environment's Python is a link to the one outside it.
-        python = Path(self.python).expanduser().absolute()
-        if not hasattr(os, "fork"):
-            raise acebench.UsageError("AppWorld needs a Unix system. On Windows, use WSL.")
+    def _check_set_up(self) -> None:
+        if (reason := self._engine.why_unconfined()) and not self.unconfined:
+            raise acebench.UsageError(
+                "AppWorld runs the model's code, which could read your files and the solutions, "
+                f"since {reason}. Use Linux 6.7 or later. To run it all the same, inside a "
+                "container or a separate account, add --set dataset.unconfined=true."
+            )
         if "memory" in tempfile.gettempdir():
             raise acebench.UsageError(
                 "AppWorld takes any path with 'memory' in it for an in-memory database. Set TMPDIR "
                 f"to a folder other than {tempfile.gettempdir()}."
             )
         problems = []
-        if not python.is_file():
-            problems.append(f"There is no Python at {python}. {self._how_to_install()}")
+        if not self._python.is_file():
+            problems.append(f"There is no Python at {self._python}. {self._how_to_install()}")
         if not (self._data / "tasks").is_dir():
             problems.append(f"There is no AppWorld data in {self._data}. {self._how_to_download()}")
         if problems:
             raise acebench.UsageError("\n".join(problems))
-        return Engine(python, self._data)
 
     def _sample(self, task: dict[str, Any]) -> acebench.Sample:
         """The last lines of the input and instructions fill in AppWorld's own prompt files."""
@@ -153,7 +145,7 @@ class AppWorld:
         apps = [{"name": name, "description": text} for name, text in task["apps"].items()]
         return acebench.Sample(
             task=acebench.Task(
-                id=opaque(task["id"]),
+                id=opaque(task["id"]),  # AppWorld's own tells which tasks share a scenario
                 input=f"{task['instruction']}\n\nSupervisor: {json.dumps(task['supervisor'])}",
                 instructions=f"{instructions}\n\nApps: {json.dumps(apps)}",
             ),
@@ -171,7 +163,7 @@ class AppWorld:
         )
 
     def _how_to_download(self) -> str:
-        python = Path(self.python).expanduser()
+        python = Path(os.path.expanduser(self.python))
         program = python.with_name("appworld") if python.is_file() else "appworld-venv/bin/appworld"
         command = shlex.join([str(program), "download", "data", "--root", str(self._data.parent)])
         return (

@@ -1,15 +1,71 @@
-"""One attempt at an AppWorld task, which survives the loss of its worker."""
+"""One attempt at an AppWorld task."""
 
 import contextlib
+import functools
+from pathlib import Path
 from typing import Any
 
 import acebench
-from acebench_datasets.appworld.engine import Engine, Lost, Raised, Worker
+from acebench_datasets.shared.world import UNDONE, World, persist
 
-TRIES = 3
+ENGINE = "AppWorld's engine"
+_MEMORY_MB = 8192
 
 
-def report(outcome: dict[str, Any]) -> str:
+def start_task(
+    engine: "acebench.Engine", data: Path, task_id: str, timeout: int
+) -> "acebench.Worker":
+    """A worker for the model's code. Of all the tasks' files, it gets only this one's start."""
+    task = data / "tasks" / task_id
+    readable = [data / "base_dbs", data / "api_docs", task / "specs.json", task / "dbs"]
+    worker = engine.start(readable=readable, hidden=[data], memory_mb=_MEMORY_MB)
+    worker.call("start", task_id, timeout)
+    return worker
+
+
+class Apps:
+    """The environment of one attempt."""
+
+    def __init__(self, engine: "acebench.Engine", data: Path, task_id: str, timeout: int) -> None:
+        self._engine = engine
+        self._data = data
+        self._task_id = task_id
+        self._begin = functools.partial(start_task, engine, data, task_id, timeout)
+        # AppWorld interrupts slow code itself. This limit is for code that it cannot interrupt.
+        self._world = World(ENGINE, self._begin, seconds=2 * timeout + 5)
+
+    def step(self, action: str) -> acebench.Observation:
+        seen = self._world.step(action) or {"text": UNDONE, "done": False}
+        return acebench.Observation(text=str(seen["text"]), done=bool(seen["done"]))
+
+    def score(self, answer: str) -> acebench.Score:
+        """Test the state that the actions left, in a worker where none of them ran."""
+        outcome = persist(ENGINE, self._outcome)
+        return acebench.Score(value=outcome["success"], explanation=_report(outcome))
+
+    def close(self) -> None:
+        self._world.worker.close()
+
+    def _outcome(self) -> Any:
+        with contextlib.suppress(acebench.WorkerLost):
+            return self._tested(self._world.worker)
+        self._world.rebuild()
+        try:
+            return self._tested(self._world.worker)
+        except acebench.WorkerLost as lost:
+            if lost.how != "raised":
+                raise
+        with contextlib.closing(self._begin()) as untouched:
+            self._tested(untouched)  # if this fails too, the tests are broken
+        raise acebench.Failure("environment", "AppWorld's tests crashed on the final state")
+
+    def _tested(self, attempt: "acebench.Worker") -> Any:
+        readable = [self._data, attempt.folder]
+        with contextlib.closing(self._engine.start(readable=readable)) as grader:
+            return grader.call("grade", self._task_id, str(attempt.folder))
+
+
+def _report(outcome: dict[str, Any]) -> str:
     """AppWorld's test results as text. They hold expected values, so they are part of the label."""
     return "\n\n".join(
         [
@@ -18,71 +74,3 @@ def report(outcome: dict[str, Any]) -> str:
             *(f"Passed: {test['requirement']}" for test in outcome["passes"]),
         ]
     )
-
-
-def gave_up(lost: Lost) -> acebench.Stopped:
-    """The error for a fault that was not the agent's and did not go away."""
-    return acebench.Stopped(
-        f"The AppWorld engine failed {TRIES} times in a row: {lost}. Check its data, and that the "
-        "machine has free memory and disk space."
-    )
-
-
-class World:
-    """The environment of one attempt."""
-
-    def __init__(self, engine: Engine, task_id: str, timeout: int) -> None:
-        self._engine, self._task_id, self._timeout = engine, task_id, timeout
-        self._actions: list[str] = []
-        self._rebuild()
-
-    def step(self, action: str) -> acebench.Observation:
-        """Run code. It is the agent's fault only if it also brings down a fresh worker."""
-        try:
-            seen = self._run(action)
-        except Lost:
-            self._rebuild()
-            try:
-                seen = self._run(action)
-            except Lost as lost:
-                raise acebench.Failure("environment", f"running the agent's code, {lost}") from None
-        self._actions.append(action)
-        return acebench.Observation(**seen)
-
-    def score(self, answer: str) -> acebench.Score:
-        """Test the state that the actions left, in a worker where none of them ran."""
-        for _ in range(TRIES):
-            try:
-                with contextlib.closing(Worker(self._engine)) as grader:
-                    outcome = grader.ask("grade", self._task_id, self._worker.name)
-            except Lost as error:
-                lost = error
-                self._worker.close()
-                self._rebuild()
-            else:
-                return acebench.Score(value=outcome["success"], explanation=report(outcome))
-        if isinstance(lost, Raised):  # its text may hold expected values
-            raise acebench.Failure("environment", "AppWorld's tests crashed on the final state")
-        raise gave_up(lost)
-
-    def close(self) -> None:
-        """End the worker."""
-        self._worker.close()
-
-    def _run(self, action: str) -> Any:
-        # AppWorld interrupts slow code itself. This is for code that it cannot interrupt.
-        return self._worker.ask("step", action, seconds=2 * self._timeout + 5)
-
-    def _rebuild(self) -> None:
-        """Open the task in a fresh worker, and repeat the actions so far."""
-        for _ in range(TRIES):
-            try:
-                self._worker = Worker(self._engine)
-                self._worker.ask("start", self._task_id, self._worker.name, self._timeout)
-                for action in self._actions:
-                    self._run(action)
-            except Lost as error:
-                lost = error
-            else:
-                return
-        raise gave_up(lost)

@@ -1,5 +1,6 @@
-"""Refusing a split that a dataset does not have."""
+"""Naming and splitting a dataset's samples."""
 
+import hashlib
 from collections.abc import Collection
 
 import acebench
@@ -10,3 +11,8 @@ def require_split(split: str, known: Collection[str]) -> None:
         raise acebench.MissingSplit(
             f"This dataset has no {split} split. It has: {', '.join(known)}."
         )
+
+
+def opaque(name: str) -> str:
+    """The first 16 hex digits of its SHA-256: an id that tells nothing, or a place in a shuffle."""
+    return hashlib.sha256(name.encode()).hexdigest()[:16]

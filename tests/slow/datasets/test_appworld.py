@@ -30,6 +30,15 @@ def test_a_python_that_cannot_run_appworld_is_named_with_the_cause(tmp_path, pro
         AppWorld(python=Path(program), root=tmp_path).load("dev")
 
 
+def test_the_models_code_runs_unconfined_only_on_request(monkeypatch):
+    monkeypatch.setattr("acebench.execution.engine.why_no_sandbox", lambda: "there is none")
+    with pytest.raises(acebench.UsageError, match=r"there is none.*dataset\.unconfined=true"):
+        AppWorld().load("dev")
+    with pytest.raises(acebench.UsageError, match="There is no Python"):
+        AppWorld(unconfined=True).load("dev")
+    assert "ran unconfined" in AppWorld(unconfined=True).caveats("dev", "online", None)[0]
+
+
 @pytest.mark.parametrize(
     ("split", "setting", "feedback", "outside"),
     [
