@@ -384,7 +384,7 @@ class Trainer(Protocol):
         """The dev tasks: empty if there is no such split, or if it is being scored."""
 
     def gold(self, task: Task) -> Example | None:
-        """Return the task's input with its correct answer, or None without `label` feedback."""
+        """Return the input with its label. None if it has no label, or below `label` feedback."""
 
     def rollout(
         self,
@@ -595,10 +595,10 @@ class Dataset(Protocol):
     | `open(sample)` | | Makes it interactive: a context manager that gives an `Environment` |
     | `agent` | `"direct"` | The default agent. If interactive, `"react"` or `"tools"` |
     | `constant_actions(samples)` | | If interactive: the fixed actions that a method must beat |
-    | `max_actions` | | If interactive: the most that an attempt can take, for `--dry-run` |
+    | `typical_actions` | 12 | If interactive: the length of an attempt, for `--dry-run` |
     | `sealed` | `False` | If true, retries are not scored |
-    | `metrics` | `{}` | Names for the share of `"samples"` or `"groups"` that are fully right |
     | `feedback(split, setting)` | all | The levels that its rules allow, and so a run's default |
+    | `metrics` | `{}` | Names for the `"mean"`, or for fully right `"samples"` or `"groups"` |
     | `caveats(split, setting, feedback)` | | Sentences to show beside such results |
     | `split_files(split)` | | The files that hold a split's labels, which no plugin is given |
     | `fetch(split)` | | Downloads what a split needs. `load` must work without a call to it |

@@ -1,4 +1,4 @@
-"""Public files, pinned by commit and checksum, and downloaded on first use."""
+"""Public files, pinned by checksum, and downloaded on first use."""
 
 import hashlib
 import logging
@@ -24,7 +24,8 @@ class PinnedFiles:
     """Files in a `folder` of a GitHub `repository` at one `commit`, downloaded on first use.
 
     In a mirror or the cache, the folder is called `name`. `checksums` has each file's blob id, as
-    `git ls-tree` lists it for that commit.
+    `git ls-tree` lists it for that commit. For files elsewhere, give the `address` of their folder
+    in place of those three, and each file's SHA-256.
 
     ```python
     files = acebench.PinnedFiles(
@@ -35,9 +36,10 @@ class PinnedFiles:
     """
 
     name: str
-    repository: str
-    commit: str
-    folder: str
+    repository: str = ""
+    commit: str = ""
+    folder: str = ""
+    address: str = ""
     checksums: Mapping[str, str]
 
     def fetch(self, file: str) -> Path:
@@ -61,7 +63,8 @@ class PinnedFiles:
         return [*([folder / self.name / file] if folder else []), self._cached(file)]
 
     def _url(self, file: str) -> str:
-        return f"{HOST}/{self.repository}/{self.commit}/{self.folder}/{file}"
+        address = self.address or f"{HOST}/{self.repository}/{self.commit}/{self.folder}"
+        return f"{address}/{file}"
 
     def _cached(self, file: str) -> Path:
         import pooch  # type: ignore[import-untyped]
@@ -73,11 +76,13 @@ class PinnedFiles:
         if not os.path.isfile(path):
             return "is missing"
         try:
-            found = blob_id(path.read_bytes())
+            content = path.read_bytes()
         except OSError as error:
             return f"cannot be read ({error.strerror})"
+        kind = "SHA-256" if self.address else "git blob id"
+        found = hashlib.sha256(content).hexdigest() if self.address else blob_id(content)
         if found != self.checksums[file]:
-            return f"has the wrong checksum: its git blob id is {found}, not {self.checksums[file]}"
+            return f"has the wrong checksum: its {kind} is {found}, not {self.checksums[file]}"
         return None
 
     def _download(self, file: str, path: Path) -> None:

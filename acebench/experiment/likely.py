@@ -27,7 +27,7 @@ _MOST_PRICED = 200  # steps of a phase, or calls of a fit, that stand for all
 ASSUMPTION = (
     f"The likely figures come from a rehearsal on a mock model. It gets {RIGHT:.0%} right, replies "
     f"in {REPLY_TOKENS} tokens, learns {LESSON_TOKENS} tokens a step, and takes {ACTIONS} actions "
-    "in an environment that allows so many. A model that thinks is given "
+    "in an environment that names no number of its own. A model that thinks is given "
     f"{_THINKING_TOKENS} more tokens a call. Long thinking costs several times as much, so cap "
     "the run with --max-cost."
 )

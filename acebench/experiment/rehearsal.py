@@ -28,7 +28,8 @@ RIGHT = 0.6
 ACTIONS = 12
 
 _FROZEN_STEPS = 16
-_OBSERVATION = "A line of output.\n" * 50
+_LINE = "A line of output.\n"
+_LINES = 50  # in an observation. An attempt of many actions has shorter ones
 
 
 @attrs.frozen(kw_only=True)
@@ -62,7 +63,7 @@ def rehearse(plan: Plan, job: Job) -> Rehearsal:
             records.append(record)
 
     agent, is_interactive = plan.agent.built, plan.traits.interactive
-    actions = min(ACTIONS, plan.traits.max_actions or ACTIONS)
+    actions = plan.traits.typical_actions or ACTIONS
     host = host_for(job.method.plugin, spec, plan.processes)
     with blame("The rehearsal"), contextlib.closing(host), host.learner(spec.setup) as learner:
         model = Typical(
@@ -131,7 +132,8 @@ class _Environment:
 
     def step(self, action: object) -> Observation:
         self.steps += 1
-        return Observation(text=_OBSERVATION, done=self.steps >= self.max_steps)
+        lines = min(_LINES, _LINES * ACTIONS // self.max_steps)
+        return Observation(text=_LINE * lines, done=self.steps >= self.max_steps)
 
 
 def _first_samples(plan: Plan, job: Job) -> dict[str, Split]:

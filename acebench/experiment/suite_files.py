@@ -36,6 +36,8 @@ def _read(name: str, table: dict[str, Any]) -> PinnedFiles:
     for key in ("repository", "commit", "folder", "checksums"):
         if key not in table:
             raise UsageError(f"files.{name} needs {key}.")
+    if "address" in table:
+        raise UsageError(f"files.{name}: a suite can pin only files on GitHub. Remove address.")
     if not isinstance(table["checksums"], dict):
         raise UsageError(f'{scope}checksums must be a table of "FILE" = "GIT BLOB ID".')
     files = build(PinnedFiles, scope, table | {"name": name})

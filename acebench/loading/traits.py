@@ -12,7 +12,7 @@ from acebench.canonical import plain
 from acebench.contracts import Feedback, Model, Sample, Score, Setting, Task, ToolCall
 from acebench.errors import PluginError
 
-Unit = Literal["samples", "groups"]
+Unit = Literal["samples", "groups", "mean"]
 
 
 @attrs.frozen(kw_only=True)
@@ -58,7 +58,7 @@ class DatasetTraits:
     judge: Callable[[Sample, str, Model], float | Score] | None = None
     fetch: Callable[[str], object] = lambda split: None
     constant_actions: Callable[[Sequence[Sample]], Sequence[str | ToolCall]] | None = None
-    max_actions: int | None = None
+    typical_actions: int | None = None
     ceiling: Callable[[], str | Mapping[str, str]] | None = None
     close: Callable[[], object] = lambda: None
     parts: Mapping[str, "DatasetTraits"] = attrs.Factory(dict)
@@ -157,17 +157,19 @@ def dataset_traits(name: str, dataset: Any) -> DatasetTraits:
     agent = getattr(dataset, "agent", None if interactive else "direct")
     if not isinstance(agent, str | None):
         raise members.error("agent", "an agent's name")
-    max_actions = getattr(dataset, "max_actions", None)
-    if max_actions is not None and not (isinstance(max_actions, int) and max_actions > 0):
-        raise members.error("max_actions", "a whole number above 0")
-    wanted = 'a name to "samples" or "groups"'
+    typical_actions = getattr(dataset, "typical_actions", None)
+    if typical_actions is not None and not (
+        isinstance(typical_actions, int) and typical_actions > 0
+    ):
+        raise members.error("typical_actions", "a whole number above 0")
+    wanted = 'a name to "samples", "groups" or "mean"'
     functions = {key: members.function(key) for key in _DATASET_FUNCTIONS}
     return DatasetTraits(
         interactive=interactive,
         agent=agent,
         judge=judge,
         parts=parts,
-        max_actions=max_actions,
+        typical_actions=typical_actions,
         sealed=bool(getattr(dataset, "sealed", False)),
         metrics=members.table("metrics", wanted, lambda unit: unit in get_args(Unit)),
         **{key: function for key, function in functions.items() if function is not None},

@@ -92,7 +92,7 @@ def _tool_uses(rollout: Rollout) -> tuple[ToolUse, ...]:
 
 
 def gold(sample: Sample, level: Feedback, wrong_label: str | None) -> Example | None:
-    if not allows(level, "label"):
+    if not allows(level, "label") or not sample.label:  # an environment may have none
         return None
     label = sample.label if wrong_label is None else wrong_label
     return Example(input=sample.task.input, answer=label)

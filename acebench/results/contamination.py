@@ -89,7 +89,8 @@ class Scanner:
             samples = (each for use in uses for each in self._splits.samples(use))
             return [(folded(each.task.input), folded(each.label)) for each in samples]
 
-        learned = set(pairs("train", "dev"))
+        # Without a label there is no answer to copy, and the same words may open two worlds.
+        learned = {(text, label) for text, label in pairs("train", "dev") if label}
         return sum(pair in learned for pair in pairs("test", "retest"))
 
     def _in_tool_results(self, log: CellLog, steps: Iterable[Step]) -> set[str]:

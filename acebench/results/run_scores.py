@@ -292,9 +292,12 @@ class RunScores:
         return fmean(counts) if counts else None
 
     def _metrics(self, scores: Mapping[str, float]) -> dict[str, float]:
-        """The share of samples, or of whole groups, that are fully right."""
+        """The mean score, or the share of samples or of whole groups that are fully right."""
         metrics = {}
         for name, unit in self.run.config.metrics.items():
+            if unit == "mean":
+                metrics[name] = fmean(scores.values())
+                continue
             units = self.groups["test"] if unit == "groups" else {task: task for task in scores}
             every = set(units.values())
             wrong = {units[task] for task, score in scores.items() if score < 1}

@@ -307,7 +307,7 @@ class Config:
     experiment: Experiment
     packages: dict[str, str]
     splits: dict[str, SplitInfo]
-    metrics: dict[str, Literal["samples", "groups"]] = attrs.Factory(dict)
+    metrics: dict[str, Literal["samples", "groups", "mean"]] = attrs.Factory(dict)
     cells: tuple[Cell, ...]
     current: tuple[str, ...]
     studies: tuple[Study, ...] = ()

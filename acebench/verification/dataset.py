@@ -2,16 +2,17 @@
 
 import contextlib
 import itertools
+import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from acebench.contracts import Sample
-from acebench.errors import Failure, UsageError
+from acebench.errors import Failure, Stopped, UsageError
 from acebench.execution.label_files import LabelFiles
 from acebench.loading.registry import Plugin
 from acebench.loading.traits import DatasetTraits, dataset_traits
@@ -21,6 +22,7 @@ from acebench.protocol.feedback import allowed_levels, default_levels
 from acebench.protocol.grading import as_score, is_stale, is_unfinished, score_answer
 from acebench.protocol.order import limited
 from acebench.protocol.periods import periods_of
+from acebench.protocol.pool import Pool
 from acebench.protocol.voting import is_a_vote, majority
 from acebench.results.constant import constants_of, recorded_constants
 from acebench.runlog.config import SCORED, USUAL_FEEDBACK, samples_digest
@@ -42,7 +44,7 @@ from acebench.verification.installed import (
 )
 from acebench.verification.journal import failed_at
 
-_LACKS = "the dataset lacks a file or a program here"
+_LACKS = "the dataset lacks a file or a working program here"
 _REMOTE = re.compile(r"hf:|\w+://")
 
 
@@ -93,12 +95,14 @@ def _check(
         # A third party's scorer may rely on what loading left behind.
         excuse = excuse or (None if plugin.is_all_first_party else "the data was not loaded")
     try:
-        if traits.interactive:
-            require_exchanges(run)
-        checks = [
+        checks: list[Iterable[Finding]] = [
             to_first_failure(_rescore(run, dataset, traits, log, certain), log.cell.id)
             for log in logs
         ]
+        if traits.interactive:
+            require_exchanges(run)
+            cores = os.cpu_count() or 1  # an environment's work is done in other processes
+            checks = Pool(cores).map(lambda check: list(check), checks)
         if judge := traits.judge:
             checks += [to_first_failure(judge_again(run, judge, log), log.cell.id) for log in logs]
         else:
@@ -159,7 +163,7 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
 def _check_constants(run: Run, dataset: Any, traits: DatasetTraits) -> Iterator[Finding]:
     try:
         constants = constants_of(run.samples, dataset, traits)
-    except UsageError:
+    except (UsageError, Stopped):
         raise Unavailable(_LACKS) from None
     if constants == recorded_constants(run):
         return
@@ -199,7 +203,7 @@ def _rescore(
                     ).value
         except Failure:
             score = 0.0
-        except UsageError:
+        except (UsageError, Stopped):
             raise Unavailable(_LACKS) from None
         except TROUBLE as error:
             yield failed_at("SCORE-1", f"the scorer raises {error!r:.80}.", log, rollout.where)

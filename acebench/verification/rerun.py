@@ -18,6 +18,7 @@ from acebench.loading.audit import Watch
 from acebench.loading.registry import Plugin, load_plugin
 from acebench.results.given_answers import InputScanner
 from acebench.runlog.reader import Run
+from acebench.runlog.records import Rollout
 from acebench.verification.agent import check_own_agent, check_third_partys_agent
 from acebench.verification.dataset import check_dataset, unconfirmed_feedback
 from acebench.verification.findings import Finding, failed, skipped
@@ -30,7 +31,7 @@ from acebench.verification.installed import (
 )
 from acebench.worker.channel import Channel
 
-JOB_SECONDS = 3600
+JOB_SECONDS = 3600  # and one more for each action that is taken again
 
 Outcome = tuple[list[Finding], dict[str, str]]  # with the files to withhold from methods
 
@@ -51,7 +52,8 @@ class Reruns:
         try:
             self._dataset = installed.plugin("dataset", part.name, part.options)
             fetch_data(self._dataset, installed.run.with_data_at(self._locations))
-            found, withheld = self._ask(self._dataset, read_only=not installed.trust_code)
+            is_trusted = installed.trust_code or _is_safe(self._dataset)
+            found, withheld = self._ask(self._dataset, read_only=not is_trusted)
         except Unavailable as reason:
             unchecked = skipped("SCORE-1", f"Samples and scores were not checked: {reason}.")
             return [unchecked, *unconfirmed_feedback(installed.run, reason)]
@@ -72,7 +74,9 @@ class Reruns:
             return [failed("AGENT-1", f"On being run again, the agent {crash.story}")]
 
     def _ask(self, plugin: Plugin, *, read_only: bool) -> Outcome:
-        room = Trusted(submitted=self.installed.submitted, read_only=read_only, timeout=JOB_SECONDS)
+        rollouts = (r for log in self.installed.run.logs.values() for r in log.of(Rollout))
+        seconds = JOB_SECONDS + sum(len(rollout.exchanges or ()) for rollout in rollouts)
+        room = Trusted(submitted=self.installed.submitted, read_only=read_only, timeout=seconds)
         folder = str(self.installed.run.folder)
         with contextlib.closing(self.installed.processes.start(RerunProcess, room)) as process:
             try:
@@ -82,6 +86,11 @@ class Reruns:
         if isinstance(answer, str):
             raise Unavailable(answer)
         return converter.structure(answer, tuple[list[Finding], dict[str, str]])
+
+
+def _is_safe(dataset: Plugin) -> bool:
+    """One of acebench's may start its workers, if no option or logged action can choose code."""
+    return dataset.first_party and getattr(dataset.factory, "safe_to_verify", False)
 
 
 class RerunProcess:

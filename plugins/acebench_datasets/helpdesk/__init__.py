@@ -51,7 +51,7 @@ class Helpdesk:
     interactive: bool = False
 
     version = 2
-    max_actions = MAX_TRIES
+    typical_actions = MAX_TRIES
 
     @drift.validator
     def _fills_the_periods(self, _: object, drift: bool) -> None:

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,9 @@ import pytest
 import acebench
 import appworld_tasks
 from acebench_datasets.appworld import AppWorld
+from acebench_datasets.shared.world import UNDONE
 from appworld_tasks import GRADER_MARK, LOG_IN, TASKS
+from gold import is_running, wait_until
 from loopback import text_of
 from scripted_roles import add, delta, reflection
 
@@ -103,18 +104,6 @@ def figures(row):
 
 def pid_of(world, call="getpid"):
     return int(world.step(f"import os\nprint(os.{call}())").text)
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
-    return state.stdout.strip()[:1] not in ("", "Z")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_all_four_splits_load_and_only_train_and_dev_have_solutions(dataset):
@@ -223,7 +212,9 @@ def test_a_worker_gets_no_keys_and_repeats_itself_in_a_new_run(dataset, sample, 
     Path("appworld").symlink_to(package)
     Path(".env").write_text("FILE_KEY=not-a-real-key")
     wrapper = Path("python")
-    wrapper.write_text(f'#!/bin/sh\nPYTHONPATH="{Path.cwd()}" exec "{dataset.python}" "$@"')
+    wrapper.write_text(
+        f'#!/bin/sh\nPYTHONPATH="$PYTHONPATH:{Path.cwd()}" exec "{dataset.python}" "$@"'
+    )
     wrapper.chmod(0o755)
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
     with (
@@ -251,19 +242,33 @@ def test_slow_code_is_interrupted_and_the_attempt_goes_on(dataset, sample):
         assert world.step(sample.label).done
 
 
-def test_code_that_hangs_or_crashes_its_worker_fails_only_its_own_attempt(run, serve):
+def test_code_that_hangs_or_crashes_its_worker_is_undone(run, serve):
     faults = {"pintestnormal_1": [SPIN], "pintestnormal_2": ["import os\nos.abort()"]}
-    server = serve(scripted(lambda task: faults.get(task["id"], right(task))))
+    server = serve(scripted(lambda task: faults.get(task["id"], []) + right(task)))
     (row,) = run(server, method="baseline", set={"dataset.timeout": 3}).results
-    assert (row.n, row.errors, figures(row)) == (6, 2, [66.7, 50])
+    assert (row.n, row.errors, figures(row)) == (6, 0, [100, 100])
+    assert sum(UNDONE in request["messages"][-1]["content"] for request in server.requests) == 2
 
 
-def test_a_broken_grader_fails_the_attempt_and_a_broken_engine_stops_the_run(python, root):
+def test_the_models_code_reads_neither_a_solution_nor_the_users_files(dataset, sample, root):
+    Path("diary.txt").write_text("Dear diary")
+    own = root / "data" / "tasks" / "pintrain_1"
+    other = root / "data" / "tasks" / "countdev_1"
+    paths = [own / "ground_truth/solution.py", other / "specs.json", Path("diary.txt").absolute()]
+    with dataset.open(sample) as world:
+        read = "import pathlib\nprint(pathlib.Path({!r}).read_text())".format
+        assert "Pin my note" in world.step(read(str(own / "specs.json"))).text
+        for path in paths:
+            assert path.is_file()
+            assert "Permission denied" in world.step(read(str(path))).text
+
+
+def test_a_broken_grader_or_engine_stops_the_run(python, root):
     data = Path(shutil.copytree(root / "data", "data"))
     with contextlib.closing(AppWorld(python=python, root=Path())) as dataset:
         (sample,) = dataset.load("dev")
         (data / "tasks/countdev_1/ground_truth/evaluation.py").write_text("1 / 0")
-        with dataset.open(sample) as world, pytest.raises(acebench.Failure, match="crashed"):
+        with dataset.open(sample) as world, pytest.raises(acebench.Stopped, match="Division"):
             world.score("")
         shutil.rmtree(data / "base_dbs")
         with pytest.raises(acebench.Stopped, match="failed 3 times"):

@@ -7,7 +7,7 @@ from acebench.testing import conformance
 from checked import REGISTERED, named, scoped, values_for
 
 LIBRARIES = {"gepa": "gepa", "mipro": "dspy"}
-NIGHTLY = ("appworld", "mem0")
+NIGHTLY = ("appworld", "bfcl", "mem0", "scienceworld")
 
 test_conformance = conformance("helpdesk", set={"dataset.size": 8})
 
