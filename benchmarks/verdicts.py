@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import acebench
-from acebench.results.power import detectable
+from acebench.results.power import detectable, detectable_in_mean
 from acebench.results.stats import Estimate, Interval, estimate, over_samples_and_seeds, verdict
 from acebench.results.verdicts import (
     Judgement,
@@ -31,6 +31,7 @@ EASE_SD = 2.0
 GROUP_SD = 1.0  # how much more a method helps on some groups than on others
 GROUP_SIZES = (1, 2, 3, 5, 9)
 EIGHT_TASKS = (50, 80, 100, 120, 150, 200, 250, 300)
+CORE = (100, 60, 100, 191, 140, 100, 200, 144, 120)
 LEAST_COVERAGE, LEAST_POWER, MOST_FALSE = 0.93, 0.8, 0.05
 
 Draw = Callable[[np.random.Generator, tuple[int, int]], NDArray[np.float64]]
@@ -195,6 +196,10 @@ def main() -> int:
         gain = detectable(samples, seeds).gain or 0.0
         found = Scenario(tasks=(samples,), seeds=seeds, gain=gain).power(trials)
         print(f"--dry-run, {samples} samples, {seeds} seeds: {gain:.1%}, found {found:.1%}.")
+    gain = detectable_in_mean([detectable(samples, 3) for samples in CORE]).gain or 0.0
+    for luck in ("SD 2", "SD 5, shared"):
+        found = Scenario(tasks=CORE, seeds=3, gain=gain, luck=luck).power(trials)
+        print(f"--dry-run of core, luck of {luck}: {gain:.1%}, found {found:.1%}.")
     false = print_accidents(trials)
     return int(worst < LEAST_COVERAGE or power < LEAST_POWER or false >= MOST_FALSE)
 

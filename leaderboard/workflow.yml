@@ -9,7 +9,7 @@ on:
 
 env:
   SUITE: core
-  ACEBENCH: acebench[gepa,mipro,mem0] @ git+https://github.com/OWNER/acebench@COMMIT
+  ACEBENCH: acebench[scienceworld,gepa,mipro,mem0] @ git+https://github.com/OWNER/acebench@COMMIT
 
 permissions: {}
 

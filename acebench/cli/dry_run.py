@@ -52,8 +52,9 @@ def show_dry_run(arguments: dict[str, Any], as_json: bool) -> None:
 
 def _show_tasks(forecasts: dict[str, "TaskForecast"], as_json: bool) -> None:
     from acebench.canonical import plain
-    from acebench.cli.terminal import layout
+    from acebench.cli.terminal import layout, wrapped
     from acebench.report.tables import Column, Table, amount, numbers
+    from acebench.results.power import detectable_in_mean
 
     tasks: dict[str, dict[str, Any]] = {
         name: {
@@ -83,6 +84,8 @@ def _show_tasks(forecasts: dict[str, "TaskForecast"], as_json: bool) -> None:
     _show_inputs(forecasts.values())
     click.echo("\n".join([*layout(table), ""]))
     _show_assumptions(forecasts.values())
+    detectable = detectable_in_mean([task.detectable for task in forecasts.values()])
+    click.echo("\n".join(["", *wrapped(_detectable_gain(detectable, "sample"))]))
 
 
 def _show_cells(task: "TaskForecast", as_json: bool) -> None:
@@ -112,7 +115,7 @@ def _show_cells(task: "TaskForecast", as_json: bool) -> None:
     click.echo(f"Likely: {likely.calls:,} calls, and {dollars}.\n")
     _show_assumptions([task])
     click.echo()
-    click.echo("\n".join(wrapped(_detectable_gain(task.detectable))))
+    click.echo("\n".join(wrapped(_detectable_gain(task.detectable, "independent sample"))))
 
 
 def _show_assumptions(tasks: Collection["TaskForecast"]) -> None:
@@ -150,10 +153,10 @@ def _sample(preview: "Preview") -> list[str]:
     return [*lines, *preview.how_read, ""]
 
 
-def _detectable_gain(found: "Detectable") -> str:
+def _detectable_gain(found: "Detectable", unit: str) -> str:
     from acebench.results.power import DISAGREEMENT, POWER, RUN_SD
 
-    size = f"With {counted(found.samples, 'independent sample')} and {found.seeds} seeds"
+    size = f"With {counted(found.samples, unit)} and {found.seeds} seeds"
     if found.gain is None:
         return f"{size}, no gain could be detected. Use more samples."
     return (

@@ -66,8 +66,8 @@ class Options:
     )
     suite: str | None = _option(
         None,
-        "Run a set of tasks instead of one dataset: core, quick, ace-finance, ace-appworld or your "
-        "own file.",
+        "Run a set of tasks instead of one dataset: core, core-dev, quick, ace-finance, "
+        "ace-appworld or your own file.",
         metavar="NAME|FILE.toml",
         in_suite="command",
     )

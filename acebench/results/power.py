@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Sequence
 
 import attrs
 
@@ -33,3 +34,10 @@ def detectable(samples: int, seeds: int) -> Detectable:
     margin = statistics.NormalDist().inv_cdf(POWER) * math.sqrt(by_samples + by_seeds)
     gain = half + margin
     return Detectable(samples=samples, seeds=seeds, gain=gain if gain < 1 else None)
+
+
+def detectable_in_mean(tasks: Sequence[Detectable]) -> Detectable:
+    """Every task weighs the same, so a small one adds more than its share of the noise."""
+    worth = round(len(tasks) * statistics.harmonic_mean([task.samples for task in tasks]))
+    found = detectable(worth, min(task.seeds for task in tasks))
+    return attrs.evolve(found, samples=sum(task.samples for task in tasks))

@@ -118,7 +118,7 @@ def _warnings(runs: Sequence[Run], code: Mapping[str, bytes]) -> Iterator[str]:
 def _shortfalls(results: Results) -> Iterator[str]:
     yield from (f"It is a trial, which a leaderboard may refuse: {why}." for why in results.trial)
     if results.finished and results.partial:
-        yield "A method lacks its results at `label` or at `none`, so it will not be admitted."
+        yield "A method lacks its results at a default feedback level, so it will not be admitted."
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:

@@ -122,12 +122,13 @@ def test_every_split_is_where_its_repository_lists_it_and_has_that_id(dataset, s
         assert upstream.paths and len(cached()) == len(upstream.paths)
 
 
-def test_the_core_suite_gets_all_its_data_from_an_empty_cache(upstream, cli, serve):
+def test_the_core_suite_gets_its_question_sets_from_an_empty_cache(upstream, cli, serve):
     model = serve(lambda request: "<answer>1</answer>")
     flags = ["--model=m", "--base-url", model.url, "--limit=2", "--seeds=0"]
+    flags += ["--task=finer,formula,symptoms,game24,clinc,mix"]
     assert cli("run", "--suite=core", "--method=retrieval", *flags).exit_code == 0
     assert {path.split("/")[2] for path in upstream.paths} == {
-        *("ace", "meta-harness", "task-specific-datasets", "tree-of-thought-llm")
+        *("ace", "meta-harness", "oos-eval", "tree-of-thought-llm")
     }
 
 

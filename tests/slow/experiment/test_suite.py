@@ -253,8 +253,11 @@ def test_a_folder_keeps_to_its_suite_and_a_refusal_leaves_it_as_it_was(server):
 
 def test_the_packaged_suites_can_be_read():
     tasks = {name: list(read_suite(name).tasks) for name in packaged_suites()}
-    assert list(tasks) == ["ace-appworld", "ace-finance", "core", "quick"]
-    assert " ".join(tasks["core"]) == "finer formula symptoms banking77 game24 helpdesk features"
+    assert list(tasks) == ["ace-appworld", "ace-finance", "core", "core-dev", "quick"]
+    assert " ".join(tasks["core"]) == (
+        "bfcl scienceworld finer formula symptoms game24 clinc helpdesk mix"
+    )
+    assert tasks["core-dev"] == tasks["core"]
 
 
 def test_a_third_partys_method_is_checked_once_for_all_tasks(server, monkeypatch):
