@@ -4,8 +4,11 @@ import json
 import re
 from pathlib import Path
 
+from click.testing import CliRunner
+
 import acebench
 import written
+from acebench.cli import main
 
 SIZES = {"sums": 16, "doubles": 8}
 FILE = "tiny.toml"
@@ -46,6 +49,16 @@ def run(server, method="icl", **options):
     usual = {"suite": FILE, "model": "m", "out": "run", "progress": False, "check": False}
     plugin = {"plugin": "mine.py"} if "mine" in method else {}
     return acebench.run(method, base_url=server.url, **usual | plugin | options)
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def enter(server, name, method, *flags, **options):
+    """Run the suite, and pack it into a leaderboard's inbox."""
+    run(server, method, out=name, **options)
+    assert command("pack", name, f"--out=inbox/{name}.zip", *flags).exit_code == 0
 
 
 def row(summary, method="icl", feedback="label"):

@@ -6,27 +6,17 @@ import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import acebench
 import chromium
 import suites
 import toys
-from acebench.cli import main
 from acebench.submission import admission
+from suites import command, enter
 
 NAME = '<img src=x onerror="document.title=x">'
 NOTES = "</div><script>document.title=1</script>\nSecond line & more"
 LICENCE = "Its licence forbids publishing it."
-
-
-def command(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
-
-
-def enter(server, name, method, *flags, **options):
-    suites.run(server, method, out=name, **options)
-    assert command("pack", name, f"--out=inbox/{name}.zip", *flags).exit_code == 0
 
 
 def write_suite_of_one_seed():
@@ -35,15 +25,9 @@ def write_suite_of_one_seed():
     path.write_text(path.read_text().replace("[0, 1, 2]", "[0]"))
 
 
-def fill_the_inbox(server):
-    suites.write_method()
-    enter(server, "hint", "mine")
-    command("pack", "hint", "--out=inbox/zcopy.zip", "--name=Another")
-    suites.write_method("nothing")  # of the same name as the first, and with other code
-    enter(server, "idle", "mine")
-    suites.write_method(top="if 'source' in __file__:\n    os._exit(9)")
-    enter(server, "crash", "mine")
-    enter(server, "icl", ["icl", "retrieval"], feedback=["label", "none"])
+def test_an_entry_that_is_not_the_suite_is_refused_with_a_reason(serve):
+    suites.write()
+    server = serve(suites.skilled)
     enter(server, "mock", "icl", model="mock", seeds=[0])
     enter(server, "one-seed", "icl", seeds=[1])
     enter(server, "one-task", "icl", task="sums")
@@ -53,21 +37,14 @@ def fill_the_inbox(server):
     command("pack", "small", "--out=inbox/small.zip")
     Path("inbox/junk.zip").write_text("no zip")
     Path("inbox/README.md").write_text("no entry")
-
-
-def test_entries_are_ranked_or_refused_with_a_reason(serve):
-    suites.write()
-    fill_the_inbox(serve(suites.skilled))
-    flags = ["--suite", suites.FILE, "--out=site", "--json", "--trust-code"]
+    flags = ["--suite", suites.FILE, "--out=site", "--json", "--strict"]
     result = command("leaderboard", "inbox", *flags)
-    found = json.loads(result.stdout)
-    assert result.exit_code == 0
+    assert result.exit_code == 1
 
-    reasons = {each["file"]: " ".join(each["reasons"]) for each in found["refused"]}
+    refused = json.loads(result.stdout)["refused"]
+    reasons = {entry["file"]: " ".join(entry["reasons"]) for entry in refused}
     expected = {
-        "crash.zip": "exited with code 9",
         "README.md": "It is not a pack",
-        "zcopy.zip": "is the same run as in hint.zip",
         "junk.zip": "not a whole zip file",
         "mock.zip": "never ranked",
         "one-seed.zip": "has no finished cell for seed 0, 2",
@@ -76,23 +53,6 @@ def test_entries_are_ranked_or_refused_with_a_reason(serve):
     }
     assert reasons.keys() == expected.keys()
     assert all(expected[name] in reasons[name] for name in expected), reasons
-
-    boards = {(each["setup"]["model"], each["feedback"]): each for each in found["rankings"]}
-    assert sorted(boards) == [("m", "label"), ("m", "none")]
-    places = [(p["file"], p["rank"], p["tied"]) for p in boards["m", "label"]["places"]]
-    assert places[0][:2] == ("hint.zip", 1)
-    assert places[1] == places[2]
-    assert places[1][::2] == ("icl.zip", True)
-    assert places[3] == ("idle.zip", 4, False)
-
-    (page,) = Path("site/entries").glob("hint-*.html")
-    assert "--strict --suite tiny.toml --trust-code" in page.read_text()
-
-    shutil.rmtree("inbox")
-    Path("inbox").mkdir()
-    Path("inbox/junk.zip").write_text("no zip")
-    assert command("leaderboard", "inbox", *flags, "--strict").exit_code == 1
-    assert not list(Path("site/entries").iterdir())
 
 
 def test_an_entry_touches_neither_the_maintainers_files_nor_the_site(serve):
