@@ -3,7 +3,7 @@ strict: true
 use_directory_urls: false  # so that the built pages also open as files
 hooks: [docs/hooks.py]
 exclude_docs: |
-  hooks.py
+  *.py
   __pycache__/
 watch: [acebench, specs]
 

@@ -1,6 +1,7 @@
 """The manual agrees with itself and with the code."""
 
 import re
+import runpy
 import tomllib
 
 import pytest
@@ -16,13 +17,18 @@ def test_links_lead_somewhere(page):
     for path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists(), path
-        if anchor and target.name != "api.md":  # MkDocs makes its headings, and checks them
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
-            assert anchor in {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+        if anchor:
+            text = target.read_text(encoding="utf-8")
+            headings = re.findall(r"(?m)^#+ (.*)", text.lower())
+            anchors = {re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings}
+            assert anchor in anchors or f'<a id="{anchor}">' in text
 
 
-def test_the_api_reference_has_every_public_name():
-    listed = re.findall(r"(?m)^::: acebench\.(\w+)$", (ROOT / "docs/reference/api.md").read_text())
+def test_the_api_reference_is_current_and_has_every_public_name():
+    page = (ROOT / "docs/reference/api.md").read_text(encoding="utf-8")
+    current = runpy.run_path(str(ROOT / "docs/write_api.py"))["page"]()
+    assert page == current, "Run `python docs/write_api.py`."
+    listed = re.findall(r'<a id="acebench\.(\w+)">', page)
     assert sorted(listed) == sorted(acebench.__all__)
 
 
