@@ -137,9 +137,12 @@ def explained(table: Table) -> Table:
 
 
 def about_constant(constant: Constant) -> str:
-    text = f"The constant is the score of always answering {constant.answer[:60]!r}"
+    def quoted(text: str) -> str:
+        return repr(text if len(text) <= 100 else f"{text[:100]}...")
+
+    text = f"The constant is the score of always answering {quoted(constant.answer)}"
     own = [
-        f"{answer[:60]!r} in period {name[:60]!r}" for name, answer in constant.by_period.items()
+        f"{quoted(answer)} in period {quoted(name)}" for name, answer in constant.by_period.items()
     ]
     if len(own) > _MOST_ANSWERS:
         own[_MOST_ANSWERS:] = [f"others in {len(own) - _MOST_ANSWERS:,} more"]
