@@ -14,7 +14,7 @@ from typing import Any
 
 import acebench
 from acebench_datasets.shared.columns import Columns, key
-from acebench_datasets.shared.table import MAX_FILE_BYTES, Table, check_rows, unpacked
+from acebench_datasets.shared.table import MAX_FILE_BYTES, MAX_ROWS, Table, check_rows, unpacked
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 50
@@ -33,6 +33,8 @@ def read(
         raise acebench.UsageError(f"{path} is empty.")
     if not names and not any(columns.matches(role, header) for role in ("input", "label")):
         _refuse_data(f"{path}, line {line}", header)
+    if text.count("\n") > MAX_ROWS:  # counting rows is much quicker than keeping them
+        check_rows(sum(1 for _ in parsed()) - 1, path)
     heading = _folded(header)
     body = functools.cache(lambda: [each for each in parsed() if _folded(each[1]) != heading])
     keys = [key(name) for name in header]

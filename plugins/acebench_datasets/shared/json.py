@@ -19,9 +19,11 @@ _NEXT_ITEM = re.compile(r"[^\s,\]]")
 
 def read(path: Path, text: str, columns: Columns, header: Sequence[str] = ()) -> Table:
     """Objects one after another, a list of them, or one object that holds the rows."""
+    check_rows(text.count("}\n{") + 1, path)  # with no comma, they can only be whole rows
     records = list(_values(path, text, 0, _NEXT_VALUE))
     instructions = ""
     if len(records) == 1 and isinstance(records[0][1], list):
+        check_rows(len(records[0][1]), path)
         # The list is valid JSON. A second pass, item by item, finds the line of each.
         items = _values(path, text, text.index("[") + 1, _NEXT_ITEM)
         records = [(f"{where}, record {n}", item) for n, (where, item) in enumerate(items, 1)]
