@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -9,6 +11,9 @@ import acebench
 from acebench_datasets.features.families import FAMILIES, SPLITS, Recipe, recipes
 from acebench_datasets.shared import packaged
 from acebench_datasets.shared.splits import require_split
+
+if TYPE_CHECKING:
+    from acebench_datasets.features.table import Table
 
 
 @functools.cache
@@ -40,12 +45,19 @@ class Features:
             for recipe in recipes(split)
         ]
 
-    def open(
-        self, sample: acebench.Sample
-    ) -> contextlib.AbstractContextManager[acebench.Environment]:
+    def open(self, sample: acebench.Sample) -> "contextlib.nullcontext[Table]":
         from acebench_datasets.features.table import Table  # NumPy is slow to import
 
         return contextlib.nullcontext(Table(recipes_by_id()[sample.task.id]))
+
+    def constant_actions(self, samples: Sequence[acebench.Sample]) -> list[str]:
+        """The planted feature that scores most over all these tables."""
+        totals = dict.fromkeys(sorted(sample.label for sample in samples), 0.0)
+        for sample in samples:
+            with self.open(sample) as table:
+                for label in totals:
+                    totals[label] += table.score(label).value
+        return [max(totals, key=totals.__getitem__)]
 
     def ceiling(self) -> str:
         """Every planted feature, and how to tell which a table has. It holds in every split."""

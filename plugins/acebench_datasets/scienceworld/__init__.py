@@ -28,11 +28,11 @@ logger = logging.getLogger("acebench")
 class ScienceWorld:
     """Do science experiments in a simulated house, by text commands. Needs its extra, and Java.
 
-    A split has up to `per_type` variations of each type. `types` is `all`, `short`, or names.
+    A split has up to `per_type` variations of each type. `types` is `short`, `all`, or names.
     """
 
     per_type: int = attrs.field(default=4, validator=attrs.validators.ge(1))
-    types: str = attrs.field(default="all")
+    types: str = attrs.field(default="short")
     _jvms: JVMs = attrs.field(init=False, factory=JVMs, eq=False, repr=False)
 
     agent = "react"

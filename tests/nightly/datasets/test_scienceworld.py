@@ -51,7 +51,7 @@ def test_the_splits_are_the_official_ones_with_as_many_of_each_type(dataset, pat
         for split in ("train", "dev", "test"):
             ours = sorted(sample.hidden["world"]["variation"] for sample in boil.load(split))
             assert ours == getattr(official, f"get_variations_{split}")()
-        with contextlib.closing(ScienceWorld(per_type=1)) as every:
+        with contextlib.closing(ScienceWorld(types="all", per_type=1)) as every:
             kinds = [sample.hidden["world"]["type"] for sample in every.load("dev")]
         assert kinds == sorted(official.get_task_names())
 

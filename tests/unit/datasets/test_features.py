@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 import acebench
+from acebench.loading.traits import dataset_traits
+from acebench.results.constant import constants_of
 from acebench_datasets.features import Features, recipes_by_id
 from acebench_datasets.features.table import HOLDOUT, rank_correlation
 from loopback import text_of
@@ -204,3 +206,13 @@ def test_following_the_ceiling_gives_the_labels(split):
             ]
             best = max((signal.replace(", n)", f", {n})") for n in (1, 2, 3)), key=correlation)
         assert f"submit({best})" == sample.label
+
+
+def test_a_run_has_the_best_constant_answer_to_beat():
+    dataset = Features()
+    samples = dataset.load("test")
+    (constant,) = constants_of(
+        lambda use: samples if use == "test" else (), dataset, dataset_traits("features", dataset)
+    ).values()
+    assert constant.answer == "submit(lag(arrivals, 3) / crews)"
+    assert sum(constant.scores.values()) / len(samples) == pytest.approx(0.185, abs=0.001)
