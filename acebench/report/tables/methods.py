@@ -225,8 +225,9 @@ def metrics_table(
         return [percent(value) for task in method.metrics.values() for value in task.values()]
 
     groups = [named(naming), Columns(numbers(*titles), texts)]
-    if len(by_task) > 1:
+    if scored and len(scored[0].tasks) > 1:
         title += f": {', then '.join(by_task)}"
+    if len(by_task) > 1:
         groups.append(Columns(numbers("average"), lambda method: [percent(method.mean_metric)]))
     return method_table(name, title, scored, groups)
 
