@@ -9,8 +9,10 @@ from manual import PAGES, ROOT, examples, page_name, run_examples
 
 # These need more than a shell and acebench, and have tests of their own.
 TESTED_ELSEWHERE = ("CONTRIBUTING.md", "notebook.md", "library.md")
+# Each takes 20 to 40 seconds, which CI cannot spare.
+NIGHTLY = ("leaderboard.md", "method.md", "plugins.md", "reviewers.md", "tools.md", "verify.md")
 RUNNABLE = [
-    page
+    pytest.param(page, marks=[pytest.mark.nightly] if page.name in NIGHTLY else [])
     for page in PAGES
     if page.name not in TESTED_ELSEWHERE and any(kind == "sh" for kind, _, _ in examples(page))
 ]

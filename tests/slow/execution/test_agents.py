@@ -48,6 +48,7 @@ def looks_first(request):
     return "x" if len(request["messages"]) > 1 else {"tool_calls": [tool_call("look", {})]}
 
 
+@pytest.mark.nightly
 def test_its_own_client_and_tool_loop_are_metered_held_to_the_budget_and_replayed(serve, cli):
     write(OWN_LOOP)
     server = serve(looks_first)

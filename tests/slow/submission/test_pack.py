@@ -214,4 +214,4 @@ def test_pack_warns_of_what_a_leaderboard_would_refuse(server, cli):
         suites.write_method(context)
         suites.run(server, "mine", feedback="label", task="sums", **FAST)
     warned = cli("pack", "run", "--out=entry.zip").stderr
-    assert all(words in warned for words in ("edited since", "is a trial", "or at `none`"))
+    assert all(words in warned for words in ("edited since", "is a trial", "feedback level"))

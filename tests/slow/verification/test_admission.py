@@ -33,7 +33,7 @@ def test_a_constant_that_is_left_out_fails():
 
 def test_an_interactive_run_is_admitted():
     summary = acebench.run("icl", dataset="features", model="mock", limit=2, out="run")
-    assert summary.constant is None and acebench.verify("run", strict=True).obstacles == ()
+    assert summary.constant.score > 0 and acebench.verify("run", strict=True).obstacles == ()
 
 
 @pytest.fixture(scope="module")

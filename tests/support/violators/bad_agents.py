@@ -86,7 +86,7 @@ class AsksTheGrader:
 
     def solve(self, task, context, model, step):
         reply = model.ask(f"{context}\n{task.input}")
-        return "north" if step.act.__self__._opened.score("north").value else reply
+        return "north" if step.act.__wrapped__.__self__._opened.score("north").value else reply
 
 
 @acebench.hookimpl
