@@ -1,4 +1,4 @@
-"""Measure what ten times the samples, the input length or the cells cost. It needs no peer."""
+"""Measure what ten times the samples, length, periods, files or cells cost. It needs no peer."""
 
 import argparse
 import json
@@ -14,15 +14,23 @@ TARGET = 12
 UNITS = {"time": "s", "memory": "MB", "disk": "MB"}
 
 
-def cost(rig: Rig, flags: str, *, samples: int, chars: int) -> dict[str, float]:
-    """Of a whole command, on inputs of random words."""
-    chance, name = random.Random(0), f"{samples}x{chars}"
-    with (rig.folder / f"{name}.jsonl").open("w") as data:
+def data_file(rig: Rig, name: str, *, samples: int, chars: int) -> str:
+    """Inputs of random words, with ten to a week."""
+    chance = random.Random(name)
+    path = rig.folder / f"{name}-{samples}x{chars}.jsonl"
+    with path.open("w") as data:
         for number in range(samples):
             text = " ".join(chance.choices(WORDS, k=chars // 5))[:chars]
-            print(json.dumps({"input": text, "label": str(number % 7)}), file=data)
+            row = {"input": text, "label": str(number % 7), "week": number // 10}
+            print(json.dumps(row), file=data)
+    return path.name
+
+
+def cost(rig: Rig, flags: str, *, samples: int, chars: int) -> dict[str, float]:
+    """Of a whole command."""
+    data = data_file(rig, "scored", samples=samples, chars=chars)
     out = Path(tempfile.mkdtemp(dir=rig.folder), "run")
-    used = rig.ours(f"{flags} --dataset {name}.jsonl", out=str(out))
+    used = rig.ours(f"{flags} --dataset {data}", out=str(out))
     disk = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
     return {"time": used.wall, "memory": used.megabytes, "disk": disk / 1e6}
 
@@ -50,6 +58,26 @@ def length(rig: Rig) -> Iterator[Row]:
     yield from rows("Input length", small, large)
 
 
+def periods(rig: Rig) -> Iterator[Row]:
+    """Each has ten samples and ten retests."""
+
+    def cost_of(count: int) -> dict[str, float]:
+        retests = data_file(rig, "retest", samples=count * 10, chars=100)
+        flags = "--method retrieval --feedback label --set dataset.period=week"
+        return cost(rig, f"{flags} --set dataset.retest={retests}", samples=count * 10, chars=100)
+
+    yield from rows("Periods", cost_of(100), cost_of(1000))
+
+
+def files(rig: Rig) -> Iterator[Row]:
+    """A context of that many files, one of which changes at each step."""
+    flags = f"--method shelf --plugin {HERE / 'walled.py'} --no-check --feedback label"
+    small, large = (
+        cost(rig, f"{flags} --set shelf.count={n}", samples=100, chars=100) for n in (200, 2000)
+    )
+    yield from rows("Files", small, large)
+
+
 def cells(rig: Rig) -> Iterator[Row]:
     """Two levels a seed and a baseline make 199 cells, and then 1,999."""
     flags = [f"--method icl --seeds {','.join(map(str, range(n)))}" for n in (99, 999)]
@@ -60,7 +88,7 @@ def cells(rig: Rig) -> Iterator[Row]:
     yield "Peak MB to show one step of 1,999", shown.megabytes, 200, f"{shown.wall:.1f} s"
 
 
-MEASURES = {each.__name__: each for each in (samples, length, cells)}
+MEASURES = {each.__name__: each for each in (samples, length, periods, files, cells)}
 
 
 def main() -> None:

@@ -57,6 +57,25 @@ class Hoard:
         return [*state, episode.task.input]
 
 
+@attrs.frozen
+class Shelf:
+    """Offers `count` files of 1,000 characters, and rewrites one at each step."""
+
+    count: int = 1
+
+    def start(self) -> int:
+        return 0
+
+    def recall(self, state: int, task: acebench.Task, model: acebench.Model) -> acebench.Context:
+        if not state:
+            return acebench.Context()
+        files = {f"notes/{n}.md": f"Note {n:04} " * 100 for n in range(self.count)}
+        return acebench.Context(files=files | {"notes/0.md": f"Step {state}"})
+
+    def update(self, state: int, episode: acebench.Episode, model: acebench.Model) -> int:
+        return state + 1
+
+
 @acebench.hookimpl
 def acebench_methods() -> dict[str, type]:
-    return {"lessons": Lessons, "over-http": OverHttp, "hoard": Hoard}
+    return {"lessons": Lessons, "over-http": OverHttp, "hoard": Hoard, "shelf": Shelf}

@@ -1,5 +1,8 @@
 """The `acebench` command. Commands import the harness only when they run, so help is instant."""
 
+import atexit
+import gc
+
 import click
 
 from acebench.cli.check import check
@@ -32,6 +35,9 @@ def main() -> None:
     Exit codes: 0 if it worked; 1 for a broken rule, a failed check or a bug in a plugin; 2 for
     bad usage or input; 3 if a run stopped early and can be resumed.
     """
+    # Most objects here are imported classes and a run's records, which live as long as the command.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)  # or Python's exit walks them all, for a fifth of a short run's time
 
 
 for command in (

@@ -3,6 +3,7 @@
 import functools
 import importlib.metadata
 import logging
+import os
 import platform
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -192,8 +193,9 @@ def _first_interface(task: OpenTask) -> Interface:
 
 def _constants(task: OpenTask) -> dict[str, ConstantAnswer]:
     splits = task.data.splits
+    width = min(task.options.concurrency, os.cpu_count() or 1)
     return constants_of(
-        lambda use: splits[use].samples if use in splits else (), task.dataset, task.traits
+        lambda use: splits[use].samples if use in splits else (), task.dataset, task.traits, width
     )
 
 

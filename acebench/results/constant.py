@@ -13,6 +13,7 @@ from acebench.loading.parts import by_part
 from acebench.loading.traits import DatasetTraits
 from acebench.protocol.code_runs import replayed_runs
 from acebench.protocol.grading import as_score, offline
+from acebench.protocol.pool import Pool
 from acebench.results.sections import period_of, sections
 from acebench.runlog.config import BASELINE, ConstantAnswer
 from acebench.runlog.reader import Run
@@ -23,11 +24,14 @@ Scorer = Callable[[Sample, str], float | Score]
 
 
 def constants_of(
-    samples: Callable[[str], Sequence[Sample]], dataset: Any, traits: DatasetTraits
+    samples: Callable[[str], Sequence[Sample]], dataset: Any, traits: DatasetTraits, width: int = 1
 ) -> dict[str, ConstantAnswer]:
-    """By use, for the scored splits. A judge's are graded during the run."""
+    """By use, for the scored splits. A judge's are graded during the run.
+
+    Up to `width` environments are open at once.
+    """
     if traits.interactive and traits.constant_actions:
-        return _by_use(samples, _by_period, functools.partial(_played, dataset))
+        return _by_use(samples, _by_period, functools.partial(_played, dataset, width))
     if traits.interactive or traits.judge:
         return {}
     return _by_use(samples, by_part, functools.partial(_best_constant, dataset.score))
@@ -90,21 +94,24 @@ def _by_period(samples: Sequence[Sample]) -> list[Sequence[Sample]]:
 
 
 @blame("The dataset")
-def _played(dataset: Any, samples: Sequence[Sample]) -> ConstantAnswer:
+def _played(dataset: Any, width: int, samples: Sequence[Sample]) -> ConstantAnswer:
     """The dataset's fixed list of actions, in each sample's environment."""
     actions = dataset.constant_actions(samples)
     if not isinstance(actions, list | tuple):
         raise PluginError(f"constant_actions must return a list of actions, not {actions!r:.80}.")
-    earned = {}
-    for sample in samples:
+
+    def play(sample: Sample) -> float:
         with contextlib.suppress(Failure), dataset.open(sample) as environment:
             answer = ""
             for action in actions:
                 answer = str(action)
                 if environment.step(action).done:
                     break
-            if score := as_score(environment.score(answer)).value:
-                earned[sample.task.id] = score
+            return as_score(environment.score(answer)).value
+        return 0.0
+
+    scores = Pool(width).map(play, samples)
+    earned = {s.task.id: score for s, score in zip(samples, scores, strict=True) if score}
     return ConstantAnswer(answer=", ".join(map(str, actions)), scores=earned)
 
 

@@ -162,7 +162,7 @@ def _check_data(run: Run, dataset: Any, *, certain: bool) -> Iterator[Finding]:
 
 def _check_constants(run: Run, dataset: Any, traits: DatasetTraits) -> Iterator[Finding]:
     try:
-        constants = constants_of(run.samples, dataset, traits)
+        constants = constants_of(run.samples, dataset, traits, os.cpu_count() or 1)
     except (UsageError, Stopped):
         raise Unavailable(_LACKS) from None
     if constants == recorded_constants(run):

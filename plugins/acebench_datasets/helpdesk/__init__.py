@@ -23,7 +23,7 @@ from acebench_datasets.helpdesk.rules import TOPICS, Rule, rules_for
 from acebench_datasets.scorers.choices import a_class
 from acebench_datasets.scorers.replies import final_statement, has_answered
 from acebench_datasets.shared import packaged
-from acebench_datasets.shared.splits import require_split
+from acebench_datasets.shared.splits import opaque, require_split
 
 _SPLITS = ("train", "dev", "test", "shifted")
 _EXCEPTION_RATE = 0.1
@@ -174,8 +174,7 @@ def _belongs(text: str, split: str) -> bool:
 
 
 def _task(text: str, instructions: str) -> acebench.Task:
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    return acebench.Task(id=digest[:16], input=text, instructions=instructions)
+    return acebench.Task(id=opaque(text), input=text, instructions=instructions)
 
 
 def _ticket(

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import logging
+import os
 import tomllib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import attrs
@@ -54,7 +56,8 @@ class ScienceWorld:
         logger.warning(
             "Reading %d of ScienceWorld's %s tasks from its simulator.", len(chosen), split
         )
-        return [self._sample(kind, variation) for kind, variation in chosen]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(lambda pair: self._sample(*pair), chosen))
 
     def open(self, sample: acebench.Sample) -> contextlib.AbstractContextManager[world.House]:
         chosen = sample.hidden["world"]

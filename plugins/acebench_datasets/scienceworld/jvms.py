@@ -14,7 +14,7 @@ import acebench
 RELEASE = "1.2.3"
 
 _MOST = 16
-_BYTES_EACH = 800 << 20  # twice what one takes
+_BYTES_EACH = 800 << 20  # four times what one takes
 _GET_JAVA = (
     "Install Java 8 or later: `apt install default-jre-headless`, `brew install --cask temurin` or "
     "`conda install -c conda-forge openjdk`. It is looked for under JAVA_HOME, or else on PATH."
