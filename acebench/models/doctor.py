@@ -11,20 +11,13 @@ from acebench.models.backends import connect, is_remote
 from acebench.models.backends.providers import GEMINI, OPENAI, address_of, is_hosted
 from acebench.models.json_replies import parse_json
 from acebench.models.request import Backend, ModelOptions, Request, Transient, unpack
+from acebench.models.server_checks import FRUIT, TOOLS_IGNORED, WITH_TOOL, ignores_tools
 from acebench.runlog.records import Reply
 
 _TOKENS = 1000  # it is lifted for a model that thinks
 _EMBEDDERS = {OPENAI: "text-embedding-3-small", GEMINI: "gemini-embedding-001"}
 # Lines of about 12 tokens. Some providers cache nothing under 4,096 tokens, and a CPU is slow.
 _HOSTED_LINES, _OWN_LINES = 450, 60
-# No prompt names this field, so a reply has it only if the server enforced the schema.
-_SCHEMA = {
-    "type": "object",
-    "properties": {"plum": {"type": "string", "enum": ["damson"]}},
-    "required": ["plum"],
-    "additionalProperties": False,
-}
-_TOOL = {"type": "function", "function": {"name": "pick", "parameters": _SCHEMA}}
 
 
 @attrs.frozen
@@ -83,6 +76,9 @@ class Doctor:
             self.replies.append(self._model.send(request))
         return self.replies[-1]
 
+    def _check(self, check: Request) -> Reply:
+        return self._ask(list(check.messages), tools=check.tools)
+
     def _first_reply(self) -> Reply:
         try:
             reply = self._ask("Say OK.")
@@ -121,7 +117,7 @@ class Doctor:
         return Check("price", "no", f"For dollars and --max-cost, add {remedy}.")
 
     def _json_schema(self) -> Check:
-        reply = self._ask("Name a fruit in JSON.", schema=_SCHEMA)
+        reply = self._ask("Name a fruit in JSON.", schema=FRUIT)
         if reply.failure:
             return Check("json_schema", "unknown", f"There was no answer ({reply.failure}).")
         if self._options.json_mode != "schema":
@@ -129,7 +125,7 @@ class Doctor:
         if reply.json_mode:
             return Check("json_schema", "no", "Schemas are refused, so they go in the prompt.")
         try:
-            parse_json(reply, _SCHEMA)
+            parse_json(reply, FRUIT)
         except Failure:
             self.flags += ["--set", "model.json_mode=prompt"]
             return Check("json_schema", "no", "Schemas are ignored, so they go in the prompt.")
@@ -137,10 +133,13 @@ class Doctor:
 
     def _tools(self) -> Check:
         """Some servers refuse only the second turn, and some only a forced call."""
-        messages = [Message(role="user", content="Call the tool pick, and say what it returns.")]
-        reply = self._ask(messages, tools=(_TOOL,))
+        messages = list(WITH_TOOL.messages)
+        tools = WITH_TOOL.tools
+        reply = self._check(WITH_TOOL)
+        if is_remote(self._name) and ignores_tools(reply, self._check):
+            return Check("tools", "no", f"{TOOLS_IGNORED} Only some methods need tools.")
         if not reply.tool_calls:
-            reply = self._ask(messages, tools=(_TOOL,), tool_choice="required")
+            reply = self._ask(messages, tools=tools, tool_choice="required")
         if not reply.tool_calls:
             return Check("tools", "no", "A tool was not called. Only some methods need one.")
         messages.append(Completion(text=reply.text, tool_calls=reply.tool_calls).message)
@@ -148,9 +147,7 @@ class Doctor:
             Message(role="tool", content="A ripe one.", tool_call_id=call.id)
             for call in reply.tool_calls
         ]
-        reply = self._ask(
-            messages, tools=(_TOOL,), opaque={1: reply.opaque} if reply.opaque else {}
-        )
+        reply = self._ask(messages, tools=tools, opaque={1: reply.opaque} if reply.opaque else {})
         if reply.failure not in (None, "empty"):
             return Check("tools", "no", f"The turn after a tool's result failed ({reply.failure}).")
         return Check("tools", "yes", "The model called a tool, and went on after its result.")

@@ -15,7 +15,15 @@ from acebench.errors import Error, Halt, LeftOpen, Stopped, UsageError
 from acebench.models import lanes, truncation
 from acebench.models.budget import Spending
 from acebench.models.health_checks import HEALTH_ROLE, shortest_with_limit_of, twin_of
-from acebench.models.request import Backend, ModelOptions, Rejected, Request, Transient, in_terms_of
+from acebench.models.request import (
+    Backend,
+    Checking,
+    ModelOptions,
+    Rejected,
+    Request,
+    Transient,
+    in_terms_of,
+)
 from acebench.runlog.journal import Sink
 from acebench.runlog.records import (
     JUDGE,
@@ -71,6 +79,7 @@ class Meter:
         self.context_window = options.context_window
         self.settle, self._given_up_in_a_row = settle, 0
         self._whole_prompts = truncation.WholePrompts()
+        self._checking = {via: b for via, b in backends.items() if isinstance(b, Checking)}
         self._good_limits: Counter[Via] = Counter()  # the highest token limit that got a reply
         self._checking_limit = threading.Lock()
         slots = slots or Slots()
@@ -251,6 +260,7 @@ class Meter:
             log_as("spoilt")
             raise _Empty("The server sent an empty reply.", suspect=True)
         try:
+            reply = self._checked(call, request, reply, write)
             is_cut = self._is_cut(call, request, reply, write)
         except (Transient, Error, Halt):
             log_as("spoilt")
@@ -263,6 +273,16 @@ class Meter:
         write(answered)
         return reply
 
+    def _checked(self, call: Call, request: Request, reply: Reply, write: Sink) -> Reply:
+        backend = self._checking.get(call.via)
+        if backend is None or call.role == HEALTH_ROLE:
+            return reply
+        return backend.checked(request, reply, lambda check: self._check(call, check, write))
+
+    def _check(self, call: Call, check: Request, write: Sink) -> Reply:
+        """A health check, in the slot that the call holds."""
+        return self._exchange(_health_call(call, check, write), check, write)
+
     def _is_cut(self, call: Call, request: Request, reply: Reply, write: Sink) -> bool:
         if reply.prompt_bytes is None or reply.usage is None or call.role == HEALTH_ROLE:
             return False
@@ -270,8 +290,7 @@ class Meter:
         size = truncation.Size(reply.prompt_bytes, reply.usage.input_tokens)
         if self._whole_prompts.vouch_for(kind, size):
             return False
-        longer = truncation.padded(request)
-        counted = self._exchange(_health_call(call, longer, write), longer, write).usage
+        counted = self._check(call, truncation.padded(request), write).usage
         is_cut = counted is not None and counted.input_tokens == size.tokens
         self._whole_prompts.tested(kind, size, is_cut=is_cut)
         return is_cut
@@ -296,7 +315,7 @@ class Meter:
         with self._checking_limit:
             if limit > self._good_limits[call.via]:
                 try:
-                    self._exchange(_health_call(call, shortest, write), shortest, write)
+                    self._check(call, shortest, write)
                 except Transient as trouble:  # what the check cost is counted already
                     raise Transient(str(trouble), wait=trouble.wait) from None
 

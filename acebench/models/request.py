@@ -5,8 +5,8 @@ import json
 import math
 import re
 import struct
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import attrs
 from attrs.validators import ge, gt, le, optional
@@ -154,6 +154,9 @@ class Request:
         return (*earlier, {**last, "content": f"{last['content']}\n\n{ask}"})
 
 
+Ask = Callable[[Request], Reply]
+
+
 class Transient(Exception):
     """Worth another try, after `wait` seconds if the server said so.
 
@@ -204,6 +207,14 @@ class Backend(Protocol):
 
     def send(self, request: Request) -> Reply:
         """Raise `Transient` to be tried again, or an `acebench.Error` to end the run."""
+
+
+@runtime_checkable
+class Checking(Protocol):
+    """A backend that may need health checks of its server to know what a reply is worth."""
+
+    def checked(self, request: Request, reply: Reply, ask: Ask) -> Reply:
+        """The reply as it is to be logged. `ask` makes a check. It may raise, as `send` does."""
 
 
 def tokens_in(text: str) -> int:

@@ -88,7 +88,7 @@ class Server(Loopback):
         if isinstance(reply, dict):
             message = {"role": "assistant", "content": None, **reply}
             calls = message.get("tool_calls", ())
-            sent = len(text_of(request).split())
+            sent = len(text_of(request).split()) + len(request.get("tools", ()))
             made = len((message["content"] or "").split()) + len(calls)
             finish = "tool_calls" if calls else "stop"
             body = {"choices": [{"index": 0, "message": message, "finish_reason": finish}]}

@@ -103,6 +103,11 @@ class Address:
         return bool(_LOOPBACK.fullmatch(self.host) or _PRIVATE.fullmatch(self.host))
 
     @property
+    def is_a_makers_host(self) -> bool:
+        """Whether it is a maker's own, and so neither a proxy nor a router."""
+        return self.provider not in (None, OPENROUTER) and self.provider.host == self.host
+
+    @property
     def key_variable(self) -> str:
         """Where its key is, or else where to put one."""
         if self.own_variable:

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from acebench.models import truncation
+from acebench.models import server_checks, truncation
 from acebench.models.backends import caching, quirks
 from acebench.models.backends.caching import Part
 from acebench.models.backends.http.endpoint import Endpoint
@@ -29,7 +29,7 @@ from acebench.models.backends.wire import (
 from acebench.models.conversation import encodable
 from acebench.models.health_checks import HEALTH_ROLE
 from acebench.models.json_replies import answer_of, without_fence
-from acebench.models.request import Api, ModelOptions, Request
+from acebench.models.request import Api, Ask, ModelOptions, Request
 from acebench.runlog.records import Reply
 
 _WIRES: dict[Api, Wire] = {"chat": chat, "responses": responses, "anthropic": anthropic}
@@ -55,6 +55,7 @@ class RemoteModel(Remote):
         super().__init__(name, options, endpoint, transport, given_price(options, embedding=False))
         self._modes = JsonModes(options.json_mode, has_object_mode=self._api != "anthropic")
         self._starts = caching.PromptStarts() if is_hosted(name, endpoint.address) else None
+        self._checks = None if endpoint.address.is_a_makers_host else server_checks.ServerChecks()
         self._served = ""
         self._quirks: frozenset[str] = frozenset()
         if endpoint.address.provider == OPENAI or quirks.NEWER_LIMIT_NAME in options.extra:
@@ -78,6 +79,13 @@ class RemoteModel(Remote):
         self._served = reply.served or ""
         return self._finished(reply, request, form, result)
 
+    def checked(self, request: Request, reply: Reply, ask: Ask) -> Reply:
+        if self._checks is None or reply.failure not in (None, "empty"):
+            return reply
+        if request.tools and request.tool_choice != "none":
+            self._checks.require_tools(reply, ask)
+        return reply
+
     def _api_of(self, form: _Form) -> Api:
         may_change = self._options.api is None and self._api == "chat"
         return "responses" if may_change and quirks.NEEDS_RESPONSES in form.quirks else self._api
@@ -85,6 +93,8 @@ class RemoteModel(Remote):
     def _limits(self, request: Request) -> list[int | None]:
         """The token limits to try. A plugin's was meant for its answer, and not for thinking."""
         if self._options.has_extra_limit:
+            if server_checks.is_check(request):
+                return [request.max_tokens, self._options.extra_limit]
             return [self._options.extra_limit]
         wanted = [self._options.max_tokens] if self._options.max_tokens else []
         limits: list[int | None] = [*(wanted or _WIRES[self._api].DEFAULT_LIMITS)]

@@ -6,7 +6,7 @@ import pytest
 
 from hosted import PROVIDERS
 from loopback import Raw, completion, error, text_of, tool_call
-from providers import Answer
+from providers import Answer, SelfHosted
 
 FRUIT = {"plum": "damson"}
 
@@ -75,6 +75,14 @@ def test_a_bare_server_is_told_apart_from_an_able_one(doctor):
 def test_what_a_server_turns_away_is_named(doctor, word, fault, lacking):
     result = doctor(lambda r: fault if word in json.dumps(r) else able(r), "--json")
     assert read(result) == (lacking, ["--embedder", "gpt-4o-mini"])
+
+
+def test_a_template_without_tools_is_told_from_a_model_that_calls_none(cli):
+    with SelfHosted(lambda _: "OK") as server:
+        flags = "doctor", "--model", "m", "--base-url", server.url
+        assert "--chat-template-file" not in cli(*flags).stdout
+        server.has_tools = False
+        assert "--chat-template-file" in cli(*flags).stdout
 
 
 def test_a_server_that_reports_no_cached_tokens_has_no_cache(doctor):

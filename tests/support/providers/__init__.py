@@ -15,5 +15,6 @@ from .base import Answer, Bill, Prompt
 from .deepseek import DeepSeek
 from .gemini import Gemini
 from .openai import OpenAI
+from .self_hosted import SelfHosted
 
-__all__ = ["Answer", "Anthropic", "Bill", "DeepSeek", "Gemini", "OpenAI", "Prompt"]
+__all__ = ["Answer", "Anthropic", "Bill", "DeepSeek", "Gemini", "OpenAI", "Prompt", "SelfHosted"]

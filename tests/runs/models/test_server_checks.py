@@ -1,0 +1,98 @@
+"""What a server does to a prompt without saying so."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import acebench
+import lamps
+from acebench.errors import Halt, UsageError
+from acebench.models.health_checks import HEALTH_ROLE
+from loopback import completion, error, text_of, tool_call
+from providers import Answer, Gemini, SelfHosted
+
+TOOLS = [{"type": "function", "function": {"name": "light"}}]
+RESTING = [{"type": "function", "function": {"name": "rest"}}]
+
+
+def checks_in(live):
+    return sum(answer.call.role == HEALTH_ROLE for answer in live.answers)
+
+
+def at_once(ask, count=8):
+    with ThreadPoolExecutor(count) as pool:
+        return [pool.submit(ask, f"Question {number}") for number in range(count)]
+
+
+def lighting(prompt):
+    last = prompt.messages[-1]
+    if last["role"] == "tool" or "light" not in str(prompt.tools):
+        return "Done."
+    return Answer(calls=[("light", {"room": last["content"].split()[-1]})])
+
+
+def test_a_run_stops_unscored_on_a_template_without_tools_and_resumes_on_one_with_them(cli):
+    with SelfHosted(lighting, has_tools=False) as server:
+        options = {"dataset": "lamps", "plugin": lamps.__file__, "out": "run", "limit": 3}
+        options |= {"model": "m", "base_url": server.url, "progress": False}
+        with pytest.raises(UsageError, match="--chat-template-file") as caught:
+            acebench.run("baseline", **options)
+        assert [row.score for row in caught.value.summary.results] == [None]
+        server.has_tools = True
+        summary = acebench.run("baseline", **options)
+    assert [row.score for row in summary.results] == [1]
+    assert summary.cost.calls == len(server.requests)
+    assert cli("verify", "run", "--plugin", lamps.__file__).exit_code == 0
+
+
+def test_no_reply_is_used_of_many_that_were_in_flight_without_their_tools(step):
+    with SelfHosted(lambda _: "Done.", has_tools=False) as server:
+        live = step(server)
+        futures = at_once(lambda text: live.model.chat(text, tools=TOOLS))
+    assert all(isinstance(future.exception(), Halt) for future in futures)
+    assert sum(answer.reply.is_used for answer in live.answers) == checks_in(live) == 3
+
+
+def test_many_calls_share_the_checks_of_a_server_that_shows_its_tools(step):
+    with SelfHosted(lambda _: "Done.") as server:
+        live = step(server)
+        futures = at_once(lambda text: live.model.chat(text, tools=TOOLS))
+    assert [future.result().text for future in futures] == ["Done."] * 8
+    assert checks_in(live) == 2
+
+
+def counting(tokens, **message):
+    usage = {"prompt_tokens": tokens, "completion_tokens": 1}
+    return completion({"content": "Done.", **message}, usage=usage)
+
+
+def estimating(request):
+    """A proxy that counts only the messages, before a model that has its tools."""
+    calls = [tool_call("pick", {})] if "pick" in str(request.get("tools")) else []
+    return counting(len(text_of(request)), tool_calls=calls)
+
+
+@pytest.mark.parametrize(
+    ("reply", "checks"),
+    [
+        (lambda _: completion({"content": "Done."}), 0),
+        (lambda _: counting(7), 3),
+        (estimating, 1),
+        (lambda request: error(400, "No.") if "pick" in str(request) else "Done.", 0),
+    ],
+    ids=["no usage", "constant usage", "estimated usage", "check rejected"],
+)
+def test_counts_that_show_nothing_stop_no_run(serve, step, reply, checks):
+    live = step(serve(reply))
+    assert [live.model.chat(text, tools=TOOLS).text for text in "ab"] == ["Done."] * 2
+    assert checks_in(live) == checks
+
+
+def test_no_check_follows_a_tool_call_or_goes_to_a_maker(hosts, step):
+    with SelfHosted(lighting) as server:
+        live = step(server)
+        assert live.model.chat("Light the hall", tools=TOOLS).tool_calls
+        live.model.chat("Rest.", tools=RESTING)
+    maker = hosts.start(Gemini, lambda _: "Done.")
+    step(name=maker.model).model.chat("Rest.", tools=RESTING)
+    assert (len(server.requests), len(maker.requests)) == (2, 1)
