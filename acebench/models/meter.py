@@ -242,36 +242,36 @@ class Meter:
             unbilled, dollars = Usage(input_tokens=0), 0.0 if backend.priced else None
             reply = Reply(text=str(trouble), failure="refused", usage=unbilled, dollars=dollars)
         violation = self.budget.settle(call.via, reply)
-        answered = Answered(call=call, reply=reply, seconds=round(seconds, 6))
+
+        def log(logged: Reply) -> Reply:
+            write(Answered(call=call, reply=logged, seconds=round(seconds, 6)))
+            return logged
 
         def log_as(failure: str, text: str = "") -> Reply:
-            failed = attrs.evolve(reply, text=text, tool_calls=(), opaque=None, failure=failure)
-            write(attrs.evolve(answered, reply=failed))
-            return failed
+            return log(attrs.evolve(reply, text=text, tool_calls=(), opaque=None, failure=failure))
 
         if violation is not None:
             self.budget.stop(violation)
             log_as("wrong_model")
             raise violation
-        if reply.failure == "spoilt":
-            write(answered)
-            raise Transient("Thinking used up the plugin's own token limit.", wait=0)
         if backend.is_remote and not empty and _is_unexplained(call, request, reply):
             log_as("spoilt")
             raise _Empty("The server sent an empty reply.", suspect=True)
         try:
             reply = self._checked(call, request, reply, write)
-            is_cut = self._is_cut(call, request, reply, write)
+            is_cut = reply.is_used and self._is_cut(call, request, reply, write)
         except (Transient, Error, Halt):
             log_as("spoilt")
             raise
+        if reply.failure == "spoilt":
+            log(reply)
+            raise Transient("Thinking used up the plugin's own token limit.", wait=0)
         self._answers += 1
         if call.role != HEALTH_ROLE:
             self._given_up_in_a_row = 0
         if is_cut:
             return log_as("overflow", "The server cut the prompt to fit its context window.")
-        write(answered)
-        return reply
+        return log(reply)
 
     def _checked(self, call: Call, request: Request, reply: Reply, write: Sink) -> Reply:
         backend = self._checking.get(call.via)

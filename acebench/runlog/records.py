@@ -71,7 +71,8 @@ class Reply:
     Unknown figures are None. `json_mode` is set if the server would not take the one that was
     asked for, and `prompt_bytes` if the server may have cut the prompt. `dropped` names the
     request's fields that were not sent. `opaque` is what the provider wants back with these tool
-    calls, under the name of its format.
+    calls, under the name of its format. `untagged` is set if it was cut off with nothing to tell
+    thinking from an answer.
     """
 
     text: str = ""
@@ -85,6 +86,7 @@ class Reply:
     prompt_bytes: int | None = None
     dropped: tuple[str, ...] = ()
     opaque: dict[str, Any] | None = None
+    untagged: bool = False
 
     @property
     def is_used(self) -> bool:

@@ -14,7 +14,7 @@ from acebench.models.backends.http.faults import Fault
 from acebench.models.backends.http.transport import Transport
 from acebench.models.backends.json_modes import JsonModes, Mode, as_asked_in
 from acebench.models.backends.prices import given_price
-from acebench.models.backends.providers import OPENAI, api_for, is_hosted
+from acebench.models.backends.providers import OPENAI, api_for, is_hosted, thinks_unasked
 from acebench.models.backends.remote import Remote
 from acebench.models.backends.wire import (
     Fields,
@@ -56,6 +56,7 @@ class RemoteModel(Remote):
         self._modes = JsonModes(options.json_mode, has_object_mode=self._api != "anthropic")
         self._starts = caching.PromptStarts() if is_hosted(name, endpoint.address) else None
         self._checks = None if endpoint.address.is_a_makers_host else server_checks.ServerChecks()
+        self._has_thought_in_check = False
         self._served = ""
         self._quirks: frozenset[str] = frozenset()
         if endpoint.address.provider == OPENAI or quirks.NEWER_LIMIT_NAME in options.extra:
@@ -84,7 +85,23 @@ class RemoteModel(Remote):
             return reply
         if request.tools and request.tool_choice != "none":
             self._checks.require_tools(reply, ask)
+        if reply.untagged and self._always_thinks(self._checks.once(server_checks.PLAIN, ask)):
+            return self._as_thinking(request, reply)
         return reply
+
+    def _always_thinks(self, check: Reply) -> bool:
+        """Other replies have no say, or their order would. If the check cannot tell, names do."""
+        if check.untagged or check.failure == "refused":
+            return thinks_unasked(self._names)
+        return self._has_thought_in_check
+
+    def _as_thinking(self, request: Request, reply: Reply) -> Reply:
+        """It is asked again if it ended at a plugin's limit, which is lifted from now on."""
+        limit = None if "max_tokens" in reply.dropped else request.max_tokens
+        self._quirks |= {quirks.THINKS}
+        is_lifted = limit not in (None, self._limits(request)[0])
+        failure = "spoilt" if is_lifted and not self._options.has_extra_limit else "empty"
+        return attrs.evolve(reply, text="", failure=failure)
 
     def _api_of(self, form: _Form) -> Api:
         may_change = self._options.api is None and self._api == "chat"
@@ -192,16 +209,20 @@ class RemoteModel(Remote):
 
     def _finished(self, reply: Reply, request: Request, form: _Form, result: Any) -> Reply:
         """The answer as it was asked for, with a record of what the server did not take."""
-        has_thought = reply.opaque or (reply.usage and reply.usage.reasoning_tokens)
+        has_thought = bool(reply.opaque or (reply.usage and reply.usage.reasoning_tokens))
         if self._api_of(form) == "responses" and reply.usage and (limit := form.limits[0]):
             is_full = reply.usage.output_tokens >= max(limit, _LEAST_OUTPUT_TOKENS)
             reply = attrs.evolve(reply, cut_off=reply.cut_off or is_full)  # llama.cpp does not say
-        reply = self._answer(reply, request)
+        written = self._without_secrets(reply, request)
+        reply = written if written.failure else answer_of(written)
+        has_thought = has_thought or len(reply.text.strip()) < len(written.text.strip())
         dropped = self._dropped(request, form)
         if reply.failure is None and "stop" in dropped:
             reply = _stopped(reply, quirks.sampling_of(request, self._options)["stop"])
         if request.wants_json and form.mode == "prompt":
             reply = attrs.evolve(reply, text=without_fence(reply.text))
+        if has_thought and request.role == HEALTH_ROLE and request == server_checks.PLAIN:
+            self._has_thought_in_check = True
         if has_thought or (reply.cut_off and reply.failure == "empty"):
             self._quirks |= {quirks.THINKS}
             is_plugins_limit = len(form.limits) > 1 and form.limits[0] == request.max_tokens
@@ -212,18 +233,18 @@ class RemoteModel(Remote):
             dropped=dropped,
             json_mode=None if form.mode == self._modes.wanted(request) else form.mode,
             prompt_bytes=_size_if_in_doubt(request, reply, result),
+            untagged=not has_thought and _may_be_thinking(reply, request),
         )
 
-    def _answer(self, reply: Reply, request: Request) -> Reply:
-        """Without thinking or secrets. Where no tool was offered, a tool call is no answer."""
+    def _without_secrets(self, reply: Reply, request: Request) -> Reply:
+        """Where no tool was offered, a tool call is no answer."""
         hide = self._endpoint.hide
         calls = tuple(
             attrs.evolve(call, name=encodable(call.name), arguments=hide(encodable(call.arguments)))
             for call in (reply.tool_calls if request.tools else ())
         )
         opaque = json.loads(hide(json.dumps(reply.opaque))) if calls else None
-        reply = attrs.evolve(reply, text=hide(reply.text), tool_calls=calls, opaque=opaque)
-        return reply if reply.failure else answer_of(reply)
+        return attrs.evolve(reply, text=hide(reply.text), tool_calls=calls, opaque=opaque)
 
     def _dropped(self, request: Request, form: _Form) -> tuple[str, ...]:
         sent = self._sampling(request, form)
@@ -242,6 +263,13 @@ class RemoteModel(Remote):
 
 def _drops_choice_of_none(request: Request, form: _Form) -> bool:
     return request.tool_choice == "none" and quirks.NO_BARRED_TOOLS in form.quirks
+
+
+def _may_be_thinking(reply: Reply, request: Request) -> bool:
+    """A server that parses no thinking holds a model to a JSON format from its first token."""
+    if not reply.cut_off or reply.failure or reply.tool_calls:
+        return False
+    return not (request.wants_json and reply.text.lstrip().startswith(("{", "[")))
 
 
 def _stopped(reply: Reply, stop: Any) -> Reply:

@@ -6,7 +6,7 @@ import pytest
 
 import acebench
 import lamps
-from acebench.errors import Halt, UsageError
+from acebench.errors import Failure, Halt, UsageError
 from acebench.models.health_checks import HEALTH_ROLE
 from loopback import completion, error, text_of, tool_call
 from providers import Answer, Gemini, SelfHosted
@@ -96,3 +96,47 @@ def test_no_check_follows_a_tool_call_or_goes_to_a_maker(hosts, step):
     maker = hosts.start(Gemini, lambda _: "Done.")
     step(name=maker.model).model.chat("Rest.", tools=RESTING)
     assert (len(server.requests), len(maker.requests)) == (2, 1)
+
+
+@pytest.mark.parametrize("limit", [{"max_tokens": 20}, {"extra": {"max_tokens": 20}}])
+def test_thinking_that_is_cut_off_before_any_tag_is_no_answer(step, limit):
+    with SelfHosted(lambda _: "4", thinking=50) as server:
+        live = step(server, **limit)
+        futures = at_once(lambda text: live.model.ask(text, max_tokens=20))
+    assert [future.exception().kind for future in futures] == ["empty"] * 8
+    assert (len(server.requests), checks_in(live)) == (9, 1)
+    with pytest.raises(Failure):
+        live.replayed().model.ask("Question 0", max_tokens=20)
+
+
+@pytest.mark.parametrize("limits", [(20, None), (None, 20), (52, None), (None, 52)])
+def test_a_plugins_limit_does_not_count_untagged_thinking_whichever_reply_is_first(step, limits):
+    with SelfHosted(lambda _: "A whole answer, of some length.", thinking=50) as server:
+        model = step(server).model
+        answers = {model.ask("Reflect.", max_tokens=limit) for limit in limits}
+    assert answers == {"A whole answer, of some length."}
+
+
+def test_a_cut_off_answer_is_kept_though_an_earlier_reply_had_a_closing_tag(step):
+    def quoting(prompt):
+        return "Never write </think> here." if "tag" in prompt.text else "A whole answer."
+
+    with SelfHosted(quoting) as server:
+        live = step(server, max_tokens=2)
+        live.model.ask("Name a tag.", max_tokens=50)
+        assert [live.model.ask(text) for text in "ab"] == ["A whole "] * 2
+    assert checks_in(live) == 1
+
+
+def test_json_that_is_cut_off_is_not_taken_for_thinking(step):
+    with SelfHosted(lambda _: "[1, 2, 3, 4, 5]", thinking=50) as server:
+        live = step(server, max_tokens=2)
+        assert live.model.ask_json("Count.", {"items": {"type": "integer"}})[:2] == [1, 2]
+    assert checks_in(live) == 0
+
+
+def test_a_name_decides_if_the_check_is_cut_off_too(step):
+    with SelfHosted(lambda _: "4", thinking=9000) as server:
+        assert step(server, name="base", max_tokens=1).model.ask("Add.") == "hmm "
+        with pytest.raises(Failure):
+            step(server, name="QwQ-32B", max_tokens=1).model.ask("Add.")
