@@ -4,15 +4,16 @@ import json
 
 import httpx2
 
-from providers import Anthropic, DeepSeek, Gemini, OpenAI
+from providers import Anthropic, DeepSeek, Gemini, OpenAI, OpenRouter
 
 KEY_VARIABLES = {
     OpenAI: "OPENAI_API_KEY",
     Anthropic: "ANTHROPIC_API_KEY",
     Gemini: "GEMINI_API_KEY",
     DeepSeek: "DEEPSEEK_API_KEY",
+    OpenRouter: "OPENROUTER_API_KEY",
 }
-PROVIDERS = list(KEY_VARIABLES)
+PROVIDERS = [OpenAI, Anthropic, Gemini, DeepSeek]  # the makers
 
 
 class Hosts:

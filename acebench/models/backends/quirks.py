@@ -13,6 +13,7 @@ import attrs
 
 from acebench.contracts import Message
 from acebench.models.backends.http.faults import Fault
+from acebench.models.backends.providers import OPENROUTER, Address
 from acebench.models.backends.wire import Fields, Wire
 from acebench.models.request import LIMIT_FIELDS, ModelOptions, Request
 
@@ -82,6 +83,14 @@ def with_fields(body: Fields, wire: Wire, sampling: Fields, extra: Fields) -> Fi
             placed = (body.get(outer) or {}) | placed
         body[outer] = placed
     return {name: value for name, value in body.items() if value is not None}
+
+
+def extra_for(address: Address, extra: Fields) -> Fields:
+    """The user's fields, over those that keep OpenRouter from dropping the middle of a prompt."""
+    is_openrouter = f".{address.host}".endswith(f".{OPENROUTER.host}")
+    if not is_openrouter or "transforms" in extra:  # the older field for its compression
+        return extra
+    return {"plugins": [{"id": "context-compression", "enabled": False}], **extra}
 
 
 def with_tool_in_words(request: Request) -> Request:

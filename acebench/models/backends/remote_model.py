@@ -55,6 +55,7 @@ class RemoteModel(Remote):
         super().__init__(name, options, endpoint, transport, given_price(options, embedding=False))
         self._modes = JsonModes(options.json_mode, has_object_mode=self._api != "anthropic")
         self._starts = caching.PromptStarts() if is_hosted(name, endpoint.address) else None
+        self._extra = quirks.extra_for(endpoint.address, options.extra)
         self._checks = None if endpoint.address.is_a_makers_host else server_checks.ServerChecks()
         self._has_thought_in_check = False
         self._served = ""
@@ -158,7 +159,7 @@ class RemoteModel(Remote):
             turns = self._turns(request, parts if marks else whole, form)
             body = wire.body(Prompt(request=request, turns=turns, marks=marks))
             body = {"model": self._name, **body, **self._limit_field(form)}
-            body = quirks.with_fields(body, wire, sampling, self._options.extra)
+            body = quirks.with_fields(body, wire, sampling, self._extra)
             return self._transport.post(wire.PATH, body)
 
         return self._starts.send(request, post) if self._starts else post(whole)

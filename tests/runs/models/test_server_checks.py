@@ -7,9 +7,11 @@ import pytest
 import acebench
 import lamps
 from acebench.errors import Failure, Halt, UsageError
+from acebench.models.backends import connect
 from acebench.models.health_checks import HEALTH_ROLE
+from acebench.models.request import ModelOptions, Request
 from loopback import completion, error, text_of, tool_call
-from providers import Answer, Gemini, SelfHosted
+from providers import Answer, Gemini, OpenRouter, SelfHosted
 
 TOOLS = [{"type": "function", "function": {"name": "light"}}]
 RESTING = [{"type": "function", "function": {"name": "rest"}}]
@@ -140,3 +142,19 @@ def test_a_name_decides_if_the_check_is_cut_off_too(step):
         assert step(server, name="base", max_tokens=1).model.ask("Add.") == "hmm "
         with pytest.raises(Failure):
             step(server, name="QwQ-32B", max_tokens=1).model.ask("Add.")
+
+
+@pytest.mark.parametrize(
+    ("extra", "failure"),
+    [
+        ({}, "overflow"),
+        ({"plugins": [{"id": "context-compression"}]}, None),
+        ({"transforms": ["middle-out"]}, None),
+    ],
+)
+def test_openrouter_compresses_a_long_prompt_only_if_the_user_asks(hosts, extra, failure):
+    hosts.start(OpenRouter, lambda _: "Done.")
+    model = connect("a/b", ModelOptions(extra=extra), base_url="https://openrouter.ai/api/v1")
+    model.prepare()
+    request = Request(role="agent", messages=({"role": "user", "content": "word " * 9000},))
+    assert model.send(request).failure == failure

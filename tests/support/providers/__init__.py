@@ -15,6 +15,17 @@ from .base import Answer, Bill, Prompt
 from .deepseek import DeepSeek
 from .gemini import Gemini
 from .openai import OpenAI
+from .openrouter import OpenRouter
 from .self_hosted import SelfHosted
 
-__all__ = ["Answer", "Anthropic", "Bill", "DeepSeek", "Gemini", "OpenAI", "Prompt", "SelfHosted"]
+__all__ = [
+    "Answer",
+    "Anthropic",
+    "Bill",
+    "DeepSeek",
+    "Gemini",
+    "OpenAI",
+    "OpenRouter",
+    "Prompt",
+    "SelfHosted",
+]
