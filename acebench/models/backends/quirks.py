@@ -39,6 +39,7 @@ _SIGNS = {
     NEEDS_SIGNATURE: re.compile(r"missing a thought_signature"),
 }
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_GIVE_ARGUMENTS = ("properties", "additionalProperties", "$ref", "allOf", "anyOf", "oneOf")
 _MERGED = ("text", "reasoning", "output_config")  # these hold fields of ours and of the user's
 
 
@@ -109,6 +110,18 @@ def with_tool_in_words(request: Request) -> Request:
         opaque = {index + 1: state for index, state in opaque.items()}
     system: Message = {**first, "content": f"{first['content']}\n\n{ask}".lstrip()}
     return attrs.evolve(request, messages=(system, *rest), tool_choice=None, opaque=opaque)
+
+
+def without_empty_parameters(request: Request) -> Request:
+    """Gemini has refused an object with no properties, and takes a tool with no `parameters`."""
+    tools = []
+    for tool in request.tools:
+        function = dict(tool["function"])
+        schema = function.get("parameters") or {}
+        if not any(schema.get(key) for key in _GIVE_ARGUMENTS):
+            function.pop("parameters", None)
+        tools.append(tool | {"function": function})
+    return attrs.evolve(request, tools=tuple(tools))
 
 
 def stand_in_state(message: Message, quirks: Set[str]) -> Fields | None:

@@ -153,6 +153,8 @@ class RemoteModel(Remote):
             request = quirks.with_tool_in_words(request)
         if _drops_choice_of_none(request, form):
             request = attrs.evolve(request, tool_choice=None)
+        if request.tools and "gemini" in self._names:
+            request = quirks.without_empty_parameters(request)
         whole = caching.whole(request)
 
         def post(parts: list[list[Part]]) -> Any:

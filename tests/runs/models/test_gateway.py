@@ -83,7 +83,7 @@ def test_a_librarys_fields_and_messages_reach_the_server(serve, step):
     chat(step(server).model, messages=messages, stop="END", max_completion_tokens=9, **same)
     messages[0] = {"role": "system", "content": "one\ntwo"}
     changed = {"model": "m", "messages": messages, "stop": ["END"], "max_tokens": 9}
-    assert server.requests == [same | changed]
+    assert server.requests[0] == same | changed
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,15 @@ def test_tool_calls_that_a_library_made_up_are_taken(hosts, step, provider):
     assert tool_loop(step(name=server.model).model, messages, 2)[-1]["content"] == "It is 4."
 
 
+def test_gemini_takes_a_tool_that_has_no_parameters(hosts, step):
+    server = hosts.start(Gemini, lambda _: Answer(calls=[("pwd", {})]))
+    nothing = {"type": "object", "properties": {}, "required": []}
+    tools = [*TOOLS, {"type": "function", "function": {"name": "pwd", "parameters": nothing}}]
+    (call,) = step(name=server.model).model.chat("Where am I?", tools=tools).tool_calls
+    assert (call.name, server.refusals) == ("pwd", [])
+    assert server.requests[-1]["tools"][0] == TOOLS[0]
+
+
 def test_claudes_thinking_is_left_out_once_an_earlier_turn_is_edited(hosts, step):
     server = hosts.start(Anthropic, doubling)
     live = step(name=server.model)

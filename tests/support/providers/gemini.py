@@ -49,6 +49,7 @@ class Gemini(Provider):
         if request.get("presence_penalty"):  # pydantic_ai/profiles/google.py
             raise Refusal("Penalty is not enabled for this model")
         prompt = chat.prompt_of(request)
+        check_tools(prompt.tools)
         if model.is_current:
             self.check_signatures(request["messages"])
         text = chat.render(prompt, prompt.messages)
@@ -114,6 +115,17 @@ class Gemini(Provider):
         ]
         del data[0]["index"]  # reported. That there is no usage is recalled
         return {"object": "list", "data": data, "model": request["model"]}
+
+
+def check_tools(tools):
+    """Reported up to 2025. Google's reference lets a function leave `parameters` unset."""
+    for position, tool in enumerate(tools):
+        schema = tool["function"].get("parameters") or {}
+        if schema.get("type") == "object" and not schema.get("properties"):
+            raise Refusal(
+                f"* GenerateContentRequest.tools[0].function_declarations[{position}].parameters"
+                ".properties: should be non-empty for OBJECT type\n"
+            )
 
 
 def check_fields(request, fields):
