@@ -10,7 +10,8 @@ WORSE, LOST = "WORSE", "NO"  # capitals stand out where there is no colour
 _MOST_ANSWERS = 3
 _THIS_RUN = " in this run"
 GOOD = ("better", f"better{_THIS_RUN}", HOLDS)
-BAD = (WORSE, f"{WORSE}{_THIS_RUN}", f"{WORSE}: own failures", LOST, "failed", "stopped")
+_LOSSES = (WORSE, f"{WORSE}{_THIS_RUN}")
+BAD = (*_LOSSES, *(f"{loss}: own failures" for loss in _LOSSES), LOST, "failed", "stopped")
 # By its key in the JSON, a cause's words in a table, and what they mean.
 _CAUSES = {
     "constant answer": (
@@ -120,18 +121,19 @@ def span(interval: Interval | None) -> str:
 
 def worded(verdict: str | None, cause: str | None, *, one_run: bool = False) -> str:
     """A verdict on `one_run` must not read as one on the method."""
+    scope = _THIS_RUN if one_run else ""
     if cause:
-        return _CAUSES[cause][0]
+        return _CAUSES[cause][0].replace(WORSE, WORSE + scope)
     if verdict not in ("better", "worse"):
         return verdict or ""
-    return (WORSE if verdict == "worse" else verdict) + _THIS_RUN * one_run
+    return (WORSE if verdict == "worse" else verdict) + scope
 
 
 def explained(table: Table) -> Table:
     """With a remark on each cause that it shows."""
     if VERDICT not in table.columns:
         return table
-    shown = {row[table.columns.index(VERDICT)] for row in table.rows}
+    shown = {row[table.columns.index(VERDICT)].replace(_THIS_RUN, "") for row in table.rows}
     remarks = [f"'{words}': {meaning}" for words, meaning in _CAUSES.values() if words in shown]
     return attrs.evolve(table, remarks=(*table.remarks, *remarks))
 

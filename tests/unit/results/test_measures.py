@@ -13,6 +13,7 @@ from acebench.report.tables.results import results_tables
 from acebench.results.calls import LoggedCall, turns
 from acebench.results.retention import Retested, retention
 from acebench.results.revision import Answers, revision
+from acebench.results.run_scores import RunScores
 from acebench.results.splits import StoredSplits
 from acebench.results.verdicts import Matched, PairedTest, Scores, judge_together
 from acebench.runlog.config import Cell, ConstantAnswer, SplitInfo
@@ -91,6 +92,19 @@ def test_a_loss_that_rests_on_the_methods_own_failures_says_so():
     measured = retention(RETESTS, [retested(range(20), failed=True)])
     assert (measured.retention, measured.retention_cause) == (-0.5, "own failures")
     assert retention(RETESTS, [retested(range(20))]).retention_cause is None
+
+
+@pytest.mark.parametrize(
+    ("seeds", "words"),
+    [(1, "WORSE in this run: own failures"), (2, "needs 3 seeds"), (3, "WORSE: own failures")],
+)
+def test_a_loss_is_worded_as_the_methods_only_on_three_seeds(monkeypatch, seeds, words):
+    measured = retention(RETESTS, [retested(range(20), failed=True)])
+    monkeypatch.setattr(RunScores, "retention", lambda *_: measured)
+    built.run("run", built.cells("forgetful", 50, seeds=range(seeds)))
+    (table,) = (t for t in results_tables(built.results("run")) if t.name == "retention")
+    assert table.rows[-1][-1] == words
+    assert ("own failures" in table.remarks[-1]) == ("own failures" in words)
 
 
 def test_luck_earns_no_verdict_on_retention_but_a_real_loss_does():
