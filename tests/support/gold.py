@@ -10,6 +10,7 @@ import sys
 import time
 from unittest import mock
 
+from acebench.models.server_checks import PLAIN
 from acebench_datasets.bfcl import wheel
 from loopback import tool_call
 
@@ -34,6 +35,8 @@ def bfcl_model(entries, edit=lambda entry: entry.gold):
 
     def reply(request):
         messages = request["messages"]
+        if messages[0]["content"] == PLAIN.messages[0]["content"]:  # a health check
+            return "OK"
         asked = [at for at, message in enumerate(messages) if message["role"] == "user"]
         requests = [messages[at]["content"] for at in asked]
         entry = next(

@@ -27,7 +27,7 @@ def test_the_gold_calls_pass_every_task_across_a_kill_and_are_admitted(entries, 
     row = gold.killed_and_resumed(server, ["--dataset=bfcl", "--set=dataset.whole=true"], after=700)
     assert (row["n"], row["score"], row["errors"]) == (200, 1, 0)
     needed = sum(len(turn) + 1 for entry in entries for turn in entry.gold)
-    assert 0 <= len(server.requests) - needed <= 16
+    assert 0 <= len(server.requests) - needed <= 16 + 2  # in flight, and health checks
     assert acebench.verify("run", strict=True).obstacles == ()
 
 

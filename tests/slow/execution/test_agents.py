@@ -56,14 +56,16 @@ def test_its_own_client_and_tool_loop_are_metered_held_to_the_budget_and_replaye
         run(server, max_calls=5)
     assert len(server.requests) == 5
     summary = run(server, check=False)
-    assert summary.cost.calls == len(server.requests) == 12
+    checks = sum("Call your tool" in str(request) for request in server.requests)
+    assert summary.cost.calls == len(server.requests) == 12 + checks
     assert {request["model"] for request in server.requests} == {"m"}
-    assert [row.cost.calls for row in summary.results] == [4, 4, 4]
+    stages = [row.cost.stages for row in summary.results]
+    assert [sum(s.calls for s in own if s.role != "health_check") for own in stages] == [4, 4, 4]
 
     assert "source/0/agent.py" in cli("pack", "run", "--out=entry.zip").stdout
     Path("agent.py").unlink()
     assert acebench.verify("entry.zip", plugin=toys.FILE, trust_code=True).admitted
-    assert len(server.requests) == 12
+    assert len(server.requests) == 12 + checks
 
 
 def test_it_cannot_reach_another_server(serve):
