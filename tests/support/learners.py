@@ -43,6 +43,8 @@ def write(name, rows, first=0):
 def reply(request):
     """If it is offered files, it first asks for the one on its topic."""
     text = text_of(request)
+    if text.startswith("Call your tool"):  # a health check
+        return "OK"
     topic = re.search(r"topic (\w+) \d+", text)[1]
     if request.get("tools") and request["messages"][-1]["role"] != "tool":
         return {"tool_calls": [tool_call("read_file", {"path": f"{topic}.md"})]}
