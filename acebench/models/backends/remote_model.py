@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from acebench.models import truncation
+from acebench.models import server_checks, truncation
 from acebench.models.backends import caching, quirks
 from acebench.models.backends.caching import Part
 from acebench.models.backends.http.endpoint import Endpoint
@@ -14,7 +14,7 @@ from acebench.models.backends.http.faults import Fault
 from acebench.models.backends.http.transport import Transport
 from acebench.models.backends.json_modes import JsonModes, Mode, as_asked_in
 from acebench.models.backends.prices import given_price
-from acebench.models.backends.providers import OPENAI, api_for, is_hosted
+from acebench.models.backends.providers import OPENAI, api_for, is_hosted, thinks_unasked
 from acebench.models.backends.remote import Remote
 from acebench.models.backends.wire import (
     Fields,
@@ -29,7 +29,7 @@ from acebench.models.backends.wire import (
 from acebench.models.conversation import encodable
 from acebench.models.health_checks import HEALTH_ROLE
 from acebench.models.json_replies import answer_of, without_fence
-from acebench.models.request import Api, ModelOptions, Request
+from acebench.models.request import Api, Ask, ModelOptions, Request
 from acebench.runlog.records import Reply
 
 _WIRES: dict[Api, Wire] = {"chat": chat, "responses": responses, "anthropic": anthropic}
@@ -55,6 +55,9 @@ class RemoteModel(Remote):
         super().__init__(name, options, endpoint, transport, given_price(options, embedding=False))
         self._modes = JsonModes(options.json_mode, has_object_mode=self._api != "anthropic")
         self._starts = caching.PromptStarts() if is_hosted(name, endpoint.address) else None
+        self._extra = quirks.extra_for(endpoint.address, options.extra)
+        self._checks = None if endpoint.address.is_a_makers_host else server_checks.ServerChecks()
+        self._has_thought_in_check = False
         self._served = ""
         self._quirks: frozenset[str] = frozenset()
         if endpoint.address.provider == OPENAI or quirks.NEWER_LIMIT_NAME in options.extra:
@@ -78,6 +81,29 @@ class RemoteModel(Remote):
         self._served = reply.served or ""
         return self._finished(reply, request, form, result)
 
+    def checked(self, request: Request, reply: Reply, ask: Ask) -> Reply:
+        if self._checks is None or reply.failure not in (None, "empty"):
+            return reply
+        if request.tools and request.tool_choice != "none":
+            self._checks.require_tools(reply, ask)
+        if reply.untagged and self._always_thinks(self._checks.once(server_checks.PLAIN, ask)):
+            return self._as_thinking(request, reply)
+        return reply
+
+    def _always_thinks(self, check: Reply) -> bool:
+        """Other replies have no say, or their order would. If the check cannot tell, names do."""
+        if check.untagged or check.failure == "refused":
+            return thinks_unasked(self._names)
+        return self._has_thought_in_check
+
+    def _as_thinking(self, request: Request, reply: Reply) -> Reply:
+        """It is asked again if it ended at a plugin's limit, which is lifted from now on."""
+        limit = None if "max_tokens" in reply.dropped else request.max_tokens
+        self._quirks |= {quirks.THINKS}
+        is_lifted = limit not in (None, self._limits(request)[0])
+        failure = "spoilt" if is_lifted and not self._options.has_extra_limit else "empty"
+        return attrs.evolve(reply, text="", failure=failure)
+
     def _api_of(self, form: _Form) -> Api:
         may_change = self._options.api is None and self._api == "chat"
         return "responses" if may_change and quirks.NEEDS_RESPONSES in form.quirks else self._api
@@ -85,6 +111,8 @@ class RemoteModel(Remote):
     def _limits(self, request: Request) -> list[int | None]:
         """The token limits to try. A plugin's was meant for its answer, and not for thinking."""
         if self._options.has_extra_limit:
+            if server_checks.is_check(request):
+                return [request.max_tokens, self._options.extra_limit]
             return [self._options.extra_limit]
         wanted = [self._options.max_tokens] if self._options.max_tokens else []
         limits: list[int | None] = [*(wanted or _WIRES[self._api].DEFAULT_LIMITS)]
@@ -125,13 +153,15 @@ class RemoteModel(Remote):
             request = quirks.with_tool_in_words(request)
         if _drops_choice_of_none(request, form):
             request = attrs.evolve(request, tool_choice=None)
+        if request.tools and "gemini" in self._names:
+            request = quirks.without_empty_parameters(request)
         whole = caching.whole(request)
 
         def post(parts: list[list[Part]]) -> Any:
             turns = self._turns(request, parts if marks else whole, form)
             body = wire.body(Prompt(request=request, turns=turns, marks=marks))
             body = {"model": self._name, **body, **self._limit_field(form)}
-            body = quirks.with_fields(body, wire, sampling, self._options.extra)
+            body = quirks.with_fields(body, wire, sampling, self._extra)
             return self._transport.post(wire.PATH, body)
 
         return self._starts.send(request, post) if self._starts else post(whole)
@@ -182,16 +212,20 @@ class RemoteModel(Remote):
 
     def _finished(self, reply: Reply, request: Request, form: _Form, result: Any) -> Reply:
         """The answer as it was asked for, with a record of what the server did not take."""
-        has_thought = reply.opaque or (reply.usage and reply.usage.reasoning_tokens)
+        has_thought = bool(reply.opaque or (reply.usage and reply.usage.reasoning_tokens))
         if self._api_of(form) == "responses" and reply.usage and (limit := form.limits[0]):
             is_full = reply.usage.output_tokens >= max(limit, _LEAST_OUTPUT_TOKENS)
             reply = attrs.evolve(reply, cut_off=reply.cut_off or is_full)  # llama.cpp does not say
-        reply = self._answer(reply, request)
+        written = self._without_secrets(reply, request)
+        reply = written if written.failure else answer_of(written)
+        has_thought = has_thought or len(reply.text.strip()) < len(written.text.strip())
         dropped = self._dropped(request, form)
         if reply.failure is None and "stop" in dropped:
             reply = _stopped(reply, quirks.sampling_of(request, self._options)["stop"])
         if request.wants_json and form.mode == "prompt":
             reply = attrs.evolve(reply, text=without_fence(reply.text))
+        if has_thought and request.role == HEALTH_ROLE and request == server_checks.PLAIN:
+            self._has_thought_in_check = True
         if has_thought or (reply.cut_off and reply.failure == "empty"):
             self._quirks |= {quirks.THINKS}
             is_plugins_limit = len(form.limits) > 1 and form.limits[0] == request.max_tokens
@@ -202,18 +236,18 @@ class RemoteModel(Remote):
             dropped=dropped,
             json_mode=None if form.mode == self._modes.wanted(request) else form.mode,
             prompt_bytes=_size_if_in_doubt(request, reply, result),
+            untagged=not has_thought and _may_be_thinking(reply, request),
         )
 
-    def _answer(self, reply: Reply, request: Request) -> Reply:
-        """Without thinking or secrets. Where no tool was offered, a tool call is no answer."""
+    def _without_secrets(self, reply: Reply, request: Request) -> Reply:
+        """Where no tool was offered, a tool call is no answer."""
         hide = self._endpoint.hide
         calls = tuple(
             attrs.evolve(call, name=encodable(call.name), arguments=hide(encodable(call.arguments)))
             for call in (reply.tool_calls if request.tools else ())
         )
         opaque = json.loads(hide(json.dumps(reply.opaque))) if calls else None
-        reply = attrs.evolve(reply, text=hide(reply.text), tool_calls=calls, opaque=opaque)
-        return reply if reply.failure else answer_of(reply)
+        return attrs.evolve(reply, text=hide(reply.text), tool_calls=calls, opaque=opaque)
 
     def _dropped(self, request: Request, form: _Form) -> tuple[str, ...]:
         sent = self._sampling(request, form)
@@ -232,6 +266,13 @@ class RemoteModel(Remote):
 
 def _drops_choice_of_none(request: Request, form: _Form) -> bool:
     return request.tool_choice == "none" and quirks.NO_BARRED_TOOLS in form.quirks
+
+
+def _may_be_thinking(reply: Reply, request: Request) -> bool:
+    """A server that parses no thinking holds a model to a JSON format from its first token."""
+    if not reply.cut_off or reply.failure or reply.tool_calls:
+        return False
+    return not (request.wants_json and reply.text.lstrip().startswith(("{", "[")))
 
 
 def _stopped(reply: Reply, stop: Any) -> Reply:
