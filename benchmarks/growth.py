@@ -15,13 +15,13 @@ UNITS = {"time": "s", "memory": "MB", "disk": "MB"}
 
 
 def data_file(rig: Rig, name: str, *, samples: int, chars: int) -> str:
-    """Inputs of random words, with ten to a week."""
+    """Inputs of random words, with two to a week."""
     chance = random.Random(name)
     path = rig.folder / f"{name}-{samples}x{chars}.jsonl"
     with path.open("w") as data:
         for number in range(samples):
             text = " ".join(chance.choices(WORDS, k=chars // 5))[:chars]
-            row = {"input": text, "label": str(number % 7), "week": number // 10}
+            row = {"input": text, "label": str(number % 7), "week": number // 2}
             print(json.dumps(row), file=data)
     return path.name
 
@@ -59,12 +59,12 @@ def length(rig: Rig) -> Iterator[Row]:
 
 
 def periods(rig: Rig) -> Iterator[Row]:
-    """Each has ten samples and ten retests."""
+    """Each has two samples and two retests."""
 
     def cost_of(count: int) -> dict[str, float]:
-        retests = data_file(rig, "retest", samples=count * 10, chars=100)
+        retests = data_file(rig, "retest", samples=count * 2, chars=100)
         flags = "--method retrieval --feedback label --set dataset.period=week"
-        return cost(rig, f"{flags} --set dataset.retest={retests}", samples=count * 10, chars=100)
+        return cost(rig, f"{flags} --set dataset.retest={retests}", samples=count * 2, chars=100)
 
     yield from rows("Periods", cost_of(100), cost_of(1000))
 

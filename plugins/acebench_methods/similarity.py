@@ -76,7 +76,8 @@ def _by_spelling(text: str, others: Sequence[str]) -> "NDArray[Any]":
 
     query, each = _grams(text), [_grams(other) for other in others]
     grams = np.concatenate(each, dtype=np.intp)
-    starts = np.cumsum([0, *map(len, each[:-1])])
+    sizes = np.fromiter(map(len, each), np.intp)
+    starts = sizes.cumsum() - sizes
     by_count = np.log((len(others) + 1) / (np.arange(len(others) + 1) + 0.5)) ** 2
     weights = by_count[np.bincount(grams, minlength=1 << _BITS)]
     shared = np.zeros(1 << _BITS)
