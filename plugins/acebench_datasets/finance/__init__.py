@@ -94,12 +94,14 @@ class Finer:
 class Formula:
     """Formula: numerical finance questions. Downloads its data.
 
-    `drop_wrong` leaves out the test rows whose published labels are known to be wrong.
+    Test rows whose published labels are known to be wrong are left out, unless `drop_wrong` is off.
     """
 
     path: Path | None = None
     reason: bool = False
-    drop_wrong: bool = False
+    drop_wrong: bool = True
+
+    version = 2
 
     def load(self, split: str) -> list[acebench.Sample]:
         asked = packaged.read(__name__, "formula.txt")

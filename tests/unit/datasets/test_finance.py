@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import acebench
+from acebench.experiment.suite import read_suite
 from acebench_datasets.finance import Finer, Formula
 
 
@@ -76,28 +77,38 @@ def test_without_a_path_the_pinned_files_give_the_same_samples(public_data):
         assert dataset.split_files(split)[0].parent == public_data / "finance"
 
 
-def test_the_authors_files_load_whole(public_data):
+def test_the_authors_files_give_the_documented_sizes(public_data):
     formula, finer = Formula(path=public_data / "finance"), Finer(path=public_data / "finance")
-    assert [len(formula.load(split)) for split in ("train", "dev", "test")] == [500, 300, 200]
+    assert [len(formula.load(split)) for split in ("train", "dev", "test")] == [500, 300, 191]
     samples = finer.load("test")
     assert len(samples) == 441
     assert len({sample.task.instructions for sample in samples}) == 1
     assert all(sample.task.input.count("What is best tag") == 4 for sample in samples)
 
 
-def test_drop_wrong_leaves_out_the_lines_that_the_manual_lists(public_data):
-    kept = Formula(drop_wrong=True).load("test")
-    numbered = enumerate(Formula().load("test"), 1)
+def test_the_lines_with_wrong_labels_are_left_out(public_data):
+    kept = Formula().load("test")
+    numbered = enumerate(Formula(drop_wrong=False).load("test"), 1)
     dropped = [line for line, sample in numbered if sample not in kept]
     assert dropped == [30, 35, 38, 56, 85, 88, 147, 153, 168]
-    assert Formula(drop_wrong=True).load("dev") == Formula().load("dev")
+    assert Formula(drop_wrong=False).load("dev") == Formula().load("dev")
+
+
+def test_only_the_papers_suite_keeps_the_wrong_rows():
+    tasks = [
+        ("core", "formula"),
+        ("ace-finance", "formula-offline"),
+        ("ace-finance", "formula-online"),
+    ]
+    settings = [read_suite(suite).defined(task).set for suite, task in tasks]
+    assert [setting.get("dataset.drop_wrong") for setting in settings] == [None, False, False]
 
 
 @pytest.mark.parametrize(("label", "kept"), [("-1499.76", 0), ("500.0", 1)])
-def test_drop_wrong_keeps_a_row_that_a_copy_has_corrected(label, kept):
+def test_a_wrong_row_is_kept_only_if_a_copy_has_corrected_it(label, kept):
     question = (
         "A rural area with a labor force of 25,000 sees its unemployment rate rise from 4% to 6%. "
         "By how many people did the number of unemployed increase?"
     )
     save("formula_test.jsonl", f"Question: {question}. Answer:", label)
-    assert len(Formula(path=Path(), drop_wrong=True).load("test")) == kept
+    assert len(Formula(path=Path()).load("test")) == kept
