@@ -9,22 +9,18 @@ from typing import Any
 import attrs
 
 import acebench
+from acebench_datasets.files.examples import with_example
 from acebench_datasets.files.layout import Layout, with_stream
 from acebench_datasets.files.lists import as_list
 from acebench_datasets.files.periods import period_of
 from acebench_datasets.files.records import Contents, Record
 from acebench_datasets.scorers.programs import Problem
-from acebench_datasets.shared import packaged
 from acebench_datasets.shared.columns import Columns, key
 from acebench_datasets.shared.rows import as_json, cell_text, check_apart, refusing_depth
 from acebench_datasets.shared.table import Table
 
 _MBPP_TESTS = ["test_list", "test_setup_code", "test_imports"]
 _TRIED = 3  # rows whose own solutions are run before any call
-_SHOWN = (
-    "The prompt shows the tests that score the answer, as in the MBPP paper. So code that merely "
-    "returns the values in them passes."
-)
 
 
 def has_tests(table: Table, columns: Columns) -> bool:
@@ -40,8 +36,7 @@ def read_programs(tables: Sequence[Table], columns: Columns, hidden: Sequence[st
             for where, values in table.rows(layout.used):
                 cells = dict(zip(layout.used, values, strict=True))
                 records.append(_record(where, cells, layout, hidden))
-    shown = [_SHOWN] if "test_list" in layouts[0].hidden else []
-    return Contents(table=tables[0], layout=layouts[0], records=records, warnings=shown)
+    return Contents(table=tables[0], layout=layouts[0], records=records, warnings=[])
 
 
 def try_solutions(samples: Sequence[acebench.Sample], scorer: acebench.Scorer) -> str:
@@ -113,8 +108,7 @@ def _record(where: str, cells: Mapping[str, Any], layout: Layout, hidden: Sequen
         )
     if "test_list" in cells:
         problem = _with_assertions(where, solution, cells)
-        prompt = packaged.read("acebench_datasets.files", "prompts/shown_tests.txt")
-        task = prompt.format(task=task.strip(), tests=problem.tests)
+        task = with_example(task.strip(), problem)
     else:
         task = task.rstrip() + "\n"
         solution = task + solution

@@ -1,6 +1,7 @@
 """The scorer `tests`, and `run_tests` beneath it."""
 
 import os
+import re
 import socket
 import time
 from pathlib import Path
@@ -136,6 +137,17 @@ def test_the_tests_keep_their_own_helpers_and_imports():
     ]
     answers = ["area = lambda r: 3.1416 * r * r", "area = lambda r: math.pi * r * r"]
     assert [score.value for score in grades(Files(path=jsonl(TO_WRITE)), *answers)] == [1, 0]
+
+
+def test_a_table_of_the_values_in_the_prompt_fails():
+    tests = ["assert double(1) == 2", "assert double(4) == 8"]
+    row = {"text": "Double it.", "code": "double = lambda x: 2 * x", "test_list": tests}
+    dataset = Files(path=jsonl(row))
+    [sample] = dataset.load("test")
+    shown = dict(re.findall(r"double\((\d)\) == (\d)", sample.task.input))
+    [score] = grades(dataset, f"double = lambda x: int({shown}[str(x)])")
+    assert score.value == 0
+    assert tests[1] in score.explanation
 
 
 @pytest.fixture

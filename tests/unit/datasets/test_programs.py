@@ -8,7 +8,7 @@ import acebench
 from acebench_datasets.files import Files
 from acebench_datasets.scorers.programs import HIDDEN, Problem, program_in
 from problems import TO_FINISH, TO_WRITE
-from tables import caveats, jsonl
+from tables import jsonl
 
 OPENING = 'def f(x):\n    """Doc."""\n'
 BODY = "    if x:\n        return 1\n    return 2"
@@ -43,12 +43,22 @@ def test_humanevals_shape_needs_no_option_and_shows_no_test():
     assert sample.label == (TO_FINISH["prompt"] + TO_FINISH["canonical_solution"]).strip()
 
 
-def test_mbpps_shape_shows_its_tests_and_says_so():
-    dataset = Files(path=jsonl(TO_WRITE))
-    [sample] = dataset.load("test")
-    assert sample.task.input.endswith("\n".join(TO_WRITE["test_list"]))
-    assert sample.hidden[HIDDEN]["names"] == ["area"]
-    assert "merely returns the values" in caveats(dataset)
+@pytest.mark.parametrize(
+    ("tests", "shown"),
+    [
+        (["assert f(1) == 7", "assert f(2) == 8"], ["assert f(1) == 7"]),
+        (["x = f(1)", "assert x == 7", "assert f(2) == 8"], ["x = f(1)\nassert x == 7"]),
+        (["assert f(1) == 7", "assert G(2).size() == 8"], ["assert f(1) == 7", "G(2).size()"]),
+        (["assert abs(f(1) - 7) < 0.1"], ["f(1)"]),
+        (["assert f(1) == 7", "assert f(2)==7"], ["f(1)"]),
+        (["assert f(1) == [7]", "assert len(f(1)) == 1"], ["f(1)"]),
+    ],
+)
+def test_mbpps_shape_shows_how_to_call_the_code_and_too_little_to_pass(tests, shown):
+    row = {"text": "Write it.", "code": "f = abs\nclass G: pass", "test_list": tests}
+    [sample] = Files(path=jsonl(row)).load("test")
+    assert sample.task.input.split("\n\n")[::2] == ["Write it.", *shown]
+    assert sample.hidden[HIDDEN]["tests"] == "\n".join(tests)
 
 
 @pytest.mark.parametrize(
