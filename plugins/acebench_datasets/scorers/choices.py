@@ -24,7 +24,7 @@ _CITED = re.compile(
     re.X,
 )
 _EXCLUSION = re.compile(
-    rf"{NOT}|\b(?:than|instead of|but|except|eliminat\w+|rules? out)\b|排除", re.I
+    rf"{NOT}|\b(?:than|instead of|opposite|but|except|eliminat\w+|rules? out)\b|排除", re.I
 )
 
 

@@ -12,7 +12,7 @@ from acebench_datasets.scorers.latex.parser import MAX_LENGTH, parse
 from acebench_datasets.scorers.latex.values import Unreadable, equal, is_identity, real_value
 from acebench_datasets.scorers.numbers import as_quantity, number
 from acebench_datasets.scorers.numerals import as_number, plain
-from acebench_datasets.scorers.prose import BECAUSE, NOT, OR, REACH
+from acebench_datasets.scorers.prose import BECAUSE, NOT, OR, REACH, is_changed
 from acebench_datasets.scorers.replies import Kind, Statement, final_statement, marked_statement
 from acebench_datasets.scorers.text import any_text, exact, same_text
 from acebench_datasets.scorers.units import UNIT, converted, unit_at
@@ -47,7 +47,7 @@ def math(reply: str, label: str, question: str = "") -> bool:
     statement = final_statement(reply, kind if is_formula(wanted) else any_text(), question)
     if _units_differ(statement.sentence, label):
         return number(reply, label, question)
-    stated = _formula_in(statement)
+    stated = _formula_in(statement, question)
     whole = tidy(reply) if len(reply) <= MAX_LENGTH and "\n" not in reply.strip() else ""
     if reply == label or _equal(whole, wanted, question) or _equal(stated, wanted, question):
         return True
@@ -63,7 +63,7 @@ def is_formula(tidied: str) -> bool:
     return False
 
 
-def _formula_in(statement: Statement) -> str:
+def _formula_in(statement: Statement, question: str = "") -> str:
     """A mark's first formula, or a sentence's last."""
     sentence = _ROUGHLY_NAMED.sub(r"\1=", statement.sentence)
     if statement.how == "box":
@@ -77,7 +77,8 @@ def _formula_in(statement: Statement) -> str:
     last = sentence if leads else _LINK.split(sentence)[-1]
     span = _SPANS.search(last)
     if span and not re.search(r"[\d$]|\\[(\[]", last.replace(span[0], "", 1)):
-        return tidy(span[0])
+        before, _, after = last.partition(span[0])
+        return tidy(last if is_changed(before, after, question) else span[0])
     return tidy(last)
 
 

@@ -42,17 +42,12 @@ _TIED_BEFORE = re.compile(
           | \\(?!to\b|Right|impl)[a-z]+ )[\ ({\[]*\Z""",
     re.X,
 )
-_BOUND = re.compile(
-    r"""(?: \b(?:than | (?:mehr|weniger)\ als | (?:plus|moins|más|menos|mais)\ de | больше | меньше)
-          | (?:^|\bis\ )(?:at\ least|at\ most|over|under) | 超过 | [大小多少]于 )[\ *]*\Z""",
-    re.I | re.X,
-)
 _TIED_AFTER = re.compile(
     rf"""(?![mgshlLVAWNJKCFpc]\b)[A-Za-z]\b | \ [ixyz]\b(?!-) | [(\\]
       | [)}}]?\ ?(?: [\^²³π√±×÷·≤≥] | [-+*/<>]\ ?{_OPERAND}(?<!/[smh]) | <=|>= | \\[a-z]
                     | (?:pi|sqrt|squared|cubed|factorial)\b )
       | (?:\ ?[,;|]\ ?|:|\ :\ |\ to\ |\ and\ |[\ 万萬亿億千百])-?\.?\d
-      | \ and\ a\ (?:half|third|quarter) | \ or\ (?:more|less|fewer|greater) | \w?以[上下]""",
+      | \ and\ a\ (?:half|third|quarter)""",
     re.X,
 )
 
@@ -68,10 +63,7 @@ class Quantity:
 
     @property
     def is_alone(self) -> bool:
-        lead = self.before[-20:]
-        return not (
-            _TIED_BEFORE.search(lead) or _BOUND.search(lead) or _TIED_AFTER.match(self.after)
-        )
+        return not (_TIED_BEFORE.search(self.before[-20:]) or _TIED_AFTER.match(self.after))
 
     @property
     def scale(self) -> str:
@@ -127,12 +119,11 @@ def number(reply: str, label: str, question: str = "") -> bool:
         return exact(reply, label, question)
     if not re.search(r"\d", reply):
         reply = _IN_WORDS.sub(lambda word: str(_WORDS.index(word[1].lower())), reply)
-    kind = a_number(question)
-    statement = final_statement(reply, kind, question)
+    statement = final_statement(reply, a_number(question), question)
     currencies = {_currency(label), _currency(statement.sentence)} - {""}
     if len(currencies) > 1:
         return False
-    return any(_is_right(stated, wanted, question) for stated in _stated(statement, kind))
+    return any(_is_right(stated, wanted, question) for stated in _stated(statement, question))
 
 
 @functools.lru_cache(8)
@@ -163,15 +154,16 @@ def _is_right(stated: Quantity, wanted: Quantity, question: str) -> bool:
     return any(map(wanted.stands_for, values))
 
 
-def _stated(statement: Statement, kind: Kind) -> list[Quantity]:
+def _stated(statement: Statement, question: str) -> list[Quantity]:
     """The one quantity that is stated, in each of the ways that it is written. None for a hedge."""
+    kind = a_number(question)
     text = _main_clause(plain(statement.sentence))
     found = _numbers(text)
     if not found or (statement.how == "box" and re.search(r"\d!", text)):
         return []
     leads = statement.how != "sentence" and _opens(text)
     chosen = found[0] if leads else _chosen(found, kind)
-    if chosen is None or not chosen.is_alone:
+    if not chosen or not chosen.is_alone or prose.is_changed(chosen.before, chosen.after, question):
         return []
     if any(chosen in pair and _is_hedge(*pair, kind) for pair in itertools.pairwise(found)):
         return []

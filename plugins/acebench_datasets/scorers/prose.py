@@ -1,4 +1,4 @@
-"""A reply as plain sentences, and the few words that deny, doubt or conclude."""
+"""A reply as plain sentences, and the few words that deny, doubt, qualify or conclude."""
 
 import functools
 import re
@@ -34,7 +34,45 @@ CONCLUSIVE = re.compile(
 REVISION = re.compile(
     r"\b(?:wait|actually|however|but|instead|reflection|second thought|recomput|reconsider)", re.I
 )
+RUNNER_UP = re.compile(
+    r"""\W*(?:\w+\ ){0,3}?
+        ( close\ second | (?:second|next)[ -](?:best|guess|place|choice|pick|most\ likely)
+        | runner-up | alternative | backup | fallback | failing\ that | tempting | distractor
+        | (?:another|other)\ (?:guess|candidate|possibility) | common\ (?:slip|mistake|error) )
+        (?:\ (?:answer|choice|guess|option))? (?:\W{0,2}[:,]|\ (?:is|would\ be|gives)\b)""",
+    re.I | re.X,
+)
 
+_REJECTION = re.compile(
+    r"""\b(?: doubt(?<!no\ doubt)(?<!a\ doubt)\w* | unlikely | improbable | least\ likely | worst
+            | weakest | poorest | avoid | forget | trap | \w+thing\ but
+            | except | apart\ from | other\ than )\b""",
+    re.I | re.X,
+)
+# The words for operations and bounds are few. Each changes only a value that it touches.
+_CHANGING_BEFORE = re.compile(
+    r"""(?: \b(?: (?: half | third | quarter | fifth | tenth | fraction | percent | multiple
+                    | square | cube | root | power | reciprocal | inverse | opposite | negative
+                    | factorial | logarithm | short | shy | upwards | north | south )s?\ of
+                | half | twice | double | triple | thrice | \w+\ times | minus | plus | negative
+                | than | (?<!left\ )over | under | above | below | beyond | past | exceeds?
+                | nearly | almost | (?:be|is)\ up\ to
+                | (?:mehr|weniger)\ als | (?:plus|moins|más|menos|mais)\ de | больше | меньше )
+          | (?:^|\bis\ )(?:at\ least|at\ most|up\ to) | %\ of | 超过 | [大小多少]于 )
+        (?=[\ *$}(]*\Z)""",
+    re.I | re.X,
+)
+_CHANGING_AFTER = re.compile(
+    r"""[\ *$)]*(?:[a-z]+,?\ )??
+        ( (?:more|less|fewer|greater|higher|lower)(?=\ (?:\w+\ )?than\b) | at\ (?:most|least)\W*\Z
+        | times(?=\ (?:that|this|as|the)\b) | or\ (?:more|less|fewer|greater|above|below)\b
+        | (?:squared|cubed|factorial|halved|doubled|tripled)\W*\Z
+        | 的一半 | 的?[两二三]倍 | \w?以[上下] )""",
+    re.X,
+)
+_COMPARING = re.compile(
+    r"\b(?:than|more|less|fewer|difference|times|greater|higher|lower|much \w+er)\b", re.I
+)
 _THINK = r"(?:\w+:)?(?:think(?:ing)?|thought)\|?[>▷]"
 _THOUGHT_END = re.compile(rf"[<◁]\|?(?:/|end_of_|end_){_THINK}|\[/THINK\]", re.I)
 _THOUGHT = re.compile(
@@ -103,6 +141,25 @@ def is_denied(before: str, after: str, question: str = "") -> bool:
     clause = f"{CLAUSE.split(before)[-1]}\0{CLAUSE.split(after)[0]}\0"
     phrases = (clause[word.start() : word.end() + 2] for word in re.finditer(NOT, clause, re.I))
     return any(phrase not in question for phrase in phrases)
+
+
+def is_rejected(clause: str, question: str) -> bool:
+    """Whether it speaks against its candidate, other than in the question's own words."""
+    return any(word.lower() not in question.lower() for word in _REJECTION.findall(clause))
+
+
+def is_changed(before: str, after: str, question: str) -> bool:
+    """Whether the words that touch a value make it another, as in "half of 52".
+
+    "52 more than Bo" is left alone where the question compares.
+    """
+    if _CHANGING_BEFORE.search(before[-40:]):
+        return True
+    change = _CHANGING_AFTER.match(after)
+    if change is None:
+        return False
+    asking = (question.rpartition("?")[0] or question)[-REACH:].rpartition(". ")[2]
+    return not (_COMPARING.match(change[1]) and _COMPARING.search(asking))
 
 
 def first_sentence(text: str) -> str:

@@ -16,9 +16,11 @@ import attrs
 
 from acebench_datasets.scorers import prose
 from acebench_datasets.scorers.boxes import last_box
-from acebench_datasets.scorers.prose import CONCLUSIVE, GIVING_UP, OR, REACH, REVISION
+from acebench_datasets.scorers.prose import CONCLUSIVE, GIVING_UP, OR, REACH, REVISION, RUNNER_UP
 
 _MAX_MARKS = 20
+_RUNNER_UP_CHARS = 400
+_BREAK = re.compile(r"(?<=[.!?]) |(?<![:\s])\s*\n")  # a line that ends in a colon goes on
 
 _NOUN = r"""answers?|antwort|respuesta|réponse|resposta|risposta|ответ
     |(?:correct|right|best|final)\ (?:option|choice|result|label)"""
@@ -84,7 +86,7 @@ NO_ANSWER = Statement("", "sentence")
 @functools.lru_cache(8)  # it is asked once for each alias
 def final_statement(reply: str, kind: Kind, question: str = "") -> Statement:
     """The last mark that gives an answer, or else the sentence that does."""
-    reply = prose.prepared(reply)
+    reply = _without_runner_up(prose.prepared(reply), kind, question)
     marks = _marks(reply)
     if mark := _outright(marks, kind):
         is_list = mark.how == "mark" and _are_rivals(mark.text.splitlines()[:2], kind)
@@ -97,7 +99,8 @@ def final_statement(reply: str, kind: Kind, question: str = "") -> Statement:
             if not (CONCLUSIVE.search(last) and kind.offers(last)):
                 return mark
     statement = _unmarked(reply, kind, question)
-    return NO_ANSWER if statement.text.endswith("?") else statement
+    is_rejected = _is_rejected(statement.text, kind, question)
+    return NO_ANSWER if is_rejected or statement.text.endswith("?") else statement
 
 
 def marked_statement(reply: str, kind: Kind) -> Statement | None:
@@ -113,6 +116,24 @@ def has_answered(cut_off: str, kind: Kind) -> bool:
         return statement.how == "box"
     answer = re.split(r" because\b|</answer>", statement.sentence)[0]
     return not prose.prepared(cut_off).rstrip().endswith(answer)
+
+
+def _without_runner_up(reply: str, kind: Kind, question: str) -> str:
+    """Less a last sentence that brings in its candidate as second best."""
+    reply = reply.rstrip()
+    ending = _BREAK.split(reply[-_RUNNER_UP_CHARS:])[-1]
+    lead = RUNNER_UP.match(ending)
+    if not lead or lead[1].lower() in question.lower():
+        return reply
+    is_announced = any(mark.how == "mark" for mark in _marks(ending))
+    return reply if is_announced else reply.removesuffix(ending)
+
+
+def _is_rejected(sentence: str, kind: Kind, question: str) -> bool:
+    if kind.words:  # the label may be such a word, as in "The outcome is unlikely"
+        sentence = " ".join(sentence.split()[: -kind.words])
+    clauses = [clause for clause in prose.CLAUSE.split(sentence) if kind.offers(clause)]
+    return bool(clauses) and all(prose.is_rejected(clause, question) for clause in clauses)
 
 
 def _outright(marks: Sequence[Statement], kind: Kind) -> Statement | None:

@@ -207,7 +207,9 @@ def test_replies_get_a_careful_readers_grade_and_verify(serve, scorer):
     cases = {f"Case {n}": each for n, each in enumerate(REPLIES) if each["scorer"] == scorer}
 
     def reply(request):
-        asked = cases[request["messages"][-1]["content"]]
+        asked = cases.get(request["messages"][-1]["content"])
+        if asked is None:  # a health check
+            return "OK"
         return completion({"content": asked["reply"]}, asked["finish"])
 
     path = jsonl(*({"input": text, "label": each["label"]} for text, each in cases.items()))

@@ -37,10 +37,16 @@ def test_replies_get_a_careful_readers_grade(kind):
     assert [case for case in CASES if case["kind"] == kind and grade(case) != case["grade"]] == []
 
 
-def test_replies_that_the_rules_were_not_tuned_on_get_the_documented_counts():
+@pytest.mark.parametrize(
+    ("name", "documented"),
+    [
+        ("unseen_replies.jsonl", {(0, 0): 51, (1, 1): 37, (1, 0): 8}),
+        ("unseen_qualified_replies.jsonl", {(0, 0): 23, (0, 1): 9, (1, 1): 29, (1, 0): 1}),
+    ],
+)
+def test_replies_that_the_rules_were_not_tuned_on_get_the_documented_counts(name, documented):
     """A rule that is written to meet one of these spoils the measure. Write new ones then."""
-    counts = Counter((case["grade"], grade(case)) for case in cases_in("unseen_replies.jsonl"))
-    assert counts == {(0, 0): 51, (1, 1): 37, (1, 0): 8}
+    assert Counter((case["grade"], grade(case)) for case in cases_in(name)) == documented
 
 
 def test_every_label_is_right_for_itself():
