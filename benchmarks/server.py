@@ -21,6 +21,8 @@ WORDS = ["".join(_LETTERS.choices(string.ascii_lowercase, k=2 + i % 8)) for i in
 def completion(request: dict[str, Any], body: bytes) -> str:
     """One answer for agents. For ACE, two new bullets of `model.extra`'s `words` words a step."""
     schema = request.get("response_format", {}).get("json_schema", {}).get("schema")
+    if b"simulated house" in body and b"Action:" in body:  # ScienceWorld, where that ends it
+        return "Action: look around" if len(request["messages"]) < 20 else "Action: focus on air"
     if schema is None:
         return "<answer>\n4\n</answer>" if b"<question>" in body else "4"  # DSPy wants its tags
     chance = random.Random(zlib.crc32(body))

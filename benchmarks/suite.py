@@ -1,27 +1,38 @@
-"""Time a whole `run --suite` against its longest chain of dependent calls. It needs no peer."""
+"""Time the whole of `core` against its longest chain of dependent calls. It needs no peer.
+
+It needs Java and the extra `scienceworld`, and downloads the data unless ACEBENCH_DATA has it.
+"""
 
 import tempfile
+from collections import Counter
 from pathlib import Path
 
-from run import Rig, print_row, scripted_server
+from run import HERE, Rig, print_row, scripted_server
+
+from acebench.runlog.reader import Run
+from acebench.runlog.records import Answered
 
 DELAY = 500  # milliseconds a call
-SIZES = (40, 40, 30, 30, 20, 20, 10)
-CALLS_A_STEP = 3  # of `ace` with one round
+
+
+def longest_chain(suite: Path) -> int:
+    """In calls. An online cell's are made in turn, but for those of its retests."""
+    calls: Counter[tuple[str, str]] = Counter()
+    for config in suite.glob("*/run.json"):
+        for cell, log in Run(config.parent).logs.items():
+            if log.cell.learns:
+                phases = [answered.call.where.phase for answered in log.of(Answered)]
+                calls[config.parent.name, cell] = phases.count("test")
+    return max(calls.values())
 
 
 def main() -> None:
-    tasks = (
-        f'[tasks.t{at}]\ndataset = "helpdesk"\nset = {{ dataset.size = {n}, dataset.seed = {at} }}'
-        for at, n in enumerate(SIZES)
-    )
-    chain = max(SIZES) * CALLS_A_STEP * DELAY / 1000
+    flags = f"--suite core --method lessons --plugin {HERE / 'walled.py'} --concurrency 128"
     with scripted_server() as url, tempfile.TemporaryDirectory() as folder:
-        Path(folder, "seven.toml").write_text("\n".join(["seeds = [0, 1, 2]", *tasks]))
-        flags = "--suite seven.toml --method ace --set ace.rounds=1 --concurrency 64"
-        used = Rig(url, Path(), Path(folder), repeats=1).ours(flags, delay=DELAY)
-    detail = f"{used.wall:.1f} s, of which {used.span:.1f} s of {used.calls:,} calls"
-    print_row((f"A suite, over its chain of {chain:.0f} s", used.wall / chain, 1.1, detail))
+        used = Rig(url, Path(), Path(folder), repeats=1).ours(flags, delay=DELAY, out="core")
+        chain = longest_chain(Path(folder, "core")) * DELAY / 1000
+    detail = f"{used.wall:.0f} s, of which {used.span:.0f} s of {used.calls:,} calls"
+    print_row((f"core, over its chain of {chain:.0f} s", used.wall / chain, 1.1, detail))
 
 
 if __name__ == "__main__":
