@@ -10,6 +10,7 @@ import pytest
 import acebench
 import released
 import released_0_2
+import released_0_3
 import released_files
 import toys
 
@@ -63,6 +64,16 @@ def test_a_stopped_run_of_0_2_pays_only_for_the_rest_and_is_then_admitted(releas
     assert [row[1:4] for row in resumed] == [row[1:4] for row in toys.outcome(unbroken)]
 
 
+def test_a_stopped_run_of_0_3_pays_only_for_the_rest(release, serve):
+    release("0.3.0")
+    server = serve(released_0_3.reply)
+    summary = released_0_3.run("stopped", server)
+    assert summary.finished
+    assert len(server.requests) == summary.cost.calls - released_0_3.STOPPED_AT
+    verification = acebench.verify("stopped", plugin=released_0_3.PLUGIN)
+    assert verification.ok and "skipped" not in verification.rules.values()
+
+
 @pytest.mark.parametrize(
     ("written_by", "name", "resume", "cause"),
     [
@@ -94,7 +105,8 @@ def test_a_saved_state_starts_a_new_run(release, server):
 
 
 @pytest.mark.parametrize(
-    ("written_by", "name"), [("0.1.0", "edited-method"), ("0.2.0", "playbook")]
+    ("written_by", "name"),
+    [("0.1.0", "edited-method"), ("0.2.0", "playbook"), ("0.3.0", "playbook")],
 )
 def test_a_saved_playbook_starts_a_new_run(written_by, name, release):
     release(written_by)

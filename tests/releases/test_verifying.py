@@ -6,13 +6,15 @@ from pathlib import Path
 import pytest
 
 import acebench
+import released_0_2
+import released_0_3
 import released_files
-from released_0_2 import PLUGINS
 from tamperings import json_file
 
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
+PLUGINS = [*released_0_2.PLUGINS, released_0_3.PLUGIN]
 FINISHED = [
     (path.parents[1].name, path.parent.name)
     for path in sorted(HERE.glob("*/*/results.json"))
@@ -44,6 +46,12 @@ def test_nothing_fails_and_each_skip_names_the_release(written_by, name, release
         assert all(made_by in message for message in skips(verification)), skips(verification)
     else:
         assert skips(verification) == []
+
+
+def test_a_pack_of_0_3_is_verified_in_full(release, cli):
+    release("0.3.0")
+    result = cli("verify", "pack.zip", "--strict", "--trust-code")
+    assert result.exit_code == 0, result.output
 
 
 def test_a_leaderboard_refuses_a_pack_that_was_scored_in_another_way(release, cli):
