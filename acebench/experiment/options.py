@@ -191,7 +191,7 @@ class Options:
     set: dict[str, Any] = _option(
         attrs.Factory(dict),
         "Set an option, as in ace.rounds=1. SCOPE is a method's name, dataset, scorer, agent, "
-        "model or probe. `acebench list` shows the options.",
+        "model, judge or probe. `acebench list` shows the options.",
         metavar="SCOPE.KEY=VALUE",
     )
     sweep: dict[str, Any] = _option(
