@@ -18,7 +18,7 @@ from acebench.experiment.equal_cost import with_vote
 from acebench.experiment.options import Options
 from acebench.experiment.plan import Plan
 from acebench.experiment.precheck import checked
-from acebench.experiment.resume import earlier_run
+from acebench.experiment.resume import earlier_run, refuse_an_edit
 from acebench.experiment.schedule import execute, executors_for
 from acebench.experiment.suite import read_suite
 from acebench.loading.sandbox_options import SandboxOptions
@@ -132,6 +132,9 @@ def _run_asked(
         for folder in dict.fromkeys([asked.folder, *(plan.folder for plan in plans.values())]):
             stack.enter_context(claim(folder))
         earlier = {task: earlier_run(plan.folder, plan.config) for task, plan in plans.items()}
+        for task, begun in earlier.items():
+            if asked.suite and begun:
+                refuse_an_edit(begun, plans[task].config)
 
         other_tasks = map(Run, asked.record_suite(plans))
         command = command_line({**arguments, "out": asked.folder})

@@ -88,7 +88,7 @@ def joined(earlier: Run, new: Config) -> Config:
     for cell in new.cells:
         if cell.id in earlier.logs and not earlier.logs[cell.id].finished:
             cells[cell.id] = cells[cell.id].resumed_as(cell)
-    for method in dict.fromkeys(cell.method for cell in new.cells if _is_edited(cell, old.cells)):
+    for method in _edited_methods(old, new):
         logger.warning(
             "The code or prompts of %s have changed, so it starts afresh, and its calls are paid "
             "for again.",
@@ -111,6 +111,21 @@ def joined(earlier: Run, new: Config) -> Config:
         studies=(*old.studies, *(each for each in new.studies if each not in old.studies)),
         warnings=tuple(dict.fromkeys((*old.warnings, *new.warnings))),
     )
+
+
+def refuse_an_edit(earlier: Run, new: Config) -> None:
+    """For a suite's task, whose old cells could not be replayed, so would spoil the paid ones."""
+    edited = _edited_methods(earlier.config, new)
+    if edited and _scored(new) and not new.experiment.is_mock:
+        raise UsageError(
+            f"The code or prompts of {edited[0]} have changed since {earlier.folder} was run, and "
+            "a suite with two versions of a method cannot be admitted. Use a new --out, or undo "
+            "the edit to resume. On dev samples, a method may be edited between commands."
+        )
+
+
+def _edited_methods(old: Config, new: Config) -> list[str]:
+    return list(dict.fromkeys(cell.method for cell in new.cells if _is_edited(cell, old.cells)))
 
 
 def _is_edited(cell: Cell, earlier: Iterable[Cell]) -> bool:

@@ -103,6 +103,8 @@ def _ending(
     how = "run this" if command else "repeat the call that began it, with out= this folder"
     if status == "failed":
         advice = f"Fix the error, and {how}. An edited method starts afresh; other cells are kept."
+        if results.suite:
+            advice += " On a suite's test samples, it needs a new --out."
     else:
         advice = f"To go on, {how}. No finished call is paid for twice."
     if raised != command:

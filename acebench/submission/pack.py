@@ -103,6 +103,8 @@ def _warnings(runs: Sequence[Run], code: Mapping[str, bytes]) -> Iterator[str]:
                     yield f"{scope}.{key} is the absolute path {value:.200}. {elsewhere}"
         if not all(log.finished or log.cell.not_applicable for log in run.logs.values()):
             yield f"{run.folder} has unfinished cells, so it will not be admitted."
+        if experiment.is_mock:
+            yield "It ran on the mock model, so it will not be admitted."
         if superseded(run.config):
             yield (
                 "It has cells of a method that was edited since. They cannot be replayed, so it "

@@ -212,6 +212,19 @@ def test_calls_that_fail_when_sent_again_are_no_sign_of_forgery(server, serve):
 def test_pack_warns_of_what_a_leaderboard_would_refuse(server, cli):
     for context in ("first", "second"):
         suites.write_method(context)
-        suites.run(server, "mine", feedback="label", task="sums", **FAST)
+        suites.run(server, "mine", model="mock", feedback="label", task="sums", **FAST)
     warned = cli("pack", "run", "--out=entry.zip").stderr
-    assert all(words in warned for words in ("edited since", "is a trial", "feedback level"))
+    causes = ("edited since", "is a trial", "feedback level", "mock model")
+    assert all(words in warned for words in causes)
+
+
+def test_an_edited_method_is_refused_before_it_pays_for_a_suite_again(server):
+    suites.write_method("first")
+    suites.run(server, "mine", task="sums", **FAST)
+    paid = len(server.requests)
+    suites.write_method("second")
+    with pytest.raises(acebench.UsageError, match=r"of mine have changed.*Use a new --out"):
+        suites.run(server, "mine", **FAST)
+    assert len(server.requests) == paid
+    suites.write_method("first")
+    assert suites.run(server, "mine", **FAST).finished
