@@ -102,10 +102,14 @@ def _rows(standings: Standings, ranking: Ranking) -> list[MethodResult]:
 def _entries_table(
     standings: Standings, ranking: Ranking, title: str, groups: Sequence[Columns]
 ) -> Table:
+    """The constants get a last row, if the tasks have columns."""
     methods = _rows(standings, ranking)
     names = placed(ranking.places, lambda m: _name(standings, m), Column("entry", key=True))
-    table = method_table("", title, methods, [names, *groups])
+    constants = standings.entry_of(methods[0]).results.constants
+    references = {"constant": {task: constant.score for task, constant in constants.items()}}
+    table = method_table("", title, methods, [names, *groups], references)
     links = [_address(standings.entry_of(m)) if m.feedback else "" for m in methods]
+    links += [""] * (len(table.rows) - len(links))
     return attrs.evolve(table, links=tuple(links))
 
 

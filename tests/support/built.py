@@ -59,7 +59,7 @@ def cells(method, right, *, seeds=SEEDS, **fields):
     }
 
 
-def run(out, *methods, baseline=20, studies=(), served=None, **experiment):
+def run(out, *methods, baseline=20, studies=(), served=None, constants=None, **experiment):
     """`methods` come from `cells`. The last keywords replace fields of the experiment."""
     planned = cells(BASELINE, baseline, seeds=[None], feedback=None, learns=False)
     for method in methods:
@@ -76,7 +76,7 @@ def run(out, *methods, baseline=20, studies=(), served=None, **experiment):
         cells=tuple(attrs.evolve(cell, id=name) for name, (cell, _) in planned.items()),
         current=tuple(planned),
         studies=tuple(studies),
-        constants={},
+        constants=constants or {},
     )
     write_config(Path(out), config)
     write_samples(Path(out), "test", samples)

@@ -9,7 +9,7 @@ import built
 from acebench.cli.terminal import print_standings
 from acebench.report.site import ranking_table, write_site
 from acebench.results.standings import Standings
-from acebench.runlog.config import Component
+from acebench.runlog.config import Component, ConstantAnswer
 from acebench.submission.admission import _in_words
 
 
@@ -46,6 +46,13 @@ def test_boards_of_one_model_say_how_they_differ_in_the_terminal_too(capsys):
         "m (model.temperature 0.7)",
         "n",
     ]
+
+
+def test_the_front_page_has_each_tasks_constant():
+    constant = ConstantAnswer(answer="yes", scores={f"{n:03}": 1 for n in range(37)})
+    write_site(Path("site"), standings(a={"constants": {"test": constant}}), "built")
+    by_task = Path("site/index.html").read_text().partition("By task")[2]
+    assert "37.0%" in by_task.partition("constant")[2]
 
 
 def test_the_baselines_row_is_the_median_of_the_entries_own():
