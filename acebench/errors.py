@@ -148,7 +148,8 @@ def as_crash(error: BaseException) -> Crash:
 def no_embedder(who: str) -> UsageError:
     return UsageError(
         f"{who} needs an embedding model. Add --embedder NAME, such as "
-        "--embedder local:sentence-transformers/all-MiniLM-L6-v2."
+        "--embedder local:sentence-transformers/all-MiniLM-L6-v2, or --embedder mock to "
+        "try the wiring."
     )
 
 

@@ -14,7 +14,7 @@ import attrs
 from acebench.conformance.catalogue import PROPERTIES
 from acebench.conformance.conditions import Conditions
 from acebench.conformance.fixtures.play import PluginUnderCheck
-from acebench.conformance.outcomes import Checked, Findings, Outcome, Recorder
+from acebench.conformance.outcomes import Checked, Findings, Outcome, Recorder, lacks_a_package
 from acebench.conformance.properties import datasets, scorers
 from acebench.conformance.properties.replay import DOES_NOT_REPEAT
 from acebench.conformance.runner import Runner
@@ -173,6 +173,8 @@ def quick(plugin: Plugin, values: Mapping[str, Any], conditions: Conditions) -> 
     if checked.status == "passed":
         return Prechecked(status="passed")
     notes = "\n".join(checked.notes)
+    if lacks_a_package(checked.notes):
+        raise UsageError(notes)
     logger.warning("The check of %s %r was inconclusive. %s", plugin.kind, variant, notes)
     return Prechecked(status="inconclusive")
 

@@ -23,6 +23,9 @@ def fault(rule: str, what: str, evidence: str, remedy: str) -> Violation:
     return Violation(rule, f"{THE_PLUGIN} {what}.\n  {evidence}\n  {remedy}")
 
 
+_NOT_INSTALLED = "Install that package where acebench is, or list it in the file's inline metadata."
+
+
 @attrs.frozen(kw_only=True)
 class Outcome:
     """A rule is skipped when its check cannot run until another failure is fixed."""
@@ -64,6 +67,11 @@ class Findings:
         return {"ok": self.ok, **plain(self)}
 
 
+def lacks_a_package(notes: Iterable[str]) -> bool:
+    """Whether the plugin crashed on an import, as it then would on any model."""
+    return any("\nModuleNotFoundError: " in note for note in notes)
+
+
 class Recorder:
     """Runs a plugin's checks, and files each violation under the rule that it cites."""
 
@@ -98,6 +106,8 @@ class Recorder:
         elif not self.crashed:
             self.crashed = True
             self.note(str(error))
+            if lacks_a_package(self._notes):
+                self.note(_NOT_INSTALLED)
         self.mark(rule, "skipped" if isinstance(error, Violation) else "inconclusive")
 
     def mark(self, rule: str, status: Status) -> None:
@@ -105,6 +115,10 @@ class Recorder:
 
     def note(self, text: str) -> None:
         self._notes.append(text)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._notes))
 
     @property
     def failed(self) -> set[str]:
@@ -120,7 +134,7 @@ class Recorder:
             name=self._plugin.name,
             status="failed" if self._failures else "inconclusive" if unsure else "passed",
             rules=outcomes,
-            notes=tuple(dict.fromkeys(self._notes)),
+            notes=self.notes,
         )
 
     def _outcome(self, rule: str) -> Outcome:

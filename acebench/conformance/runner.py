@@ -11,7 +11,7 @@ from acebench.conformance.catalogue import Property
 from acebench.conformance.fixtures.play import PluginUnderCheck
 from acebench.conformance.fixtures.transcript import Transcript
 from acebench.conformance.fixtures.world import ANSWERS, SECRET, Case, Mode, World
-from acebench.conformance.outcomes import Recorder
+from acebench.conformance.outcomes import Recorder, lacks_a_package
 from acebench.conformance.properties import labels, replay
 from acebench.conformance.second_process import Unavailable, play_in_new_process
 from acebench.contracts import Feedback
@@ -132,7 +132,7 @@ class Runner:
 
     def _explain_what_is_inconclusive(self) -> None:
         subject, recorder = self._subject, self._recorder
-        if recorder.crashed and self._seed is not None:
+        if recorder.crashed and self._seed is not None and not lacks_a_package(recorder.notes):
             recorder.note(_CRASHED)
         if subject.traits.learns and not (
             subject.state_changed or recorder.failed or recorder.crashed

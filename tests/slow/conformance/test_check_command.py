@@ -76,7 +76,8 @@ def test_json_is_one_object_though_the_plugin_prints_and_no_file_is_left():
     done = subprocess.run([sys.executable, "-m", "acebench", *arguments], capture_output=True)
     outcome = {"rule": "ORDER-3", "status": "passed", "message": "", "reproduce": None}
     plugin = {"kind": "method", "name": "mine", "status": "passed", "rules": [outcome], "notes": []}
-    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.returncode == 0
+    assert all(line.endswith(b"made-up runs so far.") for line in done.stderr.splitlines())
     assert json.loads(done.stdout) == {"ok": True, "plugins": [plugin], "broken": {}}
     assert [each.name for each in Path().iterdir()] == ["mine.py"]
 
@@ -94,6 +95,16 @@ def test_a_method_that_shows_too_little_is_inconclusive(cli, update, told):
     assert result.exit_code == 1
     assert "LABEL-2   inconclusive" in result.stdout
     assert result.stdout.count(told) == 1
+
+
+def test_a_missing_package_is_named_and_costs_no_call(cli, serve):
+    name, *plugin = mine("__import__('absent_library')")
+    checked = cli("check", name, *plugin, "--rule", "LABEL-2").stdout
+    assert "Install that package" in checked and "mock_reply" not in checked
+    server = serve(lambda request: "Oak")
+    ran = cli("run", "--method", name, *plugin, "--model=m", "--base-url", server.url)
+    assert (ran.exit_code, server.requests) == (2, [])
+    assert ran.stderr.count("No module named 'absent_library'") == 1
 
 
 def test_a_crash_at_one_level_does_not_hide_a_leak_at_another(cli):
