@@ -40,15 +40,17 @@ MODELS = {
     "thinks": (Anthropic, "claude-sonnet-5-6", 0.8, 200, True),
     "thinks long": (OpenAI, "gpt-6.2-sol", 0.8, 1500, True),
 }
-OFFLINE = {"dataset": "formula", "setting": "offline", "feedback": "label"}
+ALL_ROWS = {"dataset.drop_wrong": False}
+FORMULA = {"dataset": "formula", "set": ALL_ROWS}
+OFFLINE = {**FORMULA, "setting": "offline", "feedback": "label"}
 RUNS: dict[str, dict[str, Any]] = {
-    "ace, formula": {"method": "ace", "dataset": "formula"},
+    "ace, formula": {"method": "ace", **FORMULA},
     "ace, finer": {"method": "ace", "dataset": "finer", "limit": 100, "feedback": "label"},
     "ace, 2 epochs": {"method": "ace", "epochs": 2, **OFFLINE},
-    "cheatsheet": {"method": "cheatsheet", "dataset": "formula"},
-    "notes": {"method": "notes", "dataset": "formula"},
-    "retrieval": {"method": "retrieval", "dataset": "formula"},
-    "icl": {"method": "icl", "set": {"icl.max_tokens": 8000}, **OFFLINE},
+    "cheatsheet": {"method": "cheatsheet", **FORMULA},
+    "notes": {"method": "notes", **FORMULA},
+    "retrieval": {"method": "retrieval", **FORMULA},
+    "icl": {"method": "icl", **OFFLINE, "set": {**ALL_ROWS, "icl.max_tokens": 8000}},
     "gepa": {"method": "gepa", **OFFLINE},
     "mipro": {"method": "mipro", **OFFLINE},
 }
@@ -61,7 +63,7 @@ class Script:
         self._replies = itertools.cycle(json.loads(line)["reply"] for line in recorded)
         bullets = re.findall(r"^\[[\w-]+\] (.{20,1400})$", PLAYBOOK.read_text(), re.MULTILINE)
         self._bullets = itertools.cycle(bullets)
-        splits = itertools.product((Finer(), Formula()), ("train", "dev", "test"))
+        splits = itertools.product((Finer(), Formula(drop_wrong=False)), ("train", "dev", "test"))
         self._labels = {}
         for dataset, split in splits:
             with contextlib.suppress(acebench.UsageError):
@@ -124,10 +126,10 @@ def caches() -> None:
         with serving(provider, Script(0.6, reasons=True)) as (server, out):
             options = {"dataset": "formula", "model": server.model, "out": out, **setting}
             options["progress"] = False
-            acebench.run("baseline", **options)
+            acebench.run("baseline", **options, set=ALL_ROWS)
             server.bills.clear()
             start = {"ace.playbook": PLAYBOOK} if setting else {}
-            acebench.run("ace", **options, set=start, feedback="label")
+            acebench.run("ace", **options, set={**ALL_ROWS, **start}, feedback="label")
             share = f"{cached_share(server):.1%} of the input of {len(server.bills)} calls"
             print(f"{provider.__name__:10} {title:16} {share}")
 
